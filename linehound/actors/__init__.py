@@ -1,0 +1,1 @@
+"""The Controller and its workers. Only `cluster` and `shells` import Ray."""

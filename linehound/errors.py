@@ -1,0 +1,23 @@
+"""Faults that are told to the user in a sentence, each with its exit status."""
+
+
+class LinehoundError(Exception):
+    exit_status = 3
+
+
+class UsageError(LinehoundError):
+    """The command, a setting or the target is wrong."""
+
+    exit_status = 2
+
+
+class ToolError(LinehoundError):
+    """Git, the sandbox, coverage, gdb or AFL++ failed. Never a verdict."""
+
+
+class BuildError(ToolError):
+    """The tested project did not build."""
+
+
+class ModelError(LinehoundError):
+    """The model cannot be reached or used."""

@@ -1,0 +1,235 @@
+"""Everything that can happen in a run. The log is these events, numbered, and nothing else."""
+
+import hashlib
+import re
+from typing import Literal
+
+from msgspec import Struct
+
+from linehound.settings import Settings
+from linehound.targets import Subject
+from linehound.tasks import Decision, Query, Role
+from linehound.verdicts import Trial
+
+Origin = Literal["given", "repository", "literal", "model", "script", "fuzzer", "minimiser"]
+Intent = Literal["intended", "suspicious", "unsure"]
+
+
+def content_id(content: bytes, command: str | None = None) -> str:
+    """An input's SHA-256. A model-written command line is part of the input that it goes with."""
+    prefix = b"" if command is None else command.encode() + b"\0"
+    return hashlib.sha256(prefix + content).hexdigest()
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()
+
+
+class _Event(Struct, frozen=True, kw_only=True, tag_field="event", tag=_snake_case):
+    pass
+
+
+class RunStarted(_Event, frozen=True):
+    name: str
+    # ISO 8601, UTC.
+    started_at: str
+    version: str
+    settings: Settings
+    subject: Subject
+    build_seconds: float = 0.0
+
+
+class Resumed(_Event, frozen=True):
+    """The run goes on in a new process; the tasks that were running are started again."""
+
+
+class SlotsChanged(_Event, frozen=True):
+    """How many tasks of each role the search may have running."""
+
+    slots: dict[Role, int]
+
+
+class Tick(_Event, frozen=True):
+    """Time has passed with no other event. Policies have no clock but the log."""
+
+
+class Decided(_Event, frozen=True):
+    decision: Decision
+    by: Literal["policy", "controller"] = "policy"
+    # The number given to a dispatched task.
+    task_id: int | None = None
+
+
+class TaskLost(_Event, frozen=True):
+    """The task's worker died. The Controller starts it again."""
+
+    task_id: int
+    reason: str
+
+
+class TaskFinished(_Event, frozen=True):
+    """Follows the events that the task produced."""
+
+    task_id: int
+    seconds: float = 0.0
+    problem: str | None = None
+
+
+class InputAdded(_Event, frozen=True):
+    """The bytes are stored beside the event."""
+
+    id: str
+    origin: Origin
+    size: int
+    task_id: int | None = None
+    # A seed's file name, or the fuzzer's word for its find.
+    label: str = ""
+    command: str | None = None
+    script: str | None = None
+
+
+class ScriptAdded(_Event, frozen=True):
+    id: str
+    task_id: int
+    source: str
+    command: str | None = None
+
+
+class ScriptRan(_Event, frozen=True):
+    id: str
+    error: str | None = None
+
+
+class TrialFinished(_Event, frozen=True):
+    trial: Trial
+
+
+class ModelCalled(_Event, frozen=True):
+    task_id: int
+    purpose: Literal["generate", "queries", "assess", "screen"]
+    model: str
+    prompt: str
+    reply: str
+    prompt_tokens: int
+    reply_tokens: int
+    # Dollars. None: the model's price is unknown.
+    cost: float | None
+    seconds: float
+    # Why the reply could not be used.
+    problem: str | None = None
+
+
+class ModelSpent(_Event, frozen=True):
+    """A cap on calls, tokens or cost allows no further call."""
+
+    reason: str
+
+
+class QuestionsAsked(_Event, frozen=True):
+    task_id: int
+    questions: tuple[str, ...]
+
+
+class LookedUp(_Event, frozen=True):
+    asked_in: int
+    answers: dict[str, str]
+
+
+class QueriesProposed(_Event, frozen=True):
+    task_id: int
+    queries: tuple[Query, ...]
+
+
+class Observation(Struct, frozen=True):
+    query: Query
+    status: Literal["values", "never-reached", "invalid", "optimised-out", "refused"]
+    # One for each hit, up to a limit.
+    values: tuple[str, ...] = ()
+    detail: str = ""
+
+
+class ValuesObserved(_Event, frozen=True):
+    task_id: int
+    input: str
+    observations: tuple[Observation, ...]
+    # How the run under the debugger ended, in words.
+    ending: str
+
+
+class Fuzzed(_Event, frozen=True):
+    """The end of a slice. `executions` counts those since the last one."""
+
+    lane: int
+    executions: int
+    # Why this round's fuzzer could not run on its seeds.
+    problem: str | None = None
+
+
+class Screened(_Event, frozen=True):
+    """The guard's word on a command, script or queries. `refusal` is None if they may run."""
+
+    subject: str
+    refusal: str | None
+    by: Literal["rules", "model"]
+
+
+class Assessed(_Event, frozen=True):
+    """The judge's opinion of a group of differences. It never changes a verdict."""
+
+    signature: str
+    intent: Intent
+    reason: str
+
+
+class Minimised(_Event, frozen=True):
+    """`trial` is the confirmed trial of a smaller input that shows the same as `original`."""
+
+    original: str
+    trial: Trial
+
+
+class Notice(_Event, frozen=True):
+    """Something that the user should know."""
+
+    text: str
+
+
+class RunFinished(_Event, frozen=True):
+    # Set when the run could not test, with the exit status that the fault calls for.
+    error: str | None = None
+    error_status: int | None = None
+
+
+Event = (
+    RunStarted
+    | Resumed
+    | SlotsChanged
+    | Tick
+    | Decided
+    | TaskLost
+    | TaskFinished
+    | InputAdded
+    | ScriptAdded
+    | ScriptRan
+    | TrialFinished
+    | ModelCalled
+    | ModelSpent
+    | QuestionsAsked
+    | LookedUp
+    | QueriesProposed
+    | ValuesObserved
+    | Fuzzed
+    | Screened
+    | Assessed
+    | Minimised
+    | Notice
+    | RunFinished
+)
+
+
+class Record(Struct, frozen=True):
+    """An event with its place in the log. `seconds` is search time, which leaves out builds."""
+
+    seq: int
+    seconds: float
+    event: Event

@@ -1,0 +1,1 @@
+"""What touches the world: git, builds, the sandbox, coverage, gdb, AFL++ and models."""

@@ -1,0 +1,256 @@
+"""Builds a revision in the sandbox, instrumented, and keeps it in the cache by content."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import msgspec
+
+from linehound.errors import BuildError, ToolError
+from linehound.runtime import build_systems, cache, toolchain
+from linehound.runtime.build import (
+    MANIFEST,
+    SOURCE,
+    Build,
+    CompileCommand,
+    DamagedBuild,
+    Manifest,
+    MissingProgram,
+)
+from linehound.runtime.coverage import find_modules
+from linehound.runtime.git import Repository, Tree, is_source
+from linehound.runtime.sandbox import SYSTEM_PATH, Mount, Sandbox
+from linehound.settings import Settings
+
+BUILD_SECONDS = 2 * 3600
+_LOG_TAIL_BYTES = 1 << 20
+_ERROR = re.compile(r"\berror\b|undefined reference|not found|No rule to make|\*\*\*", re.IGNORECASE)
+_UNIT = re.compile(r"[^-].*\.(c|cc|cpp|cxx|c\+\+|C)")
+_DROPPED_WITH_VALUE = ("-o", "-MF", "-MT", "-MQ", "-Xlinker")
+_DROPPED = re.compile(r"-c|-M.*|-Wp,-M.*|-[lL].+|-Wl,.*|-shared|-rdynamic|.*\.(o|a|lo|so[.\d]*)")
+
+
+class Builder:
+    """Builds revisions of one repository in one way."""
+
+    def __init__(
+        self,
+        repository: Repository,
+        settings: Settings,
+        tell: Callable[[str], None],
+        deadline: float | None = None,
+    ) -> None:
+        self._repository, self._settings, self._tell = repository, settings, tell
+        self._deadline = deadline
+        self._toolchain = toolchain.current()
+        # Leak detection is part of AddressSanitizer and is switched on when the program runs.
+        self._sanitizers = "address,undefined" if "undefined" in settings.sanitizers else "address"
+
+    def build(self, tree: Tree, label: str, program: str | None = None) -> Build:
+        """A build that failed in part is good enough if it made `program`."""
+        prefix = self._repository.prefix
+        names = {path.removeprefix(prefix) for path in tree.files if path.startswith(prefix)}
+        recipe = build_systems.detect(names, self._settings.build)
+        method = (self._toolchain.key, self._sanitizers, self._settings.sandbox, prefix, recipe)
+        key = cache.key_of(method, [(path, entry[:2]) for path, entry in tree.files.items()])
+        log = cache.location("logs", key) / "build.log"
+
+        def make(folder: Path) -> None:
+            self._tell(f"Building {label} ({tree.revision[:12]}) with {recipe.system}")
+            log.parent.mkdir(parents=True, exist_ok=True)
+            log.write_bytes(b"")
+            self._make(tree, recipe, method, folder, log, label)
+
+        try:
+            build = Build.load(key)
+        except DamagedBuild as damage:
+            self._tell(f"{damage} Building it again.")
+            build = None
+        if build is None:
+            cache.obtain("builds", key, make)
+            cache.trim()
+            build = Build.load(key)
+        if build is None:
+            raise ToolError("The cache was cleared during the build. Try again.")
+        if build.manifest.failure and not _has(build, program):
+            # What was missing may be installed by the next try.
+            cache.discard("builds", key)
+            raise _build_error(label, tree, build.manifest.failure, log)
+        return build
+
+    def _make(
+        self,
+        tree: Tree,
+        recipe: build_systems.Recipe,
+        method: object,
+        folder: Path,
+        log: Path,
+        label: str,
+    ) -> None:
+        sources = folder / "tree"
+
+        def configure(into: Path) -> None:
+            (into / "tree").mkdir()
+            tree.export(into / "tree", list(tree.files), time.time())
+            if recipe.configure and not self._run(recipe.configure, into, log):
+                raise _build_error(label, tree, _errors_in(log), log)
+
+        # With no sandbox each tree has a path of its own, which `configure` writes into its files.
+        if recipe.configure and self._settings.sandbox:
+            self._copy_configured(tree, method, configure, sources)
+        else:
+            configure(folder)
+        built = self._run(recipe.compile, folder, log)
+
+        root = self._sandbox(folder).path(SOURCE)
+        manifest = Manifest(
+            sandboxed=self._settings.sandbox,
+            root=root,
+            modules=tuple(find_modules(sources)),
+            commands=tuple(sorted(set(_compile_commands(folder / "commands")), key=repr)),
+            failure=None if built else _errors_in(log),
+        )
+        cache.remove_tree(folder / "commands")
+        (folder / MANIFEST).write_bytes(msgspec.json.encode(manifest))
+
+    def _copy_configured(
+        self, tree: Tree, method: object, configure: Callable[[Path], None], sources: Path
+    ) -> None:
+        """Start from a configured tree with the same build files. No object file is carried over,
+        since a Makefile may not know which headers an object depends on; ccache does know."""
+        blobs = {path: entry.mode + entry.blob for path, entry in tree.files.items()}
+        shape = [
+            (path, blob if build_systems.shapes_configuration(path) else None)
+            for path, blob in blobs.items()
+            if is_source(path) or build_systems.shapes_configuration(path)
+        ]
+
+        def make(folder: Path) -> None:
+            configure(folder)
+            (folder / "blobs").write_bytes(msgspec.msgpack.encode(_by_bytes(blobs)))
+
+        configured = cache.obtain("configured", cache.key_of(method, shape), make)
+        if subprocess.run(["cp", "-a", "--reflink=auto", configured / "tree", sources]).returncode:
+            raise ToolError(f"Could not copy the sources into {sources}. Is the disk full?")
+        had = msgspec.msgpack.decode((configured / "blobs").read_bytes(), type=dict[bytes, str])
+        for name in had.keys() - _by_bytes(blobs).keys():
+            stale = sources / os.fsdecode(name)
+            if stale.parent.resolve().is_relative_to(sources):
+                stale.unlink(missing_ok=True)
+        changed = [path for path, blob in blobs.items() if had.get(os.fsencode(path)) != blob]
+        tree.export(sources, changed, time.time())
+
+    def _run(self, command: str, folder: Path, log: Path) -> bool:
+        (folder / "commands").mkdir(exist_ok=True)
+        seconds = self._deadline - time.monotonic() if self._deadline else BUILD_SECONDS
+        with tempfile.TemporaryDirectory(dir=folder) as temporary, log.open("ab") as output:
+            output.write(f"$ {command}\n".encode())
+            output.flush()
+            sandbox = self._sandbox(folder).with_mounts(Mount(Path(temporary), "/tmp", True))
+            try:
+                done = sandbox.with_environment({"TMPDIR": sandbox.path("/tmp")}).run(
+                    [*toolchain.fixed_addresses(), "sh", "-c", command],
+                    cwd=f"{SOURCE}/{self._repository.prefix}",
+                    timeout=seconds,
+                    stdout=output,
+                    stderr=output,
+                )
+            except subprocess.TimeoutExpired:
+                raise BuildError(f"The build ran out of time. Its log: {log}") from None
+        return done.returncode == 0
+
+    def _sandbox(self, folder: Path) -> Sandbox:
+        # One compiler cache for each repository: a build can write whatever it likes into it.
+        ccache = cache.location("ccache", cache.key_of(self._repository.root, self._toolchain.key))
+        ccache.mkdir(parents=True, exist_ok=True)
+        sandbox = Sandbox(
+            self._settings.sandbox,
+            (
+                Mount(folder / "tree", SOURCE, writable=True),
+                Mount(folder / "commands", "/commands", writable=True),
+                Mount(ccache, "/ccache", writable=True),
+                self._toolchain.mount,
+                *self._toolchain.absolute_compilers(),
+            ),
+        )
+        tools = sandbox.path(toolchain.GUEST)
+        return sandbox.with_environment(
+            {
+                "PATH": f"{tools}/bin:{SYSTEM_PATH}",
+                "CC": "cc",
+                "CXX": "c++",
+                "MAKEFLAGS": f"-j{len(os.sched_getaffinity(0))}",
+                # Build tools leak, and one that is instrumented must still do its job.
+                "ASAN_OPTIONS": "detect_leaks=0:detect_odr_violation=0",
+                "__AFL_DEFER_FORKSRV": "1",
+                "SOURCE_DATE_EPOCH": "946684800",
+                "LIB_FUZZING_ENGINE": "-fsanitize=fuzzer",
+                "LINEHOUND_TOOLCHAIN": tools,
+                "LINEHOUND_CLANG": self._toolchain.clang,
+                "LINEHOUND_SANITIZERS": self._sanitizers,
+                "LINEHOUND_COMMANDS": sandbox.path("/commands"),
+                "LINEHOUND_CCACHE": toolchain.find_tool("ccache") or "",
+                "CCACHE_DIR": sandbox.path("/ccache"),
+                "CCACHE_MAXSIZE": "1G",
+                "CCACHE_SLOPPINESS": "include_file_mtime,include_file_ctime,time_macros",
+            }
+        )
+
+
+def _by_bytes(blobs: dict[str, str]) -> dict[bytes, str]:
+    return {os.fsencode(path): blob for path, blob in blobs.items()}
+
+
+def _has(build: Build, program: str | None) -> bool:
+    try:
+        return bool(build.find_program(program) if program else build.programs)
+    except MissingProgram:
+        return False
+
+
+def _compile_commands(folder: Path) -> Iterator[CompileCommand]:
+    for record in folder.iterdir():
+        if record.is_symlink() or not record.is_file():
+            continue
+        words = record.read_bytes().decode(errors="replace").split("\0")[:-1]
+        flags, sources = [], []
+        arguments = iter(words[2:])
+        for word in arguments:
+            if word in _DROPPED_WITH_VALUE:
+                next(arguments, None)
+            elif _UNIT.fullmatch(word) and flags[-1:] != ["-include"]:
+                sources.append(word)
+            elif word.startswith("-D") or not _DROPPED.fullmatch(word):
+                flags.append(word)
+        for source in sources:
+            yield CompileCommand(words[0], words[1], tuple(flags), source)
+
+
+def _errors_in(log: Path) -> str:
+    """The first errors with the lines that explain them or, if none stands out, the log's end."""
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - _LOG_TAIL_BYTES))
+        lines = file.read().decode(errors="replace").splitlines()
+    compiler = [n for n, line in enumerate(lines) if "error: " in line or "Error " in line[:12]]
+    others = [n for n, line in enumerate(lines) if _ERROR.search(line)]
+    start = max(0, compiler[0] - 2) if compiler else max(0, (others or [len(lines)])[-1] - 10)
+    return "\n".join(line[:300] for line in lines[start : start + 14])
+
+
+def _build_error(label: str, tree: Tree, errors: str, log: Path) -> BuildError:
+    hints = ""
+    if tree.missing_submodules:
+        hints += (
+            f"\nSubmodules are missing ({', '.join(tree.missing_submodules)}): "
+            "git submodule update --init --recursive"
+        )
+    if shutil.disk_usage(log).free < 1 << 20:
+        hints += f"\nThe disk of {cache.root()} is full. LINEHOUND_CACHE can name another."
+    return BuildError(
+        f"The build of {label} ({tree.revision[:12]}) failed:\n{errors}\nWhole log: {log}{hints}"
+    )

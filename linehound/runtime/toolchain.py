@@ -1,0 +1,114 @@
+"""Clang behind shims, with the native code that linehound links into what it builds."""
+
+import functools
+import platform
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from linehound.errors import ToolError
+from linehound.runtime import cache
+from linehound.runtime.sandbox import SYSTEM_PATH, Mount
+
+GUEST = "/linehound"
+
+_NATIVE = Path(__file__).with_name("native")
+_AFL_RUNTIMES = ("/usr/local/lib/afl/afl-compiler-rt.o", "/usr/lib/afl/afl-compiler-rt.o")
+_COMPILERS = ("cc", "gcc", "clang", "c++", "g++", "clang++")
+_PACKAGES = {"llvm-symbolizer": "llvm", "afl-fuzz": "afl++", "ar": "binutils"}
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    key: str
+    folder: Path
+    clang: str
+
+    @property
+    def mount(self) -> Mount:
+        return Mount(self.folder, GUEST)
+
+    @property
+    def can_fuzz(self) -> bool:
+        return (self.folder / "afl.o").exists()
+
+    def absolute_compilers(self) -> list[Mount]:
+        """Puts the shim in gcc's place too, for build files that say /usr/bin/gcc."""
+        real = {Path(path).resolve() for name in ("gcc", "g++") if (path := find_tool(name))}
+        return [Mount(self.folder / "compiler", str(path)) for path in sorted(real)]
+
+
+def find_tool(name: str) -> str | None:
+    """Tools must lie in the system's folders, since the sandbox shows no others."""
+    return shutil.which(name, path=SYSTEM_PATH)
+
+
+def require_tool(name: str) -> str:
+    if path := find_tool(name):
+        return path
+    raise ToolError(
+        f"{name} is not in {SYSTEM_PATH}. Install it: apt-get install {_PACKAGES.get(name, name)}"
+    )
+
+
+@functools.cache
+def fixed_addresses() -> tuple[str, ...]:
+    """A command prefix that turns address randomisation off, where the host lets us.
+
+    With more than 28 bits of it, AddressSanitizer before LLVM 18 often dies as it starts.
+    """
+    prefix = ("setarch", "-R")
+    allowed = not subprocess.run([*prefix, "true"], capture_output=True).returncode
+    return prefix if allowed else ()
+
+
+def current() -> Toolchain:
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        raise ToolError("linehound runs on x86-64 Linux only.")
+    clang, afl_runtime = require_tool("clang"), _afl_runtime()
+    key = _key(clang, afl_runtime)
+    folder = cache.obtain("toolchains", key, functools.partial(_make, clang, afl_runtime))
+    return Toolchain(key, folder, clang)
+
+
+def _afl_runtime() -> Path | None:
+    found = (path for path in map(Path, _AFL_RUNTIMES) if path.exists())
+    return next(found, None) if find_tool("afl-fuzz") else None
+
+
+@functools.cache
+def _key(clang: str, afl_runtime: Path | None) -> str:
+    version = subprocess.run([clang, "--version"], capture_output=True).stdout
+    sources = [path.read_bytes() for path in sorted(_NATIVE.iterdir())]
+    return cache.key_of(version, sources, afl_runtime and afl_runtime.read_bytes())
+
+
+def _make(clang: str, afl_runtime: Path | None, folder: Path) -> None:
+    def run(*argv: str | Path) -> None:
+        done = subprocess.run(argv, cwd=folder, capture_output=True, text=True)
+        if done.returncode:
+            raise ToolError(f"Could not compile linehound's own helpers:\n{done.stderr.strip()}")
+
+    compile_c = (clang, "-O2", "-w", "-fPIC", "-fno-stack-protector", "-fno-builtin")
+    objects = ("line_flags", "fork_server", "harness", "afl_hooks")
+    run(*compile_c, "-c", *(_NATIVE / f"{name}.c" for name in objects))
+    run(require_tool("ar"), "rcs", "harness.a", "harness.o")
+    run(*compile_c, _NATIVE / "launcher.c", "-o", "launcher")
+    run(*compile_c, _NATIVE / "afl_mutator.c", "-shared", "-o", "afl_mutator.so")
+    shutil.copy(_NATIVE / "line_flags.awk", folder)
+    if afl_runtime:
+        shutil.copy(afl_runtime, folder / "afl.o")
+
+    _write_script(folder / "assembler" / "as", (_NATIVE / "assembler.sh").read_text())
+    _write_script(folder / "compiler", (_NATIVE / "compiler.sh").read_text())
+    _write_script(folder / "bin" / "strip", "#!/bin/sh\n# Stack traces need the symbols.\n")
+    for name in _COMPILERS:
+        for alias in (name, f"x86_64-linux-gnu-{name}", *(f"{name}-{n}" for n in range(7, 26))):
+            (folder / "bin" / alias).symlink_to("../compiler")
+
+
+def _write_script(path: Path, text: str) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(text)
+    path.chmod(0o755)

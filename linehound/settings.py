@@ -1,0 +1,86 @@
+"""Everything that a user can set for a run."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Goal = Literal["find", "reproduce"]
+Level = Literal["reached", "differs", "bug"]
+Sanitizer = Literal["address", "undefined", "leak"]
+CommitInfo = Literal["both", "message", "diff", "neither"]
+Technique = Literal[
+    "repository-seeds",
+    "dictionary",
+    "comparisons",
+    "focus",
+    "ranking",
+    "other-side",
+    "code-context",
+    "look-ups",
+    "debugger",
+]
+
+Seconds = Annotated[float, Meta(gt=0, le=30 * 86400)]
+Count = Annotated[int, Meta(ge=1)]
+
+NO_MODEL = "none"
+# AFL++ refuses larger files, and a test that is larger is not one that anybody wants to commit.
+MAX_INPUT_BYTES = 1 << 20
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    """One field for each command-line option. Durations are seconds."""
+
+    repo: str = "."
+    run: str | None = None
+    suffix: Annotated[str, Meta(pattern=r"^(\.[\w.+-]{1,32})?$")] = ""
+    build: str | None = None
+    sanitizers: tuple[Sanitizer, ...] = ("address",)
+    sandbox: bool = True
+    timeout: Seconds = 5.0
+
+    goal: Goal = "find"
+    policy: str = "hound"
+    without: tuple[Technique, ...] = ()
+    seeds: str | None = None
+    seed: Annotated[int, Meta(ge=0, lt=1 << 32)] = 0
+    keep_going: bool = False
+
+    model: str = NO_MODEL
+    api_base: str | None = None
+    judge_model: str | None = None
+    model_guard: bool = False
+    temperature: Annotated[float, Meta(ge=0, le=2)] = 0.5
+    context_window: Annotated[int, Meta(ge=512)] | None = None
+    iterations: Count = 5
+    commit_info: CommitInfo = "both"
+    message: str | None = None
+    model_command: bool = False
+    feedback: bool = True
+
+    budget: Seconds = 300.0
+    deadline: Seconds | None = None
+    max_calls: Annotated[int, Meta(ge=0)] | None = None
+    max_tokens: Count | None = None
+    max_cost: Annotated[float, Meta(gt=0)] | None = None
+    minimise_for: Annotated[float, Meta(ge=0)] = 15.0
+
+    workers: Count | None = None
+    address: str | None = None
+
+    out: str | None = None
+    require: Level | None = None
+    fail_on: Literal["suspicious"] | None = None
+    hide_inputs: bool = False
+
+    @property
+    def has_model(self) -> bool:
+        return self.model != NO_MODEL
+
+    @property
+    def judge(self) -> str:
+        """The model that gives opinions, which may be `NO_MODEL`."""
+        return self.judge_model or self.model
+
+    def uses(self, technique: Technique) -> bool:
+        return technique not in self.without

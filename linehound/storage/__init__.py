@@ -1,0 +1,1 @@
+"""The Parquet event log of a run, and the DuckDB views over it."""

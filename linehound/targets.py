@@ -1,0 +1,113 @@
+"""What is being tested: a commit or a line, resolved against real builds."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from linehound.settings import Goal
+
+Side = Literal["before", "after"]
+
+
+def other_side(side: Side) -> Side:
+    return "before" if side == "after" else "after"
+
+
+def failing_side(goal: Goal) -> Side:
+    """The side on which the goal expects a failure."""
+    return "after" if goal == "find" else "before"
+
+
+class Line(Struct, frozen=True, order=True, array_like=True):
+    """A source line. The path is relative to the project's root."""
+
+    path: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.number}"
+
+
+class Function(Struct, frozen=True, order=True):
+    path: str
+    first_line: int
+    last_line: int
+    name: str
+
+    def holds(self, line: Line) -> bool:
+        return line.path == self.path and self.first_line <= line.number <= self.last_line
+
+
+class Excerpt(Struct, frozen=True):
+    """A function's text. `marked` are its target lines or, on a call path, the onward calls."""
+
+    function: Function
+    source: str
+    marked: tuple[int, ...]
+
+
+class Target(Struct, frozen=True):
+    """A changed line, or the line that was asked for.
+
+    It has run when one of its `probes` has: itself, or the places where its text is expanded
+    (a macro, an amalgamated file). With no probes it is not executable in this build.
+    """
+
+    line: Line
+    probes: tuple[Line, ...]
+
+
+class FileChange(Struct, frozen=True):
+    """One source file of a commit. `patch` is its hunks, each from its `@@` line on."""
+
+    old_path: str | None
+    new_path: str | None
+    patch: str
+    removed: tuple[int, ...]
+    added: tuple[int, ...]
+
+    def path(self, side: Side) -> str | None:
+        return self.old_path if side == "before" else self.new_path
+
+    def lines(self, side: Side) -> tuple[int, ...]:
+        return self.removed if side == "before" else self.added
+
+
+class Version(Struct, frozen=True):
+    """One side, built. `build` is the content hash under which the build is cached."""
+
+    revision: str
+    build: str
+    programs: tuple[str, ...] = ()
+    targets: tuple[Target, ...] = ()
+    # The functions that hold the targets or, where this side has none, the place of the change.
+    functions: tuple[Excerpt, ...] = ()
+    # From the entry point to the caller of the first of `functions`.
+    call_path: tuple[Excerpt, ...] = ()
+
+
+class Subject(Struct, frozen=True, kw_only=True):
+    """A commit has both sides, a line only "after", and a commit with nothing to test neither."""
+
+    kind: Literal["commit", "line"]
+    project: str
+    # What the user asked for: a revision, BASE...HEAD or FILE:LINE.
+    name: str
+    revision: str = ""
+    message: str = ""
+    changes: tuple[FileChange, ...] = ()
+    sides: dict[Side, Version] = {}
+    # Strings and constants of the targets and the way to them, as Latin-1 text.
+    dictionary: tuple[str, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return self.name if self.kind == "line" else self.message.partition("\n")[0]
+
+    def executable_targets(self) -> list[tuple[Side, Line]]:
+        return [
+            (side, target.line)
+            for side, version in self.sides.items()
+            for target in version.targets
+            if target.probes
+        ]

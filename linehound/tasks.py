@@ -1,0 +1,144 @@
+"""The work that a policy can ask for, and the decisions by which it asks."""
+
+from typing import ClassVar, Literal
+
+from msgspec import Struct
+
+from linehound.targets import Side
+
+Role = Literal["executor", "generator", "mutator", "debugger", "judge"]
+
+
+class _Task(Struct, frozen=True, kw_only=True, tag_field="task", tag=str.lower):
+    role: ClassVar[Role]
+
+
+class Execute(_Task, frozen=True):
+    """Run inputs on every side and judge them."""
+
+    role = "executor"
+    inputs: tuple[str, ...]
+
+
+class RunScript(_Task, frozen=True):
+    """Run a model's generator script, by its id."""
+
+    role = "executor"
+    script: str
+
+
+class LookUp(_Task, frozen=True):
+    """Answer the questions about the code that the model asked in task `asked_in`."""
+
+    role = "executor"
+    asked_in: int
+    questions: tuple[str, ...]
+
+
+class Minimise(_Task, frozen=True):
+    role = "executor"
+    input: str
+    seconds: float
+
+
+class Generate(_Task, frozen=True):
+    """Ask the model for inputs. `style` names the prompt's template."""
+
+    role = "generator"
+    style: Literal["cleverest", "redig", "hound"]
+    candidates: int = 1
+    # The input to start from, and other judged inputs to show with their results.
+    seed: str | None = None
+    examples: tuple[str, ...] = ()
+    # Earlier Generate tasks to show as history, and Debug tasks whose values to show.
+    history: tuple[int, ...] = ()
+    observations: tuple[int, ...] = ()
+    # Ask for a design unlike those of the history.
+    restart: bool = False
+
+
+class AskQueries(_Task, frozen=True):
+    """Ask the model which values would explain why `input` missed."""
+
+    role = "generator"
+    input: str
+    side: Side
+    question: Literal["branch", "hypothesis", "trigger"] = "branch"
+
+
+class Query(Struct, frozen=True):
+    """An expression to evaluate whenever FILE:LINE is about to run."""
+
+    location: str
+    expression: str
+
+
+class Debug(_Task, frozen=True):
+    role = "debugger"
+    input: str
+    side: Side
+    queries: tuple[Query, ...]
+
+
+class Fuzz(_Task, frozen=True):
+    """Let a lane's AFL++ run for a slice of time, and collect what it has found.
+
+    The fuzzer lives on between the slices of one `round`, and takes in seeds that are new to it.
+    """
+
+    role = "mutator"
+    lane: int
+    side: Side
+    seeds: tuple[str, ...]
+    round: int = 0
+    seconds: float = 1.0
+    dictionary: bool = False
+    comparisons: bool = False
+    # Count only the coverage of the targets and of the way to them.
+    focus: bool = False
+
+
+class Assess(_Task, frozen=True):
+    """Ask the judge whether the commit message intends the difference that `input` shows."""
+
+    role = "judge"
+    input: str
+
+
+class Screen(_Task, frozen=True):
+    """Ask the judge whether something that a model wrote may run, by its id."""
+
+    role = "judge"
+    subject: str
+    kind: Literal["command", "script", "queries"]
+    text: str
+
+
+Task = (
+    Execute | RunScript | LookUp | Minimise | Generate | AskQueries | Debug | Fuzz | Assess | Screen
+)
+
+
+class _Decision(Struct, frozen=True, tag_field="action", tag=str.lower):
+    pass
+
+
+class Dispatch(_Decision, frozen=True):
+    task: Task
+    reason: str
+
+
+class Cancel(_Decision, frozen=True):
+    task_id: int
+    reason: str
+
+
+class Wait(_Decision, frozen=True):
+    reason: str
+
+
+class Stop(_Decision, frozen=True):
+    reason: str
+
+
+Decision = Dispatch | Cancel | Wait | Stop

@@ -1,0 +1,208 @@
+"""What executions showed, and the rules that turn them into a verdict."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from linehound.settings import Goal
+from linehound.targets import Line, Side, failing_side, other_side
+
+Outcome = Literal["nothing-to-test", "none", "reached", "differs", "bug"]
+Ending = Literal["exit", "signal", "timeout", "memory-limit", "output-limit", "process-limit"]
+Channel = Literal["ending", "status", "failure", "stdout", "stderr", "files"]
+FindingKind = Literal["regression", "fixed", "difference", "flaky", "pre-existing"]
+
+# The Cleverest paper's effectiveness score.
+SCORE: dict[Outcome, int] = {"nothing-to-test": 0, "none": 0, "reached": 1, "differs": 2, "bug": 3}
+
+# Enough frames to tell apart the callers of a shared helper, few enough to survive refactoring.
+SIGNATURE_FRAMES = 3
+STACK_OVERFLOW = "stack-overflow"
+
+
+class Frame(Struct, frozen=True, omit_defaults=True):
+    """`line` is set for frames inside the project, and only for those."""
+
+    function: str
+    line: Line | None = None
+
+
+class Failure(Struct, frozen=True):
+    """A sanitizer report, fatal signal or failed assertion."""
+
+    kind: str
+    frames: tuple[Frame, ...] = ()
+    report: str = ""
+
+    @property
+    def project_frames(self) -> list[Frame]:
+        return [frame for frame in self.frames if frame.line]
+
+    @property
+    def functions(self) -> tuple[str, ...]:
+        """The functions that identify this failure."""
+        names = [frame.function for frame in self.project_frames]
+        if self.kind == STACK_OVERFLOW:
+            # Where the stack happens to run out is chance; the cycle that filled it is not.
+            counts = Counter(names)
+            cycle = sorted(name for name, count in counts.items() if count > 2)
+            names = cycle or names
+        return tuple(names[:SIGNATURE_FRAMES])
+
+    @property
+    def signature(self) -> str:
+        return f"{self.kind} in {' < '.join(self.functions)}" if self.functions else self.kind
+
+
+class Output(Struct, frozen=True, omit_defaults=True):
+    """A stream's beginning and end as text, with the size and digest of all of it."""
+
+    text: str = ""
+    size: int = 0
+    digest: str = ""
+
+
+class Execution(Struct, frozen=True, omit_defaults=True):
+    """One run of one side."""
+
+    ending: Ending
+    # The exit status, or the signal's number.
+    status: int
+    seconds: float = 0.0
+    stdout: Output = Output()
+    stderr: Output = Output()
+    # Digest by name of what the program wrote.
+    files: dict[str, str] = {}
+    failure: Failure | None = None
+    # Target lines that ran.
+    reached: tuple[Line, ...] = ()
+    # Lines that ran in the functions that hold the targets.
+    nearby: tuple[Line, ...] = ()
+    # Calls from the closest function that ran to a target function, if any leads there.
+    distance: int | None = None
+    # How many lines ran in functions that lead to a target, the closer ones weighing more.
+    approach: float = 0.0
+    # The last line on the call path that ran before the run left the way to the target.
+    turned_away: Line | None = None
+
+    @property
+    def cut_short(self) -> bool:
+        return self.ending not in ("exit", "signal")
+
+    @property
+    def failure_signature(self) -> str | None:
+        return self.failure.signature if self.failure else None
+
+    def observed(self, channel: Channel) -> object:
+        match channel:
+            case "ending":
+                return self.cut_short
+            case "status":
+                return self.ending, self.status
+            case "failure":
+                return self.failure_signature
+            case "stdout":
+                return self.stdout.digest
+            case "stderr":
+                return self.stderr.digest
+            case "files":
+                return self.files
+
+
+class Trial(Struct, frozen=True, kw_only=True):
+    """One input, run on every side and judged."""
+
+    input: str
+    outcome: Outcome
+    sides: dict[Side, Execution]
+    differences: tuple[Channel, ...] = ()
+    finding: FindingKind | None = None
+    # Equal for trials that show the same finding.
+    signature: str | None = None
+    # Runs in fresh processes, and how many of them showed the finding. No runs: unconfirmed.
+    reruns: int = 0
+    agreed: int = 0
+
+    @property
+    def confirmed(self) -> bool:
+        return self.reruns > 0
+
+    @property
+    def reached(self) -> list[tuple[Side, Line]]:
+        return [(side, line) for side, run in self.sides.items() for line in run.reached]
+
+    @property
+    def failure(self) -> Failure | None:
+        """The failure to show: the newer side's, if both fail."""
+        failures = (self.sides[side].failure for side in sorted(self.sides))
+        return next(filter(None, failures), None)
+
+    @property
+    def is_clean_bug(self) -> bool:
+        """A bug on one side while the other runs to its end without failing."""
+        clean = any(not run.failure and not run.cut_short for run in self.sides.values())
+        return self.outcome == "bug" and clean
+
+
+def differing_channels(before: Execution, after: Execution) -> tuple[Channel, ...]:
+    channels: tuple[Channel, ...] = ("status", "failure", "stdout", "stderr", "files")
+    if before.cut_short or after.cut_short:
+        # What a stopped program had written depends on when it was stopped.
+        channels = ("ending", "failure")
+    elif before.failure and before.failure_signature == after.failure_signature:
+        # The dying words of one and the same failure hold line numbers and addresses.
+        channels = ("stdout", "files")
+    return tuple(name for name in channels if before.observed(name) != after.observed(name))
+
+
+def fails_alone(sides: dict[Side, Execution], side: Side) -> bool:
+    own, other = sides[side], sides[other_side(side)]
+    return own.failure is not None and own.failure_signature != other.failure_signature
+
+
+def judge(
+    input_id: str, sides: dict[Side, Execution], goal: Goal, noisy: Iterable[Channel] = ()
+) -> Trial:
+    """Apply the verdict rules. `noisy` channels are those on which a side contradicts itself."""
+    after = sides["after"]
+    outcome: Outcome = "reached" if any(run.reached for run in sides.values()) else "none"
+    differences: tuple[Channel, ...] = ()
+    if "before" in sides:
+        ignored = set(noisy)
+        found = differing_channels(sides["before"], after)
+        differences = tuple(name for name in found if name not in ignored)
+
+    finding: FindingKind | None = None
+    signature = None
+    if "failure" in differences:
+        outcome = "bug" if fails_alone(sides, failing_side(goal)) else "differs"
+        finding = "regression" if after.failure else "fixed"
+        signature = ", ".join(
+            f"{side}: {run.failure.signature}" for side, run in sorted(sides.items()) if run.failure
+        )
+    elif differences:
+        outcome, finding = "differs", "difference"
+        signature = _difference_signature(sides, differences)
+    elif after.failure:
+        finding, signature = "pre-existing", after.failure.signature
+    return Trial(
+        input=input_id,
+        outcome=outcome,
+        sides=sides,
+        differences=differences,
+        finding=finding,
+        signature=signature,
+    )
+
+
+def _difference_signature(sides: dict[Side, Execution], channels: tuple[Channel, ...]) -> str:
+    """Differences are grouped by what differs, how each side ends, and the changed lines run."""
+    before, after = sides["before"], sides["after"]
+    lines = hashlib.sha256(repr((before.reached, after.reached)).encode()).hexdigest()[:8]
+    endings = " -> ".join(
+        run.ending if run.cut_short else f"{run.ending} {run.status}" for run in (before, after)
+    )
+    return f"{', '.join(channels)} ({endings}; lines {lines})"
