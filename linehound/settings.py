@@ -55,6 +55,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     iterations: Count = 5
     commit_info: CommitInfo = "both"
     message: str | None = None
+    message_variant: Literal["enhanced", "reduced"] | None = None
     model_command: bool = False
     feedback: bool = True
 

@@ -1,0 +1,26 @@
+"""Prompt templates. A missing variable is an error, never an empty string."""
+
+import re
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+
+def fenced(text: str, language: str = "") -> str:
+    """Quote untrusted text in a fence that it cannot close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.removesuffix(chr(10))}\n{fence}"
+
+
+_templates = Environment(
+    loader=PackageLoader("linehound", "prompts"),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters["fenced"] = fenced
+
+
+def render(template_name: str, **variables: object) -> str:
+    """`template_name` is a file of this folder, with or without its `.j2`."""
+    name = template_name.removesuffix(".j2") + ".j2"
+    return _templates.get_template(name).render(variables).strip()
