@@ -18,6 +18,8 @@ class Request(Struct, frozen=True, kw_only=True):
     schema: dict[str, Any] | None = None
     # If set, the reply must be exactly one of these. Ignored in the same way.
     choices: tuple[str, ...] | None = None
+    # The reply only opens with one of `choices`, and goes on freely to the end of that line.
+    explained: bool = False
 
     @property
     def text(self) -> str:

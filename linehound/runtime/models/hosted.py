@@ -150,7 +150,8 @@ class HostedModel:
             raise ModelError(f"{self._name} answered with something that is not a chat reply.")
         choice = response.choices[0]
         text = _sendable(choice.message.content or "")
-        refusal = (getattr(choice.message, "provider_specific_fields", None) or {}).get("refusal")
+        extras = getattr(choice.message, "provider_specific_fields", None) or {}
+        refusal = getattr(choice.message, "refusal", None) or extras.get("refusal")
         ending: Literal["complete", "cut-off", "refused"] = "complete"
         if refusal or choice.finish_reason == "content_filter":
             ending, text = "refused", text or str(refusal or "")

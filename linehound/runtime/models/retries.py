@@ -6,7 +6,7 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
 import httpx
-from tenacity import AsyncRetrying, RetryCallState, wait_exponential_jitter
+from tenacity import AsyncRetrying, RetryCallState, wait_exponential, wait_random
 
 ATTEMPTS = 6
 # A server that is gone or has stalled once is seldom back a moment later.
@@ -14,7 +14,7 @@ ATTEMPTS_WITHOUT_ANSWER = 2
 # A provider that asks for a longer pause has run out of quota: better to say so than to hang.
 LONGEST_PAUSE_SECONDS = 120.0
 _PASSING_STATUSES = (408, 409, 425, 429)
-_back_off = wait_exponential_jitter(initial=0.5, max=30, jitter=0.5)
+_back_off = wait_exponential(multiplier=0.5, max=30) + wait_random(0, 0.5)
 
 
 def retrying() -> AsyncRetrying:
