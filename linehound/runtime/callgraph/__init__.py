@@ -1,0 +1,37 @@
+"""Who calls whom in a build, from the LLVM IR of its real compile commands.
+
+`units` compiles, `ir` reads one unit, `linking` joins the units, and `graph` answers questions.
+"""
+
+from pathlib import Path
+
+import msgspec
+
+from linehound.runtime import cache
+from linehound.runtime.build import Build
+from linehound.runtime.callgraph.facts import FORMAT
+from linehound.runtime.callgraph.graph import CallGraph, Tables
+from linehound.runtime.callgraph.linking import link
+from linehound.runtime.callgraph.units import analyse
+
+__all__ = ["CallGraph", "load"]
+
+_FILE = "graph.msgpack"
+
+
+def load(build: Build) -> CallGraph:
+    """Computed once for each build, then read from the cache."""
+
+    def make(folder: Path) -> None:
+        (folder / _FILE).write_bytes(msgspec.msgpack.encode(link(build, *analyse(build))))
+
+    def read() -> CallGraph:
+        packed = (cache.obtain("graphs", key, make) / _FILE).read_bytes()
+        return CallGraph(msgspec.msgpack.decode(packed, type=Tables))
+
+    key = cache.key_of(FORMAT, build.key)
+    try:
+        return read()
+    except (FileNotFoundError, msgspec.DecodeError):
+        cache.discard("graphs", key)
+        return read()

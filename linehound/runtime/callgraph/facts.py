@@ -1,0 +1,48 @@
+"""What one translation unit says about calls, before it is joined with the others.
+
+A *slot* is a place that can hold a function pointer: a field of a struct, whichever object it
+belongs to, or a global variable. Names that mean nothing outside the unit start with `PRIVATE`.
+"""
+
+from msgspec import Struct
+
+from linehound.targets import Line
+
+# Part of every cache key. Raise it when the facts or the way that they are found change.
+FORMAT = 1
+PRIVATE = "~"
+# The slot of a function that was stored somewhere that the IR does not name.
+ANY_SLOT = "*"
+
+
+class Call(Struct, frozen=True, array_like=True):
+    """A direct call has a `symbol`; a virtual one a class as its `type` and a `vtable_index`."""
+
+    site: Line | None
+    symbol: str | None = None
+    type: str | None = None
+    slot: str | None = None
+    vtable_index: int | None = None
+    # The functions among the arguments.
+    passed: tuple[str, ...] = ()
+
+
+class Definition(Struct, frozen=True, array_like=True):
+    """`start` is the line of the name. Code of the system or by the compiler has none."""
+
+    symbol: str
+    calls: tuple[Call, ...]
+    type: str | None = None
+    start: Line | None = None
+    last_line: int = 0
+
+
+class Unit(Struct):
+    definitions: list[Definition] = []
+    address_taken: set[str] = set()
+    # Pairs of a slot and a function that is put into it.
+    stored: set[tuple[str, str]] = set()
+    # Slots that are also given values which the IR does not name, such as a parameter.
+    open_slots: set[str] = set()
+    # A class, an index in its vtable, and a function that may be there.
+    virtuals: set[tuple[str, int, str]] = set()

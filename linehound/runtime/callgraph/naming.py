@@ -1,0 +1,86 @@
+"""Turns the compiler's definitions into functions as a reader of the source sees them."""
+
+import functools
+import re
+import tempfile
+from collections.abc import Iterable, Sequence
+
+from linehound.errors import ToolError
+from linehound.runtime.build import SOURCE, Build
+from linehound.runtime.callgraph.facts import PRIVATE, Definition
+from linehound.runtime.toolchain import require_tool
+from linehound.targets import Function, Line
+
+# How far above its name a definition's return type, attributes and template head may start.
+MAX_LINES_ABOVE_NAME = 3
+
+_NOISE = re.compile(r"\(anonymous namespace\)::|\[abi:\w+\]")
+_LAMBDA = re.compile(r"(?:\$_\d+|\{lambda#\d+\})::operator\(\)")
+_NAME_PART = re.compile(r"operator(?:\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?)|\) const|.")
+_NOT_A_HEAD = re.compile(r"^\s*(#|$)|//|\*/|[;{}\\]|[:,]\s*$|^\w+\(.*\)\s*$")
+
+
+def functions_of(build: Build, definitions: Sequence[Definition]) -> list[Function | None]:
+    """One for each definition. A template's instances and a constructor's variants share one."""
+    names = _readable_names(build, (each.symbol for each in definitions if each.start))
+    last_lines: dict[tuple[Line, str], int] = {}
+    for each in definitions:
+        if each.start:
+            key = each.start, names[each.symbol]
+            last_lines[key] = max(each.last_line, last_lines.get(key, 0))
+    ends = {(start.path, last_line) for (start, _), last_line in last_lines.items()}
+    source_lines = functools.cache(build.source_lines)
+
+    def first_line(start: Line, name: str) -> int:
+        """The compiler records only the line of the name."""
+        lines, first = source_lines(start.path), start.number
+        while (
+            max(1, start.number - MAX_LINES_ABOVE_NAME) < first <= len(lines)
+            and not name.endswith("{lambda}")
+            and (start.path, first - 1) not in ends
+            and not _NOT_A_HEAD.search(lines[first - 2])
+        ):
+            first -= 1
+        return first
+
+    functions = {
+        (start, name): Function(start.path, first_line(start, name), last_line, name)
+        for (start, name), last_line in last_lines.items()
+    }
+    return [
+        functions[each.start, names[each.symbol]] if each.start else None for each in definitions
+    ]
+
+
+def _readable_names(build: Build, symbols: Iterable[str]) -> dict[str, str]:
+    names = {symbol: symbol.removeprefix(PRIVATE) for symbol in symbols}
+    mangled = [symbol for symbol, name in names.items() if name.startswith("_Z")]
+    for symbol, name in zip(mangled, _demangle(build, [names[s] for s in mangled]), strict=True):
+        names[symbol] = _LAMBDA.sub("{lambda}", _without_arguments(_NOISE.sub("", name)))
+    return names
+
+
+def _demangle(build: Build, symbols: list[str]) -> list[str]:
+    if not symbols:
+        return []
+    tool = require_tool("c++filt")
+    with tempfile.TemporaryFile() as listing:
+        listing.write("\n".join(symbols).encode() + b"\n")
+        listing.seek(0)
+        done = build.sandbox().run([tool, "--no-params"], cwd=SOURCE, timeout=None, stdin=listing)
+    if done.returncode:
+        raise ToolError(f"c++filt failed: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout.decode(errors="replace").splitlines()
+
+
+def _without_arguments(name: str) -> str:
+    """Drop template arguments, and the parameters of a function around a lambda."""
+    kept, depth = [], 0
+    for part in _NAME_PART.findall(name):
+        if part in ("<", "("):
+            depth += 1
+        elif part in (">", ")", ") const"):
+            depth = max(0, depth - 1)
+        elif not depth:
+            kept.append(part)
+    return "".join(kept).strip()
