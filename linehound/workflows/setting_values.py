@@ -109,7 +109,7 @@ def _words(value: object, always: list[str]) -> list[str]:
     items = value if isinstance(value, list | tuple) else [value]
     if not all(isinstance(item, str) for item in items):
         raise ValueError(value)
-    words = re.findall(r"[^,;\s]+", ",".join(items).lower().replace("_", "-"))
+    words = re.findall(r"[^,;\s]+", ",".join(map(str, items)).lower().replace("_", "-"))
     return list(dict.fromkeys([*always, *words]))
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from linehound.errors import UsageError
 from linehound.runtime.git import Repository
@@ -110,7 +111,7 @@ def _file_cases(file: Path, chosen: dict[str, Any]) -> Iterator[Case]:
             kind=kind,
             target=target,
             rev=rev,
-            settings=Settings(**project | own | chosen | {"repo": repo}),
+            settings=replace(Settings(**project | own | chosen), repo=repo),
             problem=problem and row.source + problem,
         )
 
