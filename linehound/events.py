@@ -149,7 +149,7 @@ class Observation(Struct, frozen=True):
 
 
 class ValuesObserved(_Event, frozen=True):
-    task_id: int
+    asked_in: int
     input: str
     observations: tuple[Observation, ...]
     # How the run under the debugger ended, in words.
@@ -169,6 +169,7 @@ class Screened(_Event, frozen=True):
     """The guard's word on a command, script or queries. `refusal` is None if they may run."""
 
     subject: str
+    written_in: int
     refusal: str | None
     by: Literal["rules", "model"]
 
@@ -195,6 +196,9 @@ class Notice(_Event, frozen=True):
 
 
 class RunFinished(_Event, frozen=True):
+    # These two follow from the events before, and are repeated for those who read by SQL.
+    outcome: str
+    input: str | None
     # Set when the run could not test, with the exit status that the fault calls for.
     error: str | None = None
     error_status: int | None = None

@@ -84,6 +84,8 @@ class Version(Struct, frozen=True):
     functions: tuple[Excerpt, ...] = ()
     # From the entry point to the caller of the first of `functions`.
     call_path: tuple[Excerpt, ...] = ()
+    # The closest functions that lead to `functions`, each with its distance in calls.
+    approaches: tuple[tuple[Function, int], ...] = ()
 
 
 class Subject(Struct, frozen=True, kw_only=True):

@@ -50,7 +50,7 @@ class Generate(_Task, frozen=True):
     # The input to start from, and other judged inputs to show with their results.
     seed: str | None = None
     examples: tuple[str, ...] = ()
-    # Earlier Generate tasks to show as history, and Debug tasks whose values to show.
+    # Earlier Generate tasks to show as history, and AskQueries tasks whose values to show.
     history: tuple[int, ...] = ()
     observations: tuple[int, ...] = ()
     # Ask for a design unlike those of the history.
@@ -75,6 +75,7 @@ class Query(Struct, frozen=True):
 
 class Debug(_Task, frozen=True):
     role = "debugger"
+    asked_in: int
     input: str
     side: Side
     queries: tuple[Query, ...]
@@ -110,6 +111,7 @@ class Screen(_Task, frozen=True):
 
     role = "judge"
     subject: str
+    written_in: int
     kind: Literal["command", "script", "queries"]
     text: str
 

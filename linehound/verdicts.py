@@ -181,7 +181,9 @@ def judge(
         outcome = "bug" if fails_alone(sides, failing_side(goal)) else "differs"
         finding = "regression" if after.failure else "fixed"
         signature = ", ".join(
-            f"{side}: {run.failure.signature}" for side, run in sorted(sides.items()) if run.failure
+            f"{side}: {run.failure_signature or run.ending}"
+            for side, run in sorted(sides.items())
+            if run.failure or run.cut_short
         )
     elif differences:
         outcome, finding = "differs", "difference"

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from linehound.errors import ToolError
 from linehound.runtime.build import Build, Module
-from linehound.targets import Line
+from linehound.targets import Function, Line
 
 PAGE = 4096
-_FLAGS, _LINES = "linehound_flags", ".linehound.lines"
+_FLAGS, _LINES, _FUNCTIONS = "linehound_flags", ".linehound.lines", ".debug_linehound"
 _UNIT = struct.Struct("<QII")
 _MODULE = struct.Struct("<20sI")
 
@@ -51,6 +51,8 @@ class LineMap:
     size: int
     # By path: line numbers, and the offset of a flag for each. A line may have several flags.
     files: dict[str, tuple[Slots, Slots]]
+    # By build id: for each function its first address, its end, and the offset of its first flag.
+    functions: dict[str, Slots]
 
     @classmethod
     def of(cls, build: Build, program: str | None) -> "LineMap":
@@ -65,9 +67,11 @@ class LineMap:
         size = -(-_MODULE.size * (len(modules) + 1) // PAGE) * PAGE
         parts: dict[str, list[tuple[Slots, Slots]]] = defaultdict(list)
         relative: dict[str, str | None] = {}
+        functions = {}
         for module in modules.values():
             header += _MODULE.pack(bytes.fromhex(module.build_id), size)
-            flags_size, units = _read_module(build.tree / module.path)
+            flags_size, units, addresses = _read_module(build.tree / module.path)
+            functions[module.build_id] = addresses + np.array([0, 0, size])
             for name, numbers, slots in units:
                 if name not in relative:
                     relative[name] = build.relative(name)
@@ -78,7 +82,7 @@ class LineMap:
             path: (np.concatenate([n for n, _ in pairs]), np.concatenate([s for _, s in pairs]))
             for path, pairs in parts.items()
         }
-        return cls(header, size, files)
+        return cls(header, size, files, functions)
 
     @property
     def first_flag(self) -> int:
@@ -93,6 +97,9 @@ class LineMap:
         inside = (numbers >= first) & (numbers <= last)
         return numbers[inside], slots[inside]
 
+    def of_function(self, function: Function) -> tuple[Slots, Slots]:
+        return self.between(function.path, function.first_line, function.last_line)
+
     def slots(self, lines: Iterable[Line]) -> list[int]:
         return [
             slot
@@ -101,8 +108,8 @@ class LineMap:
         ]
 
 
-def _read_module(path: Path) -> tuple[int, list[tuple[str, Slots, Slots]]]:
-    """The size of a module's flags and, for each file of each unit, its lines and their flags."""
+def _read_module(path: Path) -> tuple[int, list[tuple[str, Slots, Slots]], Slots]:
+    """A module's size of flags, the lines and flags of each file of each unit, and its functions."""
     try:
         with path.open("rb") as file:
             elf = ELFFile(file)
@@ -110,6 +117,8 @@ def _read_module(path: Path) -> tuple[int, list[tuple[str, Slots, Slots]]]:
             if flags is None or flags["sh_addr"] % PAGE or flags["sh_size"] % PAGE:
                 raise ValueError("the linker moved the line flags off their pages")
             data = lines.data() if lines else b""
+            table = elf.get_section_by_name(_FUNCTIONS)
+            functions = np.frombuffer(table.data() if table else b"", "<i8").reshape(-1, 3)
         units, at = [], 0
         while at < len(data):
             address, count, names_size = _UNIT.unpack_from(data, at)
@@ -125,4 +134,4 @@ def _read_module(path: Path) -> tuple[int, list[tuple[str, Slots, Slots]]]:
                     units.append((os.path.join(folder, name), places[1::2][slots], slots + first))
     except (ELFError, ValueError, struct.error) as error:
         raise ToolError(f"Cannot read the line coverage of {path}: {error}") from None
-    return flags["sh_size"], units
+    return flags["sh_size"], units, functions - np.array([0, 0, flags["sh_addr"]])

@@ -16,7 +16,9 @@ GUEST = "/linehound"
 _NATIVE = Path(__file__).with_name("native")
 _AFL_RUNTIMES = ("/usr/local/lib/afl/afl-compiler-rt.o", "/usr/lib/afl/afl-compiler-rt.o")
 _COMPILERS = ("cc", "gcc", "clang", "c++", "g++", "clang++")
-_PACKAGES = {"llvm-symbolizer": "llvm", "afl-fuzz": "afl++", "ar": "binutils"}
+_PACKAGES = {"llvm-symbolizer": "llvm", "afl-fuzz": "afl++", "ar": "binutils", "objcopy": "binutils"}
+# Those that native/afl_hooks.c wraps.
+_CALLBACKS = ("pc_guard_init", *(f"{kind}cmp{n}" for kind in ("", "const_") for n in (1, 2, 4, 8)))
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,8 @@ def _make(clang: str, afl_runtime: Path | None, folder: Path) -> None:
     run(*compile_c, _NATIVE / "afl_mutator.c", "-shared", "-o", "afl_mutator.so")
     shutil.copy(_NATIVE / "line_flags.awk", folder)
     if afl_runtime:
-        shutil.copy(afl_runtime, folder / "afl.o")
+        renamed = (f"--redefine-sym=__sanitizer_cov_trace_{n}=afl_trace_{n}" for n in _CALLBACKS)
+        run(require_tool("objcopy"), *renamed, afl_runtime, "afl.o")
 
     _write_script(folder / "assembler" / "as", (_NATIVE / "assembler.sh").read_text())
     _write_script(folder / "compiler", (_NATIVE / "compiler.sh").read_text())

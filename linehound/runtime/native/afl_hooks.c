@@ -1,9 +1,11 @@
 /* Gives AFL++ what its runtime does not take from clang's own instrumentation: compared strings,
-   and which of the program's edges to count. */
+   and a focus on the code under test (see focus_records in afl.py). */
 #include "protocol.h"
+#include "build_id.h"
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -30,3 +32,79 @@ void __sanitizer_weak_hook_strcmp(void *pc, const char *a, const char *b, int re
 void __sanitizer_weak_hook_strcasecmp(void *pc, const char *a, const char *b, int result) {
     if (result) LOG(__cmplog_rtn_hook_str, a, b);
 }
+
+/* toolchain.py renames AFL++'s callbacks from __sanitizer_cov_* to afl_*, so that ours go first. */
+extern unsigned char *__afl_area_ptr;
+void afl_trace_pc_guard_init(uint32_t *start, uint32_t *stop);
+
+struct focus { unsigned char build_id[20]; uint32_t holds_target; uint64_t begin, end; };
+struct block { uintptr_t address, starts_function; };
+
+enum { MOST_TARGET_FUNCTIONS = 64, VALUE_SLOTS = 8192 };
+static struct { uintptr_t begin, end; } targets[MOST_TARGET_FUNCTIONS];
+static int target_count;
+static uint32_t *module_guards, value_slots[VALUE_SLOTS];
+
+void __sanitizer_cov_trace_pc_guard_init(uint32_t *start, uint32_t *stop) {
+    module_guards = start;
+    afl_trace_pc_guard_init(start, stop);
+}
+
+/* Follows the call above for each module. Edges outside the focus all count as slot 0. */
+void __sanitizer_cov_pcs_init(const struct block *blocks, const struct block *end) {
+    const char *path = getenv("LINEHOUND_FOCUS");
+    struct stat file;
+    Dl_info module;
+    int fd = path ? open(path, O_RDONLY) : -1;
+    if (fd < 0 || fstat(fd, &file) || !dladdr(blocks, &module))
+        return;
+    const struct focus *records = mmap(0, file.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    close(fd);
+    if (records == MAP_FAILED)
+        return;
+    const Elf64_Ehdr *header = module.dli_fbase;
+    uintptr_t base = header->e_type == ET_DYN ? (uintptr_t)header : 0;
+    int counted = 0;
+    for (const struct block *block = blocks; block < end; block++) {
+        if (block->starts_function) {
+            counted = 0;
+            for (size_t i = 0; i < file.st_size / sizeof *records && !counted; i++) {
+                counted = block->address - base - records[i].begin < records[i].end - records[i].begin
+                          && !memcmp(records[i].build_id, build_id(header), 20);
+                if (counted && records[i].holds_target && target_count < MOST_TARGET_FUNCTIONS) {
+                    targets[target_count].begin = base + records[i].begin;
+                    targets[target_count++].end = base + records[i].end;
+                }
+            }
+        }
+        if (!counted)
+            module_guards[block - blocks] = 0;
+    }
+    munmap((void *)records, file.st_size);
+    afl_trace_pc_guard_init(value_slots, value_slots + VALUE_SLOTS);
+}
+
+/* In a target function, each new order of magnitude of a comparison's gap counts as coverage.
+   That leads the fuzzer towards lengths, depths and bounds, which no new edge announces. */
+static inline void note_gap(uintptr_t site, uint64_t a, uint64_t b) {
+    for (int i = 0; i < target_count; i++)
+        if (site >= targets[i].begin && site < targets[i].end) {
+            uint64_t gap = a > b ? a - b : b - a;
+            unsigned size = gap ? 64 - __builtin_clzll(gap) : 0;
+            unsigned bucket = 2 * (size > 17 ? 17 + size / 16 : size) + (a > b);
+            __afl_area_ptr[value_slots[((site - targets[i].begin) * 47 + i * 977 + bucket) % VALUE_SLOTS]] = 1;
+            return;
+        }
+}
+
+#define COMPARISON(name, type) \
+    void afl_trace_##name(type, type); \
+    void __sanitizer_cov_trace_##name(type a, type b) { \
+        note_gap((uintptr_t)__builtin_return_address(0), a, b); \
+        if (__afl_cmp_map) afl_trace_##name(a, b); \
+    }
+#define COMPARISONS(bytes, type) COMPARISON(cmp##bytes, type) COMPARISON(const_cmp##bytes, type)
+COMPARISONS(1, uint8_t)
+COMPARISONS(2, uint16_t)
+COMPARISONS(4, uint32_t)
+COMPARISONS(8, uint64_t)

@@ -42,7 +42,7 @@ kept+=(-Wno-incompatible-function-pointer-types)
 # -O0 keeps each line's code and each variable where the source says. -B picks our assembler.
 ours=(-O0 -g -gdwarf-4 -fno-omit-frame-pointer -fno-integrated-as "-B$here/assembler")
 ours+=("-fsanitize=$LINEHOUND_SANITIZERS" -fno-sanitize-recover=all)
-[[ -e $here/afl.o ]] && ours+=(-fsanitize-coverage=trace-pc-guard,trace-cmp)
+[[ -e $here/afl.o ]] && ours+=(-fsanitize-coverage=trace-pc-guard,pc-table,trace-cmp)
 
 if [[ $step == compile ]]; then
     exec $LINEHOUND_CCACHE "$clang" "${kept[@]}" "${ours[@]}"

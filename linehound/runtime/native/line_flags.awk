@@ -2,7 +2,8 @@
 #
 # Block and region counters call a line covered when an earlier line of its block crashed or
 # called exit(). A flag is exact, and `movb` touches neither registers nor condition codes.
-# The section .linehound.lines tells coverage.py which byte is which line.
+# The section .linehound.lines tells coverage.py which byte is which line, and .debug_linehound
+# where each function lies.
 
 BEGIN { count = 0 }
 
@@ -22,11 +23,18 @@ inline_assembly { print; next }
     else if (place != $2 ", " $3) { place = $2 ", " $3; pending = 1 }
 }
 /^\.LBB/ { pending = 1 }
-/^\.Lfunc_end/ { place = "" }
+/^\.Lfunc_begin/ { begin = substr($1, 1, length($1) - 1); first = "" }
+/^\.Lfunc_end/ {
+    if (first != "")
+        functions = functions "\t.quad " begin ", " substr($1, 1, length($1) - 1) ", " first "\n"
+    place = first = ""
+}
 
 pending && place != "" && /^\t[a-z]/ && $1 != "endbr64" {
     if (!(place in slot)) { slot[place] = count; places[count++] = place }
-    print "\tmovb\t$1, .Llinehound_flags+" slot[place] "(%rip)"
+    flag = ".Llinehound_flags+" slot[place]
+    if (first == "") first = flag
+    print "\tmovb\t$1, " flag "(%rip)"
     pending = 0
 }
 
@@ -45,4 +53,6 @@ END {
     print "\t.asciz \"" folder "\""
     for (number in files) print "\t.asciz \"" number "\", " files[number]
     print ".Llinehound_end:"
+    # Only a debug section may point into inline functions that the linker drops.
+    printf "\t.section .debug_linehound,\"\",@progbits\n%s", functions
 }

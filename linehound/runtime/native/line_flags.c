@@ -1,7 +1,7 @@
 /* Linked last into each program and library: moves its line flags into the shared file, where
    they outlive a crash or a kill. Without that file (in a build, AFL++ or gdb) it does nothing. */
 #include "protocol.h"
-#include <elf.h>
+#include "build_id.h"
 #include <sys/syscall.h>
 #include <sys/mman.h>
 
@@ -19,26 +19,8 @@ static long system_call(long number, long a, long b, long c, long d, long e, lon
     return number;
 }
 
-static const unsigned char *build_id(void) {
-    const char *base = (const char *)&__ehdr_start;
-    const Elf64_Phdr *segments = (const Elf64_Phdr *)(base + __ehdr_start.e_phoff);
-    for (int i = 0; i < __ehdr_start.e_phnum; i++) {
-        if (segments[i].p_type != PT_NOTE)
-            continue;
-        const char *at = base + segments[i].p_offset, *end = at + segments[i].p_filesz;
-        while (at < end) {
-            const Elf64_Nhdr *note = (const Elf64_Nhdr *)at;
-            at += sizeof *note + ((note->n_namesz + 3) & ~3u);
-            if (note->n_type == NT_GNU_BUILD_ID)
-                return (const unsigned char *)at;
-            at += (note->n_descsz + 3) & ~3u;
-        }
-    }
-    return 0;
-}
-
 __attribute__((constructor(3))) static void share_line_flags(void) {
-    const unsigned char *id = build_id();
+    const unsigned char *id = build_id(&__ehdr_start);
     struct module module;
     for (long at = 0; id; at += sizeof module) {
         long got = system_call(SYS_pread64, FLAGS_FD, (long)&module, sizeof module, at, 0, 0);

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -81,10 +82,13 @@ static struct reply watch(const struct request *limits, int child, int sandboxed
     return (struct reply){EXITED, WEXITSTATUS(status)};
 }
 
-/* Says that the server is ready, and hands over the work folder, which only the sandbox sees. */
+/* Tells how many threads there are, since a fork would keep only one, and hands over the work
+   folder, which only the sandbox sees. */
 static void greet(void) {
-    char ready = 1, space[CMSG_SPACE(sizeof(int))] __attribute__((aligned(8))) = {0};
-    struct iovec part = {&ready, 1};
+    struct stat tasks = {0};
+    syscall(SYS_stat, "/proc/self/task", &tasks);
+    char threads = tasks.st_nlink - 2, space[CMSG_SPACE(sizeof(int))] __attribute__((aligned(8))) = {0};
+    struct iovec part = {&threads, 1};
     struct msghdr message = {0, 0, &part, 1, space, sizeof space, 0};
     struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
     *rights = (struct cmsghdr){CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};

@@ -1,0 +1,143 @@
+"""The inputs of a search: which wait to be judged, which came closest, and what they showed."""
+
+import bisect
+import itertools
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from linehound.events import InputAdded, Origin
+from linehound.targets import Line, Side
+from linehound.verdicts import SCORE, Trial
+
+# Only so many of the fuzzer's trials stay in memory, besides those that made progress.
+CLOSEST = 64
+
+Closeness = tuple[int, int, int, float]
+
+
+class InputInfo(NamedTuple):
+    origin: Origin
+    size: int
+    command: str | None
+    script: str | None
+    label: str
+
+
+def closeness(trial: Trial) -> Closeness:
+    """Greater is closer to a bug in the targets."""
+    runs = trial.sides.values()
+    return (
+        SCORE[trial.outcome],
+        sum(len(run.reached) for run in runs),
+        sum(len(run.nearby) for run in runs),
+        max(run.approach for run in runs),
+    )
+
+
+@dataclass
+class Corpus:
+    inputs: dict[str, InputInfo] = field(default_factory=dict)
+    trials: dict[str, Trial] = field(default_factory=dict)
+    judged: int = 0
+    # Ordered sets. A model's input or a crash never waits behind seeds or the fuzzer's queue.
+    urgent: dict[str, None] = field(default_factory=dict)
+    routine: dict[str, None] = field(default_factory=dict)
+    in_flight: set[str] = field(default_factory=set)
+    seeds: list[str] = field(default_factory=list)
+
+    # Best first.
+    closest: list[str] = field(default_factory=list)
+    # Each of these was the first to run some line of a target function, or to come so close.
+    pioneers: list[str] = field(default_factory=list)
+    lines_run: set[tuple[Side, Line]] = field(default_factory=set)
+    best_approach: float = 0.0
+
+    # Confirmed trials only. By signature; by changed line; and all that reached a changed line.
+    findings: dict[str, Trial] = field(default_factory=dict)
+    witnesses: dict[tuple[Side, Line], str] = field(default_factory=dict)
+    covering: dict[str, Trial] = field(default_factory=dict)
+
+    @property
+    def backlog(self) -> int:
+        return len(self.urgent) + len(self.routine)
+
+    def is_pending(self, input_id: str) -> bool:
+        return input_id in self.urgent or input_id in self.routine or input_id in self.in_flight
+
+    def next_batch(self, urgent: int, routine: int) -> tuple[str, ...]:
+        queue, count = (self.urgent, urgent) if self.urgent else (self.routine, routine)
+        return tuple(itertools.islice(queue, count))
+
+    def add(self, added: InputAdded) -> None:
+        if added.id not in self.inputs:
+            label = "" if added.origin == "fuzzer" else added.label
+            self.inputs[added.id] = InputInfo(added.origin, added.size, added.command, added.script, label)
+            if added.origin in ("given", "repository", "literal"):
+                self.seeds.append(added.id)
+
+    def enqueue(self, input_id: str, urgent: bool) -> None:
+        if input_id not in self.trials and not self.is_pending(input_id):
+            (self.urgent if urgent else self.routine)[input_id] = None
+
+    def take(self, input_ids: tuple[str, ...]) -> None:
+        for input_id in input_ids:
+            self.urgent.pop(input_id, None)
+            self.routine.pop(input_id, None)
+            self.in_flight.add(input_id)
+
+    def put_back(self, input_ids: tuple[str, ...]) -> None:
+        """What a task did not get to is judged by a later one."""
+        for input_id in filter(self.in_flight.__contains__, input_ids):
+            self.in_flight.remove(input_id)
+            self.enqueue(input_id, self.inputs[input_id].origin in ("model", "script"))
+
+    def record(self, trial: Trial) -> bool:
+        """Returns whether the trial made progress."""
+        self.judged += 1
+        self.in_flight.discard(trial.input)
+        self.trials[trial.input] = trial
+        lines = {(side, line) for side, run in trial.sides.items() for line in (*run.nearby, *run.reached)}
+        approach = closeness(trial)[-1]
+        # Until a target function has run, coming clearly closer is the only progress there is.
+        progress = not self.lines_run.issuperset(lines) or (
+            not self.lines_run and approach > self.best_approach * 1.05
+        )
+        if progress:
+            self.lines_run |= lines
+            self.best_approach = max(self.best_approach, approach)
+        if self._keep_evidence(trial) or progress:
+            self.pioneers.append(trial.input)
+            progress = True
+        bisect.insort(self.closest, trial.input, key=self.rank)
+        if len(self.closest) > CLOSEST:
+            dropped = self.closest.pop()
+            if self.inputs[dropped].origin == "fuzzer" and dropped not in self.pioneers:
+                del self.trials[dropped]
+        return progress
+
+    def replace(self, original: str, trial: Trial) -> None:
+        """Let a minimised input stand for the one that it was made from."""
+        self.trials[trial.input] = trial
+        if trial.signature:
+            self.findings[trial.signature] = trial
+        if trial.reached:
+            self.covering[trial.input] = trial
+            if original in self.covering and set(trial.reached) >= set(self.covering[original].reached):
+                del self.covering[original]
+            self.witnesses.update(dict.fromkeys(trial.reached, trial.input))
+
+    def rank(self, input_id: str) -> tuple[float, ...]:
+        """A sort key: the closest first, and of equals the smallest."""
+        return (*(-part for part in closeness(self.trials[input_id])), self.inputs[input_id].size)
+
+    def _keep_evidence(self, trial: Trial) -> bool:
+        if not trial.confirmed:
+            return False
+        if trial.reached:
+            self.covering[trial.input] = trial
+            for line in trial.reached:
+                self.witnesses.setdefault(line, trial.input)
+        if trial.signature and trial.signature not in self.findings:
+            self.findings[trial.signature] = trial
+            return True
+        return False

@@ -1,0 +1,63 @@
+"""A campaign's plan, which lets it be resumed and tells its reports what belongs together."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from linehound.errors import ToolError, UsageError
+from linehound.settings import Settings
+from linehound.storage.folder import CAMPAIGN, Folder
+from linehound.storage.log import FORMAT
+
+
+class PlannedRun(Struct, frozen=True, kw_only=True):
+    # The run's folder under runs/.
+    name: str
+    kind: Literal["commit", "line"]
+    target: str
+    rev: str = "HEAD"
+    settings: Settings
+    # Why the suite's row cannot be run.
+    problem: str | None = None
+    # In a benchmark: the suite's case, and the policy with its ablations.
+    case: str = ""
+    variant: str = ""
+
+
+class Limits(Struct, frozen=True, kw_only=True):
+    """Budgets for all runs together, and how many run at once."""
+
+    budget: float | None = None
+    max_calls: int | None = None
+    max_tokens: int | None = None
+    max_cost: float | None = None
+    jobs: int | None = None
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    kind: Literal["campaign", "bench"]
+    runs: tuple[PlannedRun, ...]
+    limits: Limits = Limits()
+
+
+class _Versioned(Struct):
+    format: int
+
+
+def write_plan(folder: Folder, plan: Plan) -> None:
+    folder.write(CAMPAIGN, msgspec.json.format(msgspec.json.encode(plan)))
+
+
+def read_plan(folder: Folder) -> Plan:
+    text = folder.read(CAMPAIGN)
+    try:
+        if (stored := msgspec.json.decode(text, type=_Versioned).format) > FORMAT:
+            raise UsageError(
+                f"{folder} has format {stored}, and this linehound reads up to format {FORMAT}. "
+                "Upgrade linehound."
+            )
+        return msgspec.json.decode(text, type=Plan)
+    except msgspec.DecodeError as error:
+        raise ToolError(f"{folder.locate(CAMPAIGN)} is damaged: {error}") from None

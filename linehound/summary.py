@@ -1,0 +1,131 @@
+"""What a run comes to: its outcome, findings, changed lines and exit status."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from linehound.events import Assessed
+from linehound.state import State
+from linehound.targets import Line, Side
+from linehound.verdicts import SCORE, FindingKind, Outcome, Trial
+
+EXIT_REGRESSION, EXIT_LEVEL_NOT_MET = 1, 4
+
+_KINDS: tuple[FindingKind, ...] = ("regression", "fixed", "difference", "flaky", "pre-existing")
+_INTENTS = {"suspicious": 0, "unsure": 1, "intended": 2}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One group of trials with the same signature, shown by its best input."""
+
+    kind: FindingKind
+    signature: str
+    trial: Trial
+    opinion: Assessed | None
+
+
+@dataclass(frozen=True)
+class ChangedLine:
+    side: Side
+    line: Line
+    status: Literal["reached", "not-reached", "not-executable"]
+    input: str | None
+
+
+@dataclass(frozen=True)
+class Summary:
+    # "error": a fault ended the run before it had shown anything.
+    outcome: Outcome | Literal["error"]
+    best: Trial | None
+    # The most pressing first.
+    findings: list[Finding]
+    lines: list[ChangedLine]
+    # A smallest set of inputs, found greedily, that reaches all the reached lines.
+    cover: list[Trial]
+    error: str | None
+    exit_status: int
+
+    @property
+    def regression(self) -> bool:
+        return any(finding.kind == "regression" for finding in self.findings)
+
+    @property
+    def reached(self) -> int:
+        return sum(line.status == "reached" for line in self.lines)
+
+    @property
+    def executable(self) -> int:
+        return sum(line.status != "not-executable" for line in self.lines)
+
+    @property
+    def exercised(self) -> str:
+        return f"{self.reached} of {self.executable} changed lines exercised"
+
+    @property
+    def reported(self) -> list[Trial]:
+        """Every trial whose input a report may name, once."""
+        trials = [*filter(None, [self.best]), *(f.trial for f in self.findings), *self.cover]
+        return list({trial.input: trial for trial in trials}.values())
+
+
+def summarise(state: State) -> Summary:
+    findings = [
+        Finding(trial.finding, signature, trial, state.opinions.get(signature))
+        for signature, trial in state.corpus.findings.items()
+        if trial.finding
+    ]
+    findings.sort(
+        key=lambda finding: (
+            _KINDS.index(finding.kind),
+            _INTENTS[finding.opinion.intent] if finding.opinion else 1,
+            not finding.trial.is_clean_bug,
+        )
+    )
+    cover = _smallest_cover(state)
+    telling = [finding.trial for finding in findings if finding.trial.differences]
+    best = max([*telling, *cover], key=lambda t: (SCORE[t.outcome], t.is_clean_bug), default=None)
+
+    error = state.finished.error if state.finished else None
+    outcome: Outcome | Literal["error"] = "none" if state.subject.sides else "nothing-to-test"
+    if best or error:
+        outcome = best.outcome if best else "error"
+    return Summary(
+        outcome, best, findings, _changed_lines(state, cover), cover, error, _exit_status(state, findings, best)
+    )
+
+
+def _smallest_cover(state: State) -> list[Trial]:
+    missing = set(state.corpus.witnesses)
+    cover = []
+    while missing:
+        trial = max(
+            state.corpus.covering.values(),
+            key=lambda t: (len(missing.intersection(t.reached)), not t.failure, -state.corpus.inputs[t.input].size),
+        )
+        cover.append(trial)
+        missing.difference_update(trial.reached)
+    return cover
+
+
+def _changed_lines(state: State, cover: list[Trial]) -> list[ChangedLine]:
+    witnesses = {line: trial.input for trial in reversed(cover) for line in trial.reached}
+    lines = []
+    for side, version in state.subject.sides.items():
+        for target in version.targets:
+            if witness := witnesses.get((side, target.line)):
+                lines.append(ChangedLine(side, target.line, "reached", witness))
+            else:
+                lines.append(ChangedLine(side, target.line, "not-reached" if target.probes else "not-executable", None))
+    return lines
+
+
+def _exit_status(state: State, findings: list[Finding], best: Trial | None) -> int:
+    settings = state.settings
+    intents = {finding.opinion.intent for finding in findings if finding.opinion}
+    if any(finding.kind == "regression" for finding in findings) or settings.fail_on in intents:
+        return EXIT_REGRESSION
+    if state.finished and state.finished.error_status:
+        return state.finished.error_status
+    if settings.require and SCORE[best.outcome if best else "none"] < SCORE[settings.require]:
+        return EXIT_LEVEL_NOT_MET
+    return 0
