@@ -64,10 +64,11 @@ def _demangle(build: Build, symbols: list[str]) -> list[str]:
     if not symbols:
         return []
     tool = require_tool("c++filt")
+    sandbox = build.sandbox().with_environment({"LD_LIBRARY_PATH": ""})
     with tempfile.TemporaryFile() as listing:
         listing.write("\n".join(symbols).encode() + b"\n")
         listing.seek(0)
-        done = build.sandbox().run([tool, "--no-params"], cwd=SOURCE, timeout=None, stdin=listing)
+        done = sandbox.run([tool, "--no-params"], cwd=SOURCE, timeout=None, stdin=listing)
     if done.returncode:
         raise ToolError(f"c++filt failed: {done.stderr.decode(errors='replace').strip()}")
     return done.stdout.decode(errors="replace").splitlines()

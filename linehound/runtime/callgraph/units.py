@@ -60,7 +60,8 @@ def analyse(build: Build) -> tuple[list[Unit], list[str]]:
 class _Analyser:
     def __init__(self, build: Build) -> None:
         self._build, self._toolchain = build, toolchain.current()
-        self._sandbox = build.sandbox()
+        # Clang must not load the project's build of a library that it uses itself, such as zlib.
+        self._sandbox = build.sandbox().with_environment({"LD_LIBRARY_PATH": ""})
         # With no sandbox, a build that came from another node is not where it was made.
         self._made_at, self._lies_at = build.manifest.root, self._sandbox.path(SOURCE)
         self._relative = functools.cache(self._find_relative)
