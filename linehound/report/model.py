@@ -1,0 +1,181 @@
+"""The shape of result.json. Every other report but the HTML page is rendered from it alone."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from linehound.events import Intent, Origin
+from linehound.settings import Goal
+from linehound.targets import Side
+from linehound.verdicts import Channel, FindingKind, Outcome
+
+RunOutcome = Outcome | Literal["error", "not-run"]
+
+
+class Place(Struct, frozen=True):
+    side: Side
+    path: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}"
+
+
+class ProjectFrame(Struct, frozen=True):
+    function: str
+    path: str
+    line: int
+
+
+class FailureResult(Struct, frozen=True):
+    side: Side
+    kind: str
+    signature: str
+    frames: list[ProjectFrame]
+
+
+class SideResult(Struct, frozen=True):
+    # In words: "exit status 0", "timeout", or the kind of failure.
+    ending: str
+    stdout: str
+    stderr: str
+    files: dict[str, str]
+
+
+class InputResult(Struct, frozen=True, kw_only=True):
+    location: str
+    # Relative to the run's folder.
+    file: str
+    size: int
+    origin: Origin
+    # A seed's own file name.
+    label: str
+    binary: bool
+    preview: str
+    reproduce: str
+
+
+class Opinion(Struct, frozen=True):
+    intent: Intent
+    reason: str
+
+
+class FindingResult(Struct, frozen=True, kw_only=True):
+    kind: FindingKind
+    outcome: Outcome
+    signature: str
+    # The file, whose key this is in `Result.inputs`.
+    input: str
+    reruns: int
+    agreed: int
+    differences: tuple[Channel, ...]
+    failure: FailureResult | None
+    # The first changed line that the input ran, or else the first that there is.
+    changed_line: Place | None
+    sides: dict[Side, SideResult]
+    opinion: Opinion | None
+    fails_check: bool
+
+
+class LineResult(Place, frozen=True):
+    status: Literal["reached", "not-reached", "not-executable"]
+    input: str | None
+
+
+class ChangedLines(Struct, frozen=True):
+    reached: int = 0
+    executable: int = 0
+    lines: list[LineResult] = []
+    # A smallest set of inputs that reaches all the reached lines.
+    cover: list[str] = []
+
+
+class UsageResult(Struct, frozen=True):
+    calls: int = 0
+    tokens: int = 0
+    # Dollars. None: some call's price is unknown.
+    cost: float | None = 0.0
+    trials: int = 0
+    fuzzer_executions: int = 0
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    outcome: RunOutcome
+    input: str | None = None
+    regression: bool = False
+    exit_status: int
+    error: str | None = None
+    finished: bool = False
+    stopped: str | None = None
+    out: str | None = None
+
+    name: str
+    kind: Literal["commit", "line"]
+    project: str = ""
+    target: str
+    title: str = ""
+    revisions: dict[Side, str] = {}
+    goal: Goal
+    require: str | None = None
+    hide_inputs: bool = False
+
+    failure: FailureResult | None = None
+    findings: list[FindingResult] = []
+    changed_lines: ChangedLines = ChangedLines()
+    inputs: dict[str, InputResult] = {}
+    reproduce: str | None = None
+    notices: list[str] = []
+
+    usage: UsageResult = UsageResult()
+    seconds: float = 0.0
+    build_seconds: float = 0.0
+    # Search time until the first confirmed bug whose other side runs clean.
+    clean_bug_seconds: float | None = None
+    # In a benchmark.
+    case: str = ""
+    variant: str = ""
+
+    @property
+    def tested(self) -> bool:
+        return self.finished and self.error is None
+
+
+class Estimate(Struct, frozen=True):
+    """A figure with its 95% confidence interval, which takes at least two values."""
+
+    value: float
+    low: float | None
+    high: float | None
+
+
+class Scores(Struct, frozen=True, kw_only=True):
+    """One variant, on one case or (`case` is None) on all."""
+
+    case: str | None
+    variant: str
+    runs: int
+    errors: int
+    unfinished: int
+    bugs: int
+    score: Estimate | None
+    bug_rate: Estimate | None
+    seconds_to_bug: Estimate | None
+    calls: Estimate | None
+    cost: Estimate | None
+
+
+class Benchmark(Struct, frozen=True):
+    overall: list[Scores]
+    cases: list[Scores]
+
+
+class Overview(Struct, frozen=True, kw_only=True):
+    outcome: RunOutcome
+    input: str | None
+    regression: bool
+    exit_status: int
+    out: str
+    kind: Literal["campaign", "bench"]
+    usage: UsageResult
+    benchmark: Benchmark | None = None
+    runs: list[Result]

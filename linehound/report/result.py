@@ -1,0 +1,187 @@
+"""Reduces a stored run to its result: the object that `--json` prints."""
+
+import signal
+
+import msgspec
+
+from linehound.report import model
+from linehound.report.text import as_text, preview, shell_line, shorten
+from linehound.settings import Settings
+from linehound.storage.stored import StoredRun
+from linehound.summary import Finding
+from linehound.targets import Side
+from linehound.verdicts import Execution, Trial
+
+# The result is for a glance; the whole input is a file, and the whole output is in the log.
+_EXCERPT_CHARACTERS = 1200
+_FRAMES = 32
+
+
+def result_of(run: StoredRun) -> dict[str, object]:
+    return as_object(read_result(run))
+
+
+def as_object(result: model.Result | model.Overview) -> dict[str, object]:
+    return msgspec.json.decode(msgspec.json.encode(result), type=dict[str, object])
+
+
+def read_result(run: StoredRun) -> model.Result:
+    state, summary = run.state, run.summary
+    settings, subject, usage, best = state.settings, state.subject, state.usage, summary.best
+    findings = [_finding(run, finding) for finding in summary.findings]
+    return model.Result(
+        outcome=summary.outcome,
+        input=_location(run, best.input) if best else None,
+        regression=summary.regression,
+        exit_status=summary.exit_status,
+        error=summary.error,
+        finished=state.finished is not None,
+        stopped=state.stopped,
+        out=run.folder.location,
+        name=state.started.name,
+        kind=subject.kind,
+        project=subject.project,
+        target=subject.name,
+        title=subject.title,
+        revisions={side: version.revision for side, version in subject.sides.items()},
+        goal=settings.goal,
+        require=settings.require,
+        hide_inputs=settings.hide_inputs,
+        failure=_failure(best) if best else None,
+        findings=findings,
+        changed_lines=_changed_lines(run),
+        inputs={shown.location: shown for shown in _inputs(run)},
+        reproduce=reproduce_command(run, best.input) if best else None,
+        notices=list(state.notices),
+        usage=model.UsageResult(
+            calls=usage.calls,
+            tokens=usage.tokens,
+            cost=usage.cost if usage.cost_is_known else None,
+            trials=state.corpus.judged,
+            fuzzer_executions=usage.executions,
+        ),
+        seconds=state.seconds,
+        build_seconds=state.started.build_seconds,
+        clean_bug_seconds=state.first_clean_bug_at,
+    )
+
+
+def reproduce_command(run: StoredRun, input_id: str) -> str:
+    """The command that judges a reported input again, with no model and no search."""
+    settings, subject, default = run.state.settings, run.state.subject, Settings()
+    file, revision = _location(run, input_id), subject.sides["after"].revision
+    if subject.kind == "line":
+        words = ["line", subject.name, "--rev", revision, "--seeds", file, "--policy", "check"]
+    elif ".." in subject.name:
+        words = ["check", f"{subject.sides['before'].revision}...{revision}", file]
+    else:
+        words = ["check", revision, file]
+    words += ["--repo", settings.repo]
+    if command := run.state.corpus.inputs[input_id].command or settings.run:
+        words += ["--run", command]
+    if subject.kind == "commit" and settings.goal != default.goal:
+        words += ["--goal", settings.goal]
+    if settings.build:
+        words += ["--build", settings.build]
+    if settings.suffix:
+        words += ["--suffix", settings.suffix]
+    if settings.sanitizers != default.sanitizers:
+        words += ["--sanitizers", ",".join(settings.sanitizers) or "none"]
+    if settings.timeout != default.timeout:
+        words += ["--timeout", f"{settings.timeout:g}"]
+    if not settings.sandbox:
+        words.append("--no-sandbox")
+    return shell_line(["linehound", *words])
+
+
+def ending_of(execution: Execution) -> str:
+    if execution.failure:
+        return execution.failure.kind
+    if execution.ending == "exit":
+        return f"exit status {execution.status}"
+    if execution.ending == "signal":
+        names = {known.value: known.name for known in signal.Signals}
+        return names.get(execution.status, f"signal {execution.status}")
+    return execution.ending.replace("-", " ")
+
+
+def _location(run: StoredRun, input_id: str) -> str:
+    return run.folder.locate(run.input_name(input_id))
+
+
+def _inputs(run: StoredRun) -> list[model.InputResult]:
+    inputs = []
+    for input_id, content in run.contents([t.input for t in run.summary.reported]).items():
+        info = run.state.corpus.inputs[input_id]
+        inputs.append(
+            model.InputResult(
+                location=_location(run, input_id),
+                file=run.input_name(input_id),
+                size=len(content),
+                origin=info.origin,
+                label=info.label,
+                binary=as_text(content) is None,
+                preview=preview(content, _EXCERPT_CHARACTERS),
+                reproduce=reproduce_command(run, input_id),
+            )
+        )
+    return inputs
+
+
+def _failure(trial: Trial) -> model.FailureResult | None:
+    """The newer side's failure, if both fail."""
+    order: tuple[Side, ...] = ("after", "before")
+    for side in order:
+        if side in trial.sides and (failure := trial.sides[side].failure):
+            frames = [
+                model.ProjectFrame(frame.function, frame.line.path, frame.line.number)
+                for frame in failure.frames
+                if frame.line
+            ]
+            return model.FailureResult(side, failure.kind, failure.signature, frames[:_FRAMES])
+    return None
+
+
+def _finding(run: StoredRun, finding: Finding) -> model.FindingResult:
+    trial, opinion = finding.trial, finding.opinion
+    changed = sorted(trial.reached) or sorted(run.state.subject.executable_targets())
+    places = (model.Place(side, line.path, line.number) for side, line in changed)
+    distrusted = opinion is not None and opinion.intent == run.state.settings.fail_on
+    return model.FindingResult(
+        kind=finding.kind,
+        outcome=trial.outcome,
+        signature=finding.signature,
+        input=_location(run, trial.input),
+        reruns=trial.reruns,
+        agreed=trial.agreed,
+        differences=trial.differences,
+        failure=_failure(trial),
+        changed_line=next(places, None),
+        sides={
+            side: model.SideResult(
+                ending_of(execution),
+                shorten(execution.stdout.text, _EXCERPT_CHARACTERS),
+                shorten(execution.stderr.text, _EXCERPT_CHARACTERS),
+                execution.files,
+            )
+            for side, execution in sorted(trial.sides.items(), reverse=True)
+        },
+        opinion=model.Opinion(opinion.intent, opinion.reason) if opinion else None,
+        fails_check=finding.kind == "regression" or distrusted,
+    )
+
+
+def _changed_lines(run: StoredRun) -> model.ChangedLines:
+    summary = run.summary
+    lines = [
+        model.LineResult(
+            changed.side,
+            changed.line.path,
+            changed.line.number,
+            changed.status,
+            changed.input and _location(run, changed.input),
+        )
+        for changed in summary.lines
+    ]
+    cover = [_location(run, trial.input) for trial in summary.cover]
+    return model.ChangedLines(summary.reached, summary.executable, lines, cover)

@@ -1,0 +1,160 @@
+"""What a run or campaign prints when it ends."""
+
+from itertools import zip_longest
+
+import msgspec
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from linehound.report import wording
+from linehound.report.model import FailureResult, FindingResult, InputResult, Overview, Result
+from linehound.report.result import read_result
+from linehound.report.text import count, duration, one_line, visible
+from linehound.storage.folder import Folder
+from linehound.storage.stored import StoredRun
+
+_STYLES: dict[wording.Tone, str] = {
+    "bad": "bold red",
+    "good": "bold green",
+    "notable": "bold yellow",
+    "quiet": "bold",
+}
+# The ending should fit on one screen. The report has the rest.
+_FINDINGS, _FRAMES, _INPUT_LINES, _WIDTH = 5, 6, 8, 160
+
+
+def print_ending(run: StoredRun, console: Console) -> None:
+    result = read_result(run)
+    verdict = wording.verdict(result)
+    console.print()
+    console.print(
+        Text.assemble(
+            (verdict.headline, _STYLES[verdict.tone]),
+            (f" ({result.outcome})", "dim"),
+            f"  {verdict.meaning}",
+        )
+    )
+    if result.revisions:
+        console.print(
+            Text.assemble(wording.exercised(result), (f"  {wording.effort(result)}", "dim"))
+        )
+    if result.error:
+        console.print(Text(visible(result.error), "red"), soft_wrap=True)
+    _print_findings(result, console)
+    for note in wording.caveats(result):
+        console.print(Text.assemble(("Note: ", "yellow"), visible(note)))
+    console.print()
+    if result.input:
+        _print_field(console, "Input", result.input)
+    if result.reproduce and not result.hide_inputs:
+        _print_field(console, "Reproduce", result.reproduce)
+    _print_field(console, "Report", run.folder.locate("report.html"))
+
+
+def print_overview(result: dict[str, object], console: Console) -> None:
+    overview = msgspec.convert(result, Overview)
+    table = Table("Run", "Verdict", "Lines", "Time", "Finding", box=None, pad_edge=False)
+    for column in table.columns:
+        column.overflow = "fold"
+    for run in overview.runs:
+        lines = run.changed_lines
+        table.add_row(
+            Text(one_line(run.name)),
+            Text(wording.standing(run), _STYLES[wording.verdict(run).tone]),
+            f"{lines.reached} of {lines.executable}" if run.revisions else "",
+            duration(run.seconds) if run.revisions else "",
+            Text(one_line(wording.remark(run))),
+        )
+    console.print()
+    console.print(table)
+    console.print()
+    console.print(Text(wording.tally(overview), "bold"))
+    console.print(Text(", ".join(wording.spending(overview.usage)), "dim"))
+    _print_field(console, "Report", Folder(overview.out).locate("report.html"))
+
+
+def _print_findings(result: Result, console: Console) -> None:
+    telling = [finding for finding in result.findings if finding.kind not in wording.APART]
+    for finding in telling[:_FINDINGS]:
+        _print_finding(result, finding, console)
+    if len(telling) > _FINDINGS:
+        console.print(f"\n{count(len(telling) - _FINDINGS, 'more finding')} in the report.")
+    if result.input and not telling and not result.hide_inputs:
+        console.print()
+        _print_input(result.inputs[result.input], console)
+    for kind, heading in wording.APART.items():
+        if apart := [finding for finding in result.findings if finding.kind == kind]:
+            console.print(Text(f"\n{heading} ({len(apart)})", "bold"))
+        for finding in apart[:_FINDINGS]:
+            title = wording.finding_title(finding, discreet=result.hide_inputs)
+            details = f"  {wording.confirmation(finding)}, {result.inputs[finding.input].file}"
+            _print_indented(console, Text.assemble(one_line(title), (one_line(details), "dim")))
+
+
+def _print_finding(result: Result, finding: FindingResult, console: Console) -> None:
+    console.print()
+    console.print(
+        Text.assemble(
+            (f"{wording.KINDS[finding.kind]}: ", _STYLES[wording.KIND_TONES[finding.kind]]),
+            one_line(wording.finding_title(finding, discreet=result.hide_inputs)),
+            (f"  {wording.confirmation(finding)}", "dim"),
+        )
+    )
+    if not result.hide_inputs:
+        if finding.failure:
+            _print_frames(finding.failure, console)
+        _print_sides(finding, console)
+        _print_input(result.inputs[finding.input], console)
+    if opinion := finding.opinion:
+        reason = "" if result.hide_inputs else f": {one_line(opinion.reason)}"
+        _print_indented(console, Text(f"The judge's opinion is {opinion.intent}{reason}"))
+
+
+def _print_frames(failure: FailureResult, console: Console) -> None:
+    for number, frame in enumerate(failure.frames[:_FRAMES]):
+        place = one_line(f"  {frame.path}:{frame.line}")
+        _print_indented(
+            console, Text.assemble(f"#{number} {one_line(frame.function)}", (place, "cyan"))
+        )
+
+
+def _print_sides(finding: FindingResult, console: Console) -> None:
+    """How each side ended and, for a difference, the first line on which they part."""
+    said: dict[str, str] = {}
+    if finding.kind == "difference":
+        before, after = finding.sides["before"], finding.sides["after"]
+        for name, old, new in (
+            ("stderr", before.stderr, after.stderr),
+            ("stdout", before.stdout, after.stdout),
+        ):
+            pairs = zip_longest(old.split("\n"), new.split("\n"), fillvalue="")
+            if name in finding.differences and (
+                parting := next((p for p in pairs if p[0] != p[1]), None)
+            ):
+                said = {
+                    side: f", {name}: {line[:_WIDTH] or '(nothing)'}"
+                    for side, line in zip(("before", "after"), parting, strict=True)
+                }
+    for side, ran in finding.sides.items():
+        _print_indented(
+            console, Text.assemble((f"{side:<7}", "dim"), one_line(ran.ending + said.get(side, "")))
+        )
+
+
+def _print_input(shown: InputResult, console: Console) -> None:
+    _print_indented(console, Text(one_line(f"{shown.file}, {count(shown.size, 'byte')}"), "dim"))
+    lines = visible(shown.preview).splitlines()
+    for line in lines[:_INPUT_LINES] + ["…"] * (len(lines) > _INPUT_LINES):
+        cut = line if len(line) <= _WIDTH else f"{line[:_WIDTH]}…"
+        console.print(Text.assemble(("  │ ", "dim"), cut), soft_wrap=True)
+
+
+def _print_indented(console: Console, text: Text) -> None:
+    console.print(Padding.indent(text, 2))
+
+
+def _print_field(console: Console, label: str, value: str) -> None:
+    # Unwrapped, so that it can be copied.
+    console.print(Text.assemble((f"{label + ':':<11}", "bold"), one_line(value)), soft_wrap=True)

@@ -1,0 +1,152 @@
+"""The sentences that all reports share, so that they say the same."""
+
+from collections import Counter
+from typing import Literal, NamedTuple
+
+from linehound.report.model import FindingResult, Overview, Result, UsageResult
+from linehound.report.text import count, dollars, duration
+from linehound.summary import EXIT_LEVEL_NOT_MET
+from linehound.verdicts import Channel, FindingKind
+
+Tone = Literal["bad", "good", "notable", "quiet"]
+
+KINDS: dict[FindingKind, str] = {
+    "regression": "Regression",
+    "fixed": "Fixed failure",
+    "difference": "Difference",
+    "flaky": "Flaky",
+    "pre-existing": "Pre-existing",
+}
+KIND_TONES: dict[FindingKind, Tone] = {
+    "regression": "bad",
+    "fixed": "good",
+    "difference": "notable",
+    "flaky": "quiet",
+    "pre-existing": "quiet",
+}
+# Findings that say nothing about the commit, and are listed after the others.
+APART: dict[FindingKind, str] = {
+    "flaky": "Flaky: did not show on every rerun",
+    "pre-existing": "Pre-existing: not caused by this change",
+}
+_CHANNELS: dict[Channel, str] = {
+    "ending": "whether it finishes",
+    "status": "exit status",
+    "failure": "failure",
+    "stdout": "stdout",
+    "stderr": "stderr",
+    "files": "written files",
+}
+
+
+class Verdict(NamedTuple):
+    headline: str
+    meaning: str
+    tone: Tone
+
+
+def verdict(result: Result) -> Verdict:
+    if result.regression:
+        return Verdict("Regression", "The commit fails in a way that its parent does not.", "bad")
+    lines = "the target line" if result.kind == "line" else "a changed line"
+    match result.outcome:
+        case "bug":
+            return Verdict(
+                "Bug reproduced", "The parent fails on this input, and the commit does not.", "good"
+            )
+        case "differs":
+            return Verdict(
+                "Behaviour differs", "An input tells the commit from its parent.", "notable"
+            )
+        case "reached" if result.kind == "line":
+            return Verdict("Line reached", "An input runs the target line.", "good")
+        case "reached":
+            return Verdict(
+                "Change reached",
+                "An input runs a changed line, but none showed a difference.",
+                "notable",
+            )
+        case "none":
+            return Verdict(
+                "Not exercised", f"No input ran {lines}, so nothing is known about it.", "notable"
+            )
+        case "nothing-to-test":
+            return Verdict(
+                "Nothing to test", "The commit changes no source that the build uses.", "quiet"
+            )
+        case "error":
+            return Verdict("Could not test", "A fault ended the run. This is no verdict.", "bad")
+        case "not-run":
+            return Verdict("Not run", "This run was planned but never began.", "quiet")
+
+
+def exercised(result: Result) -> str:
+    lines, which = result.changed_lines, "target" if result.kind == "line" else "changed"
+    return f"{lines.reached} of {lines.executable} {which} lines exercised"
+
+
+def subject(result: Result) -> str:
+    name = result.target
+    if result.kind == "commit" and ".." not in name:
+        name = result.revisions.get("after", "")[:10] or name
+    return " ".join(filter(None, [result.project, name]))
+
+
+def caveats(result: Result) -> list[str]:
+    """What a reader must know before relying on the verdict."""
+    notes = []
+    if not result.finished and result.out:
+        notes.append("This run has not finished. `linehound resume` goes on with it.")
+    if result.exit_status == EXIT_LEVEL_NOT_MET:
+        notes.append(f"The required level, {result.require}, was not met.")
+    return [*notes, *result.notices]
+
+
+def finding_title(finding: FindingResult, *, discreet: bool = False) -> str:
+    """A `discreet` title does not say where a failure is."""
+    failure = finding.failure
+    if failure and finding.kind != "difference":
+        named = failure.frames and not discreet
+        return f"{failure.kind} in {failure.frames[0].function}" if named else failure.kind
+    channels = ", ".join(_CHANNELS[channel] for channel in finding.differences)
+    return f"the sides differ in {channels}" if channels else "the result changes between runs"
+
+
+def confirmation(finding: FindingResult) -> str:
+    return f"shown in {finding.agreed} of {count(finding.reruns, 'fresh run')}"
+
+
+def spending(usage: UsageResult) -> list[str]:
+    parts = [f"{count(usage.trials, 'input')} judged"]
+    if usage.fuzzer_executions:
+        parts.append(count(usage.fuzzer_executions, "fuzzer execution"))
+    if usage.calls:
+        cost = "cost unknown" if usage.cost is None else dollars(usage.cost)
+        parts += [count(usage.calls, "model call"), count(usage.tokens, "token"), cost]
+    return parts
+
+
+def effort(result: Result) -> str:
+    return ", ".join([duration(result.seconds), *spending(result.usage)])
+
+
+def standing(result: Result) -> str:
+    """A run's verdict for one cell of a table."""
+    headline = verdict(result).headline
+    if result.error and result.outcome != "error":
+        return f"{headline}, then an error"
+    return f"{headline} (unfinished)" if result.out and not result.finished else headline
+
+
+def tally(overview: Overview) -> str:
+    counts = Counter(standing(run).lower() for run in overview.runs)
+    parts = ", ".join(f"{number} {name}" for name, number in counts.most_common())
+    return f"{count(len(overview.runs), 'run')}: {parts}" if parts else "0 runs"
+
+
+def remark(result: Result) -> str:
+    """The one thing worth saying about a run in a table."""
+    if result.error and not result.regression:
+        return result.error.strip().partition("\n")[0]
+    telling = (finding for finding in result.findings if finding.kind not in APART)
+    return next((finding_title(finding, discreet=result.hide_inputs) for finding in telling), "")
