@@ -140,7 +140,7 @@ def _labels(row: Row, keys: Iterable[str]) -> dict[str, str]:
     labels = {}
     for key in (key for key in keys if key in row.values):
         value = row.values[key]
-        if not isinstance(value, str) or not value.strip().isprintable():
+        if not isinstance(value, str) or not (key == "name" or value.strip().isprintable()):
             raise UsageError(f"{row.source}{key} must be one line of text, in quotes.")
         if key != "name" and _SPREADSHEET_NUMBER.fullmatch(value):
             raise UsageError(

@@ -29,7 +29,7 @@ _ALIASES = {
     "case": "name",
     "id": "name",
 }
-_REMARKS = ("note", "notes", "comment", "comments", "description")
+_REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks", "description")
 _KEYS = frozenset(("name", *TARGET_KEYS, *NAMES))
 _DELIMITERS = ",;\t|"
 _MAX_ROWS_ABOVE_HEADER = 50
