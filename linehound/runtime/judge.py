@@ -23,6 +23,7 @@ REASON_CHARACTERS = 400
 CACHED_REPLIES = 4096
 _SCREENINGS = ("allow", "refuse")
 _SHORTEST_QUOTE = 60
+_LEAD_IN = 60
 
 Word = TypeVar("Word", bound=str)
 
@@ -147,7 +148,8 @@ def _observations(trial: Trial) -> Iterator[tuple[str, str]]:
     ):
         if name in trial.differences:
             # A long common beginning would push the difference out of the prompt.
-            skipped = max(0, len(os.path.commonprefix([old, new])) - 4 * _SHORTEST_QUOTE)
+            common = len(os.path.commonprefix([old, new]))  # noqa: RUF071
+            skipped = common - _LEAD_IN if common > 3 * _LEAD_IN else 0
             mark = "[the same up to here]" if skipped else ""
             yield f"{name} before the commit", mark + old[skipped:]
             yield f"{name} after the commit", mark + new[skipped:]

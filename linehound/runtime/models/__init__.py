@@ -5,6 +5,9 @@ from importlib.util import find_spec
 
 from linehound.errors import ModelError, UsageError
 from linehound.runtime.models.base import Model
+from linehound.runtime.models.hosted import HostedModel
+from linehound.runtime.models.huggingface import HuggingFaceModel
+from linehound.runtime.models.vllm_engine import VllmModel
 
 # The packages behind each local back end, whose prefix is also the name of its extra.
 _LOCAL_PACKAGES = {"hf": ("torch", "transformers"), "vllm": ("vllm",)}
@@ -43,6 +46,9 @@ def require_backend(name: str) -> None:
 def open_model(name: str, api_base: str | None = None, context_window: int | None = None) -> Model:
     """Nothing is loaded or reached until `describe` or `complete`. Local models have no base."""
     require_backend(name)
-    from linehound.runtime.models.hosted import HostedModel
-
+    backend, _, weights = name.partition("/")
+    if backend == "hf":
+        return HuggingFaceModel(weights, context_window)
+    if backend == "vllm":
+        return VllmModel(weights, context_window, gpus_needed(name))
     return HostedModel(name, api_base, context_window)

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from linehound.errors import ModelError
 
+DEFAULT_CONTEXT_WINDOW = 32_768
+
 
 class Request(Struct, frozen=True, kw_only=True):
     # `system` stays the same from call to call, so that providers can cache it.
@@ -61,3 +63,8 @@ class Model(Protocol):
 
     async def complete(self, request: Request) -> Reply:
         """Retries what is worth retrying. Raises `ContextOverflow` or `ModelError`."""
+
+
+def well_formed(text: str) -> str:
+    """Lone surrogates can be neither sent, tokenized nor stored."""
+    return text.encode(errors="replace").decode()

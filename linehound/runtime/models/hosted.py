@@ -6,6 +6,7 @@ import logging
 import math
 import os
 import re
+import warnings
 from types import ModuleType
 from typing import Any, Literal
 
@@ -13,11 +14,17 @@ import httpx
 
 from linehound.errors import ModelError, UsageError
 from linehound.runtime.models import retries
-from linehound.runtime.models.base import ContextOverflow, ModelInfo, Reply, Request
+from linehound.runtime.models.base import (
+    DEFAULT_CONTEXT_WINDOW,
+    ContextOverflow,
+    ModelInfo,
+    Reply,
+    Request,
+    well_formed,
+)
 from linehound.runtime.models.scrub import scrub
 from linehound.runtime.models.servers import CONNECT_SECONDS, check_server
 
-DEFAULT_CONTEXT_WINDOW = 32_768
 # A reasoning model may think this long before its first byte.
 DEFAULT_TIMEOUT_SECONDS = 1800.0
 _ERROR_CHARACTERS = 600
@@ -38,6 +45,8 @@ _TOKEN = re.compile(rb" ?[A-Za-z][a-z]{0,3}| {1,4}|.", re.DOTALL)
 @functools.cache
 def load_litellm() -> ModuleType:
     os.environ.update(_OFFLINE)
+    # Remarks on LiteLLM's own types, which a user can do nothing about.
+    warnings.filterwarnings("ignore", category=UserWarning, module="pydantic")
     import litellm
 
     litellm.suppress_debug_info = True
@@ -113,12 +122,12 @@ class HostedModel:
         )
 
     def _arguments(self, request: Request, info: ModelInfo) -> dict[str, Any]:
-        system: dict[str, Any] = {"role": "system", "content": _sendable(request.system)}
+        system: dict[str, Any] = {"role": "system", "content": well_formed(request.system)}
         # Claude caches only what is marked; the others cache a repeated prefix unasked.
         if self._provider == "anthropic" or ("claude" in self._name and self._provider != "openai"):
             marked = {"text": system["content"], "cache_control": {"type": "ephemeral"}}
             system["content"] = [{"type": "text", **marked}]
-        user = {"role": "user", "content": _sendable(request.user)}
+        user = {"role": "user", "content": well_formed(request.user)}
         arguments: dict[str, Any] = {
             "model": self._name,
             "messages": [system, user] if request.system else [user],
@@ -149,7 +158,7 @@ class HostedModel:
         if not response.choices:
             raise ModelError(f"{self._name} answered with something that is not a chat reply.")
         choice = response.choices[0]
-        text = _sendable(choice.message.content or "")
+        text = well_formed(choice.message.content or "")
         extras = getattr(choice.message, "provider_specific_fields", None) or {}
         refusal = getattr(choice.message, "refusal", None) or extras.get("refusal")
         ending: Literal["complete", "cut-off", "refused"] = "complete"
@@ -186,11 +195,6 @@ class HostedModel:
                 f"such as {self._provider.upper()}_API_KEY. {detail}"
             )
         return ModelError(f"{self._name} failed: {detail}")
-
-
-def _sendable(text: str) -> str:
-    """Lone surrogates can be neither sent nor stored."""
-    return text.encode(errors="replace").decode()
 
 
 def _timeout_from_environment() -> float:
