@@ -71,7 +71,9 @@ class Corpus:
     def add(self, added: InputAdded) -> None:
         if added.id not in self.inputs:
             label = "" if added.origin == "fuzzer" else added.label
-            self.inputs[added.id] = InputInfo(added.origin, added.size, added.command, added.script, label)
+            self.inputs[added.id] = InputInfo(
+                added.origin, added.size, added.command, added.script, label
+            )
             if added.origin in ("given", "repository", "literal"):
                 self.seeds.append(added.id)
 
@@ -96,7 +98,11 @@ class Corpus:
         self.judged += 1
         self.in_flight.discard(trial.input)
         self.trials[trial.input] = trial
-        lines = {(side, line) for side, run in trial.sides.items() for line in (*run.nearby, *run.reached)}
+        lines = {
+            (side, line)
+            for side, run in trial.sides.items()
+            for line in (*run.nearby, *run.reached)
+        }
         approach = closeness(trial)[-1]
         # Until a target function has run, coming clearly closer is the only progress there is.
         progress = not self.lines_run.issuperset(lines) or (
@@ -122,7 +128,9 @@ class Corpus:
             self.findings[trial.signature] = trial
         if trial.reached:
             self.covering[trial.input] = trial
-            if original in self.covering and set(trial.reached) >= set(self.covering[original].reached):
+            if original in self.covering and set(trial.reached) >= set(
+                self.covering[original].reached
+            ):
                 del self.covering[original]
             self.witnesses.update(dict.fromkeys(trial.reached, trial.input))
 

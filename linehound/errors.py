@@ -21,3 +21,11 @@ class BuildError(ToolError):
 
 class ModelError(LinehoundError):
     """The model cannot be reached or used."""
+
+
+class Interrupted(Exception):
+    """Ctrl-C ended a run that can be resumed from `folder`."""
+
+    def __init__(self, folder: str) -> None:
+        super().__init__(folder)
+        self.folder = folder

@@ -10,6 +10,9 @@ Sanitizer = Literal["address", "undefined", "leak"]
 CommitInfo = Literal["both", "message", "diff", "neither"]
 Technique = Literal[
     "repository-seeds",
+    "added-tests",
+    "literal-seeds",
+    "fuzzer",
     "dictionary",
     "comparisons",
     "focus",

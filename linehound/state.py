@@ -3,7 +3,7 @@
 A live run, a resumed one and a replay all come by their state through `State.apply`.
 """
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -21,6 +21,7 @@ from linehound.tasks import (
     Generate,
     LookUp,
     Minimise,
+    Query,
     Role,
     RunScript,
     Screen,
@@ -43,6 +44,8 @@ class Attempt:
     inputs: list[str] = field(default_factory=list)
     scripts: list[str] = field(default_factory=list)
     answers: dict[str, str] = field(default_factory=dict)
+    # Asked along with inputs, for the policy to put to the debugger with the closest of them.
+    queries: tuple[Query, ...] = ()
     observed: events.ValuesObserved | None = None
     # Scripts, look-ups, screenings and debugger runs that have yet to finish.
     follow_ups: int = 0
@@ -58,6 +61,9 @@ class Lane:
     progress_at: float
     running: bool = True
     problem: str | None = None
+    # What a fuzzer that has to start again needs: the round's seeds and its latest finds.
+    seeds: dict[str, None] = field(default_factory=dict)
+    finds: deque[str] = field(default_factory=lambda: deque(maxlen=500))
 
 
 @dataclass
@@ -73,6 +79,7 @@ class State:
     def __init__(self, started: RunStarted) -> None:
         self.started = started
         self.settings, self.subject = started.settings, started.subject
+        self.suspect = self.subject.suspect(self.settings.goal)
         self.seconds = 0.0
         self.slots: dict[Role, int] = {}
         self.running: dict[int, Task] = {}
@@ -145,7 +152,8 @@ class State:
             case events.Decided(decision=Cancel(task_id=task_id)):
                 self._task_ended(task_id, "cancelled")
             case events.Decided(decision=Stop(reason=reason)):
-                self.stopped, self.stopped_at = reason, self.seconds
+                if not self.stopped:
+                    self.stopped, self.stopped_at = reason, self.seconds
             case events.TaskFinished():
                 self._task_ended(event.task_id, event.problem)
             case events.SlotsChanged():
@@ -199,6 +207,10 @@ class State:
                     self.lanes[task.lane] = Lane(task, self.seconds, self.seconds)
                 else:
                     lane.task, lane.running = task, True
+                self.lanes[task.lane].seeds.update(dict.fromkeys(task.seeds))
+            case Debug() if self.attempts[task.asked_in].queries:
+                self.attempts[task.asked_in].queries = ()
+                self.attempts[task.asked_in].follow_ups += 1
             case Assess():
                 self.assessing.add(task.input)
             case Minimise():
@@ -231,9 +243,13 @@ class State:
             self._made_in[event.id] = attempt.id
         elif isinstance(task := self.running.get(event.task_id or 0), Fuzz):
             self._lane_of[event.id] = task.lane
+            self.lanes[task.lane].finds.append(event.id)
         if attempt and event.origin == "model" and event.command and self.settings.model_guard:
             subject = f"{attempt.id}-{content_id(event.command.encode())}"
-            self._hold(event.id, Screen(subject=subject, written_in=attempt.id, kind="command", text=event.command))
+            self._hold(
+                event.id,
+                Screen(subject=subject, written_in=attempt.id, kind="command", text=event.command),
+            )
         else:
             self.corpus.enqueue(event.id, bool(attempt) or event.label.startswith("crashes/"))
 
@@ -263,17 +279,28 @@ class State:
     def _script_added(self, event: events.ScriptAdded) -> None:
         self.scripts[event.id] = event
         self.attempts[event.task_id].scripts.append(event.id)
-        text = event.source + (f"\n# Its files are run with: {event.command!r}" if event.command else "")
+        text = event.source + (
+            f"\n# Its files are run with: {event.command!r}" if event.command else ""
+        )
         screen = Screen(subject=event.id, written_in=event.task_id, kind="script", text=text)
         self._hold(RunScript(script=event.id), screen)
 
     def _queries_proposed(self, event: events.QueriesProposed) -> None:
         asked = self.attempts[event.task_id].task
-        assert isinstance(asked, AskQueries)
+        if isinstance(asked, Generate):
+            self.attempts[event.task_id].queries = event.queries
+            return
         text = "\n".join(f"{query.location} {query.expression}" for query in event.queries)
         self._hold(
-            Debug(asked_in=event.task_id, input=asked.input, side=asked.side, queries=event.queries),
-            Screen(subject=f"{event.task_id}-queries", written_in=event.task_id, kind="queries", text=text),
+            Debug(
+                asked_in=event.task_id, input=asked.input, side=asked.side, queries=event.queries
+            ),
+            Screen(
+                subject=f"{event.task_id}-queries",
+                written_in=event.task_id,
+                kind="queries",
+                text=text,
+            ),
         )
 
     def _hold(self, item: Task | str, screen: Screen) -> None:

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from linehound.events import Assessed
+from msgspec import Struct
+
+from linehound.events import Assessed, RunFinished
 from linehound.state import State
 from linehound.targets import Line, Side
 from linehound.verdicts import SCORE, FindingKind, Outcome, Trial
@@ -68,6 +70,40 @@ class Summary:
         return list({trial.input: trial for trial in trials}.values())
 
 
+class Status(Struct, frozen=True):
+    """How a search stands, for display."""
+
+    name: str
+    seconds: float
+    budget: float
+    outcome: str
+    trials: int
+    executions: int
+    calls: int
+    cost: float | None
+    reached: int
+    executable: int
+    doing: str
+
+
+def status_of(state: State) -> Status:
+    corpus, usage = state.corpus, state.usage
+    outcomes = [trial.outcome for trial in (*corpus.findings.values(), *corpus.covering.values())]
+    return Status(
+        name=state.started.name,
+        seconds=state.seconds,
+        budget=state.settings.budget,
+        outcome=max(outcomes, key=SCORE.__getitem__, default="none"),
+        trials=corpus.judged,
+        executions=usage.executions,
+        calls=usage.calls,
+        cost=usage.cost if usage.cost_is_known else None,
+        reached=len(corpus.witnesses),
+        executable=len(state.subject.executable_targets()),
+        doing="finishing" if state.stopped else ", ".join(sorted(+state.busy)),
+    )
+
+
 def summarise(state: State) -> Summary:
     findings = [
         Finding(trial.finding, signature, trial, state.opinions.get(signature))
@@ -90,7 +126,23 @@ def summarise(state: State) -> Summary:
     if best or error:
         outcome = best.outcome if best else "error"
     return Summary(
-        outcome, best, findings, _changed_lines(state, cover), cover, error, _exit_status(state, findings, best)
+        outcome,
+        best,
+        findings,
+        _changed_lines(state, cover),
+        cover,
+        error,
+        _exit_status(state, findings, best),
+    )
+
+
+def closing_event(state: State, error: tuple[str, int] | None = None) -> RunFinished:
+    summary = summarise(state)
+    return RunFinished(
+        outcome="error" if error and not summary.best else summary.outcome,
+        input=summary.best.input if summary.best else None,
+        error=error[0] if error else None,
+        error_status=error[1] if error else None,
     )
 
 
@@ -100,7 +152,11 @@ def _smallest_cover(state: State) -> list[Trial]:
     while missing:
         trial = max(
             state.corpus.covering.values(),
-            key=lambda t: (len(missing.intersection(t.reached)), not t.failure, -state.corpus.inputs[t.input].size),
+            key=lambda t: (
+                len(missing.intersection(t.reached)),
+                not t.failure,
+                -state.corpus.inputs[t.input].size,
+            ),
         )
         cover.append(trial)
         missing.difference_update(trial.reached)
@@ -115,7 +171,14 @@ def _changed_lines(state: State, cover: list[Trial]) -> list[ChangedLine]:
             if witness := witnesses.get((side, target.line)):
                 lines.append(ChangedLine(side, target.line, "reached", witness))
             else:
-                lines.append(ChangedLine(side, target.line, "not-reached" if target.probes else "not-executable", None))
+                lines.append(
+                    ChangedLine(
+                        side,
+                        target.line,
+                        "not-reached" if target.probes else "not-executable",
+                        None,
+                    )
+                )
     return lines
 
 

@@ -106,6 +106,10 @@ class Subject(Struct, frozen=True, kw_only=True):
     def title(self) -> str:
         return self.name if self.kind == "line" else self.message.partition("\n")[0]
 
+    def suspect(self, goal: Goal) -> Side:
+        """The side on which to look for a failure, or for the line."""
+        return failing_side(goal) if self.kind == "commit" else "after"
+
     def executable_targets(self) -> list[tuple[Side, Line]]:
         return [
             (side, target.line)

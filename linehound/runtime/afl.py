@@ -43,7 +43,9 @@ _QUICK_CRASHES = (
     "handle_segv=0:handle_abort=0:handle_sigill=0:handle_sigfpe=0:handle_sigbus=0:"
     "malloc_context_size=0:max_allocation_size_mb=512"
 )
-_BAD_SEEDS = re.compile(r"valid input seed|All test cases|results in a (crash|timeout)|No usable test")
+_BAD_SEEDS = re.compile(
+    r"valid input seed|All test cases|results in a (crash|timeout)|No usable test"
+)
 
 
 @dataclass(frozen=True)
@@ -57,16 +59,25 @@ class Harvest:
 
 class Fuzzer:
     def __init__(
-        self, task: Fuzz, seeds: Sequence[bytes], build: Build, subject: Subject, command: Command, settings: Settings
+        self,
+        task: Fuzz,
+        seeds: Sequence[bytes],
+        build: Build,
+        subject: Subject,
+        command: Command,
+        settings: Settings,
     ) -> None:
         self._task, self._settings, self._command = task, settings, command
         self._afl = toolchain.require_tool("afl-fuzz")
         program = build.find_program(command.program)
         if program not in build.programs:
-            raise ToolError(f"AFL++ cannot fuzz the script {program}. Name a built program in --run.")
+            raise ToolError(
+                f"AFL++ cannot fuzz the script {program}. Name a built program in --run."
+            )
         sandbox = build.sandbox().with_mounts(toolchain.current().mount)
         self._program = sandbox.path(f"{SOURCE}/{program}")
         self._inbox_library = sandbox.path(f"{toolchain.GUEST}/afl_mutator.so")
+        self._libraries = sandbox.environment.get("LD_LIBRARY_PATH")
         self._words = subject.dictionary if task.dictionary else ()
         self._focus = b""
         if task.focus:
@@ -112,14 +123,22 @@ class Fuzzer:
         return Harvest(finds, self._new_executions(), self._problem())
 
     def _new_in(self, folder: str) -> list[str]:
-        paths = (f"{folder}/{name}" for name in self._supervisor.workspace.names(f"out/default/{folder}"))
-        return [p for p in paths if "/id:" in p and "orig:" not in p and _identity(p) not in self._seen]
+        paths = (
+            f"{folder}/{name}" for name in self._supervisor.workspace.names(f"out/default/{folder}")
+        )
+        return [
+            p for p in paths if "/id:" in p and "orig:" not in p and _identity(p) not in self._seen
+        ]
 
     def _new_executions(self) -> int:
         """AFL++ writes its count every five seconds, and into the name of each find."""
         rows = (self._supervisor.workspace.read("out/default/plot_data") or b"").splitlines()[1:]
-        counts = [field for row in rows[-1:] for field in row.split(b", ")[11:12] if field.isdigit()]
-        named = re.findall(r"execs:(\d+)", "".join(self._supervisor.workspace.names("out/default/queue")[-1:]))
+        counts = [
+            field for row in rows[-1:] for field in row.split(b", ")[11:12] if field.isdigit()
+        ]
+        named = re.findall(
+            r"execs:(\d+)", "".join(self._supervisor.workspace.names("out/default/queue")[-1:])
+        )
         total = max([self._executions, *map(int, counts), *map(int, named)])
         new, self._executions = total - self._executions, total
         return new
@@ -153,6 +172,13 @@ class Fuzzer:
         environment = {
             **_ENVIRONMENT,
             **sanitizer_environment(self._settings, _QUICK_CRASHES),
+            # The project's libraries are for the program, and not for afl-fuzz itself.
+            "LD_LIBRARY_PATH": "",
+            **(
+                {"AFL_TARGET_ENV": f'LD_LIBRARY_PATH="{self._libraries}"'}
+                if self._libraries
+                else {}
+            ),
             "AFL_TMPDIR": f"{work}/input",
             "AFL_CUSTOM_MUTATOR_LIBRARY": self._inbox_library,
             "LINEHOUND_INBOX": f"{work}/inbox",

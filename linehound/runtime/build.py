@@ -4,6 +4,7 @@ import io
 import os
 import shlex
 import tarfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -107,12 +108,9 @@ class Build:
 
     def find_program(self, name: str) -> str:
         """The tree-relative path of the program that `--run` names by its name or its path."""
-        wanted = PurePosixPath(os.path.normpath(name)).parts
-        matches = [path for path in self.programs if _visible(path)[-len(wanted) :] == wanted]
-        exact = [path for path in matches if _visible(path) == wanted]
-        contents = {m.build_id for m in self.manifest.modules if m.path in matches}
-        if exact or len(contents) == 1:
-            return (exact or matches)[0]
+        matches = matching_programs(name, self.programs)
+        if len({m.build_id for m in self.manifest.modules if m.path in matches}) == 1:
+            return matches[0]
         if matches:
             raise UsageError(f"{name!r} could be {' or '.join(matches)}. Give its path in --run.")
         script = (self.tree / name).resolve()
@@ -144,6 +142,13 @@ class DamagedBuild(ToolError):
 
 class MissingProgram(UsageError):
     pass
+
+
+def matching_programs(name: str, programs: Iterable[str]) -> list[str]:
+    """The program at exactly that path, or else all whose paths end so."""
+    wanted = _visible(os.path.normpath(name))
+    matches = [path for path in programs if _visible(path)[-len(wanted) :] == wanted]
+    return [path for path in matches if _visible(path) == wanted][:1] or matches
 
 
 def _visible(path: str) -> tuple[str, ...]:

@@ -6,7 +6,20 @@ from dataclasses import dataclass
 from linehound.errors import UsageError
 
 INPUT = "@@"
-_SHELL_WORDS = {"|", "||", "&&", ";", "&", "<", ">", ">>", "2>", "2>&1", ">/dev/null", "2>/dev/null"}
+_SHELL_WORDS = {
+    "|",
+    "||",
+    "&&",
+    ";",
+    "&",
+    "<",
+    ">",
+    ">>",
+    "2>",
+    "2>&1",
+    ">/dev/null",
+    "2>/dev/null",
+}
 
 
 @dataclass(frozen=True)
@@ -21,7 +34,9 @@ class Command:
             words = shlex.split(text)
         except ValueError as error:
             raise UsageError(f"Cannot split --run into words: {error}.") from None
-        closing = next((end for end in (["<", INPUT], [f"<{INPUT}"]) if words[-len(end) :] == end), [])
+        closing = next(
+            (end for end in (["<", INPUT], [f"<{INPUT}"]) if words[-len(end) :] == end), []
+        )
         words = words[: len(words) - len(closing)]
         if not words or "\0" in text:
             raise UsageError("--run must name a program, as in --run 'prog @@'.")

@@ -65,7 +65,9 @@ class Testbench:
         sides = {side: runner.run(content) for side, runner in self._for(command).items()}
         return judge(content_id(content, command), sides, self._settings.goal)
 
-    def judge(self, content: bytes, command: str | None = None, known: Known | None = None) -> Trial:
+    def judge(
+        self, content: bytes, command: str | None = None, known: Known | None = None
+    ) -> Trial:
         known = known or Known()
         trial = self.try_once(content, command)
         if trial.signature in self._noise:
@@ -74,7 +76,9 @@ class Testbench:
             if self._refutations[trial.signature].bit_count() > 1:
                 noise = self._noise[trial.signature]
                 trial = replace(
-                    judge(trial.input, trial.sides, self._settings.goal, noise), finding=None, signature=None
+                    judge(trial.input, trial.sides, self._settings.goal, noise),
+                    finding=None,
+                    signature=None,
                 )
         is_new = trial.signature and trial.signature not in known.signatures
         if is_new or not known.lines.issuperset(trial.reached):
@@ -108,7 +112,9 @@ class Testbench:
         if failed and ("failure" in noisy or not trial.failure):
             # A failure that comes and goes takes the outputs with it, and proves nothing.
             noisy = set(get_args(Channel))
-            shown = {side: replace(run, reached=sides[side].reached) for side, run in failed[-1].items()}
+            shown = {
+                side: replace(run, reached=sides[side].reached) for side, run in failed[-1].items()
+            }
             trial = judge(first.input, shown, self._settings.goal, noisy)
             assert trial.failure
             trial = replace(trial, finding="flaky", signature=f"flaky: {trial.failure.signature}")
@@ -125,7 +131,9 @@ class Testbench:
             return SLOW_RERUNS
         return NOISY_RERUNS if self._noise else RERUNS
 
-    def _level_stacks(self, rounds: list[Sides], runners: dict[Side, Runner], content: bytes) -> None:
+    def _level_stacks(
+        self, rounds: list[Sides], runners: dict[Side, Runner], content: bytes
+    ) -> None:
         """Sides that run out of stack within a factor of two of each other fail the same way."""
         for side, run in rounds[0].items():
             other = other_side(side)
@@ -137,7 +145,9 @@ class Testbench:
             cramped = runners[other].run(content, fresh=True, stack_bytes=STACK_BYTES // 2)
             if cramped.failure_signature == run.failure_signature:
                 for sides in rounds:
-                    sides[other] = replace(cramped, stdout=sides[side].stdout, files=sides[side].files)
+                    sides[other] = replace(
+                        cramped, stdout=sides[side].stdout, files=sides[side].files
+                    )
 
     def _for(self, command: str | None) -> dict[Side, Runner]:
         text = command or self._settings.run or ""
@@ -151,7 +161,9 @@ class Testbench:
                 if path
             ]
             self._runners[text] = {
-                side: Runner(self._builds[side], version, Command.parse(text), self._settings, changed)
+                side: Runner(
+                    self._builds[side], version, Command.parse(text), self._settings, changed
+                )
                 for side, version in self._subject.sides.items()
             }
         return self._runners[text]

@@ -55,7 +55,9 @@ def read_failure(log: str, symbolize: Symbolize) -> Failure | None:
             stacks.append([])
         for found in symbolize(frame[2], int(frame[3], 16)) if frame[2] else [Frame("??")]:
             if len(stacks[-1]) < _SHOWN_FRAMES:
-                report.append(f"    #{len(stacks[-1])} {found.function} {found.line or ''}".rstrip())
+                report.append(
+                    f"    #{len(stacks[-1])} {found.function} {found.line or ''}".rstrip()
+                )
             stacks[-1].append(found)
 
     frames = stacks[0] if stacks else []
@@ -109,7 +111,9 @@ class Symbolizer:
     def _ask(self, module: str, offset: int) -> list[Frame]:
         if '"' in module or offset >= 1 << 64:
             return [Frame("??")]
-        self._process = self._process or self._build.sandbox().start(
+        # LLVM links zlib and libxml2, and must not load the project's own.
+        sandbox = self._build.sandbox().with_environment({"LD_LIBRARY_PATH": ""})
+        self._process = self._process or sandbox.start(
             [toolchain.require_tool("llvm-symbolizer"), "--output-style=JSON"],
             cwd=SOURCE,
             stdin=subprocess.PIPE,

@@ -15,7 +15,7 @@ from linehound.runtime.diff import parse_patches
 from linehound.targets import FileChange
 
 SOURCE_SUFFIXES = frozenset(
-    ".c .h .cc .cpp .cxx .c++ .hh .hpp .hxx .h++ .inc .inl .ipp .tcc .tpp .def .y .l .yy .ll".split()
+    [".c", ".h", ".cc", ".cpp", ".cxx", ".c++", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp", ".tcc", ".tpp", ".def", ".y", ".l", ".yy", ".ll"]
 )
 _SUBMODULE, _SYMLINK, _EXECUTABLE, _ABSENT = "160000", "120000", "100755", "000000"
 _EMPTY_TREE_INPUT = ("hash-object", "-t", "tree", os.devnull)

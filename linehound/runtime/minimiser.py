@@ -37,7 +37,9 @@ def minimise(
     return (smaller, confirmed) if shows_the_same(confirmed) else None
 
 
-def shrink(content: bytes, holds: Callable[[bytes], bool], out_of_time: Callable[[], bool]) -> bytes:
+def shrink(
+    content: bytes, holds: Callable[[bytes], bool], out_of_time: Callable[[], bool]
+) -> bytes:
     holds = functools.lru_cache(maxsize=2048)(holds)
     previous = None
     while content != previous and not out_of_time():

@@ -45,7 +45,9 @@ class ProgressReader:
             return _Watched(
                 (Line(function.path, number), [slot])
                 for function in (excerpt.function for excerpt in excerpts)
-                for number, slot in zip(*(a.tolist() for a in lines.of_function(function)), strict=True)
+                for number, slot in zip(
+                    *(a.tolist() for a in lines.of_function(function)), strict=True
+                )
             )
 
         self._targets = _Watched((t.line, lines.slots(t.probes)) for t in version.targets)
@@ -85,7 +87,9 @@ def _lines_on_the_way(step: Excerpt) -> set[int]:
     first = step.function.first_line
     goal = min(step.marked, default=first)
     way, least = set(), None
-    for number, text in reversed(list(enumerate(step.source.split("\n")[: goal - first + 1], first))):
+    for number, text in reversed(
+        list(enumerate(step.source.split("\n")[: goal - first + 1], first))
+    ):
         if number != goal and _UNNESTED.match(text):
             continue
         text = text.expandtabs()

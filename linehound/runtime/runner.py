@@ -42,7 +42,12 @@ def sanitizer_environment(settings: Settings, more: str) -> dict[str, str]:
 
 class Runner:
     def __init__(
-        self, build: Build, version: Version, command: Command, settings: Settings, changed: Sequence[str]
+        self,
+        build: Build,
+        version: Version,
+        command: Command,
+        settings: Settings,
+        changed: Sequence[str],
     ) -> None:
         self._build, self._command, self._settings = build, command, settings
         self._program = build.find_program(command.program)
@@ -83,7 +88,7 @@ class Runner:
                 self._supervisors.pop(key).close()
                 fault = str(error)
                 continue
-            if self._started(supervisor) or execution.failure and execution.failure.project_frames:
+            if self._started(supervisor) or (execution.failure and execution.failure.project_frames):
                 return execution
             fault = execution.stderr.text or f"{execution.ending} {execution.status}"
             if execution.ending == "timeout":
@@ -95,7 +100,9 @@ class Runner:
         )
 
     def _started(self, supervisor: Supervisor) -> bool:
-        return not self._is_instrumented or bool(self._flags(supervisor)[self._lines.first_flag :].any())
+        return not self._is_instrumented or bool(
+            self._flags(supervisor)[self._lines.first_flag :].any()
+        )
 
     def _flags(self, supervisor: Supervisor) -> Flags:
         return np.frombuffer(supervisor.flags, np.uint8)
@@ -161,7 +168,11 @@ class Runner:
         for path, data in workspace.drain():
             if path.startswith("log/"):
                 logs[len(path), path] = data.decode(errors="replace")
-            elif path != "stdin" and not path.startswith("tmp/") and (path, data) != (self._input, content):
+            elif (
+                path != "stdin"
+                and not path.startswith("tmp/")
+                and (path, data) != (self._input, content)
+            ):
                 name = printable(path.removeprefix("scratch/"))
                 files[name] = _digest(self._same_paths(data, supervisor))
         log = "\n".join(text for _, text in sorted(logs.items()))

@@ -99,7 +99,9 @@ class Supervisor:
         for stream in (self._stdout, self._stderr):
             os.ftruncate(stream, 0)
             os.lseek(stream, 0, os.SEEK_SET)
-        self._control.sendall(_REQUEST.pack(min(int(seconds * 1000), 2**31 - 1), memory_mb, PROCESSES))
+        self._control.sendall(
+            _REQUEST.pack(min(int(seconds * 1000), 2**31 - 1), memory_mb, PROCESSES)
+        )
 
     def wait(self, seconds: float) -> Ended | None:
         """How the run ended, or None if it is still running."""
@@ -128,7 +130,9 @@ class Supervisor:
     def _greeting(self) -> tuple[int, int]:
         self._control.settimeout(_PATIENCE_SECONDS)
         with contextlib.suppress(OSError):
-            threads, descriptors, _, _ = socket.recv_fds(self._control, 1, 1, socket.MSG_CMSG_CLOEXEC)
+            threads, descriptors, _, _ = socket.recv_fds(
+                self._control, 1, 1, socket.MSG_CMSG_CLOEXEC
+            )
             if descriptors:
                 return threads[0], descriptors[0]
         said = _content(self._stderr)[:2000].decode(errors="replace").strip()

@@ -16,7 +16,13 @@ GUEST = "/linehound"
 _NATIVE = Path(__file__).with_name("native")
 _AFL_RUNTIMES = ("/usr/local/lib/afl/afl-compiler-rt.o", "/usr/lib/afl/afl-compiler-rt.o")
 _COMPILERS = ("cc", "gcc", "clang", "c++", "g++", "clang++")
-_PACKAGES = {"llvm-symbolizer": "llvm", "afl-fuzz": "afl++", "ar": "binutils", "objcopy": "binutils"}
+_PACKAGES = {
+    "llvm-symbolizer": "llvm",
+    "afl-fuzz": "afl++",
+    "ar": "binutils",
+    "objcopy": "binutils",
+    "c++filt": "binutils",
+}
 # Those that native/afl_hooks.c wraps.
 _CALLBACKS = ("pc_guard_init", *(f"{kind}cmp{n}" for kind in ("", "const_") for n in (1, 2, 4, 8)))
 

@@ -13,7 +13,17 @@ from pyarrow import fs
 from linehound.errors import ToolError, UsageError
 
 LOG, RUNS, CAMPAIGN = "log", "runs", "campaign.json"
-_OURS = {LOG, RUNS, CAMPAIGN, "inputs", "report.html", "report.sarif", "junit.xml", "summary.md", "result.json"}
+_OURS = {
+    LOG,
+    RUNS,
+    CAMPAIGN,
+    "inputs",
+    "report.html",
+    "report.sarif",
+    "junit.xml",
+    "summary.md",
+    "result.json",
+}
 
 
 class Folder:
@@ -39,12 +49,16 @@ class Folder:
 
     def locate(self, name: str) -> str:
         """What the user would call a file of this folder."""
-        base, mark, options = (self.location, "", "") if self.is_local else self.location.partition("?")
+        base, mark, options = (
+            (self.location, "", "") if self.is_local else self.location.partition("?")
+        )
         return f"{base}/{name}{mark}{options}"
 
     def names(self) -> list[str]:
         try:
-            entries = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
+            entries = self.filesystem.get_file_info(
+                fs.FileSelector(self.path, allow_not_found=True)
+            )
         except OSError as error:
             raise UsageError(f"Cannot read the folder {self}: {error}") from None
         return sorted(entry.base_name for entry in entries)
@@ -73,7 +87,9 @@ class Folder:
 
     def runs(self) -> "list[Folder]":
         """This run, or those runs of this campaign that have begun."""
-        folders = [self / RUNS / name for name in (self / RUNS).names()] if self.is_campaign else [self]
+        folders = (
+            [self / RUNS / name for name in (self / RUNS).names()] if self.is_campaign else [self]
+        )
         begun = [folder for folder in folders if folder.parts()]
         if not begun and not self.is_campaign:
             raise UsageError(f"{self} is not the folder of a run or campaign.")
@@ -81,7 +97,11 @@ class Folder:
 
     def parts(self) -> list[str]:
         """The log's files in order, as paths on `filesystem`."""
-        return [f"{self.path}/{LOG}/{name}" for name in (self / LOG).names() if name.endswith(".parquet")]
+        return [
+            f"{self.path}/{LOG}/{name}"
+            for name in (self / LOG).names()
+            if name.endswith(".parquet")
+        ]
 
     @contextlib.contextmanager
     def claimed(self, *, fresh: bool) -> Iterator[None]:

@@ -35,7 +35,9 @@ class LogWriter:
         self._folder, self._run = folder, run
         self._rows: list[tuple[str, int, float, object, bytes, str | None, bytes | None]] = []
 
-    def append(self, record: Record, input_id: str | None = None, content: bytes | None = None) -> None:
+    def append(
+        self, record: Record, input_id: str | None = None, content: bytes | None = None
+    ) -> None:
         kind, data = record.event.__struct_config__.tag, msgspec.json.encode(record.event)
         self._rows.append((self._run, record.seq, record.seconds, kind, data, input_id, content))
 
@@ -72,7 +74,9 @@ def read_records(folder: Folder) -> Iterator[Record]:
         raise UsageError(f"{folder} is not the folder of a run.")
 
 
-def read_inputs(folder: Folder, wanted: Collection[str] | None = None) -> Iterator[tuple[str, bytes]]:
+def read_inputs(
+    folder: Folder, wanted: Collection[str] | None = None
+) -> Iterator[tuple[str, bytes]]:
     """The bytes of the wanted inputs, or of all, with their ids."""
     for _, columns in _columns(folder, ["input", "content"]):
         for input_id, content in zip(*columns, strict=True):

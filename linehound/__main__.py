@@ -1,0 +1,3 @@
+from linehound.cli import main
+
+main()

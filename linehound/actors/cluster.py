@@ -1,0 +1,179 @@
+"""Starts or joins Ray without letting it contact anything, and drives the Controller actor."""
+
+import contextlib
+import logging
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from linehound.actors.messages import Launch
+from linehound.actors.staffing import staff_for
+from linehound.errors import ToolError
+from linehound.settings import Settings
+from linehound.summary import Status
+
+# Ray reads these as it is imported. By default it reports usage, and finds its own address by a
+# socket to a public resolver. tests/test_privacy.py holds this under strace.
+QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:1",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    # A tested program's memory has limits of its own; Ray would kill a worker in its place.
+    "RAY_memory_monitor_refresh_ms": "0",
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
+}
+LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+# The matrices here are tiny, and each idle thread of a numeric library slows a worker's start.
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
+_OBJECT_STORE_BYTES = 200 << 20
+# Ray's sockets lie under its temporary folder, and a socket's path has at most 107 bytes.
+_MAX_TEMPORARY_PATH = 24
+
+
+class ControllerLost(Exception):
+    """The Controller died. A new one can resume its searches from their logs."""
+
+
+@contextlib.contextmanager
+def private_home() -> Iterator[Path]:
+    """A home in which Ray finds a cluster file, so that it probes no cloud's metadata address.
+
+    A watcher removes the folder when this process is gone, even if it was killed.
+    """
+    base = tempfile.gettempdir()
+    folder = Path(
+        tempfile.mkdtemp(
+            prefix="lh-", dir=base if len(os.fsencode(base)) <= _MAX_TEMPORARY_PATH else "/tmp"
+        )
+    )
+    (folder / "ray_bootstrap_config.yaml").write_text("{}")
+    with subprocess.Popen(
+        ["sh", "-c", 'read ended || sleep 3; rm -rf "$0"', folder],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as watcher:
+        try:
+            yield folder
+        finally:
+            watcher.communicate(b"\n")
+
+
+@contextlib.contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    saved = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in saved.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+class Cluster:
+    """The driver's view of Ray. Use it from the main thread, as a context manager."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._stack = contextlib.ExitStack()
+        self._home: str | None = None
+        self._controller: Any = None
+        self._running: dict[Any, str] = {}
+
+    def __enter__(self) -> "Cluster":
+        address = self._settings.address
+        is_here = address is None or address.startswith(("127.", "localhost", "[::1]"))
+        with self._stack:
+            self._stack.enter_context(
+                environment(QUIET | _ONE_THREAD | (LOOPBACK_ONLY if is_here else {}))
+            )
+            import ray
+
+            self._ray: Any = ray
+            quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
+            if not ray.is_initialized():
+                try:
+                    self._join(address, quiet) if address else self._start(quiet)
+                except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+                    raise ToolError(
+                        f"Could not {'join' if address else 'start'} Ray: {error}"
+                    ) from None
+            resources = ray.cluster_resources()
+            self.workers = self._settings.workers or max(1, int(resources.get("CPU", 1)))
+            self._staff = staff_for(self._settings, self.workers, int(resources.get("GPU", 0)))
+            self._stack.callback(self._dismiss)
+            self._stack = self._stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+
+    def open(self, ways: int) -> None:
+        """Start a Controller for so many searches at once."""
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+        from linehound.actors.shells import Controller
+
+        here = NodeAffinitySchedulingStrategy(
+            self._ray.get_runtime_context().get_node_id(), soft=False
+        )
+        self._running.clear()
+        actor = self._ray.remote(Controller).options(
+            num_cpus=0, scheduling_strategy=here, max_concurrency=10_000
+        )
+        self._controller = actor.remote(self._home, self._staff, ways)
+
+    def start(self, launch: Launch) -> None:
+        self._running[self._controller.run.remote(msgspec.msgpack.encode(launch))] = launch.folder
+
+    def divide(self, ways: int) -> None:
+        self._controller.divide.remote(ways)
+
+    def poll(self, seconds: float) -> tuple[dict[str, tuple[str, int] | None], list[Status]]:
+        """The folders of the searches that have ended, each with its fault, and how the rest stand."""
+        ray = self._ray
+        try:
+            done, _ = ray.wait(list(self._running), timeout=seconds)
+            statuses = ray.get(self._controller.statuses.remote())
+            faults = ray.get(done)
+        except ray.exceptions.RayTaskError as error:
+            raise ToolError(f"Internal error in the Controller:\n{error}") from None
+        except ray.exceptions.RayError as error:
+            raise ControllerLost(str(error)) from None
+        return dict(zip(map(self._running.pop, done), faults, strict=True)), statuses
+
+    def _dismiss(self) -> None:
+        if self._controller is not None:
+            with contextlib.suppress(self._ray.exceptions.RayError):
+                if self._running:
+                    self._ray.get(self._controller.interrupt.remote(), timeout=5)
+                self._ray.kill(self._controller)
+
+    def _join(self, address: str, options: dict[str, Any]) -> None:
+        self._stack.callback(self._ray.shutdown)
+        self._ray.init(address, **options)
+
+    def _start(self, options: dict[str, Any]) -> None:
+        self._home = os.path.expanduser("~")
+        home = self._stack.enter_context(private_home())
+        self._stack.callback(self._ray.shutdown)
+        # Packages that were installed with --user lie under the real home.
+        user_base = os.environ.get("PYTHONUSERBASE") or f"{self._home}/.local"
+        with environment({"HOME": str(home), "PYTHONUSERBASE": user_base}):
+            self._ray.init(
+                "local",
+                num_cpus=self._settings.workers,
+                include_dashboard=False,
+                object_store_memory=_OBJECT_STORE_BYTES,
+                _temp_dir=str(home),
+                **options,
+            )

@@ -1,0 +1,93 @@
+"""Gets one search's tasks done by the shared pools, whatever workers are lost on the way."""
+
+import asyncio
+import uuid
+from collections.abc import Mapping
+
+import msgspec
+
+from linehound.actors.jobs import attachments
+from linehound.actors.journal import Journal
+from linehound.actors.messages import Allowance, Brief, Job, Result
+from linehound.actors.pool import Pool, Worker, WorkerLost
+from linehound.errors import LinehoundError, ToolError
+from linehound.events import ModelSpent, TaskLost
+from linehound.tasks import Fuzz, Role, Task
+
+# A task that has outlived this many workers is more likely their cause than their victim.
+MAX_TRIES = 5
+MODEL_ROLES: tuple[Role, ...] = ("generator", "judge")
+
+
+class Dispatcher:
+    def __init__(self, journal: Journal, pools: Mapping[Role, Pool]) -> None:
+        self._journal, self._pools, self._state = journal, pools, journal.state
+        self._search = uuid.uuid4().hex
+        self._brief = msgspec.msgpack.encode(Brief(self._state.settings, self._state.subject))
+        # A fuzzer lives in its Mutator between slices, so a lane keeps that worker.
+        self._lanes: dict[int, Worker] = {}
+        settings = self._state.settings
+        # Calls under a cap on tokens or cost take turns, each with all that is left.
+        is_capped = settings.max_tokens is not None or settings.max_cost is not None
+        self.purse = asyncio.Lock() if is_capped else None
+
+    def close(self) -> None:
+        for pool in set(self._pools.values()):
+            pool.forget(self._search)
+        while self._lanes:
+            self._pools["mutator"].release(self._lanes.popitem()[1])
+
+    async def perform(self, role: Role, task_id: int = 0, task: Task | None = None) -> Result:
+        for _ in range(MAX_TRIES):
+            try:
+                result = await self._try(role, task_id, task)
+            except WorkerLost as lost:
+                if task:
+                    self._journal.record(TaskLost(task_id=task_id, reason=str(lost)))
+            except LinehoundError as error:
+                return Result(error=(str(error), error.exit_status))
+            else:
+                if result.unaffordable:
+                    result.events.append(ModelSpent(reason="the cap on tokens or cost is reached"))
+                return result
+        return Result(
+            error=(f"{MAX_TRIES} {role} workers in a row were lost.", ToolError.exit_status)
+        )
+
+    async def _try(self, role: Role, task_id: int, task: Task | None) -> Result:
+        if role not in self._pools:
+            raise ToolError(f"The policy asked for a {role}, and this run has none.")
+        pool = self._pools[role]
+        lane = task.lane if isinstance(task, Fuzz) else None
+        is_new = lane not in self._lanes
+        worker = await pool.acquire() if lane is None or is_new else self._lanes[lane]
+        if lane is not None:
+            self._lanes[lane] = worker
+        try:
+            details = attachments(task, self._journal, is_new_worker=is_new) if task else {}
+            return await worker.perform(
+                Job(
+                    search=self._search,
+                    brief=self._brief,
+                    role=role,
+                    task_id=task_id,
+                    task=task,
+                    allowance=self._allowance(),
+                    **details,
+                )
+            )
+        except WorkerLost:
+            pool.discard(worker)
+            if lane is not None:
+                del self._lanes[lane]
+            raise
+        finally:
+            if lane is None:
+                pool.release(worker)
+
+    def _allowance(self) -> Allowance:
+        settings, usage = self._state.settings, self._state.usage
+        return Allowance(
+            None if settings.max_tokens is None else settings.max_tokens - usage.tokens,
+            None if settings.max_cost is None else settings.max_cost - usage.cost,
+        )

@@ -1,0 +1,108 @@
+"""Workers of one kind, started when first needed, handed out in turn and replaced when lost."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Protocol
+
+from linehound.actors.messages import Job, Result
+from linehound.errors import ToolError
+
+_MAX_FAILED_STARTS = 3
+
+
+class WorkerLost(Exception):
+    """The worker's process or node is gone."""
+
+
+class Worker(Protocol):
+    async def perform(self, job: Job) -> Result:
+        """Raises `WorkerLost`."""
+
+    def forget(self, search: str) -> None:
+        """Let go of what was kept for a search that has ended."""
+
+
+class Pool:
+    """`start` is told whether the worker is the pool's only one, which must not wait for a CPU.
+
+    A worker gets its first job only once it is up, so one that a cluster has no room for holds
+    back no task. Waiters are served in order, and each search waits with at most its share.
+    """
+
+    def __init__(
+        self, start: Callable[[bool], Awaitable[Worker]], size: int, jobs_each: int = 1
+    ) -> None:
+        self._start, self._size, self._jobs_each = start, size, jobs_each
+        self.capacity = size * jobs_each
+        self._workers: set[Worker] = set()
+        self._starting: set[asyncio.Task[None]] = set()
+        self._idle: list[Worker] = []
+        self._waiters: dict[asyncio.Future[Worker], None] = {}
+        self._failed_starts = 0
+
+    async def acquire(self) -> Worker:
+        if self._idle:
+            return self._idle.pop()
+        waiter = asyncio.get_running_loop().create_future()
+        self._waiters[waiter] = None
+        self._grow()
+        try:
+            return await waiter
+        except asyncio.CancelledError:
+            self._waiters.pop(waiter, None)
+            if waiter.done() and not waiter.cancelled() and not waiter.exception():
+                self.release(waiter.result())
+            raise
+
+    def release(self, worker: Worker) -> None:
+        if worker not in self._workers:
+            return
+        if waiter := self._next_waiter():
+            waiter.set_result(worker)
+        else:
+            self._idle.append(worker)
+
+    def discard(self, worker: Worker) -> None:
+        self._workers.discard(worker)
+        self._idle = [other for other in self._idle if other is not worker]
+        self._grow()
+
+    def forget(self, search: str) -> None:
+        for worker in self._workers:
+            worker.forget(search)
+
+    def _next_waiter(self) -> asyncio.Future[Worker] | None:
+        while self._waiters:
+            waiter = next(iter(self._waiters))
+            del self._waiters[waiter]
+            if not waiter.done():
+                return waiter
+        return None
+
+    def _grow(self) -> None:
+        room = len(self._workers) + len(self._starting) < self._size
+        wanted = len(self._waiters) > len(self._starting) * self._jobs_each
+        is_only = not self._workers and not any(t.get_name() == "only" for t in self._starting)
+        if self._waiters and ((room and wanted) or is_only):
+            self._starting.add(
+                asyncio.create_task(self._add(is_only), name="only" if is_only else None)
+            )
+
+    async def _add(self, is_only: bool) -> None:
+        try:
+            worker = await self._start(is_only)
+        except WorkerLost as lost:
+            self._failed_starts += 1
+            while (
+                self._failed_starts >= _MAX_FAILED_STARTS
+                and not self._workers
+                and (waiter := self._next_waiter())
+            ):
+                waiter.set_exception(ToolError(f"A worker could not start: {lost}"))
+        else:
+            self._failed_starts = 0
+            self._workers.add(worker)
+            for _ in range(self._jobs_each):
+                self.release(worker)
+        self._starting.discard(asyncio.current_task())
+        self._grow()

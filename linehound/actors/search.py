@@ -1,0 +1,191 @@
+"""The Controller's loop for one search: fold in what has arrived, then ask the policy."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Mapping
+
+from linehound import events
+from linehound.actors.dispatcher import MODEL_ROLES, Dispatcher
+from linehound.actors.journal import Journal
+from linehound.actors.messages import Launch, Result
+from linehound.actors.pool import Pool
+from linehound.errors import LinehoundError, ModelError, UsageError
+from linehound.policies import load_policy
+from linehound.policies.base import goal_met
+from linehound.policies.closing import Closing
+from linehound.storage.folder import Folder
+from linehound.summary import closing_event
+from linehound.tasks import Cancel, Decision, Dispatch, Role, Stop, Task, Wait
+
+# Also how often the log is written, which bounds what a kill can lose.
+TICK_SECONDS = 0.5
+# Before a deadline: the share of the time that is kept for closing, and the time for the reports.
+_CLOSING_SHARE, _CLOSING_SECONDS, _REPORT_SECONDS = 0.2, 30.0, 3.0
+_MAX_DECISIONS_AT_ONCE = 10_000
+
+
+class Search:
+    def __init__(self, launch: Launch, pools: Mapping[Role, Pool]) -> None:
+        self._launch = launch
+        self._journal = Journal(Folder(launch.folder), launch.started)
+        self.state = self._journal.state
+        self._policy = load_policy(self.state.settings.policy)
+        self._dispatcher = Dispatcher(self._journal, pools)
+        self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._news = asyncio.Event()
+        self._error: tuple[str, int] | None = None
+        self._waiting_for = ""
+        self._stop_at = self._end_at = float("inf")
+        if launch.deadline is not None:
+            self._end_at = time.monotonic() + launch.deadline - _REPORT_SECONDS
+            self._stop_at = self._end_at - min(_CLOSING_SECONDS, _CLOSING_SHARE * launch.deadline)
+
+        for event in launch.opening if launch.started else [events.Resumed()]:
+            self._journal.record(event, launch.contents)
+        self._journal.flush()
+
+    def share(self, slots: dict[Role, int]) -> None:
+        """Set how many tasks of each role this search may have running."""
+        settings = self.state.settings
+        allowed = {"mutator": self._launch.can_fuzz, "generator": settings.has_model}
+        slots = {role: count for role, count in slots.items() if allowed.get(role, True)}
+        if slots != self.state.slots:
+            self._journal.record(events.SlotsChanged(slots=slots))
+            self._news.set()
+
+    async def run(self) -> None:
+        """If cancelled, the search leaves a log that can be resumed."""
+        try:
+            await self._get_ready()
+            self._journal.start_clock()
+            for task_id, task in self.state.running.items():
+                self._start(task_id, task)
+            flushed = time.monotonic()
+            while not self._error and time.monotonic() < self._end_at and self._consult():
+                self._news.clear()
+                try:
+                    async with asyncio.timeout(TICK_SECONDS):
+                        await self._news.wait()
+                except TimeoutError:
+                    self._journal.record(events.Tick())
+                if time.monotonic() > flushed + TICK_SECONDS:
+                    self._journal.flush()
+                    flushed = time.monotonic()
+            self._finish()
+        finally:
+            for running in self._tasks.values():
+                running.cancel()
+            self._dispatcher.close()
+            self._journal.close()
+
+    async def _get_ready(self) -> None:
+        """Loading a model and fetching the builds are no part of the budget, and may fail."""
+        roles = [role for role in self.state.slots if role in ("executor", *MODEL_ROLES)]
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(
+                None if self._launch.deadline is None else self._stop_at - time.monotonic()
+            ):
+                for result in await asyncio.gather(*map(self._dispatcher.perform, roles)):
+                    self._error = self._error or result.error
+
+    def _consult(self) -> bool:
+        """Carry out decisions until one is to wait. False when the search has ended."""
+        state = self.state
+        for _ in range(_MAX_DECISIONS_AT_ONCE):
+            is_closing = state.stopped is not None
+            limit = None if is_closing else self._limit()
+            try:
+                decision = limit or (Closing() if is_closing else self._policy).decide(state)
+                self._check(decision)
+            except Exception as error:  # The policy may be a user's own.
+                self._error = (
+                    f"The policy {state.settings.policy} failed: {error!r}",
+                    UsageError.exit_status,
+                )
+                return False
+            if not (isinstance(decision, Wait) and decision.reason == self._waiting_for):
+                self._carry_out(decision, by_policy=not (is_closing or limit))
+            if isinstance(decision, Wait) or (is_closing and isinstance(decision, Stop)):
+                return isinstance(decision, Wait)
+        self._error = (f"The policy {state.settings.policy} never waits.", UsageError.exit_status)
+        return False
+
+    def _limit(self) -> Stop | None:
+        if self.state.seconds >= self.state.settings.budget and self._policy.has_budget:
+            return Stop("the time budget is spent")
+        return Stop("the deadline is near") if time.monotonic() >= self._stop_at else None
+
+    def _check(self, decision: Decision) -> None:
+        """No policy can pass the cap on calls, or name a task that is not running."""
+        match decision:
+            case Dispatch(task=task) if task.role in MODEL_ROLES and self.state.calls_left < 1:
+                raise ValueError("it asked for a model call with state.calls_left at 0")
+            case Cancel(task_id=task_id) if task_id not in self.state.running:
+                raise ValueError(f"it cancelled task {task_id}, which is not running")
+            case Dispatch() | Cancel() | Wait() | Stop():
+                return
+        raise TypeError(f"{decision!r} is no decision")
+
+    def _carry_out(self, decision: Decision, by_policy: bool) -> None:
+        task_id = self.state.next_task_id if isinstance(decision, Dispatch) else None
+        self._journal.record(
+            events.Decided(
+                decision=decision, by="policy" if by_policy else "controller", task_id=task_id
+            )
+        )
+        match decision:
+            case Dispatch(task=task) if task_id is not None:
+                self._start(task_id, task)
+            case Cancel():
+                self._tasks.pop(decision.task_id).cancel()
+            case Wait():
+                self._waiting_for = decision.reason
+
+    def _start(self, task_id: int, task: Task) -> None:
+        self._tasks[task_id] = asyncio.create_task(self._perform(task_id, task))
+
+    async def _perform(self, task_id: int, task: Task) -> None:
+        turn = self._dispatcher.purse if task.role in MODEL_ROLES else None
+        try:
+            async with turn or contextlib.nullcontext():
+                self._take_in(
+                    task_id, task, await self._dispatcher.perform(task.role, task_id, task)
+                )
+        except Exception as error:  # Nobody awaits this task, so the loop has to be told.
+            text = str(error) if isinstance(error, LinehoundError) else f"Internal error: {error!r}"
+            self._error = (text, LinehoundError.exit_status)
+        del self._tasks[task_id]
+        self._news.set()
+
+    def _take_in(self, task_id: int, task: Task, result: Result) -> None:
+        for event in result.events:
+            self._journal.record(event, result.contents)
+        # A search can do without the debugger, and without opinions that nothing depends on.
+        settings = self.state.settings
+        is_optional = task.role == "debugger" or (
+            task.role == "judge" and not (settings.fail_on or settings.model_guard)
+        )
+        if result.error and not is_optional:
+            # The task stays open in the log, so that `resume` tries it again.
+            self._error = result.error
+            return
+        if result.error:
+            self._journal.record(events.Notice(text=f"The {task.role} failed: {result.error[0]}"))
+        problem = result.error[0] if result.error else None
+        self._journal.record(
+            events.TaskFinished(task_id=task_id, seconds=result.seconds, problem=problem)
+        )
+        if task.role in MODEL_ROLES:
+            self._journal.flush()  # The reply is paid for.
+
+    def _finish(self) -> None:
+        state = self.state
+        is_unanswered = state.attempts and not state.usage.calls and not state.model_spent
+        if not self._error and is_unanswered and not goal_met(state):
+            self._error = (
+                f"{state.settings.model} gave no reply before the search ended. Check that it can be "
+                "reached, or give it a longer --budget.",
+                ModelError.exit_status,
+            )
+        self._journal.record(closing_event(state, self._error))

@@ -1,0 +1,171 @@
+"""The Ray actors: thin shells that pass encoded messages to the code that does the work.
+
+Import this only through `cluster`, which first keeps Ray from reaching outward.
+"""
+
+import asyncio
+import contextlib
+import functools
+import os
+from typing import Any
+
+import msgspec
+import ray
+from ray.exceptions import RayError, RayTaskError
+
+from linehound.actors.messages import Job, Launch, Result
+from linehound.actors.pool import Pool, Worker, WorkerLost
+from linehound.actors.staffing import Staff
+from linehound.errors import LinehoundError, ToolError
+from linehound.summary import Status
+from linehound.tasks import Role
+
+_encode = msgspec.msgpack.encode
+_decode_job = msgspec.msgpack.Decoder(Job).decode
+_decode_result = msgspec.msgpack.Decoder(Result).decode
+
+
+class _Shell:
+    def __init__(self, home: str | None) -> None:
+        # A local Ray was started with a private home; caches and credentials lie in the real one.
+        if home:
+            os.environ["HOME"] = home
+
+    def ready(self) -> None:
+        pass
+
+
+class _ProgramShell(_Shell):
+    def __init__(self, home: str | None, controller: Any) -> None:
+        super().__init__(home)
+        from linehound.actors.workers import ProgramWorker
+
+        self._worker = ProgramWorker(lambda key: ray.get(controller.packed_build.remote(key)))
+
+    def perform(self, job: bytes) -> bytes:
+        return _encode(self._worker.perform(_decode_job(job)))
+
+    def forget(self, search: str) -> None:
+        self._worker.forget(search)
+
+
+class _ModelShell(_Shell):
+    def __init__(self, home: str | None, controller: Any) -> None:
+        super().__init__(home)
+        from linehound.actors.model_workers import ModelWorker
+
+        self._worker = ModelWorker()
+
+    async def perform(self, job: bytes) -> bytes:
+        return _encode(await self._worker.perform(_decode_job(job)))
+
+    def forget(self, search: str) -> None:
+        pass
+
+
+class Executor(_ProgramShell):
+    """Judges inputs, runs scripts, answers look-ups and minimises."""
+
+
+class Mutator(_ProgramShell):
+    """Keeps one AFL++ running."""
+
+
+class Debugger(_ProgramShell):
+    """Observes values with gdb."""
+
+
+class Generator(_ModelShell):
+    """Asks the model for inputs and queries."""
+
+
+class GuardJudge(_ModelShell):
+    """Asks the model to screen what may run, and to say which differences are intended."""
+
+
+_SHELLS: dict[Role, type] = {
+    "executor": Executor,
+    "mutator": Mutator,
+    "debugger": Debugger,
+    "generator": Generator,
+    "judge": GuardJudge,
+}
+
+
+class _Remote:
+    """An actor as a `Worker`."""
+
+    def __init__(self, handle: Any, is_async: bool) -> None:
+        self._handle, self._is_async = handle, is_async
+
+    async def perform(self, job: Job) -> Result:
+        reference = self._handle.perform.remote(_encode(job))
+        try:
+            return _decode_result(await reference)
+        except asyncio.CancelledError:
+            if self._is_async:
+                ray.cancel(reference)
+            raise
+        except RayTaskError as error:
+            raise ToolError(f"Internal error in the {job.role}:\n{error}") from None
+        except RayError as error:
+            ray.kill(self._handle)
+            raise WorkerLost(type(error).__name__) from None
+
+    def forget(self, search: str) -> None:
+        self._handle.forget.remote(search)
+
+
+class Controller(_Shell):
+    """Owns the logs and the workers. It runs on the driver's node, where the builds were made."""
+
+    def __init__(self, home: str | None, staff: list[Staff], ways: int) -> None:
+        super().__init__(home)
+        from linehound.actors import controller
+
+        self._home = home
+        pools: dict[Role, Pool] = {}
+        for group in staff:
+            pool = Pool(functools.partial(self._start, group), group.size, group.jobs_each)
+            pools |= dict.fromkeys(group.roles, pool)
+        self._controller = controller.Controller(pools, ways)
+
+    async def run(self, launch: bytes) -> tuple[str, int] | None:
+        """A fault that kept the log from being written, if any."""
+        try:
+            with contextlib.suppress(asyncio.CancelledError):
+                await self._controller.run(msgspec.msgpack.decode(launch, type=Launch))
+        except LinehoundError as error:
+            return str(error), error.exit_status
+        return None
+
+    async def divide(self, ways: int) -> None:
+        self._controller.divide(ways)
+
+    async def statuses(self) -> list[Status]:
+        return self._controller.statuses()
+
+    async def interrupt(self) -> None:
+        await self._controller.interrupt()
+
+    async def packed_build(self, key: str) -> bytes:
+        from linehound.actors.workers import packed_build
+
+        return await asyncio.to_thread(packed_build, key)
+
+    async def _start(self, group: Staff, is_only: bool) -> Worker:
+        shell = _SHELLS[group.roles[0]]
+        handle = (
+            ray.remote(shell)
+            .options(
+                num_cpus=0 if is_only else group.cpus,
+                num_gpus=group.gpus,
+                scheduling_strategy="SPREAD",
+            )
+            .remote(self._home, ray.get_runtime_context().current_actor)
+        )
+        try:
+            await handle.ready.remote()
+        except RayError as error:
+            raise WorkerLost(str(error)) from None
+        return _Remote(handle, issubclass(shell, _ModelShell))

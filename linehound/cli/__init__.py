@@ -1,0 +1,77 @@
+"""The `linehound` command. Each command imports its work as it runs, so `--help` is quick."""
+
+import shlex
+import signal
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from linehound import __version__
+from linehound.cli import campaigns, searches, stored
+from linehound.cli.output import print_json
+from linehound.errors import Interrupted, LinehoundError
+
+_INTERRUPTED = 130
+
+app = typer.Typer(
+    help="Regression inputs for C and C++ commits, proved by running them.",
+    epilog="Exit status: 0 no regression, 1 regression, 2 wrong usage or target, 3 could not test, "
+    "4 the level of --require was not met.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _panel, _commands in {
+    "Test": [searches.commit, searches.line, searches.check, campaigns.campaign, campaigns.bench],
+    "Stored runs": [stored.resume, stored.replay, stored.report],
+}.items():
+    for _command in _commands:
+        app.command(rich_help_panel=_panel)(_command)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"linehound {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    # A CI job is cancelled with SIGTERM, which should leave the same as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except Interrupted as interrupted:
+        _fail(
+            f"Interrupted. To go on: linehound resume {shlex.quote(interrupted.folder)}",
+            _INTERRUPTED,
+        )
+    except LinehoundError as error:
+        _fail(str(error), error.exit_status)
+    except OSError as error:
+        _fail(str(error), LinehoundError.exit_status)
+    except Exception:
+        # Python's own status would be 1, which here means a regression.
+        sys.excepthook(*sys.exc_info())
+        _fail("This is a fault in linehound itself.", LinehoundError.exit_status)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    from linehound.report.text import visible
+
+    print(f"linehound: {visible(message)}", file=sys.stderr)
+    if "--json" in sys.argv:
+        print_json({"outcome": "error", "input": None, "error": message, "exit_status": status})
+    sys.exit(status)

@@ -1,0 +1,40 @@
+"""How a command ends: with --json one object on stdout, and words for people beside it."""
+
+import json
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NoReturn
+
+import typer
+from rich.console import Console
+
+if TYPE_CHECKING:
+    from linehound.storage.stored import StoredRun
+
+
+def stderr() -> Console:
+    return Console(stderr=True, highlight=False)
+
+
+def print_json(result: Mapping[str, object]) -> None:
+    print(json.dumps(result, indent=2))
+
+
+def end_run(run: "StoredRun", as_json: bool, status: int | None = None) -> NoReturn:
+    from linehound.report.result import result_of
+    from linehound.report.terminal import print_ending
+
+    print_ending(run, Console(stderr=as_json or bool(run.summary.error), highlight=False))
+    if as_json:
+        print_json(result_of(run))
+    raise typer.Exit(run.summary.exit_status if status is None else status)
+
+
+def end_campaign(result: dict[str, object], as_json: bool, status: int | None = None) -> NoReturn:
+    from linehound.report.terminal import print_overview
+
+    print_overview(result, Console(stderr=as_json, highlight=False))
+    if as_json:
+        print_json(result)
+    own = result["exit_status"]
+    assert isinstance(own, int)
+    raise typer.Exit(own if status is None else status)

@@ -1,0 +1,85 @@
+"""The commands that work on a run's or campaign's folder."""
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from linehound.cli.options import Json
+from linehound.cli.output import end_campaign, end_run, print_json, stderr
+
+Directory = Annotated[str, Argument(metavar="DIR", help="The folder of a run or campaign.")]
+
+
+def resume(
+    directory: Directory,
+    address: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="The Ray cluster, if it has moved.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Go on with an interrupted run or campaign, with what is left of its budget."""
+    from linehound.report.live import progress
+    from linehound.storage.folder import Folder
+    from linehound.workflows import campaign, single
+
+    folder = Folder(directory)
+    with progress(stderr()) as display:
+        result = (campaign if folder.is_campaign else single).resume(folder, display, address)
+    if isinstance(result, dict):
+        end_campaign(result, as_json)
+    end_run(result, as_json)
+
+
+def replay(
+    directory: Directory,
+    rev: Annotated[
+        str | None, Option(help="Run the kept inputs against this revision instead.")
+    ] = None,
+    repo: Annotated[
+        str | None, Option(metavar="DIR", help="The repository, if it has moved.")
+    ] = None,
+    no_sandbox: Annotated[
+        bool, Option("--no-sandbox", help="Allow a run that was made without the sandbox.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Recompute every decision and run the kept inputs again. Exit 1 names the first mismatch."""
+    from linehound.report.live import progress
+    from linehound.report.text import one_line
+    from linehound.storage.folder import Folder
+    from linehound.workflows import replay as workflow
+
+    with progress(stderr()) as display:
+        result = workflow.replay(Folder(directory), display.tell, rev, repo, not no_sandbox)
+    counts = f"{result.decisions} decisions and {result.inputs} inputs"
+    if result.mismatches:
+        words = f"{len(result.mismatches)} mismatch(es) in {counts}. The first: {one_line(result.mismatches[0])}"
+    else:
+        words = f"No mismatch in {counts}."
+    typer.echo(words, err=as_json)
+    if as_json:
+        print_json(
+            {
+                "outcome": result.outcome,
+                "input": result.input,
+                "decisions": result.decisions,
+                "inputs": result.inputs,
+                "mismatches": result.mismatches,
+            }
+        )
+    raise typer.Exit(bool(result.mismatches))
+
+
+def report(directory: Directory, as_json: Json = False) -> None:
+    """Write the reports again from the Parquet log."""
+    from linehound.report import write_overview
+    from linehound.storage.folder import Folder
+    from linehound.workflows.single import reported
+
+    folder = Folder(directory)
+    for own in folder.runs():
+        run = reported(own)
+    if folder.is_campaign:
+        end_campaign(write_overview(folder), as_json, 0)
+    end_run(run, as_json, 0)

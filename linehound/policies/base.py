@@ -1,0 +1,65 @@
+"""What a policy is, and the steps that most policies share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import ClassVar
+
+from linehound.state import Attempt, State
+from linehound.tasks import Decision, Dispatch, Execute, Generate, Stop
+
+# Batches spare Ray calls. An Executor hands back what it has not got to within a second.
+_URGENT_BATCH, _ROUTINE_BATCH = 16, 64
+
+
+class Policy(ABC):
+    """Asked after each event, again and again until it waits or stops.
+
+    It keeps nothing between calls, so that a resumed or replayed run decides the same.
+    """
+
+    needs_model: ClassVar[bool] = False
+    needs_fuzzer: ClassVar[bool] = False
+    # False for a policy that ends by itself, and must not be cut short by `--budget`.
+    has_budget: ClassVar[bool] = True
+    # Whether the run starts with the repository's samples and literals among its inputs.
+    wants_repository_seeds: ClassVar[bool] = False
+
+    @abstractmethod
+    def decide(self, state: State) -> Decision: ...
+
+
+def goal_met(state: State) -> Stop | None:
+    if state.settings.keep_going:
+        return None
+    if state.subject.kind == "line":
+        return Stop("the line was reached") if state.corpus.witnesses else None
+    return Stop("a bug is confirmed") if state.first_clean_bug_at is not None else None
+
+
+def routine(state: State) -> Dispatch | None:
+    """Follow up on the model's replies, and judge the inputs that wait."""
+    for task in state.chores:
+        if state.has_room(task.role):
+            return Dispatch(task, "the model's reply calls for it")
+    if state.corpus.backlog and state.has_room("executor"):
+        batch = state.corpus.next_batch(_URGENT_BATCH, _ROUTINE_BATCH)
+        return Dispatch(Execute(inputs=batch), "inputs wait to be judged")
+    return None
+
+
+def is_idle(state: State) -> bool:
+    return not (state.running or state.chores or state.corpus.backlog)
+
+
+def generations(state: State) -> list[Attempt]:
+    return [attempt for attempt in state.attempts.values() if isinstance(attempt.task, Generate)]
+
+
+def closest_of(state: State, input_ids: Iterable[str]) -> str | None:
+    return min(
+        filter(state.corpus.trials.__contains__, input_ids), key=state.corpus.rank, default=None
+    )
+
+
+def no_calls_left(state: State) -> Stop:
+    return Stop(state.model_spent or "the cap on model calls is reached")

@@ -1,0 +1,66 @@
+"""Progress on stderr: a live table in a terminal, and plain lines anywhere else."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from linehound.report.text import dollars, one_line
+from linehound.summary import Status
+
+_PLAIN_EVERY_SECONDS = 15.0
+_STYLES = {"bug": "bold red", "differs": "yellow", "reached": "cyan"}
+
+
+class Progress:
+    def __init__(self, console: Console, live: Live | None) -> None:
+        self._console, self._live = console, live
+        # By run: when its last plain line was printed, and what it had shown by then.
+        self._printed: dict[str, tuple[float, str]] = {}
+
+    def tell(self, text: str) -> None:
+        self._console.print(Text(one_line(text)), soft_wrap=True)
+
+    def show(self, statuses: list[Status]) -> None:
+        if self._live:
+            self._live.update(_table(statuses), refresh=True)
+            return
+        for status in statuses:
+            then, outcome = self._printed.get(status.name, (0.0, ""))
+            if outcome != status.outcome or time.monotonic() > then + _PLAIN_EVERY_SECONDS:
+                self._printed[status.name] = (time.monotonic(), status.outcome)
+                self.tell(
+                    f"[{status.seconds:4.0f} s] {status.name}: {status.outcome} so far, {_counts(status)}"
+                )
+
+
+@contextlib.contextmanager
+def progress(console: Console) -> Iterator[Progress]:
+    if not console.is_terminal or console.is_dumb_terminal:
+        yield Progress(console, None)
+        return
+    with Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False) as live:
+        yield Progress(console, live)
+
+
+def _table(statuses: list[Status]) -> Table:
+    table = Table.grid(padding=(0, 2))
+    for status in statuses:
+        table.add_row(
+            Text(one_line(status.name), style="bold"),
+            ProgressBar(status.budget, status.seconds, width=16),
+            f"{status.seconds:.0f}/{status.budget:.0f} s",
+            Text(status.outcome, style=_STYLES.get(status.outcome, "dim")),
+            Text(f"{_counts(status)}\n{status.doing}", style="dim"),
+        )
+    return table
+
+
+def _counts(status: Status) -> str:
+    counts = f"{status.reached} of {status.executable} lines, {status.trials} judged, {status.executions} fuzzed"
+    return f"{counts}, {status.calls} calls, {dollars(status.cost)}" if status.calls else counts

@@ -1,0 +1,214 @@
+"""Many runs over one cluster: a campaign of a suite, or a benchmark of policies on it."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from linehound.actors.messages import Launch
+from linehound.errors import Interrupted, LinehoundError, ToolError, UsageError
+from linehound.policies import load_policy
+from linehound.report import write_overview
+from linehound.settings import Settings
+from linehound.storage.campaign import Limits, Plan, PlannedRun, read_plan, write_plan
+from linehound.storage.folder import LOG, RUNS, Folder
+from linehound.storage.stored import StoredRun
+from linehound.workflows import launching
+from linehound.workflows.conductor import Display, conduct
+from linehound.workflows.configuration import file_settings, load_settings
+from linehound.workflows.single import reported
+from linehound.workflows.suite import load_suite
+
+_BUDGETS = ("budget", "max_calls", "max_tokens", "max_cost")
+MAX_RUNS = 100_000
+
+
+def campaign(
+    suite: str, flags: Mapping[str, object], limits: Limits, display: Display
+) -> dict[str, object]:
+    runs = tuple(
+        PlannedRun(
+            name=case.name,
+            kind=case.kind,
+            target=case.target,
+            rev=case.rev,
+            settings=case.settings,
+            problem=case.problem,
+        )
+        for case in load_suite(suite, flags)
+    )
+    return _begin(Plan(kind="campaign", runs=runs, limits=limits), flags, display)
+
+
+def bench(
+    suite: str,
+    flags: Mapping[str, object],
+    variants: Sequence[str],
+    repeats: int,
+    jobs: int,
+    display: Display,
+) -> dict[str, object]:
+    """A variant is a policy with settings of its own, as in `cleverest,commit-info=diff`."""
+    cases = load_suite(suite, flags)
+    changes = {variant: _variant_settings(variant) for variant in variants}
+    if len(cases) * len(changes) * repeats > MAX_RUNS:
+        raise UsageError(
+            f"That is more than {MAX_RUNS} runs. Use fewer cases, policies or repeats."
+        )
+    runs = []
+    # Repeats come outermost, so that a benchmark that is cut short still compares like with like.
+    for repeat in range(repeats):
+        for case in cases:
+            for number, (variant, own) in enumerate(changes.items(), 1):
+                settings = replace(
+                    case.settings,
+                    **{"seed": case.settings.seed + repeat, "minimise_for": 0.0, **own},
+                )
+                # A test that the fix adds would give the answer away.
+                settings = replace(
+                    settings, without=tuple(dict.fromkeys((*settings.without, "added-tests")))
+                )
+                launching.check_settings(settings)
+                runs.append(
+                    PlannedRun(
+                        name=f"{case.name}.{number}.{repeat + 1}",
+                        kind=case.kind,
+                        target=case.target,
+                        rev=case.rev,
+                        settings=settings,
+                        problem=case.problem,
+                        case=case.name,
+                        variant=variant,
+                    )
+                )
+    return _begin(Plan(kind="bench", runs=tuple(runs), limits=Limits(jobs=jobs)), flags, display)
+
+
+def resume(folder: Folder, display: Display, address: str | None = None) -> dict[str, object]:
+    with folder.claimed(fresh=False):
+        return _carry_out(read_plan(folder), folder, display, address)
+
+
+def _variant_settings(variant: str) -> dict[str, Any]:
+    policy, *pairs = variant.split(",")
+    load_policy(policy)
+    if not all("=" in pair for pair in pairs):
+        raise UsageError(
+            f"Write {variant} as POLICY,SETTING=VALUE, as in cleverest,feedback=false. Join a list with +."
+        )
+    values = {
+        key: value.replace("+", ",") for key, _, value in (pair.partition("=") for pair in pairs)
+    }
+    return {"policy": policy, **file_settings(values, f"--policy {variant}: ")}
+
+
+def _begin(plan: Plan, flags: Mapping[str, object], display: Display) -> dict[str, object]:
+    folder = launching.new_folder(load_settings(flags), plan.kind)
+    with folder.claimed(fresh=True):
+        write_plan(folder, plan)
+        return _carry_out(plan, folder, display)
+
+
+def _carry_out(
+    plan: Plan, folder: Folder, display: Display, address: str | None = None
+) -> dict[str, object]:
+    purse = _Purse(plan.limits, len(plan.runs))
+    pending = []
+    for run in plan.runs:
+        own = folder / RUNS / run.name
+        state = StoredRun(own).state if own.parts() else None
+        if state and state.finished and not state.finished.error:
+            purse.settle(StoredRun(own))
+        else:
+            pending.append(run)
+
+    def ended(own: Folder) -> None:
+        stored = reported(own)
+        purse.settle(stored)
+        display.tell(f"{own.name}: {stored.summary.outcome}")
+
+    def launches() -> Iterator[Launch]:
+        for run in pending:
+            own = folder / RUNS / run.name
+            try:
+                launch = _launch(run, own, purse, display)
+            except LinehoundError as error:
+                if not own.parts():
+                    launching.record_fault(run, own, error)
+                launch = None
+            if launch:
+                yield launch
+            else:
+                ended(own)
+
+    try:
+        if plan.kind == "bench":
+            # No build may take CPU from a search that is being measured.
+            for run in {run.case: run for run in pending}.values():
+                with contextlib.suppress(LinehoundError):
+                    launching.prepare(run, display.tell)
+        shared = next((run.settings for run in plan.runs if not run.problem), plan.runs[0].settings)
+        shared = replace(shared, address=address or shared.address)
+        conduct(
+            launches(),
+            len(pending),
+            shared,
+            display,
+            ended,
+            jobs=plan.limits.jobs,
+            equal_shares=plan.kind == "bench",
+        )
+    except KeyboardInterrupt:
+        write_overview(folder)
+        raise Interrupted(folder.location) from None
+    return write_overview(folder)
+
+
+def _launch(run: PlannedRun, own: Folder, purse: "_Purse", display: Display) -> Launch | None:
+    if own.parts():
+        started = StoredRun(own).state.started
+        if started.subject.sides:
+            purse.reserve(own.name, started.settings)
+            return launching.relaunch(started, own, display.tell)
+        # Its log holds only the fault that kept it from beginning, which may be mended by now.
+        own.filesystem.delete_dir(f"{own.path}/{LOG}")
+    return launching.launch(
+        replace(run, settings=purse.allot(own.name, run.settings)), own, display.tell
+    )
+
+
+class _Purse:
+    """Shares the overall budgets out evenly. What a run leaves goes to those that follow."""
+
+    def __init__(self, limits: Limits, runs: int) -> None:
+        self._limits = {
+            name: total for name in _BUDGETS if (total := getattr(limits, name)) is not None
+        }
+        self._runs = runs
+        # By run: what it has used or, while it runs, what it may use.
+        self._taken: dict[str, dict[str, float]] = {}
+
+    def allot(self, name: str, settings: Settings) -> Settings:
+        shares = {}
+        for budget, total in self._limits.items():
+            left = max(0, total - sum(taken[budget] for taken in self._taken.values()))
+            to_go = self._runs - len(self._taken)
+            share = left / to_go if budget in ("budget", "max_cost") else -(-int(left) // to_go)
+            if share <= 0 and budget != "max_calls":
+                raise ToolError(
+                    f"Not run: the campaign's overall {budget.replace('_', '-')} is spent."
+                )
+            own = getattr(settings, budget)
+            shares[budget] = share if own is None else min(own, share)
+        allotted = replace(settings, **shares)
+        self.reserve(name, allotted)
+        return allotted
+
+    def reserve(self, name: str, settings: Settings) -> None:
+        self._taken[name] = {budget: getattr(settings, budget) or 0 for budget in _BUDGETS}
+
+    def settle(self, run: StoredRun) -> None:
+        state, usage = run.state, run.state.usage
+        used = (min(state.seconds, state.settings.budget), usage.calls, usage.tokens, usage.cost)
+        self._taken[run.folder.name] = dict(zip(_BUDGETS, used, strict=True))

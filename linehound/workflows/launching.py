@@ -1,0 +1,179 @@
+"""From what a user asks for to a search that is ready to start."""
+
+import datetime
+import functools
+import re
+import time
+import uuid
+
+import platformdirs
+from msgspec.structs import replace
+
+from linehound import __version__
+from linehound.actors.journal import Journal
+from linehound.actors.messages import Launch
+from linehound.errors import LinehoundError, ToolError, UsageError
+from linehound.events import Event, InputAdded, Notice, RunStarted, content_id
+from linehound.policies import Policy, load_policy
+from linehound.runtime import cache, seeds, toolchain
+from linehound.runtime.build import Build
+from linehound.runtime.builder import Builder
+from linehound.runtime.git import Repository
+from linehound.runtime.models import require_backend
+from linehound.settings import NO_MODEL, Settings
+from linehound.storage.campaign import PlannedRun
+from linehound.storage.folder import Folder
+from linehound.summary import closing_event
+from linehound.targets import Side, Subject
+from linehound.workflows.prepare import Prepared, Preparer, Tell, repository_seeds
+
+
+def new_folder(settings: Settings, name: str) -> Folder:
+    """`--out`, or a new folder outside the user's checkout, which is never changed."""
+    if settings.out:
+        return Folder(settings.out)
+    label = re.sub(r"[^\w.]+", "-", name)[:40]
+    stamp = f"{datetime.datetime.now():%Y%m%d-%H%M%S}-{label}-{uuid.uuid4().hex[:4]}"
+    return Folder(platformdirs.user_state_path("linehound") / "runs" / stamp)
+
+
+def check_settings(settings: Settings) -> Policy:
+    """Refuse what cannot work, before anything is built or spent."""
+    policy = load_policy(settings.policy)
+    if settings.api_base and re.search(
+        r"//[^/]*@|[?&][\w-]*(key|token)=", settings.api_base, re.IGNORECASE
+    ):
+        raise UsageError(
+            "--api-base is written to the log, so it may hold no password or key. Put the key "
+            "into the provider's variable, such as OPENAI_API_KEY."
+        )
+    for name in {settings.model, settings.judge}:
+        require_backend(name)
+    needs = {
+        f"The policy {settings.policy}": policy.needs_model,
+        "--model-command": settings.model_command,
+        "--message-variant enhanced": settings.message_variant == "enhanced",
+    }
+    for what in (what for what, is_asked in needs.items() if is_asked and not settings.has_model):
+        raise UsageError(f"{what} needs a model. Name one with --model.")
+    if settings.judge == NO_MODEL and (settings.fail_on or settings.model_guard):
+        raise UsageError("--fail-on and --model-guard need a judge. Name one with --judge-model.")
+    depends_on_fuzzer = policy.needs_fuzzer or (
+        settings.policy == "hound" and not settings.has_model
+    )
+    if depends_on_fuzzer and not toolchain.current().can_fuzz:
+        raise ToolError(
+            f"The policy {settings.policy} needs AFL++. Install it: apt-get install afl++"
+        )
+    return policy
+
+
+def prepare(run: PlannedRun, tell: Tell, deadline: float | None = None) -> Prepared:
+    if run.problem:
+        raise UsageError(run.problem)
+    preparer = Preparer(run.settings, tell, run.settings.policy != "check", deadline)
+    return (
+        preparer.commit(run.target) if run.kind == "commit" else preparer.line(run.target, run.rev)
+    )
+
+
+def launch(
+    run: PlannedRun,
+    folder: Folder,
+    tell: Tell,
+    given: list[seeds.Seed] | None = None,
+    deadline: float | None = None,
+) -> Launch | None:
+    """None if there is nothing to test; the run's log then says so. `deadline` is monotonic."""
+    settings = run.settings
+    policy = check_settings(settings)
+    if given is None:
+        given = seeds.given([settings.seeds]) if settings.seeds else []
+    prepared = prepare(run, tell, deadline)
+    subject = prepared.subject
+    opening: list[Event] = [Notice(text=text) for text in prepared.notices]
+    if not subject.sides:
+        _write_whole_log(folder, _started(run, subject, prepared.seconds), opening)
+        return None
+
+    if settings.message_variant and subject.kind == "commit":
+        from linehound.workflows.message import variant
+
+        message = subject.message if settings.message is None else settings.message
+        settings = replace(
+            settings, message=variant(settings.message_variant, message, subject.changes, settings)
+        )
+    if settings.policy != "check" and not toolchain.current().can_fuzz:
+        opening.append(
+            Notice(text="AFL++ is not installed, so nothing was fuzzed: apt-get install afl++")
+        )
+
+    # With no command line of the user's, only the model's inputs can be run.
+    starting = list(given) if settings.run else []
+    if settings.run and policy.wants_repository_seeds:
+        starting += repository_seeds(prepared, settings)
+    if settings.run and (policy.wants_repository_seeds or (policy.needs_fuzzer and not given)):
+        starting.append(seeds.Seed("literal", "", seeds.TRIVIAL))
+    contents = {}
+    for origin, label, content in starting:
+        input_id = content_id(content)
+        contents[input_id] = content
+        opening.append(InputAdded(id=input_id, origin=origin, size=len(content), label=label))
+    return Launch(
+        folder=folder.location,
+        started=_started(replace(run, settings=settings), subject, prepared.seconds),
+        opening=tuple(opening),
+        contents=contents,
+        can_fuzz=toolchain.current().can_fuzz,
+        deadline=deadline and deadline - time.monotonic(),
+    )
+
+
+def relaunch(started: RunStarted, folder: Folder, tell: Tell) -> Launch:
+    """The stored search, to go on with."""
+    check_settings(started.settings)
+    stored_builds(started, tell)
+    return Launch(folder=folder.location, can_fuzz=toolchain.current().can_fuzz)
+
+
+def stored_builds(started: RunStarted, tell: Tell) -> dict[Side, Build]:
+    """The builds of a stored run, made again if the cache has lost them."""
+    builds = {}
+    for side, version in started.subject.sides.items():
+        build = Build.load(version.build)
+        if build is None:
+            repository = Repository(started.settings.repo)
+            tree = repository.tree(repository.resolve(version.revision))
+            made = Builder(repository, started.settings, tell).build(tree, f"the side {side}")
+            # Another compiler gives another key, yet the log knows the build by the old one.
+            copy = functools.partial(Build.unpack, made.pack())
+            build = Build(version.build, cache.obtain("builds", version.build, copy), made.manifest)
+        builds[side] = build
+    return builds
+
+
+def record_fault(run: PlannedRun, folder: Folder, error: LinehoundError) -> None:
+    """A run that could not begin still gets a log, and so a report."""
+    subject = Subject(kind=run.kind, project=Folder(run.settings.repo).name, name=run.target)
+    _write_whole_log(folder, _started(run, subject, 0.0), [], (str(error), error.exit_status))
+
+
+def _started(run: PlannedRun, subject: Subject, build_seconds: float) -> RunStarted:
+    return RunStarted(
+        name=run.name,
+        started_at=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        version=__version__,
+        settings=run.settings,
+        subject=subject,
+        build_seconds=round(build_seconds, 2),
+    )
+
+
+def _write_whole_log(
+    folder: Folder, started: RunStarted, opening: list[Event], error: tuple[str, int] | None = None
+) -> None:
+    journal = Journal(folder, started)
+    for event in opening:
+        journal.record(event)
+    journal.record(closing_event(journal.state, error))
+    journal.close()

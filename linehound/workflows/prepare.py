@@ -1,0 +1,278 @@
+"""Turns a revision or a line into a subject: builds it, and finds its targets and seeds."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from msgspec.structs import replace
+
+from linehound.errors import UsageError
+from linehound.runtime import callgraph, context, diff, seeds
+from linehound.runtime.build import Build, MissingProgram
+from linehound.runtime.builder import Builder
+from linehound.runtime.command import Command
+from linehound.runtime.coverage import LineMap
+from linehound.runtime.equivalence import same_code
+from linehound.runtime.git import Repository, Tree, is_source, printable
+from linehound.runtime.stand_ins import StandIns
+from linehound.settings import Settings
+from linehound.targets import FileChange, Line, Side, Subject, Target, Version
+
+Tell = Callable[[str], None]
+
+MAX_CHANGED_LINES = 50_000
+_MAX_ANCHORS = 300
+# Changes to these alone are not worth two builds.
+_PROSE = re.compile(
+    r"(^|/)(readme|licen[sc]e|copying|changelog|changes|news|authors|todo)(\.txt)?$"
+    r"|\.(md|rst|adoc)$|(^|/)\.git(hub/|lab-ci|ignore|attributes)|(^|/)linehound\.toml$",
+    re.IGNORECASE,
+)
+_LABELS: dict[Side, str] = {"before": "the parent", "after": "the commit"}
+
+
+@dataclass
+class Prepared:
+    subject: Subject
+    builds: dict[Side, Build] = field(default_factory=dict)
+    trees: dict[Side, Tree] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+    seconds: float = 0.0
+
+
+class Preparer:
+    """With `guided`, the call graph is consulted, so that a search can tell how close it is."""
+
+    def __init__(
+        self, settings: Settings, tell: Tell, guided: bool, deadline: float | None = None
+    ) -> None:
+        self._settings, self._tell, self._guided, self._deadline = settings, tell, guided, deadline
+        self._repository = Repository(settings.repo)
+        self._command = Command.parse(settings.run) if settings.run else None
+        if not self._command and not (settings.model_command and settings.has_model):
+            raise UsageError(
+                "Say how to run the program, as in --run 'prog @@', or let `linehound init` "
+                "write it into linehound.toml."
+            )
+        self._started = time.monotonic()
+
+    def commit(self, name: str) -> Prepared:
+        repository = self._repository
+        before, after = repository.sides(name)
+        trees: dict[Side, Tree] = {
+            "before": repository.tree(before),
+            "after": repository.tree(after),
+        }
+        subject = Subject(
+            kind="commit",
+            project=printable(repository.folder.name),
+            name=name,
+            revision=f"{before}...{after}" if ".." in name else after,
+            message=repository.message(before, after),
+            changes=tuple(repository.changes(before, after)),
+        )
+        entries = [
+            {path: entry[:2] for path, entry in tree.files.items()} for tree in trees.values()
+        ]
+        touched = [
+            path for path, _ in entries[0].items() ^ entries[1].items() if not _PROSE.search(path)
+        ]
+        if not touched:
+            return Prepared(subject)
+
+        prepared = Prepared(subject, trees=trees)
+        for side in ("after", "before"):
+            prepared.builds[side] = self._build(trees[side], _LABELS[side], prepared)
+        lines = {side: self._line_map(prepared.builds[side]) for side in trees}
+        changes = self._cut_to_limit(subject.changes, lines, prepared)
+        stand_ins = {
+            side: StandIns(prepared.builds[side], lines[side], trees[side].files) for side in trees
+        }
+        versions = {
+            side: Version(
+                trees[side].revision,
+                prepared.builds[side].key,
+                tuple(prepared.builds[side].programs),
+                tuple(
+                    Target(line, stand_ins[side].probes(line))
+                    for line in _changed_lines(changes, side)
+                ),
+            )
+            for side in trees
+        }
+        prepared.subject = replace(subject, changes=changes, sides=versions)
+        if not prepared.subject.executable_targets():
+            if same_code(
+                prepared.builds["before"], prepared.builds["after"], all(map(is_source, touched))
+            ):
+                return Prepared(replace(subject, changes=changes), notices=prepared.notices)
+            prepared.notices.append(
+                "No changed line is executable in this program, so only a difference in behaviour "
+                "can show the change. If it belongs to another program, name that in --run."
+            )
+        if self._guided:
+            for side, version in versions.items():
+                anchors = list(_anchors(changes, side, version, stand_ins[side]))
+                versions[side] = self._with_context(version, side, anchors, lines[side], prepared)
+        return self._finish(prepared)
+
+    def line(self, name: str, revision: str) -> Prepared:
+        file, _, number = name.rpartition(":")
+        if not file or not re.fullmatch(r"[1-9][0-9]{0,8}", number):
+            raise UsageError(f"{name!r} is not FILE:LINE, as in src/parse.c:120.")
+        tree = self._repository.tree(self._repository.resolve(revision))
+        line = Line(self._find_file(file, tree), int(number))
+        subject = Subject(
+            kind="line",
+            project=printable(self._repository.folder.name),
+            name=str(line),
+            revision=tree.revision,
+        )
+        prepared = Prepared(subject, trees={"after": tree})
+        build = prepared.builds["after"] = self._build(tree, revision, prepared)
+        lines = self._line_map(build)
+        probes = StandIns(build, lines, tree.files).probes(line)
+        if not probes:
+            nearest = sorted(lines.executable(line.path), key=lambda n: (abs(n - line.number), n))[
+                :4
+            ]
+            raise UsageError(
+                f"{line} has no code in this build. "
+                + (
+                    f"The nearest executable lines are {', '.join(map(str, sorted(nearest)))}."
+                    if nearest
+                    else "No line of that file is compiled into the program that --run names."
+                )
+            )
+        version = Version(tree.revision, build.key, tuple(build.programs), (Target(line, probes),))
+        if self._guided:
+            version = self._with_context(version, "after", [], lines, prepared)
+        prepared.subject = replace(subject, sides={"after": version})
+        return self._finish(prepared)
+
+    def _find_file(self, name: str, tree: Tree) -> str:
+        root = self._repository.root
+        in_project = os.path.relpath(os.path.join(self._repository.folder, name), root)
+        if exact := [path for path in (in_project, os.path.normpath(name)) if path in tree.files]:
+            return exact[0]
+        matches = [path for path in tree.files if path.endswith(f"/{os.path.normpath(name)}")]
+        if len(matches) > 1:
+            raise UsageError(f"{name} could be {' or '.join(matches[:10])}. Give more of its path.")
+        if not matches:
+            alike = [
+                path
+                for path in tree.files
+                if PurePosixPath(path).name.lower() == PurePosixPath(name).name.lower()
+            ]
+            hint = f" Did you mean {' or '.join(alike[:5])}?" if alike else ""
+            raise UsageError(f"There is no file {name} in {tree.revision[:12]}.{hint}")
+        return matches[0]
+
+    def _build(self, tree: Tree, label: str, prepared: Prepared) -> Build:
+        builder = Builder(self._repository, self._settings, self._tell, self._deadline)
+        program = self._command.program if self._command else None
+        build = builder.build(tree, label, program)
+        try:
+            if program:
+                build.find_program(program)
+        except MissingProgram as error:
+            raise UsageError(f"In {label} ({tree.revision[:12]}): {error}") from None
+        if build.manifest.failure:
+            prepared.notices.append(
+                f"The build of {label} made the program, but failed elsewhere:\n{build.manifest.failure}"
+            )
+        if tree.missing_submodules:
+            prepared.notices.append(
+                f"Built without the submodules {', '.join(tree.missing_submodules)}, which are not checked out."
+            )
+        return build
+
+    def _line_map(self, build: Build) -> LineMap:
+        is_fixed = self._command and not self._settings.model_command
+        return LineMap.of(
+            build, build.find_program(self._command.program) if self._command and is_fixed else None
+        )
+
+    def _cut_to_limit(
+        self, changes: tuple[FileChange, ...], lines: dict[Side, LineMap], prepared: Prepared
+    ) -> tuple[FileChange, ...]:
+        """Files with code in the program come first, both here and in what the model is shown."""
+        kept, room = [], MAX_CHANGED_LINES
+        for change in sorted(
+            changes, key=lambda c: not any(c.path(side) in lines[side].files for side in lines)
+        ):
+            room -= len(change.added) + len(change.removed)
+            if room < 0 and kept:
+                prepared.notices.append(
+                    f"The commit changes more than {MAX_CHANGED_LINES} lines. Coverage is followed "
+                    f"in {len(kept)} of its {len(changes)} source files; all of it is built and run."
+                )
+                break
+            kept.append(change)
+        return tuple(kept)
+
+    def _with_context(
+        self, version: Version, side: Side, anchors: list[Line], lines: LineMap, prepared: Prepared
+    ) -> Version:
+        build = prepared.builds[side]
+        graph = callgraph.load(build)
+        if graph.problems:
+            prepared.notices.append(
+                f"The call graph lacks {len(graph.problems)} unit(s): {graph.problems[0]}"
+            )
+        version, has_path = context.with_context(version, build, graph, anchors, lines.files.keys())
+        if not has_path:
+            prepared.notices.append(
+                f"No call path from main to {version.functions[0].function.name} was found. "
+                "The search goes on with the function alone."
+            )
+        return version
+
+    def _finish(self, prepared: Prepared) -> Prepared:
+        subject = prepared.subject
+        if self._guided:
+            after, build = subject.sides["after"], prepared.builds["after"]
+            code = (*after.functions, *reversed(after.call_path))
+            files = dict.fromkeys(shown.function.path for shown in code)
+            sources = [
+                *(change.patch for change in subject.changes),
+                *(shown.source for shown in code),
+                *("\n".join(build.source_lines(path)) for path in files),
+            ]
+            prepared.subject = replace(subject, dictionary=context.dictionary(sources))
+        prepared.seconds = time.monotonic() - self._started
+        return prepared
+
+
+def repository_seeds(prepared: Prepared, settings: Settings) -> list[seeds.Seed]:
+    side: Side = (
+        "after" if settings.uses("added-tests") or "before" not in prepared.trees else "before"
+    )
+    tree, subject = prepared.trees[side], prepared.subject
+    found = (
+        seeds.samples(tree, subject, settings.suffix) if settings.uses("repository-seeds") else []
+    )
+    return found + (seeds.literals(tree, subject) if settings.uses("literal-seeds") else [])
+
+
+def _changed_lines(changes: tuple[FileChange, ...], side: Side) -> Iterator[Line]:
+    for change in changes:
+        if path := change.path(side):
+            yield from (Line(path, number) for number in change.lines(side))
+
+
+def _anchors(
+    changes: tuple[FileChange, ...], side: Side, version: Version, stand_ins: StandIns
+) -> Iterator[Line]:
+    """Where the other side's lines would stand and, if no line has code, what uses the changed."""
+    for change in changes[:_MAX_ANCHORS]:
+        if path := change.path(side):
+            rows = (row for row in diff.rows(change.patch) if row.sign in "+-" and row.text.strip())
+            numbers = dict.fromkeys(row.old if side == "before" else row.new for row in rows)
+            yield from (Line(path, number) for number in list(numbers)[:_MAX_ANCHORS])
+    if not any(target.probes for target in version.targets):
+        for target in version.targets[:_MAX_ANCHORS]:
+            yield from stand_ins.users(target.line)

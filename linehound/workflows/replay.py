@@ -1,0 +1,133 @@
+"""Checks a stored run: its decisions against the policy, and its kept inputs against the programs."""
+
+import contextlib
+from collections.abc import Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from linehound.errors import UsageError
+from linehound.events import Decided, RunStarted
+from linehound.policies import load_policy
+from linehound.runtime.builder import Builder
+from linehound.runtime.command import Command
+from linehound.runtime.executor import Testbench
+from linehound.runtime.git import Repository
+from linehound.state import State
+from linehound.storage.folder import Folder
+from linehound.storage.stored import StoredRun
+from linehound.targets import Version
+from linehound.verdicts import SCORE, Trial
+from linehound.workflows.launching import stored_builds
+from linehound.workflows.prepare import Tell
+
+
+class Replay(Struct):
+    # The best of the stored runs.
+    outcome: str = "none"
+    input: str | None = None
+    decisions: int = 0
+    inputs: int = 0
+    mismatches: list[str] = []
+
+
+def replay(
+    folder: Folder,
+    tell: Tell,
+    rev: str | None = None,
+    repo: str | None = None,
+    sandbox: bool = True,
+) -> Replay:
+    """With `rev`, the kept inputs are a regression suite for that revision instead."""
+    result, best = Replay(), 0
+    for own in folder.runs():
+        run = StoredRun(own)
+        started = run.state.started
+        if (trial := run.summary.best) and SCORE[trial.outcome] > best:
+            best = SCORE[trial.outcome]
+            result.outcome, result.input = trial.outcome, own.locate(run.input_name(trial.input))
+        if sandbox and not started.settings.sandbox:
+            # The log names a build command, and may come from anybody.
+            raise UsageError(
+                f"{own} was run without the sandbox. If you trust it, add --no-sandbox."
+            )
+        if repo:
+            started = replace(started, settings=replace(started.settings, repo=repo))
+        if not rev:
+            result.mismatches += _decision_mismatches(run, result)
+        if run.summary.reported:
+            found = (
+                _regressions(run, started, rev, tell)
+                if rev
+                else _input_mismatches(run, started, tell)
+            )
+            result.mismatches += found
+            result.inputs += len(run.summary.reported)
+    return result
+
+
+def _decision_mismatches(run: StoredRun, result: Replay) -> Iterator[str]:
+    """Only the first: after it, the log no longer is one that this policy would have made."""
+    state = State(run.state.started)
+    policy = load_policy(state.settings.policy)
+    for record in run.records():
+        if isinstance(event := record.event, Decided) and event.by == "policy":
+            result.decisions += 1
+            if (decision := policy.decide(state)) != event.decision:
+                yield f"{run.folder.name}: event {record.seq} was {event.decision}, and is now {decision}"
+                return
+        state.apply(record)
+
+
+def _kept(run: StoredRun) -> Iterator[tuple[str, Trial, bytes, str | None]]:
+    contents = run.contents([trial.input for trial in run.summary.reported])
+    for trial in run.summary.reported:
+        if trial.finding != "flaky":
+            name = run.folder.locate(run.input_name(trial.input))
+            yield name, trial, contents[trial.input], run.state.corpus.inputs[trial.input].command
+
+
+def _input_mismatches(run: StoredRun, started: RunStarted, tell: Tell) -> Iterator[str]:
+    bench = Testbench(started.subject, stored_builds(started, tell), started.settings)
+    with contextlib.closing(bench):
+        for name, stored, content, command in _kept(run):
+            again = bench.judge(content, command)
+            if (again.outcome, again.signature) != (stored.outcome, stored.signature):
+                yield f"{name} was {_shown(stored)}, and is now {_shown(again)}"
+            elif missed := sorted(set(stored.reached) - set(again.reached)):
+                yield f"{name} no longer reaches {missed[0][1]}"
+
+
+def _regressions(run: StoredRun, started: RunStarted, rev: str, tell: Tell) -> Iterator[str]:
+    """`rev` may not fail on a kept input unless it is pre-existing, nor depart from the good side."""
+    settings, subject = started.settings, started.subject
+    repository = Repository(settings.repo)
+    tree = repository.tree(repository.resolve(rev))
+    program = Command.parse(settings.run).program if settings.run else None
+    build = Builder(repository, settings, tell).build(tree, rev, program)
+    stored = stored_builds(started, tell)
+    with contextlib.ExitStack() as stack:
+        benches = {}
+        for side, version in subject.sides.items():
+            sides = {
+                "before": Version(version.revision, version.build),
+                "after": Version(tree.revision, build.key),
+            }
+            bench = Testbench(
+                replace(subject, sides=sides),
+                {"before": stored[side], "after": build},
+                replace(settings, goal="find"),
+            )
+            benches[side] = stack.enter_context(contextlib.closing(bench))
+        for name, trial, content, command in _kept(run):
+            is_regression = trial.finding == "regression"
+            again = benches["before" if is_regression else "after"].judge(content, command)
+            # A commit that added a bug usually added a feature too, so its parent's output is no guide.
+            if again.finding == "regression" or (
+                again.finding == "difference" and not is_regression
+            ):
+                yield f"{name} at {rev}: {again.signature}"
+
+
+def _shown(trial: Trial) -> str:
+    return f"{trial.outcome} ({trial.signature})" if trial.signature else trial.outcome

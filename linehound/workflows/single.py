@@ -1,0 +1,117 @@
+"""One run: of a commit, of a line, or of given inputs."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+from msgspec.structs import replace
+
+from linehound.actors.local import run_here
+from linehound.actors.messages import Launch
+from linehound.errors import Interrupted, ToolError, UsageError
+from linehound.report import write_reports
+from linehound.runtime import seeds
+from linehound.settings import NO_MODEL, Settings
+from linehound.storage.campaign import PlannedRun
+from linehound.storage.folder import Folder
+from linehound.storage.stored import StoredRun
+from linehound.workflows import launching
+from linehound.workflows.conductor import Display, conduct
+
+
+def search(
+    kind: Literal["commit", "line"],
+    target: str,
+    settings: Settings,
+    display: Display,
+    rev: str = "HEAD",
+    given: list[seeds.Seed] | None = None,
+) -> StoredRun:
+    deadline = settings.deadline and time.monotonic() + settings.deadline
+    run = PlannedRun(
+        name=f"{Path(settings.repo).name} {target}",
+        kind=kind,
+        target=target,
+        rev=rev,
+        settings=settings,
+    )
+    folder = launching.new_folder(settings, run.name)
+    with _claimed_unless_unused(folder):
+        try:
+            if launch := launching.launch(run, folder, display.tell, given, deadline):
+                _carry_out(launch, settings, display)
+        except ToolError as error:
+            if folder.parts():
+                raise
+            launching.record_fault(run, folder, error)
+        return reported(folder)
+
+
+def check(target: str, inputs: Sequence[str], settings: Settings, display: Display) -> StoredRun:
+    given = seeds.given(inputs)
+    if not given:
+        raise UsageError(f"There is no file in {', '.join(inputs) or 'the list of inputs'}.")
+    plain = replace(
+        settings,
+        policy="check",
+        model=NO_MODEL,
+        judge_model=None,
+        api_base=None,
+        fail_on=None,
+        model_guard=False,
+        model_command=False,
+        message_variant=None,
+    )
+    return search("commit", target, plain, display, given=given)
+
+
+def resume(folder: Folder, display: Display, address: str | None = None) -> StoredRun:
+    state = StoredRun(folder).state
+    if state.finished and not state.subject.sides and state.finished.error:
+        raise UsageError(
+            f"The run in {folder} never began, so start it anew. It ended with: {state.finished.error}"
+        )
+    with folder.claimed(fresh=False):
+        if state.finished and not state.finished.error:
+            display.tell("The run is finished already.")
+        else:
+            launch = launching.relaunch(state.started, folder, display.tell)
+            _carry_out(
+                launch, replace(state.settings, address=address or state.settings.address), display
+            )
+        return reported(folder)
+
+
+def reported(folder: Folder) -> StoredRun:
+    stored = StoredRun(folder)
+    write_reports(stored)
+    return stored
+
+
+def _carry_out(launch: Launch, settings: Settings, display: Display) -> None:
+    try:
+        if settings.policy == "check":
+            run_here(launch, settings.workers or len(os.sched_getaffinity(0)))
+        else:
+            conduct([launch], 1, settings, display, lambda folder: None)
+    except KeyboardInterrupt:
+        folder = Folder(launch.folder)
+        if not folder.parts():
+            raise
+        reported(folder)
+        raise Interrupted(folder.location) from None
+
+
+@contextlib.contextmanager
+def _claimed_unless_unused(folder: Folder) -> Iterator[None]:
+    """A run that is refused leaves no empty folder behind."""
+    is_new = folder.is_local and not os.path.lexists(folder.path)
+    try:
+        with folder.claimed(fresh=True):
+            yield
+    finally:
+        if is_new and folder.names() == [".lock"]:
+            folder.filesystem.delete_dir(folder.path)
