@@ -25,6 +25,7 @@ QUIET = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     # A tested program's memory has limits of its own; Ray would kill a worker in its place.
     "RAY_memory_monitor_refresh_ms": "0",
+    "RAY_BACKEND_LOG_LEVEL": "warning",
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
 }
 LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}

@@ -43,7 +43,7 @@ class Pool:
     async def acquire(self) -> Worker:
         if self._idle:
             return self._idle.pop()
-        waiter = asyncio.get_running_loop().create_future()
+        waiter: asyncio.Future[Worker] = asyncio.get_running_loop().create_future()
         self._waiters[waiter] = None
         self._grow()
         try:

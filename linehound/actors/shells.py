@@ -155,7 +155,7 @@ class Controller(_Shell):
 
     async def _start(self, group: Staff, is_only: bool) -> Worker:
         shell = _SHELLS[group.roles[0]]
-        handle = (
+        handle: Any = (
             ray.remote(shell)
             .options(
                 num_cpus=0 if is_only else group.cpus,

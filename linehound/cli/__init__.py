@@ -9,6 +9,7 @@ import typer
 
 from linehound import __version__
 from linehound.cli import campaigns, searches, stored
+from linehound.cli.options import Command
 from linehound.cli.output import print_json
 from linehound.errors import Interrupted, LinehoundError
 
@@ -22,10 +23,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _panel, _commands in {
+_COMMANDS: dict[str, list[Command]] = {
     "Test": [searches.commit, searches.line, searches.check, campaigns.campaign, campaigns.bench],
     "Stored runs": [stored.resume, stored.replay, stored.report],
-}.items():
+}
+for _panel, _commands in _COMMANDS.items():
     for _command in _commands:
         app.command(rich_help_panel=_panel)(_command)
 

@@ -195,7 +195,7 @@ def focus_records(version: Version, lines: LineMap) -> bytes:
     for function, distance in reversed(version.approaches):
         distances[lines.of_function(function)[1]] = distance
     return b"".join(
-        _FOCUS.pack(bytes.fromhex(build_id), distances[flag] == 0, begin, end)
+        _FOCUS.pack(bytes.fromhex(build_id), bool(distances[flag] == 0), begin, end)
         for build_id, functions in lines.functions.items()
         for begin, end, flag in functions.tolist()
         if 0 < begin < end and 0 <= flag < lines.size and distances[flag] >= 0

@@ -218,7 +218,8 @@ def _compile_commands(folder: Path) -> Iterator[CompileCommand]:
         if record.is_symlink() or not record.is_file():
             continue
         words = record.read_bytes().decode(errors="replace").split("\0")[:-1]
-        flags, sources = [], []
+        flags: list[str] = []
+        sources = []
         arguments = iter(words[2:])
         for word in arguments:
             if word in _DROPPED_WITH_VALUE:

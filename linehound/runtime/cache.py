@@ -87,7 +87,7 @@ def trim() -> None:
 
 def clear() -> None:
     """Remove every entry. Only our own subfolders are touched, wherever the cache was put."""
-    for kind in ("builds", "configured", "graphs", "toolchains", "ccache", "logs"):
+    for kind in ("builds", "configured", "graphs", "toolchains", "ccache", "logs", "demos"):
         for folder in (root() / kind).glob("*/"):
             _evict(folder)
 

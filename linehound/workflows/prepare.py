@@ -200,7 +200,8 @@ class Preparer:
         self, changes: tuple[FileChange, ...], lines: dict[Side, LineMap], prepared: Prepared
     ) -> tuple[FileChange, ...]:
         """Files with code in the program come first, both here and in what the model is shown."""
-        kept, room = [], MAX_CHANGED_LINES
+        kept: list[FileChange] = []
+        room = MAX_CHANGED_LINES
         for change in sorted(
             changes, key=lambda c: not any(c.path(side) in lines[side].files for side in lines)
         ):

@@ -1,0 +1,4 @@
+CFLAGS = -O2 -Wall
+
+conf: conf.c
+	$(CC) $(CFLAGS) -o $@ conf.c

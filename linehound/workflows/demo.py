@@ -1,0 +1,46 @@
+"""Makes the demo's repository: a small parser whose last commit adds a bug."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from linehound.errors import ToolError
+from linehound.runtime import cache
+
+RUN = "conf @@"
+_FILES = Path(__file__).parent.parent / "demo"
+_COMMITS = {"before": "Read sections and settings", "after": "Allow backslash escapes in quoted values"}
+# None of the user's git settings apply, and the commits' ids are the same everywhere.
+_GIT = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    **{
+        f"GIT_{who}_{what}": value
+        for who in ("AUTHOR", "COMMITTER")
+        for what, value in {"NAME": "linehound", "EMAIL": "demo@example.invalid", "DATE": "2026-01-01T00:00:00Z"}.items()
+    },
+}
+
+
+def repository() -> Path:
+    """It stays in the cache, so that the command that reproduces the finding works afterwards."""
+    key = cache.key_of([file.read_bytes() for file in sorted(_FILES.glob("*/*"))])
+    return cache.obtain("demos", key, _make) / "conf"
+
+
+def _make(folder: Path) -> None:
+    repo = folder / "conf"
+
+    def git(*arguments: str) -> None:
+        environment = {"PATH": os.environ.get("PATH", os.defpath), **_GIT}
+        done = subprocess.run(["git", *arguments], cwd=repo, env=environment, capture_output=True, text=True)
+        if done.returncode:
+            raise ToolError(f"Could not make the demo's repository: {done.stderr.strip()}")
+
+    for name, message in _COMMITS.items():
+        shutil.copytree(_FILES / name, repo, dirs_exist_ok=True, copy_function=shutil.copyfile)
+        repo.chmod(0o755)
+        git("init", "-q")
+        git("add", "-A")
+        git("commit", "-qm", message)
