@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import secrets
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -25,7 +26,6 @@ QUIET = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     # A tested program's memory has limits of its own; Ray would kill a worker in its place.
     "RAY_memory_monitor_refresh_ms": "0",
-    "RAY_BACKEND_LOG_LEVEL": "warning",
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
 }
 LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
@@ -53,6 +53,9 @@ def private_home() -> Iterator[Path]:
         )
     )
     (folder / "ray_bootstrap_config.yaml").write_text("{}")
+    # Ray would make this token itself, and announce that on stderr.
+    (folder / ".ray").mkdir()
+    (folder / ".ray" / "auth_token").write_text(secrets.token_hex(32))
     with subprocess.Popen(
         ["sh", "-c", 'read ended || sleep 3; rm -rf "$0"', folder],
         stdin=subprocess.PIPE,
