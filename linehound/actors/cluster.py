@@ -54,7 +54,8 @@ def private_home() -> Iterator[Path]:
     )
     (folder / "ray_bootstrap_config.yaml").write_text("{}")
     # Ray would make this token itself, and announce that on stderr.
-    (folder / ".ray").mkdir()
+    (folder / ".ray").mkdir(mode=0o700)
+    (folder / ".ray" / "auth_token").touch(mode=0o600)
     (folder / ".ray" / "auth_token").write_text(secrets.token_hex(32))
     with subprocess.Popen(
         ["sh", "-c", 'read ended || sleep 3; rm -rf "$0"', folder],
