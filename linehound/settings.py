@@ -15,6 +15,7 @@ Technique = Literal[
     "fuzzer",
     "dictionary",
     "comparisons",
+    "tokens",
     "focus",
     "ranking",
     "other-side",

@@ -97,6 +97,9 @@ class Fuzz(_Task, frozen=True):
     comparisons: bool = False
     # Count only the coverage of the targets and of the way to them.
     focus: bool = False
+    # Edit text by whole tokens, besides AFL++'s own mutations or in their place.
+    tokens: Literal["also", "only"] | None = None
+    trim: bool = True
 
 
 class Assess(_Task, frozen=True):

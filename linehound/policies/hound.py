@@ -223,6 +223,8 @@ def _new_round(state: State, number: int, turn: int) -> Fuzz | None:
         seeds=tuple(seeds),
         round=turn,
         dictionary=settings.uses("dictionary"),
+        tokens="also" if settings.uses("tokens") else None,
+        trim=False,
         comparisons=settings.uses("comparisons") and not (is_focused and turn % 2),
         focus=is_focused and settings.uses("focus") and bool(corpus.lines_run),
     )

@@ -2,18 +2,21 @@
 
 import re
 import struct
+import subprocess
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from linehound.errors import ToolError
-from linehound.runtime import toolchain
+from linehound.runtime import cache, toolchain
 from linehound.runtime.build import SOURCE, Build
 from linehound.runtime.command import Command
 from linehound.runtime.coverage import LineMap
 from linehound.runtime.runner import sanitizer_environment
+from linehound.runtime.sandbox import Mount
 from linehound.runtime.supervisor import MEMORY_MB, Ended, Supervisor
 from linehound.settings import MAX_INPUT_BYTES, Settings
 from linehound.targets import Subject, Version
@@ -74,9 +77,9 @@ class Fuzzer:
             raise ToolError(
                 f"AFL++ cannot fuzz the script {program}. Name a built program in --run."
             )
-        sandbox = build.sandbox().with_mounts(toolchain.current().mount)
+        sandbox = build.sandbox().with_mounts(Mount(_compiled_mutator(), "/mutator"))
         self._program = sandbox.path(f"{SOURCE}/{program}")
-        self._inbox_library = sandbox.path(f"{toolchain.GUEST}/afl_mutator.so")
+        self._mutator = sandbox.path("/mutator/mutator.so")
         self._libraries = sandbox.environment.get("LD_LIBRARY_PATH")
         self._words = subject.dictionary if task.dictionary else ()
         self._focus = b""
@@ -86,7 +89,7 @@ class Fuzzer:
         self._fed = self._hangs = self._executions = 0
         self._ended: Ended | None = None
 
-        self._supervisor = Supervisor(build.sandbox(), self._launch)
+        self._supervisor = Supervisor(sandbox, self._launch)
         workspace = self._supervisor.workspace
         workspace.make_folders("scratch", "input", "seeds", "inbox", "words")
         for number, seed in enumerate(seeds):
@@ -180,8 +183,11 @@ class Fuzzer:
                 else {}
             ),
             "AFL_TMPDIR": f"{work}/input",
-            "AFL_CUSTOM_MUTATOR_LIBRARY": self._inbox_library,
+            "AFL_CUSTOM_MUTATOR_LIBRARY": self._mutator,
             "LINEHOUND_INBOX": f"{work}/inbox",
+            **({"LINEHOUND_TOKENS": f"{work}/words"} if task.tokens else {}),
+            **({"AFL_CUSTOM_MUTATOR_ONLY": "1"} if task.tokens == "only" else {}),
+            **({} if task.trim else {"AFL_DISABLE_TRIM": "1"}),
             **({"LINEHOUND_FOCUS": f"{work}/focus"} if self._focus else {}),
         }
         # Nice, so that an Executor that has an input to judge gets the core.
@@ -200,6 +206,17 @@ def focus_records(version: Version, lines: LineMap) -> bytes:
         for begin, end, flag in functions.tolist()
         if 0 < begin < end and 0 <= flag < lines.size and distances[flag] >= 0
     )
+
+
+def _compiled_mutator() -> Path:
+    source, clang = Path(__file__).with_name("mutator.c"), toolchain.require_tool("clang")
+
+    def make(folder: Path) -> None:
+        command = (clang, "-O2", "-shared", "-fPIC", source, "-o", folder / "mutator.so")
+        if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+            raise ToolError(f"Could not compile the mutator for AFL++:\n{done.stderr.strip()}")
+
+    return cache.obtain("toolchains", cache.key_of(source.read_bytes()), make)
 
 
 def _identity(path: str) -> str:
