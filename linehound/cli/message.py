@@ -1,0 +1,100 @@
+"""`linehound message`: does a commit's message say enough to test the commit?"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from linehound.cli.options import Json
+from linehound.cli.output import print_json
+from linehound.errors import UsageError
+from linehound.settings import NO_MODEL, Settings
+
+MAX_REPORT_BYTES = 1 << 20
+
+
+def message(
+    revision: Annotated[
+        str, typer.Argument(metavar="REV", help="A commit, or BASE...HEAD.")
+    ] = "HEAD",
+    repo: Annotated[str, typer.Option(metavar="DIR", help="The repository.")] = ".",
+    as_json: Json = False,
+    enhance: Annotated[
+        bool, typer.Option("--enhance", help="Have a model add what is missing.")
+    ] = False,
+    reduce: Annotated[
+        bool, typer.Option("--reduce", help="Remove what names the trigger.")
+    ] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A bug report, for --enhance.")
+    ] = None,
+    model: Annotated[
+        str, typer.Option(metavar="NAME", envvar="LINEHOUND_MODEL", help="For --enhance.")
+    ] = NO_MODEL,
+    api_base: Annotated[
+        str | None,
+        typer.Option(metavar="URL", envvar="LINEHOUND_API_BASE", help="The model's endpoint."),
+    ] = None,
+    context_window: Annotated[
+        int | None,
+        typer.Option(
+            metavar="TOKENS",
+            min=512,
+            envvar="LINEHOUND_CONTEXT_WINDOW",
+            help="For a model whose window is not known.",
+        ),
+    ] = None,
+) -> None:
+    """Score a commit message by what it tells a test writer, and say what is missing."""
+    import msgspec
+
+    from linehound.report.text import visible
+    from linehound.runtime.git import Repository
+    from linehound.runtime.message import analyse
+    from linehound.workflows.message import variant
+
+    if report and not enhance:
+        raise UsageError("--report is read only with --enhance.")
+    bug_report = _read_report(report) if report else ""
+    repository = Repository(repo)
+    before, after = repository.sides(revision)
+    original = repository.message(before, after)
+    # Before any model is paid, in case spaCy is missing.
+    analyses = {"original": (original, analyse(original))}
+    settings = Settings(model=model, api_base=api_base, context_window=context_window)
+    if enhance:
+        text = variant(
+            "enhanced", original, repository.changes(before, after), settings, bug_report
+        )
+        analyses["enhanced"] = text, analyse(text)
+    if reduce:
+        text = variant("reduced", original, (), settings)
+        analyses["reduced"] = text, analyse(text)
+
+    if as_json:
+        results = {
+            name: {"message": text, **msgspec.to_builtins(analysis)}
+            for name, (text, analysis) in analyses.items()
+        }
+        print_json({"revision": after, **results.pop("original"), **results})
+        return
+    for name, (text, analysis) in analyses.items():
+        print(f"{name.capitalize()} message: score {analysis.score:.2f}\n")
+        for line in text.split("\n"):
+            print(f"    {visible(line)}".rstrip())
+        print()
+        for element, phrases in analysis.elements.items():
+            found = "; ".join(phrases) or f"missing. {analysis.missing[element]}"
+            print(f"  {element.replace('_', ' '):<15}{visible(found)}")
+        print()
+
+
+def _read_report(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_REPORT_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read the report {path}: {error.strerror}.") from None
+    if len(content) > MAX_REPORT_BYTES:
+        raise UsageError(f"The report {path} is larger than {MAX_REPORT_BYTES} bytes.")
+    return content.decode(errors="replace")
