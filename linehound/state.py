@@ -3,14 +3,15 @@
 A live run, a resumed one and a replay all come by their state through `State.apply`.
 """
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
 from linehound import events
 from linehound.corpus import Corpus
 from linehound.events import Record, RunStarted, content_id
+from linehound.tallies import Attempt, Lane, Usage
 from linehound.tasks import (
+    MODEL_ROLES,
     AskQueries,
     Assess,
     Cancel,
@@ -21,7 +22,6 @@ from linehound.tasks import (
     Generate,
     LookUp,
     Minimise,
-    Query,
     Role,
     RunScript,
     Screen,
@@ -29,50 +29,7 @@ from linehound.tasks import (
     Task,
 )
 
-
-@dataclass
-class Attempt:
-    """A call of the Generator, with all that came of it."""
-
-    id: int
-    task: Generate | AskQueries
-    started: float
-    finished: bool = False
-    reply: str = ""
-    problem: str | None = None
-    refusals: list[str] = field(default_factory=list)
-    inputs: list[str] = field(default_factory=list)
-    scripts: list[str] = field(default_factory=list)
-    answers: dict[str, str] = field(default_factory=dict)
-    # Asked along with inputs, for the policy to put to the debugger with the closest of them.
-    queries: tuple[Query, ...] = ()
-    observed: events.ValuesObserved | None = None
-    # Scripts, look-ups, screenings and debugger runs that have yet to finish.
-    follow_ups: int = 0
-    progress: int = 0
-
-
-@dataclass
-class Lane:
-    """One fuzzer's place: its latest slice, and how its current round is going."""
-
-    task: Fuzz
-    round_started: float
-    progress_at: float
-    running: bool = True
-    problem: str | None = None
-    # What a fuzzer that has to start again needs: the round's seeds and its latest finds.
-    seeds: dict[str, None] = field(default_factory=dict)
-    finds: deque[str] = field(default_factory=lambda: deque(maxlen=500))
-
-
-@dataclass
-class Usage:
-    calls: int = 0
-    tokens: int = 0
-    cost: float = 0.0
-    cost_is_known: bool = True
-    executions: int = 0
+__all__ = ["Attempt", "Lane", "State", "Usage"]
 
 
 class State:
@@ -133,7 +90,8 @@ class State:
         if self.model_spent:
             return 0
         cap = float("inf") if self.settings.max_calls is None else self.settings.max_calls
-        return cap - self.usage.calls - self.busy["generator"] - self.busy["judge"]
+        made = self.usage.calls + self.usage.abandoned_calls
+        return cap - made - self.busy["generator"] - self.busy["judge"]
 
     def is_settled(self, attempt: Attempt) -> bool:
         """Whether all that the attempt proposed has been run."""
@@ -150,6 +108,7 @@ class State:
             case events.Decided(decision=Dispatch(task=task), task_id=int(task_id)):
                 self._dispatched(task_id, task)
             case events.Decided(decision=Cancel(task_id=task_id)):
+                self.usage.abandoned_calls += self.running[task_id].role in MODEL_ROLES
                 self._task_ended(task_id, "cancelled")
             case events.Decided(decision=Stop(reason=reason)):
                 if not self.stopped:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from linehound.targets import Side
 
 Role = Literal["executor", "generator", "mutator", "debugger", "judge"]
+MODEL_ROLES: tuple[Role, ...] = ("generator", "judge")
 
 
 class _Task(Struct, frozen=True, kw_only=True, tag_field="task", tag=str.lower):

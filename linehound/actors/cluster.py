@@ -4,7 +4,9 @@ import contextlib
 import logging
 import os
 import secrets
+import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -15,6 +17,7 @@ import msgspec
 from linehound.actors.messages import Launch
 from linehound.actors.staffing import staff_for
 from linehound.errors import ToolError
+from linehound.runtime import cache
 from linehound.settings import Settings
 from linehound.summary import Status
 
@@ -106,12 +109,16 @@ class Cluster:
             self._ray: Any = ray
             quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
             if not ray.is_initialized():
+                on_termination = signal.getsignal(signal.SIGTERM)
                 try:
                     self._join(address, quiet) if address else self._start(quiet)
                 except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
                     raise ToolError(
                         f"Could not {'join' if address else 'start'} Ray: {error}"
                     ) from None
+                # Ray's own handler would exit with no report.
+                if signal.getsignal(signal.SIGTERM) != on_termination:
+                    signal.signal(signal.SIGTERM, on_termination)
             resources = ray.cluster_resources()
             self.workers = self._settings.workers or max(1, int(resources.get("CPU", 1)))
             self._staff = staff_for(self._settings, self.workers, int(resources.get("GPU", 0)))
@@ -135,7 +142,9 @@ class Cluster:
         actor = self._ray.remote(Controller).options(
             num_cpus=0, scheduling_strategy=here, max_concurrency=10_000
         )
-        self._controller = actor.remote(self._home, self._staff, ways)
+        self._controller = actor.remote(
+            self._home, str(cache.root().resolve()), sys.path, self._staff, ways
+        )
 
     def start(self, launch: Launch) -> None:
         self._running[self._controller.run.remote(msgspec.msgpack.encode(launch))] = launch.folder
@@ -144,7 +153,7 @@ class Cluster:
         self._controller.divide.remote(ways)
 
     def poll(self, seconds: float) -> tuple[dict[str, tuple[str, int] | None], list[Status]]:
-        """The folders of the searches that have ended, each with its fault, and how the rest stand."""
+        """The folders of the ended searches, each with its fault, and how the rest stand."""
         ray = self._ray
         try:
             done, _ = ray.wait(list(self._running), timeout=seconds)

@@ -16,7 +16,6 @@ from linehound.tasks import Fuzz, Role, Task
 
 # A task that has outlived this many workers is more likely their cause than their victim.
 MAX_TRIES = 5
-MODEL_ROLES: tuple[Role, ...] = ("generator", "judge")
 
 
 class Dispatcher:
@@ -34,13 +33,18 @@ class Dispatcher:
     def close(self) -> None:
         for pool in set(self._pools.values()):
             pool.forget(self._search)
+        self.stop_fuzzers()
+
+    def stop_fuzzers(self) -> None:
         while self._lanes:
-            self._pools["mutator"].release(self._lanes.popitem()[1])
+            _, worker = self._lanes.popitem()
+            worker.forget(self._search)
+            self._pools["mutator"].release(worker)
 
     async def perform(self, role: Role, task_id: int = 0, task: Task | None = None) -> Result:
-        for _ in range(MAX_TRIES):
+        for losses in range(MAX_TRIES):
             try:
-                result = await self._try(role, task_id, task)
+                result = await self._try(role, task_id, task, is_retry=losses > 0)
             except WorkerLost as lost:
                 if task:
                     self._journal.record(TaskLost(task_id=task_id, reason=str(lost)))
@@ -54,13 +58,14 @@ class Dispatcher:
             error=(f"{MAX_TRIES} {role} workers in a row were lost.", ToolError.exit_status)
         )
 
-    async def _try(self, role: Role, task_id: int, task: Task | None) -> Result:
+    async def _try(self, role: Role, task_id: int, task: Task | None, is_retry: bool) -> Result:
         if role not in self._pools:
             raise ToolError(f"The policy asked for a {role}, and this run has none.")
         pool = self._pools[role]
         lane = task.lane if isinstance(task, Fuzz) else None
         is_new = lane not in self._lanes
-        worker = await pool.acquire() if lane is None or is_new else self._lanes[lane]
+        acquire = pool.acquire_living if is_retry else pool.acquire
+        worker = await acquire() if lane is None or is_new else self._lanes[lane]
         if lane is not None:
             self._lanes[lane] = worker
         try:
@@ -87,7 +92,11 @@ class Dispatcher:
 
     def _allowance(self) -> Allowance:
         settings, usage = self._state.settings, self._state.usage
+        # What an abandoned call used is never told, so it is taken for an average one.
+        scale = 1 + usage.abandoned_calls / max(1, usage.calls)
         return Allowance(
-            None if settings.max_tokens is None else settings.max_tokens - usage.tokens,
-            None if settings.max_cost is None else settings.max_cost - usage.cost,
+            None
+            if settings.max_tokens is None
+            else settings.max_tokens - int(usage.tokens * scale),
+            None if settings.max_cost is None else settings.max_cost - usage.cost * scale,
         )

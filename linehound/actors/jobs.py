@@ -36,7 +36,8 @@ def attachments(task: Task, journal: Journal, *, is_new_worker: bool) -> dict[st
     match task:
         case Execute():
             return {
-                "inputs": inputs(*task.inputs),
+                # A task that is tried again may have judged some of its inputs already.
+                "inputs": inputs(*filter(state.corpus.in_flight.__contains__, task.inputs)),
                 "known_signatures": tuple(state.corpus.findings),
                 "known_lines": tuple(state.corpus.witnesses),
             }
@@ -49,7 +50,8 @@ def attachments(task: Task, journal: Journal, *, is_new_worker: bool) -> dict[st
             script = state.scripts[task.script]
             return {"script": script.source, "command": script.command}
         case Minimise() | Assess():
-            return {"inputs": inputs(task.input), "trial": state.corpus.trials[task.input]}
+            trial = state.corpus.trials.get(task.input) or state.corpus.covering[task.input]
+            return {"inputs": inputs(task.input), "trial": trial}
         case Debug():
             return {"inputs": inputs(task.input)}
         case AskQueries():

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from linehound.events import Event, InputAdded, Record, RunStarted
 from linehound.state import State
-from linehound.storage.folder import Folder
+from linehound.storage.folder import LOG, Folder
 from linehound.storage.log import LogWriter, read_inputs, read_records
 
 
@@ -25,6 +25,7 @@ class Journal:
             self._next = 1
         else:
             self._next = 0
+            (folder / LOG).remove_partial_files()
             self.state = State.fold(self._counted(read_records(folder)))
             self._log = LogWriter(folder, self.state.started.name)
             for input_id, content in read_inputs(folder):

@@ -9,7 +9,7 @@ from linehound.actors.pool import Pool, Worker
 from linehound.actors.workers import ProgramWorker, packed_build
 
 
-class _Thread:
+class ThreadWorker:
     """One thread for all of a worker's life, since its sandboxes die with the thread."""
 
     def __init__(self) -> None:
@@ -19,15 +19,18 @@ class _Thread:
     async def perform(self, job: Job) -> Result:
         return await asyncio.wrap_future(self.thread.submit(self._worker.perform, job))
 
+    async def is_alive(self) -> bool:
+        return True
+
     def forget(self, search: str) -> None:
         self.thread.submit(self._worker.forget, search)
 
 
 def run_here(launch: Launch, executors: int) -> None:
-    threads: list[_Thread] = []
+    threads: list[ThreadWorker] = []
 
     async def start(is_only: bool) -> Worker:
-        threads.append(_Thread())
+        threads.append(ThreadWorker())
         return threads[-1]
 
     try:

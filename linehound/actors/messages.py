@@ -60,7 +60,7 @@ class Result(Struct, kw_only=True):
 
 
 class Launch(Struct, frozen=True, kw_only=True):
-    """A search to run in `folder`: a new one or, with no `started`, the one that is stored there."""
+    """A search to run in `folder`: a new one or, with no `started`, the one stored there."""
 
     folder: str
     started: RunStarted | None = None
@@ -68,5 +68,5 @@ class Launch(Struct, frozen=True, kw_only=True):
     opening: tuple[Event, ...] = ()
     contents: dict[str, bytes] = {}
     can_fuzz: bool = True
-    # Seconds from now by which it must have ended.
+    # When it must have ended, by the monotonic clock that the driver and the Controller share.
     deadline: float | None = None

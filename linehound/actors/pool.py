@@ -18,6 +18,8 @@ class Worker(Protocol):
     async def perform(self, job: Job) -> Result:
         """Raises `WorkerLost`."""
 
+    async def is_alive(self) -> bool: ...
+
     def forget(self, search: str) -> None:
         """Let go of what was kept for a search that has ended."""
 
@@ -53,6 +55,18 @@ class Pool:
             if waiter.done() and not waiter.cancelled() and not waiter.exception():
                 self.release(waiter.result())
             raise
+
+    async def acquire_living(self) -> Worker:
+        """A lost node leaves many dead workers behind, and none of them should cost a try."""
+        while True:
+            worker = await self.acquire()
+            try:
+                if await worker.is_alive():
+                    return worker
+            except asyncio.CancelledError:
+                self.release(worker)
+                raise
+            self.discard(worker)
 
     def release(self, worker: Worker) -> None:
         if worker not in self._workers:

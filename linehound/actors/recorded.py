@@ -1,6 +1,6 @@
 """The model `replay/DIR`, which gives the replies that a stored run received."""
 
-import os
+import itertools
 
 from linehound.errors import ModelError
 from linehound.events import ModelCalled
@@ -38,8 +38,12 @@ class RecordedModel:
         self._calls.remove(call)
         notice = None
         if call.prompt != request.text:
-            line = os.path.commonprefix([call.prompt, request.text]).count("\n") + 1
-            notice = f"The prompt has diverged from that of recorded task {call.task_id}, at its line {line}."
+            pairs = itertools.zip_longest(call.prompt.split("\n"), request.text.split("\n"))
+            line = next(number for number, (old, new) in enumerate(pairs, 1) if old != new)
+            notice = (
+                f"The prompt has diverged from that of recorded task {call.task_id}, "
+                f"at its line {line}."
+            )
         return Reply(
             text=call.reply,
             prompt_tokens=call.prompt_tokens,

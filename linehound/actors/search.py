@@ -6,17 +6,17 @@ import time
 from collections.abc import Mapping
 
 from linehound import events
-from linehound.actors.dispatcher import MODEL_ROLES, Dispatcher
+from linehound.actors.dispatcher import Dispatcher
 from linehound.actors.journal import Journal
 from linehound.actors.messages import Launch, Result
 from linehound.actors.pool import Pool
-from linehound.errors import LinehoundError, ModelError, UsageError
+from linehound.errors import LinehoundError, ModelError, ToolError, UsageError
 from linehound.policies import load_policy
 from linehound.policies.base import goal_met
 from linehound.policies.closing import Closing
 from linehound.storage.folder import Folder
 from linehound.summary import closing_event
-from linehound.tasks import Cancel, Decision, Dispatch, Role, Stop, Task, Wait
+from linehound.tasks import MODEL_ROLES, Cancel, Decision, Dispatch, Role, Stop, Task, Wait
 
 # Also how often the log is written, which bounds what a kill can lose.
 TICK_SECONDS = 0.5
@@ -38,8 +38,9 @@ class Search:
         self._waiting_for = ""
         self._stop_at = self._end_at = float("inf")
         if launch.deadline is not None:
-            self._end_at = time.monotonic() + launch.deadline - _REPORT_SECONDS
-            self._stop_at = self._end_at - min(_CLOSING_SECONDS, _CLOSING_SHARE * launch.deadline)
+            self._end_at = launch.deadline - _REPORT_SECONDS
+            left = max(0.0, self._end_at - time.monotonic())
+            self._stop_at = self._end_at - min(_CLOSING_SECONDS, _CLOSING_SHARE * left)
 
         for event in launch.opening if launch.started else [events.Resumed()]:
             self._journal.record(event, launch.contents)
@@ -94,6 +95,8 @@ class Search:
         state = self.state
         for _ in range(_MAX_DECISIONS_AT_ONCE):
             is_closing = state.stopped is not None
+            if is_closing and not state.busy["mutator"]:
+                self._dispatcher.stop_fuzzers()
             limit = None if is_closing else self._limit()
             try:
                 decision = limit or (Closing() if is_closing else self._policy).decide(state)
@@ -159,6 +162,7 @@ class Search:
         self._news.set()
 
     def _take_in(self, task_id: int, task: Task, result: Result) -> None:
+        findings = len(self.state.corpus.findings)
         for event in result.events:
             self._journal.record(event, result.contents)
         # A search can do without the debugger, and without opinions that nothing depends on.
@@ -176,16 +180,27 @@ class Search:
         self._journal.record(
             events.TaskFinished(task_id=task_id, seconds=result.seconds, problem=problem)
         )
-        if task.role in MODEL_ROLES:
-            self._journal.flush()  # The reply is paid for.
+        # A reply is paid for, and a crash may never be found again: neither waits for a tick.
+        is_precious = task.role in MODEL_ROLES or any(map(_is_crash, result.events))
+        if is_precious or len(self.state.corpus.findings) > findings:
+            self._journal.flush()
 
     def _finish(self) -> None:
         state = self.state
         is_unanswered = state.attempts and not state.usage.calls and not state.model_spent
         if not self._error and is_unanswered and not goal_met(state):
             self._error = (
-                f"{state.settings.model} gave no reply before the search ended. Check that it can be "
-                "reached, or give it a longer --budget.",
+                f"{state.settings.model} gave no reply before the search ended. Check that it "
+                "can be reached, or give it a longer --budget.",
                 ModelError.exit_status,
             )
+        if not self._error and not state.corpus.judged and time.monotonic() >= self._stop_at:
+            self._error = (
+                "The deadline came before any input was judged. Give a longer --deadline.",
+                ToolError.exit_status,
+            )
         self._journal.record(closing_event(state, self._error))
+
+
+def _is_crash(event: events.Event) -> bool:
+    return isinstance(event, events.InputAdded) and event.label.startswith("crashes/")

@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import functools
 import os
+import sys
 from typing import Any
 
 import msgspec
@@ -112,6 +113,13 @@ class _Remote:
             ray.kill(self._handle)
             raise WorkerLost(type(error).__name__) from None
 
+    async def is_alive(self) -> bool:
+        try:
+            await self._handle.ready.remote()
+        except RayError:
+            return False
+        return True
+
     def forget(self, search: str) -> None:
         self._handle.forget.remote(search)
 
@@ -119,8 +127,14 @@ class _Remote:
 class Controller(_Shell):
     """Owns the logs and the workers. It runs on the driver's node, where the builds were made."""
 
-    def __init__(self, home: str | None, staff: list[Staff], ways: int) -> None:
+    def __init__(
+        self, home: str | None, cache: str, import_path: list[str], staff: list[Staff], ways: int
+    ) -> None:
         super().__init__(home)
+        # A joined node was started with an environment of its own, but the builds and a user's
+        # policy lie where the driver found them.
+        os.environ["LINEHOUND_CACHE"] = cache
+        sys.path += [entry for entry in import_path if entry not in sys.path]
         from linehound.actors import controller
 
         self._home = home
@@ -137,6 +151,8 @@ class Controller(_Shell):
                 await self._controller.run(msgspec.msgpack.decode(launch, type=Launch))
         except LinehoundError as error:
             return str(error), error.exit_status
+        except OSError as error:
+            return f"The Controller failed: {error}", ToolError.exit_status
         return None
 
     async def divide(self, ways: int) -> None:

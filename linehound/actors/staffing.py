@@ -36,8 +36,8 @@ def staff_for(settings: Settings, workers: int, gpus: int) -> list[Staff]:
     if claimed > gpus:
         names = " and ".join(name for name, _ in models if gpus_needed(name))
         raise ModelError(
-            f"{names} needs {claimed} GPU(s), and Ray sees {gpus}. Join a cluster that has them with "
-            "--address, or use hf/NAME or a model server."
+            f"{names} needs {claimed} GPU(s), and Ray sees {gpus}. Join a cluster that has them "
+            "with --address, or use hf/NAME or a model server."
         )
     for name, roles in models:
         if gpus_needed(name):

@@ -1,6 +1,6 @@
 """The commands that work on a run's or campaign's folder."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -8,7 +8,17 @@ from typer import Argument, Option
 from linehound.cli.options import Json
 from linehound.cli.output import end_campaign, end_run, print_json, stderr
 
+if TYPE_CHECKING:
+    from linehound.workflows.trust import Trust
+
 Directory = Annotated[str, Argument(metavar="DIR", help="The folder of a run or campaign.")]
+NoSandbox = Annotated[
+    bool, Option("--no-sandbox", help="Allow a run that was made without the sandbox.")
+]
+Policies = Annotated[
+    list[str] | None,
+    Option("--policy", metavar="module:Class", help="Allow the run's own policy to be imported."),
+]
 
 
 def resume(
@@ -16,6 +26,8 @@ def resume(
     address: Annotated[
         str | None, Option(metavar="HOST:PORT", help="The Ray cluster, if it has moved.")
     ] = None,
+    no_sandbox: NoSandbox = False,
+    policies: Policies = None,
     as_json: Json = False,
 ) -> None:
     """Go on with an interrupted run or campaign, with what is left of its budget."""
@@ -25,7 +37,9 @@ def resume(
 
     folder = Folder(directory)
     with progress(stderr()) as display:
-        result = (campaign if folder.is_campaign else single).resume(folder, display, address)
+        result = (campaign if folder.is_campaign else single).resume(
+            folder, display, address, _trust(no_sandbox, policies)
+        )
     if isinstance(result, dict):
         end_campaign(result, as_json)
     end_run(result, as_json)
@@ -39,9 +53,8 @@ def replay(
     repo: Annotated[
         str | None, Option(metavar="DIR", help="The repository, if it has moved.")
     ] = None,
-    no_sandbox: Annotated[
-        bool, Option("--no-sandbox", help="Allow a run that was made without the sandbox.")
-    ] = False,
+    no_sandbox: NoSandbox = False,
+    policies: Policies = None,
     as_json: Json = False,
 ) -> None:
     """Recompute every decision and run the kept inputs again. Exit 1 names the first mismatch."""
@@ -51,10 +64,13 @@ def replay(
     from linehound.workflows import replay as workflow
 
     with progress(stderr()) as display:
-        result = workflow.replay(Folder(directory), display.tell, rev, repo, not no_sandbox)
+        result = workflow.replay(
+            Folder(directory), display.tell, rev, repo, _trust(no_sandbox, policies)
+        )
     counts = f"{result.decisions} decisions and {result.inputs} inputs"
     if result.mismatches:
-        words = f"{len(result.mismatches)} mismatch(es) in {counts}. The first: {one_line(result.mismatches[0])}"
+        first = one_line(result.mismatches[0])
+        words = f"{len(result.mismatches)} mismatch(es) in {counts}. The first: {first}"
     else:
         words = f"No mismatch in {counts}."
     typer.echo(words, err=as_json)
@@ -83,3 +99,14 @@ def report(directory: Directory, as_json: Json = False) -> None:
     if folder.is_campaign:
         end_campaign(write_overview(folder), as_json, 0)
     end_run(run, as_json, 0)
+
+
+def _trust(no_sandbox: bool, policies: list[str] | None) -> "Trust":
+    from linehound.workflows.configuration import user_settings
+    from linehound.workflows.trust import Trust
+
+    variables = user_settings({})
+    return Trust(
+        no_sandbox or variables.get("sandbox") is False,
+        [*(policies or ()), variables.get("policy", "")],
+    )

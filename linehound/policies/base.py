@@ -1,11 +1,11 @@
 """What a policy is, and the steps that most policies share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
 from linehound.state import Attempt, State
-from linehound.tasks import Decision, Dispatch, Execute, Generate, Stop
+from linehound.tasks import MODEL_ROLES, Decision, Dispatch, Execute, Generate, Stop, Task
 
 # Batches spare Ray calls. An Executor hands back what it has not got to within a second.
 _URGENT_BATCH, _ROUTINE_BATCH = 16, 64
@@ -38,7 +38,7 @@ def goal_met(state: State) -> Stop | None:
 
 def routine(state: State) -> Dispatch | None:
     """Follow up on the model's replies, and judge the inputs that wait."""
-    for task in state.chores:
+    for task in _affordable_chores(state):
         if state.has_room(task.role):
             return Dispatch(task, "the model's reply calls for it")
     if state.corpus.backlog and state.has_room("executor"):
@@ -48,7 +48,12 @@ def routine(state: State) -> Dispatch | None:
 
 
 def is_idle(state: State) -> bool:
-    return not (state.running or state.chores or state.corpus.backlog)
+    return not (state.running or state.corpus.backlog or any(_affordable_chores(state)))
+
+
+def _affordable_chores(state: State) -> Iterator[Task]:
+    """With no call left to screen it, what a model wrote never runs."""
+    return (task for task in state.chores if task.role not in MODEL_ROLES or state.calls_left >= 1)
 
 
 def generations(state: State) -> list[Attempt]:

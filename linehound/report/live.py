@@ -34,9 +34,8 @@ class Progress:
             then, outcome = self._printed.get(status.name, (0.0, ""))
             if outcome != status.outcome or time.monotonic() > then + _PLAIN_EVERY_SECONDS:
                 self._printed[status.name] = (time.monotonic(), status.outcome)
-                self.tell(
-                    f"[{status.seconds:4.0f} s] {status.name}: {status.outcome} so far, {_counts(status)}"
-                )
+                so_far = f"{status.outcome} so far, {_counts(status)}"
+                self.tell(f"[{status.seconds:4.0f} s] {status.name}: {so_far}")
 
 
 @contextlib.contextmanager
@@ -62,5 +61,8 @@ def _table(statuses: list[Status]) -> Table:
 
 
 def _counts(status: Status) -> str:
-    counts = f"{status.reached} of {status.executable} lines, {status.trials} judged, {status.executions} fuzzed"
+    counts = (
+        f"{status.reached} of {status.executable} lines, "
+        f"{status.trials} judged, {status.executions} fuzzed"
+    )
     return f"{counts}, {status.calls} calls, {dollars(status.cost)}" if status.calls else counts

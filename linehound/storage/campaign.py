@@ -1,9 +1,9 @@
 """A campaign's plan, which lets it be resumed and tells its reports what belongs together."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from linehound.errors import ToolError, UsageError
 from linehound.settings import Settings
@@ -13,7 +13,7 @@ from linehound.storage.log import FORMAT
 
 class PlannedRun(Struct, frozen=True, kw_only=True):
     # The run's folder under runs/.
-    name: str
+    name: Annotated[str, Meta(pattern=r"^[^./][^/]*$")]
     kind: Literal["commit", "line"]
     target: str
     rev: str = "HEAD"

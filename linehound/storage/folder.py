@@ -81,6 +81,12 @@ class Folder:
                 self.filesystem.delete_file(partial)
             raise ToolError(f"Cannot write {self.locate(name)}: {error}") from None
 
+    def remove_partial_files(self) -> None:
+        """Those that a killed writer left."""
+        for name in self.names():
+            if name.startswith(".") and name.endswith(".partial"):
+                self.filesystem.delete_file(f"{self.path}/{name}")
+
     @property
     def is_campaign(self) -> bool:
         return CAMPAIGN in self.names()

@@ -33,7 +33,7 @@ class StoredRun:
 
     def input_name(self, input_id: str) -> str:
         """The file, relative to the folder, that holds a reported input."""
-        return f"{INPUTS}/{input_id[:16]}{self.state.settings.suffix}"
+        return f"{_stem(input_id)}{self.state.settings.suffix}"
 
     def write_reported_inputs(self) -> None:
         """Inputs lie in the log. Those that a report names are also files, with their scripts."""
@@ -41,4 +41,9 @@ class StoredRun:
             self.folder.write(self.input_name(input_id), content)
             if script := self.state.corpus.inputs[input_id].script:
                 source = self.state.scripts[script].source
-                self.folder.write(f"{INPUTS}/{input_id[:16]}.generator.py", source.encode())
+                self.folder.write(f"{_stem(input_id)}.generator.py", source.encode())
+
+
+def _stem(input_id: str) -> str:
+    """The id is read from a log, and must not lead out of the folder."""
+    return f"{INPUTS}/{input_id[:16].replace('/', '_')}"

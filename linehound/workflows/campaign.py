@@ -8,17 +8,20 @@ from msgspec.structs import replace
 
 from linehound.actors.messages import Launch
 from linehound.errors import Interrupted, LinehoundError, ToolError, UsageError
+from linehound.events import RunStarted
 from linehound.policies import load_policy
 from linehound.report import write_overview
 from linehound.settings import Settings
 from linehound.storage.campaign import Limits, Plan, PlannedRun, read_plan, write_plan
 from linehound.storage.folder import LOG, RUNS, Folder
+from linehound.storage.log import read_records
 from linehound.storage.stored import StoredRun
 from linehound.workflows import launching
 from linehound.workflows.conductor import Display, conduct
 from linehound.workflows.configuration import file_settings, load_settings
 from linehound.workflows.single import reported
 from linehound.workflows.suite import load_suite
+from linehound.workflows.trust import UNTRUSTED, Trust
 
 _BUDGETS = ("budget", "max_calls", "max_tokens", "max_cost")
 MAX_RUNS = 100_000
@@ -85,9 +88,18 @@ def bench(
     return _begin(Plan(kind="bench", runs=tuple(runs), limits=Limits(jobs=jobs)), flags, display)
 
 
-def resume(folder: Folder, display: Display, address: str | None = None) -> dict[str, object]:
+def resume(
+    folder: Folder, display: Display, address: str | None = None, trust: Trust = UNTRUSTED
+) -> dict[str, object]:
     with folder.claimed(fresh=False):
-        return _carry_out(read_plan(folder), folder, display, address)
+        plan = read_plan(folder)
+        for run in plan.runs:
+            trust.check(folder, run.settings)
+        for own in folder.runs():
+            first = next(read_records(own)).event
+            assert isinstance(first, RunStarted)
+            trust.check(own, first.settings)
+        return _carry_out(plan, folder, display, address)
 
 
 def _variant_settings(variant: str) -> dict[str, Any]:
@@ -95,7 +107,8 @@ def _variant_settings(variant: str) -> dict[str, Any]:
     load_policy(policy)
     if not all("=" in pair for pair in pairs):
         raise UsageError(
-            f"Write {variant} as POLICY,SETTING=VALUE, as in cleverest,feedback=false. Join a list with +."
+            f"Write {variant} as POLICY,SETTING=VALUE, as in cleverest,feedback=false. "
+            "Join a list with +."
         )
     values = {
         key: value.replace("+", ",") for key, _, value in (pair.partition("=") for pair in pairs)
@@ -117,11 +130,14 @@ def _carry_out(
     pending = []
     for run in plan.runs:
         own = folder / RUNS / run.name
-        state = StoredRun(own).state if own.parts() else None
+        stored = StoredRun(own)
+        state = stored.state if own.parts() else None
         if state and state.finished and not state.finished.error:
-            purse.settle(StoredRun(own))
-        else:
-            pending.append(run)
+            purse.settle(stored)
+            continue
+        pending.append(run)
+        if state and state.subject.sides:
+            purse.reserve(run.name, state.settings)
 
     def ended(own: Folder) -> None:
         stored = reported(own)
@@ -169,7 +185,6 @@ def _launch(run: PlannedRun, own: Folder, purse: "_Purse", display: Display) -> 
     if own.parts():
         started = StoredRun(own).state.started
         if started.subject.sides:
-            purse.reserve(own.name, started.settings)
             return launching.relaunch(started, own, display.tell)
         # Its log holds only the fault that kept it from beginning, which may be mended by now.
         own.filesystem.delete_dir(f"{own.path}/{LOG}")

@@ -79,6 +79,7 @@ def conduct(
             display.show(statuses)
             for location, fault in finished.items():
                 del running[location]
+                lost = 0
                 if fault:
                     raise ToolError(fault[0])
                 ended(Folder(location))

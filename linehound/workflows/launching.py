@@ -3,7 +3,6 @@
 import datetime
 import functools
 import re
-import time
 import uuid
 
 import platformdirs
@@ -125,13 +124,16 @@ def launch(
         opening=tuple(opening),
         contents=contents,
         can_fuzz=toolchain.current().can_fuzz,
-        deadline=deadline and deadline - time.monotonic(),
+        deadline=deadline,
     )
 
 
 def relaunch(started: RunStarted, folder: Folder, tell: Tell) -> Launch:
     """The stored search, to go on with."""
     check_settings(started.settings)
+    if models := sorted({started.settings.model, started.settings.judge} - {NO_MODEL}):
+        place = f" at {started.settings.api_base}" if started.settings.api_base else ""
+        tell(f"Going on with {' and '.join(models)}{place}.")
     stored_builds(started, tell)
     return Launch(folder=folder.location, can_fuzz=toolchain.current().can_fuzz)
 
@@ -140,6 +142,8 @@ def stored_builds(started: RunStarted, tell: Tell) -> dict[Side, Build]:
     """The builds of a stored run, made again if the cache has lost them."""
     builds = {}
     for side, version in started.subject.sides.items():
+        if not version.build.isalnum():
+            raise ToolError(f"The log is damaged: {version.build!r} is not the hash of a build.")
         build = Build.load(version.build)
         if build is None:
             repository = Repository(started.settings.repo)

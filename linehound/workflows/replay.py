@@ -1,4 +1,4 @@
-"""Checks a stored run: its decisions against the policy, and its kept inputs against the programs."""
+"""Checks a stored run: its decisions against the policy, its kept inputs against the builds."""
 
 import contextlib
 from collections.abc import Iterator
@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from linehound.errors import UsageError
 from linehound.events import Decided, RunStarted
 from linehound.policies import load_policy
 from linehound.runtime.builder import Builder
@@ -20,6 +19,7 @@ from linehound.targets import Version
 from linehound.verdicts import SCORE, Trial
 from linehound.workflows.launching import stored_builds
 from linehound.workflows.prepare import Tell
+from linehound.workflows.trust import UNTRUSTED, Trust
 
 
 class Replay(Struct):
@@ -36,7 +36,7 @@ def replay(
     tell: Tell,
     rev: str | None = None,
     repo: str | None = None,
-    sandbox: bool = True,
+    trust: Trust = UNTRUSTED,
 ) -> Replay:
     """With `rev`, the kept inputs are a regression suite for that revision instead."""
     result, best = Replay(), 0
@@ -46,11 +46,7 @@ def replay(
         if (trial := run.summary.best) and SCORE[trial.outcome] > best:
             best = SCORE[trial.outcome]
             result.outcome, result.input = trial.outcome, own.locate(run.input_name(trial.input))
-        if sandbox and not started.settings.sandbox:
-            # The log names a build command, and may come from anybody.
-            raise UsageError(
-                f"{own} was run without the sandbox. If you trust it, add --no-sandbox."
-            )
+        trust.check(own, started.settings, loads_policy=not rev)
         if repo:
             started = replace(started, settings=replace(started.settings, repo=repo))
         if not rev:
@@ -74,7 +70,8 @@ def _decision_mismatches(run: StoredRun, result: Replay) -> Iterator[str]:
         if isinstance(event := record.event, Decided) and event.by == "policy":
             result.decisions += 1
             if (decision := policy.decide(state)) != event.decision:
-                yield f"{run.folder.name}: event {record.seq} was {event.decision}, and is now {decision}"
+                place = f"{run.folder.name}: event {record.seq}"
+                yield f"{place} was {event.decision}, and is now {decision}"
                 return
         state.apply(record)
 
@@ -99,7 +96,7 @@ def _input_mismatches(run: StoredRun, started: RunStarted, tell: Tell) -> Iterat
 
 
 def _regressions(run: StoredRun, started: RunStarted, rev: str, tell: Tell) -> Iterator[str]:
-    """`rev` may not fail on a kept input unless it is pre-existing, nor depart from the good side."""
+    """`rev` may not newly fail on a kept input, nor depart from the good side."""
     settings, subject = started.settings, started.subject
     repository = Repository(settings.repo)
     tree = repository.tree(repository.resolve(rev))
@@ -122,7 +119,7 @@ def _regressions(run: StoredRun, started: RunStarted, rev: str, tell: Tell) -> I
         for name, trial, content, command in _kept(run):
             is_regression = trial.finding == "regression"
             again = benches["before" if is_regression else "after"].judge(content, command)
-            # A commit that added a bug usually added a feature too, so its parent's output is no guide.
+            # A commit that added a bug often added a feature, so its parent's output is no guide.
             if again.finding == "regression" or (
                 again.finding == "difference" and not is_regression
             ):

@@ -20,6 +20,7 @@ from linehound.storage.folder import Folder
 from linehound.storage.stored import StoredRun
 from linehound.workflows import launching
 from linehound.workflows.conductor import Display, conduct
+from linehound.workflows.trust import UNTRUSTED, Trust
 
 
 def search(
@@ -68,16 +69,20 @@ def check(target: str, inputs: Sequence[str], settings: Settings, display: Displ
     return search("commit", target, plain, display, given=given)
 
 
-def resume(folder: Folder, display: Display, address: str | None = None) -> StoredRun:
+def resume(
+    folder: Folder, display: Display, address: str | None = None, trust: Trust = UNTRUSTED
+) -> StoredRun:
     state = StoredRun(folder).state
     if state.finished and not state.subject.sides and state.finished.error:
         raise UsageError(
-            f"The run in {folder} never began, so start it anew. It ended with: {state.finished.error}"
+            f"The run in {folder} never began, so start it anew. "
+            f"It ended with: {state.finished.error}"
         )
     with folder.claimed(fresh=False):
         if state.finished and not state.finished.error:
             display.tell("The run is finished already.")
         else:
+            trust.check(folder, state.settings)
             launch = launching.relaunch(state.started, folder, display.tell)
             _carry_out(
                 launch, replace(state.settings, address=address or state.settings.address), display
