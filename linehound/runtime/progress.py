@@ -12,6 +12,8 @@ from linehound.targets import Excerpt, Line, Version
 
 # Lines that say nothing of how the code is nested: blanks, comments, directives and goto labels.
 _UNNESTED = re.compile(r"\s*($|#|//|/\*|\*[\s/]|\*$|(?!default\b)\w+:\s*$)")
+# Such a line runs when the block above it ends.
+_DECIDES_NOTHING = re.compile(r"[\s{}]*(else[\s{]*)?(/[/*].*)?")
 
 Flags = NDArray[np.uint8]
 
@@ -96,6 +98,6 @@ def _lines_on_the_way(step: Excerpt) -> set[int]:
         depth = len(text) - len(text.lstrip())
         if least is None or depth <= least:
             least = depth
-            if text.strip() not in ("{", "}"):
+            if not _DECIDES_NOTHING.fullmatch(text):
                 way.add(number)
     return way

@@ -109,9 +109,19 @@ def _after_reasoning(reply: str) -> str:
     if re.match(r"\s*<think(?:ing)?>", reply):
         return reply[closing.end() :] if closing else ""
     # Some chat templates open the tag themselves.
-    if closing and reply.count("```", 0, closing.start()) % 2 == 0:
+    if closing and not _is_in_block(reply[: closing.start()]):
         return reply[closing.end() :]
     return reply
+
+
+def _is_in_block(beginning: str) -> bool:
+    fence = ""
+    for found in filter(None, map(_FENCE.fullmatch, beginning.split("\n")[:-1])):
+        if not fence:
+            fence = found[2]
+        elif found[2].startswith(fence) and not found[3]:
+            fence = ""
+    return bool(fence)
 
 
 def _is_script(block: Block, suffix: str) -> bool:

@@ -1,0 +1,91 @@
+"""The real afl-fuzz, in the sandbox."""
+
+import contextlib
+
+import pytest
+from msgspec.structs import replace
+from projects import change, program
+
+from linehound.runtime.afl import Fuzzer
+from linehound.runtime.command import Command
+from linehound.settings import Settings
+from linehound.tasks import Fuzz
+from linehound.workflows.prepare import Preparer
+
+ABOVE = """\
+static unsigned hash(const char *text) {
+    unsigned sum = 0;
+    while (*text)
+        sum = sum * 31 + *text++;
+    return sum;
+}
+/* Two equal names, which no byte edit keeps equal while it makes them long. */
+static void pair(const char *text) {
+    size_t length = strcspn(text, "=");
+    if (text[length] == '=' && !strncmp(text, text + length + 1, length)) {
+        char name[200];
+        memcpy(name, text, length);
+    }
+}
+"""
+BEFORE = program(
+    f"if (hash(text) == {sum(ord(c) * 31**n for n, c in enumerate('unguessable'[::-1])) % 2**32}u)",
+    "    abort();",
+    "if (size > 4 && *(unsigned *)text == 0xC0DEF00Du)",
+    "    abort();",
+    "pair(text);",
+    above=ABOVE,
+)
+AFTER = BEFORE.replace("name[200]", "name[199]").replace("text, length);", "text, length + 0);")
+# Bounds a broken run; a working one ends in a few seconds.
+SLICES = 240
+
+
+@pytest.fixture(scope="module")
+def fuzz(tmp_path_factory):
+    repo = change(tmp_path_factory.mktemp("fuzzed"), BEFORE, AFTER)
+    settings = Settings(repo=str(repo), run="prog @@", suffix=".txt")
+    prepared = Preparer(settings, print, True).commit("HEAD")
+
+    def start(seed, run="prog @@", **options):
+        task = replace(Fuzz(lane=0, side="after", seeds=()), **options)
+        build, command = prepared.builds["after"], Command.parse(run)
+        return contextlib.closing(Fuzzer(task, [seed], build, prepared.subject, command, settings))
+
+    return start
+
+
+def first_crash(fuzzer, wanted=lambda content: True):
+    for _ in range(SLICES):
+        harvest = fuzzer.harvest(0.5)
+        assert harvest.problem is None
+        for name, content in harvest.finds.items():
+            if name.startswith("crashes/") and wanted(content):
+                return content
+    pytest.fail("no crash was found")
+
+
+@pytest.mark.parametrize("run", ["prog @@", "prog", "prog @@ < @@"])
+def test_a_running_fuzzer_takes_in_what_it_is_fed(fuzz, run):
+    with fuzz(b"a", run) as fuzzer:
+        fuzzer.harvest(0.2)
+        fuzzer.feed([b"unguessable"])
+        assert first_crash(fuzzer) == b"unguessable"
+
+
+def test_comparison_logging_finds_a_magic_number(fuzz):
+    with fuzz(b"abcdefgh", comparisons=True) as fuzzer:
+        assert first_crash(fuzzer).startswith(b"\x0d\xf0\xde\xc0")
+
+
+def test_token_edits_lengthen_a_name_everywhere_under_focus(fuzz):
+    with fuzz(b"key=key", tokens="only", focus=True, trim=False) as fuzzer:
+        name, _, rest = first_crash(fuzzer).partition(b"=")
+    assert len(name) >= 200
+    assert rest.startswith(name)
+
+
+def test_a_seed_that_crashes_is_a_problem_of_the_round_and_no_error(fuzz):
+    with fuzz(b"unguessable") as fuzzer:
+        problem = next(filter(None, (fuzzer.harvest(0.5).problem for _ in range(SLICES))))
+    assert "seed" in problem
