@@ -47,6 +47,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     policy: str = "hound"
     without: tuple[Technique, ...] = ()
     seeds: str | None = None
+    embeddings: bool = False
     seed: Annotated[int, Meta(ge=0, lt=1 << 32)] = 0
     keep_going: bool = False
 

@@ -162,3 +162,21 @@ def test_binary_input_is_shown_as_a_literal(prepared, settings, bench):
     task = Generate(style="cleverest")
     prompt = compose(task, briefing_with(bench, b"\xff\0ab"), prepared.subject, settings, 50_000)
     assert r"b'\xff\x00ab'" in prompt.user
+
+
+def test_embeddings_rank_the_samples_and_keep_unlike_examples(prepared, settings, bench):
+    pytest.importorskip("sentence_transformers")
+    embedding = replace(settings, embeddings=True)
+    ranked = seeds.samples(prepared.trees["before"], prepared.subject, embedding)
+    assert ranked[0].label == "tests/wide.rec"
+
+    contents = [b"the cat sat", b"the cat sat.", b"the cat sat!", b"0x1F 0x20", b"SELECT name"]
+    examples = tuple(
+        Shown(bench.try_once(c), c, len(c), "fuzzer", "", None, None) for c in contents
+    )
+    briefing = Briefing(examples=examples)
+    prompt = compose(Generate(style="hound"), briefing, prepared.subject, embedding, 50_000)
+    assert [c for c in contents if f"\n{c.decode()}\n" in prompt.user] == [
+        contents[0],
+        *contents[3:],
+    ]

@@ -27,7 +27,7 @@ from linehound.tasks import (
 )
 
 CANDIDATES = 4
-HISTORY = 3
+HISTORY, EXAMPLES, OFFERED = 3, 3, 12
 # The seeds are judged first, so that the model gets an example, but not for longer than this.
 SEED_SECONDS = 6.0
 # After this many calls that made no progress, the model is asked for a different design.
@@ -69,8 +69,8 @@ def _use_model(state: State) -> Dispatch | None:
     if last and not state.is_settled(last):
         return None
     if last and last.queries and (missed := closest_of(state, last.inputs)):
-        task = Debug(asked_in=last.id, input=missed, side=state.suspect, queries=last.queries)
-        return Dispatch(task, "observe the values that the model asked for")
+        debug = Debug(asked_in=last.id, input=missed, side=state.suspect, queries=last.queries)
+        return Dispatch(debug, "observe the values that the model asked for")
     if state.calls_left < 1:
         return None
 
@@ -84,7 +84,8 @@ def _use_model(state: State) -> Dispatch | None:
     if stalled > 4 * STALL_CALLS and not state.lanes:
         return None
     restart = stalled > 0 and stalled % STALL_CALLS == 0
-    shown = attempts[-HISTORY:]
+    # With embeddings the Generator is offered more, and shows those that are least alike.
+    shown = attempts[-(OFFERED if restart and state.settings.embeddings else HISTORY) :]
     observed = [attempt.id for attempt in state.attempts.values() if attempt.observed]
     task = Generate(
         style="hound",
@@ -141,8 +142,9 @@ def _examples(state: State, shown: list[Attempt]) -> tuple[str, ...]:
         origin = corpus.inputs[input_id].origin
         came_near = any(run.nearby for run in corpus.trials[input_id].sides.values())
         if input_id not in in_history and (came_near or origin in ("given", "repository")):
-            best.setdefault("model" if origin == "script" else origin, input_id)
-    return tuple(best.values())[:3]
+            kind = "model" if origin == "script" else origin
+            best.setdefault(input_id if state.settings.embeddings else kind, input_id)
+    return tuple(best.values())[: OFFERED if state.settings.embeddings else EXAMPLES]
 
 
 def _use_fuzzers(state: State) -> Dispatch | None:

@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from linehound.events import ValuesObserved
 from linehound.prompts import render
+from linehound.runtime import embeddings
 from linehound.runtime.context import listing
 from linehound.runtime.judge import diff_text, fit
 from linehound.settings import Settings
@@ -20,6 +22,7 @@ _SUBJECT_SHARE = 0.6
 _FUNCTION_LINES, _CALLER_LINES = 260, 70
 _SHOWN_FUNCTIONS = 8
 _INPUT_CHARACTERS = 2500
+_VARIED = 3
 
 
 class Shown(Struct, frozen=True):
@@ -69,6 +72,8 @@ def compose(
     characters: int,
 ) -> Prompt:
     style = task.style if isinstance(task, Generate) else "queries"
+    if settings.embeddings and style == "hound":
+        briefing = _varied(briefing)
     is_line = subject.kind == "line"
     side = subject.suspect(settings.goal)
     version = subject.sides[side]
@@ -143,6 +148,19 @@ def compose(
         unreached=unreached if sees_diff and settings.feedback else {},
     )
     return Prompt(system, user, diff != whole_diff)
+
+
+def _varied(briefing: Briefing) -> Briefing:
+    """Of the many that the policy offers: the closest input, the latest attempt, and their unlikes."""
+    inputs = [shown.content.decode(errors="replace") for shown in briefing.examples]
+    latest_first = briefing.history[::-1]
+    designs = [" ".join((attempt.reasoning, *attempt.scripts)) for attempt in latest_first]
+    kept = sorted(embeddings.diverse(designs, _VARIED), reverse=True)
+    return replace(
+        briefing,
+        examples=tuple(briefing.examples[index] for index in embeddings.diverse(inputs, _VARIED)),
+        history=tuple(latest_first[index] for index in kept),
+    )
 
 
 def _code(excerpts: Iterable[Excerpt], most_lines: int) -> str:

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from linehound.errors import UsageError
 from linehound.events import Origin
+from linehound.runtime import embeddings
 from linehound.runtime.context import string_literals
 from linehound.runtime.git import Tree, is_source, printable
-from linehound.settings import MAX_INPUT_BYTES
+from linehound.settings import MAX_INPUT_BYTES, Settings
 from linehound.targets import Subject
 
 MAX_GIVEN = 100_000
@@ -22,6 +23,7 @@ MAX_SAMPLES = 400
 _MAX_READ = 8000
 _MAX_SAMPLE_BYTES = 128 << 10
 _MAX_LITERALS = 120
+_EMBEDDED_CHARACTERS = 300
 TRIVIAL = b"A" * 63 + b"\n"
 
 _SAMPLE_FOLDER = re.compile(
@@ -65,8 +67,9 @@ def given(paths: Iterable[str]) -> list[Seed]:
     return seeds
 
 
-def samples(tree: Tree, subject: Subject, suffix: str) -> list[Seed]:
+def samples(tree: Tree, subject: Subject, settings: Settings) -> list[Seed]:
     """The repository's likely inputs, those that share rare words with the change first."""
+    suffix = settings.suffix
     paths = [
         path
         for path, entry in tree.files.items()
@@ -95,8 +98,11 @@ def samples(tree: Tree, subject: Subject, suffix: str) -> list[Seed]:
         for family in families.values()
         for place, path in enumerate(family, 1)
     }
-    chosen = sorted(priority, key=lambda path: -priority[path])[:MAX_SAMPLES]
-    return [Seed("repository", printable(path), contents[path]) for path in chosen]
+    chosen = sorted(priority, key=lambda path: -priority[path])
+    if settings.embeddings:
+        beginnings = [texts[path][:_EMBEDDED_CHARACTERS] for path in chosen[: 2 * MAX_SAMPLES]]
+        chosen = [chosen[index] for index in embeddings.rank(description(subject), beginnings)]
+    return [Seed("repository", printable(path), contents[path]) for path in chosen[:MAX_SAMPLES]]
 
 
 def literals(tree: Tree, subject: Subject) -> list[Seed]:
