@@ -5,6 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from linehound.errors import LinehoundError, ToolError
+from linehound.report.benchmark import compare
 from linehound.report.model import Overview, Result, RunOutcome, UsageResult
 from linehound.storage.campaign import PlannedRun, read_plan
 from linehound.storage.folder import RUNS, Folder
@@ -44,6 +45,7 @@ def read_overview(folder: Folder, read_run: Callable[[StoredRun], Result]) -> Ov
             trials=sum(run.usage.trials for run in runs),
             fuzzer_executions=sum(run.usage.fuzzer_executions for run in runs),
         ),
+        benchmark=compare(runs) if plan.kind == "bench" else None,
         runs=runs,
     )
 

@@ -86,7 +86,7 @@ def reproduce_command(run: StoredRun, input_id: str) -> str:
     if settings.suffix:
         words += ["--suffix", settings.suffix]
     if settings.sanitizers != default.sanitizers:
-        words += ["--sanitizers", ",".join(settings.sanitizers) or "none"]
+        words += ["--sanitizers", ",".join(settings.sanitizers)]
     if settings.timeout != default.timeout:
         words += ["--timeout", f"{settings.timeout:g}"]
     if not settings.sandbox:
@@ -94,7 +94,14 @@ def reproduce_command(run: StoredRun, input_id: str) -> str:
     return shell_line(["linehound", *words])
 
 
-def ending_of(execution: Execution) -> str:
+def reported_contents(run: StoredRun) -> dict[str, bytes]:
+    """The bytes of the inputs that a report names, the best first."""
+    wanted = [trial.input for trial in run.summary.reported]
+    contents = run.contents(wanted) if wanted else {}
+    return {input_id: contents[input_id] for input_id in wanted}
+
+
+def _ending(execution: Execution) -> str:
     if execution.failure:
         return execution.failure.kind
     if execution.ending == "exit":
@@ -111,7 +118,7 @@ def _location(run: StoredRun, input_id: str) -> str:
 
 def _inputs(run: StoredRun) -> list[model.InputResult]:
     inputs = []
-    for input_id, content in run.contents([t.input for t in run.summary.reported]).items():
+    for input_id, content in reported_contents(run).items():
         info = run.state.corpus.inputs[input_id]
         inputs.append(
             model.InputResult(
@@ -159,7 +166,7 @@ def _finding(run: StoredRun, finding: Finding) -> model.FindingResult:
         changed_line=next(places, None),
         sides={
             side: model.SideResult(
-                ending_of(execution),
+                _ending(execution),
                 shorten(execution.stdout.text, _EXCERPT_CHARACTERS),
                 shorten(execution.stderr.text, _EXCERPT_CHARACTERS),
                 execution.files,

@@ -5,11 +5,18 @@ from itertools import zip_longest
 import msgspec
 from rich.console import Console
 from rich.padding import Padding
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from linehound.report import wording
-from linehound.report.model import FailureResult, FindingResult, InputResult, Overview, Result
+from linehound.report.model import (
+    Benchmark,
+    FailureResult,
+    FindingResult,
+    InputResult,
+    Overview,
+    Result,
+)
 from linehound.report.result import read_result
 from linehound.report.text import count, duration, one_line, visible
 from linehound.storage.folder import Folder
@@ -55,10 +62,22 @@ def print_ending(run: StoredRun, console: Console) -> None:
 
 def print_overview(result: dict[str, object], console: Console) -> None:
     overview = msgspec.convert(result, Overview)
-    table = Table("Run", "Verdict", "Lines", "Time", "Finding", box=None, pad_edge=False)
-    for column in table.columns:
-        column.overflow = "fold"
-    for run in overview.runs:
+    if benchmark := overview.benchmark:
+        _print_runs([run for run in overview.runs if run.error], console)
+        _print_scores(benchmark, console)
+    else:
+        _print_runs(overview.runs, console)
+    console.print()
+    console.print(Text(wording.tally(overview), "bold"))
+    console.print(Text(", ".join(wording.spending(overview.usage)), "dim"))
+    _print_field(console, "Report", Folder(overview.out).locate("report.html"))
+
+
+def _print_runs(runs: list[Result], console: Console) -> None:
+    if not runs:
+        return
+    table = _table("Run", "Verdict", "Lines", "Time", "Finding")
+    for run in runs:
         lines = run.changed_lines
         table.add_row(
             Text(one_line(run.name)),
@@ -69,14 +88,26 @@ def print_overview(result: dict[str, object], console: Console) -> None:
         )
     console.print()
     console.print(table)
+
+
+def _print_scores(benchmark: Benchmark, console: Console) -> None:
+    table = _table("Case", "Variant", *wording.SCORE_COLUMNS)
+    for scores in (*benchmark.cases, *benchmark.overall):
+        cells = [scores.case or "all", scores.variant, *wording.score_cells(scores)]
+        table.add_row(
+            *(Text(one_line(cell)) for cell in cells), style="bold" if scores.case is None else ""
+        )
     console.print()
-    console.print(Text(wording.tally(overview), "bold"))
-    console.print(Text(", ".join(wording.spending(overview.usage)), "dim"))
-    _print_field(console, "Report", Folder(overview.out).locate("report.html"))
+    console.print(table)
+    console.print(Text(wording.SCORE_METHOD, "dim"))
+
+
+def _table(*headings: str) -> Table:
+    return Table(*(Column(name, overflow="fold") for name in headings), box=None, pad_edge=False)
 
 
 def _print_findings(result: Result, console: Console) -> None:
-    telling = [finding for finding in result.findings if finding.kind not in wording.APART]
+    telling = wording.telling(result)
     for finding in telling[:_FINDINGS]:
         _print_finding(result, finding, console)
     if len(telling) > _FINDINGS:
@@ -84,9 +115,8 @@ def _print_findings(result: Result, console: Console) -> None:
     if result.input and not telling and not result.hide_inputs:
         console.print()
         _print_input(result.inputs[result.input], console)
-    for kind, heading in wording.APART.items():
-        if apart := [finding for finding in result.findings if finding.kind == kind]:
-            console.print(Text(f"\n{heading} ({len(apart)})", "bold"))
+    for heading, apart in wording.set_apart(result):
+        console.print(Text(f"\n{heading} ({len(apart)})", "bold"))
         for finding in apart[:_FINDINGS]:
             title = wording.finding_title(finding, discreet=result.hide_inputs)
             details = f"  {wording.confirmation(finding)}, {result.inputs[finding.input].file}"

@@ -1,9 +1,19 @@
 """The sentences that all reports share, so that they say the same."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from linehound.report.model import FindingResult, Overview, Result, UsageResult
+from linehound.events import Origin
+from linehound.report.model import (
+    Estimate,
+    FailureResult,
+    FindingResult,
+    Overview,
+    Result,
+    Scores,
+    UsageResult,
+)
 from linehound.report.text import count, dollars, duration
 from linehound.summary import EXIT_LEVEL_NOT_MET
 from linehound.verdicts import Channel, FindingKind
@@ -29,6 +39,22 @@ APART: dict[FindingKind, str] = {
     "flaky": "Flaky: did not show on every rerun",
     "pre-existing": "Pre-existing: not caused by this change",
 }
+ORIGINS: dict[Origin, str] = {
+    "given": "given by the user",
+    "repository": "found in the repository",
+    "literal": "made from the code's literals",
+    "model": "written by the model",
+    "script": "made by the model's script",
+    "fuzzer": "found by the fuzzer",
+    "minimiser": "minimised",
+}
+SCORE_COLUMNS = ("Runs", "Score", "Bugs", "Seconds to bug", "Calls", "Cost")
+SCORE_METHOD = (
+    "Scores: 0 not reached, 1 reached, 2 differs, 3 bug with the other side running clean. Figures "
+    "are means per run, with every case weighing the same; seconds to bug cover only the runs that "
+    "found one. In brackets, where runs vary: 95% intervals (Wilson for bugs, otherwise a "
+    "bootstrap over cases and then runs). A run with an error scores what it had shown by then."
+)
 _CHANNELS: dict[Channel, str] = {
     "ending": "whether it finishes",
     "status": "exit status",
@@ -102,6 +128,29 @@ def caveats(result: Result) -> list[str]:
     return [*notes, *result.notices]
 
 
+def telling(result: Result) -> list[FindingResult]:
+    return [finding for finding in result.findings if finding.kind not in APART]
+
+
+def set_apart(result: Result) -> list[tuple[str, list[FindingResult]]]:
+    """The other findings, under their headings."""
+    headings = (
+        APART if result.kind == "commit" else {**APART, "pre-existing": "Failures met on the way"}
+    )
+    groups = [
+        (heading, [finding for finding in result.findings if finding.kind == kind])
+        for kind, heading in headings.items()
+    ]
+    return [(heading, findings) for heading, findings in groups if findings]
+
+
+def stack(failure: FailureResult, limit: int | None = None) -> str:
+    return "\n".join(
+        f"#{number} {frame.function}  {frame.path}:{frame.line}"
+        for number, frame in enumerate(failure.frames[:limit])
+    )
+
+
 def finding_title(finding: FindingResult, *, discreet: bool = False) -> str:
     """A `discreet` title does not say where a failure is."""
     failure = finding.failure
@@ -148,5 +197,46 @@ def remark(result: Result) -> str:
     """The one thing worth saying about a run in a table."""
     if result.error and not result.regression:
         return result.error.strip().partition("\n")[0]
-    telling = (finding for finding in result.findings if finding.kind not in APART)
-    return next((finding_title(finding, discreet=result.hide_inputs) for finding in telling), "")
+    titles = (finding_title(finding, discreet=result.hide_inputs) for finding in telling(result))
+    return next(titles, "")
+
+
+def score_cells(scores: Scores) -> list[str]:
+    """A benchmark's row, under `SCORE_COLUMNS`."""
+    runs = [str(scores.runs)]
+    runs += [count(scores.errors, "error")] if scores.errors else []
+    runs += [f"{scores.unfinished} more unfinished"] if scores.unfinished else []
+    rate = _estimate(scores.bug_rate, "{:.0%}".format)
+    return [
+        ", ".join(runs),
+        _estimate(scores.score, "{:.2f}".format),
+        f"{scores.bugs}, {rate}" if scores.runs else rate,
+        _estimate(scores.seconds_to_bug, "{:,.1f}".format),
+        _estimate(scores.calls, "{:,.1f}".format),
+        "unknown" if scores.runs and not scores.cost else _estimate(scores.cost, dollars),
+    ]
+
+
+def _estimate(estimate: Estimate | None, show: Callable[[float], str]) -> str:
+    if estimate is None:
+        return "-"
+    if estimate.low is None or estimate.high is None or show(estimate.low) == show(estimate.high):
+        return show(estimate.value)
+    return f"{show(estimate.value)} ({show(estimate.low)} to {show(estimate.high)})"
+
+
+def overview_verdict(overview: Overview) -> Verdict:
+    meaning = f"{tally(overview)}."
+    if overview.benchmark:
+        variants, cases = (
+            {run.variant for run in overview.runs},
+            {run.case for run in overview.runs},
+        )
+        return Verdict(
+            f"{count(len(variants), 'variant')} on {count(len(cases), 'case')}", meaning, "quiet"
+        )
+    if regressions := sum(run.regression for run in overview.runs):
+        return Verdict(f"{count(regressions, 'target')} with a regression", meaning, "bad")
+    if untested := sum(not run.tested for run in overview.runs):
+        return Verdict(f"{count(untested, 'target')} not tested", meaning, "notable")
+    return Verdict("No regression found", meaning, "quiet")

@@ -1,0 +1,150 @@
+"""summary.md, for a job summary or a pull-request comment."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from linehound.report import wording
+from linehound.report.model import Benchmark, FindingResult, InputResult, Overview, Result
+from linehound.report.text import count, duration, one_line, shorten, visible
+
+# GitHub drops a job summary of more than 1 MiB.
+_FINDINGS, _FRAMES, _ROWS, _ERROR_CHARACTERS = 10, 8, 300, 4000
+_WORD = re.compile(r"`([^`]+)`(?=[.,;:]?(?: |$))|[^ ]+")
+_PLAIN = re.compile(r"(?!.*(?:www\.|://))(?:[^\W_]|[,.;:'\"()%/?+=-])+", re.IGNORECASE)
+
+
+def run_markdown(result: Result) -> str:
+    return "\n\n".join(_run_blocks(result)) + "\n"
+
+
+def overview_markdown(overview: Overview) -> str:
+    blocks = [
+        f"## linehound: {wording.tally(overview)}",
+        ", ".join(wording.spending(overview.usage)),
+    ]
+    if overview.benchmark:
+        blocks += _benchmark_blocks(overview.benchmark)
+    pressing_first = sorted(overview.runs, key=lambda run: (not run.regression, run.tested))
+    rows = [
+        [
+            code(run.name),
+            wording.standing(run),
+            wording.exercised(run) if run.revisions else "",
+            duration(run.seconds) if run.revisions else "",
+            prose(wording.remark(run)),
+        ]
+        for run in pressing_first
+    ]
+    blocks += ["### Runs", _table(["Run", "Verdict", "Lines", "Time", "Finding"], rows)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def code(text: str) -> str:
+    """Inside a code span nothing is markup, a link or a mention."""
+    ticks = _longer_ticks(text, 1)
+    padding = " " if "`" in text else ""
+    return f"{ticks}{padding}{one_line(text)}{padding}{ticks}" if text else ""
+
+
+def prose(text: str) -> str:
+    """Text for the middle of a line. Words that could be more than words become code."""
+    return _WORD.sub(
+        lambda word: word[0] if _PLAIN.fullmatch(word[0]) else code(word[1] or word[0]),
+        one_line(text),
+    )
+
+
+def fenced(text: str) -> str:
+    ticks = _longer_ticks(text, 3)
+    return f"{ticks}text\n{visible(text).removesuffix(chr(10))}\n{ticks}"
+
+
+def _longer_ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+
+
+def _run_blocks(result: Result) -> Iterator[str]:
+    verdict = wording.verdict(result)
+    yield f"## linehound: {verdict.headline} (`{result.outcome}`)"
+    title = f": {prose(result.title)}" if result.kind == "commit" and result.title else ""
+    yield f"Tested {code(wording.subject(result))}{title}"
+    yield verdict.meaning
+    if result.revisions:
+        yield f"**{wording.exercised(result)}.** {wording.effort(result)}."
+    if result.error:
+        yield fenced(shorten(result.error, _ERROR_CHARACTERS))
+    yield from (f"> **Note:** {prose(note)}" for note in wording.caveats(result))
+
+    telling = wording.telling(result)
+    for finding in telling[:_FINDINGS]:
+        yield from _finding_blocks(result, finding)
+    if len(telling) > _FINDINGS:
+        yield f"report.html has {count(len(telling) - _FINDINGS, 'more finding')}."
+    if result.input and not telling and not result.hide_inputs:
+        yield from _input_blocks(result.inputs[result.input])
+    for heading, findings in wording.set_apart(result):
+        yield f"### {heading}"
+        yield _list(
+            f"{code(wording.finding_title(finding, discreet=result.hide_inputs))}, "
+            f"{wording.confirmation(finding)}"
+            for finding in findings
+        )
+    if missed := [line for line in result.changed_lines.lines if line.status == "not-reached"]:
+        yield "### Lines not reached"
+        yield _list(code(str(line)) + " (removed)" * (line.side == "before") for line in missed)
+    if result.hide_inputs and result.inputs:
+        yield "Inputs, outputs and stacks are left out of this summary."
+
+
+def _finding_blocks(result: Result, finding: FindingResult) -> Iterator[str]:
+    title = wording.finding_title(finding, discreet=result.hide_inputs)
+    yield f"### {wording.KINDS[finding.kind]}: {prose(title)}"
+    endings = "; ".join(f"{side}: {prose(ran.ending)}" for side, ran in finding.sides.items())
+    yield f"{wording.confirmation(finding).capitalize()} ({endings})."
+    if opinion := finding.opinion:
+        reason = "" if result.hide_inputs else f" {prose(opinion.reason)}"
+        yield f"The judge's opinion, which never changes a verdict: **{opinion.intent}**.{reason}"
+    if result.hide_inputs:
+        return
+    if finding.failure and finding.failure.frames:
+        yield fenced(wording.stack(finding.failure, _FRAMES))
+    if finding.kind == "difference":
+        for side, ran in finding.sides.items():
+            for name, text in (("stdout", ran.stdout), ("stderr", ran.stderr)):
+                if name in finding.differences:
+                    yield f"{name}, {side}:\n\n{fenced(text)}" if text else f"{name}, {side}: empty"
+    yield from _input_blocks(result.inputs[finding.input])
+
+
+def _input_blocks(shown: InputResult) -> Iterator[str]:
+    yield f"Input {code(shown.file)}, {count(shown.size, 'byte')}:"
+    yield fenced(shown.preview)
+    yield "To reproduce:"
+    yield fenced(shown.reproduce)
+
+
+def _benchmark_blocks(benchmark: Benchmark) -> Iterator[str]:
+    for heading, scores in (("Overall", benchmark.overall), ("By case", benchmark.cases)):
+        yield f"### {heading}"
+        rows = [
+            [code(row.case or "all"), code(row.variant), *wording.score_cells(row)]
+            for row in scores
+        ]
+        yield _table(["Case", "Variant", *wording.SCORE_COLUMNS], rows)
+    yield wording.SCORE_METHOD
+
+
+def _list(items: Iterable[str]) -> str:
+    lines = [f"- {item}" for item in items]
+    shown = 2 * _FINDINGS
+    return "\n".join(lines[:shown] + [f"- and {len(lines) - shown:,} more"] * (len(lines) > shown))
+
+
+def _table(columns: Sequence[str], rows: list[list[str]]) -> str:
+    lines = [
+        "| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |"
+        for row in [columns, ["---"] * len(columns), *rows[:_ROWS]]
+    ]
+    if len(rows) > _ROWS:
+        lines.append(f"\nreport.html has {count(len(rows) - _ROWS, 'more row')}.")
+    return "\n".join(lines)

@@ -1,0 +1,130 @@
+"""report.sarif: SARIF 2.1.0, for code scanning."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from urllib.parse import quote
+
+import msgspec
+
+from linehound.report import wording
+from linehound.report.model import FindingResult, Place, ProjectFrame, Result
+from linehound.report.text import visible
+
+_SCHEMA = (
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+)
+# Each rule's level and description.
+_RULES = {
+    "regression": ("error", "The commit fails in a way that its parent does not."),
+    "fixed": ("note", "The parent fails on an input on which the commit does not."),
+    "difference": ("note", "The commit and its parent behave differently."),
+    "flaky": ("warning", "A failure that did not show on every rerun."),
+    "pre-existing": ("note", "A failure that the change did not cause."),
+    "not-exercised": ("warning", "No input ran the code under test."),
+}
+Json = dict[str, object]
+
+
+def sarif(results: Sequence[Result]) -> bytes:
+    """A campaign is one SARIF run too: code scanning accepts only a few runs in a file."""
+    rules = [
+        {"id": name, "shortDescription": {"text": text}, "defaultConfiguration": {"level": level}}
+        for name, (level, text) in _RULES.items()
+    ]
+    run = {
+        "tool": {"driver": {"name": "linehound", "version": version("linehound"), "rules": rules}},
+        "invocations": [
+            {
+                "executionSuccessful": all(result.tested for result in results),
+                "toolExecutionNotifications": [n for r in results for n in _notifications(r)],
+            }
+        ],
+        "results": [alert for result in results for alert in _alerts(result)],
+    }
+    log = {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
+    return msgspec.json.format(msgspec.json.encode(log))
+
+
+def _notifications(result: Result) -> Iterator[Json]:
+    standing = wording.standing(result)
+    if result.revisions:
+        standing += f", {wording.exercised(result)}"
+    notes = [("note", standing), *(("warning", note) for note in wording.caveats(result))]
+    if result.error:
+        notes.append(("error", result.error))
+    for level, text in notes:
+        yield {"level": level, "message": _message(f"{result.name}: {text}")}
+
+
+def _alerts(result: Result) -> Iterator[Json]:
+    yield from (_finding_alert(result, finding) for finding in result.findings)
+    if result.outcome == "none":
+        missed = [line for line in result.changed_lines.lines if line.status == "not-reached"]
+        first = min(missed, key=lambda line: line.side, default=None)
+        text = f"{wording.verdict(result).meaning} {wording.exercised(result)}."
+        yield _alert(result, "not-exercised", text, first, identity=str(first))
+
+
+def _finding_alert(result: Result, finding: FindingResult) -> Json:
+    discreet, failure = result.hide_inputs, finding.failure
+    frames = failure.frames if failure and not discreet else []
+    title = wording.finding_title(finding, discreet=discreet)
+    text = f"{wording.KINDS[finding.kind]}: {title}, {wording.confirmation(finding)}."
+    place = frames[0] if frames else finding.changed_line
+    located_by = failure if frames else finding.changed_line
+    if located_by and located_by.side == "before":
+        text += " The location is in the parent commit."
+    if opinion := finding.opinion:
+        text += f" The judge's opinion is {opinion.intent}" + (
+            "." if discreet else f": {opinion.reason}"
+        )
+
+    shown = result.inputs[finding.input]
+    details = {} if discreet else {"input": shown.file, "reproduce": shown.reproduce}
+    alert = _alert(result, finding.kind, text, place, identity=finding.signature, **details)
+    if finding.fails_check:
+        alert["level"] = "error"
+    elif opinion and opinion.intent == "suspicious":
+        alert["level"] = "warning"
+    if frames:
+        alert["stacks"] = [{"frames": [{"location": _location(frame)} for frame in frames]}]
+    return alert
+
+
+def _alert(
+    result: Result,
+    rule: str,
+    text: str,
+    place: Place | ProjectFrame | None,
+    *,
+    identity: str,
+    **details: str,
+) -> Json:
+    fingerprint = hashlib.sha256(f"{result.project}\0{rule}\0{identity}".encode()).hexdigest()
+    return {
+        "ruleId": rule,
+        "ruleIndex": list(_RULES).index(rule),
+        "level": _RULES[rule][0],
+        "message": _message(text),
+        "locations": [_location(place)] if place else [],
+        "partialFingerprints": {"signature/v1": fingerprint},
+        "properties": {"run": result.name, "revisions": result.revisions, **details},
+    }
+
+
+def _location(place: Place | ProjectFrame) -> Json:
+    physical: Json = {"artifactLocation": {"uri": quote(place.path), "uriBaseId": "%SRCROOT%"}}
+    if place.line > 0:
+        physical["region"] = {"startLine": place.line}
+    location: Json = {"physicalLocation": physical}
+    if isinstance(place, ProjectFrame):
+        location["logicalLocations"] = [{"name": place.function, "kind": "function"}]
+    return location
+
+
+def _message(text: str) -> Json:
+    """In a SARIF message, brackets make links and braces make placeholders."""
+    escaped = re.sub(r"[\\\[\]]", r"\\\g<0>", visible(text))
+    return {"text": escaped.replace("{", "{{").replace("}", "}}")}

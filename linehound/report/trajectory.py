@@ -1,0 +1,250 @@
+"""Tells a run's events as steps. Routine work between two steps is counted, not listed."""
+
+from collections import Counter, deque
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from linehound import events, tasks
+from linehound.events import Record
+from linehound.report import wording
+from linehound.report.text import count, dollars, duration, shorten
+from linehound.state import State
+from linehound.targets import Line, Side
+from linehound.verdicts import Trial
+
+# These keep the page quick however long the run was. `linehound sql` has everything.
+_FIRST_STEPS, _LAST_STEPS, _REASONS = 1200, 300, 4
+_BLOCK_CHARACTERS, _ALL_CHARACTERS, _LATE_BLOCK_CHARACTERS = 40_000, 6_000_000, 600
+
+
+class Block(NamedTuple):
+    label: str
+    text: str
+
+
+@dataclass
+class Step:
+    seconds: float
+    title: str
+    # The policy's own words.
+    reason: str = ""
+    tone: str = "plain"
+    facts: list[str] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
+    observations: tuple[events.Observation, ...] = ()
+
+
+@dataclass
+class _Routine:
+    seconds: float
+    trials: int = 0
+    executions: int = 0
+    reasons: Counter[str] = field(default_factory=Counter)
+
+
+class Trajectory:
+    def __init__(self, state: State) -> None:
+        """`state` is the run's last one, so that a step can say what came of it."""
+        self._state = state
+        self._first: list[Step] = []
+        self._last: deque[Step] = deque(maxlen=_LAST_STEPS)
+        self._left_out = 0
+        self._characters = 0
+        self._routine: _Routine | None = None
+        self._running: dict[int, Step] = {}
+        self._debugging: dict[int, Step] = {}
+        self._rounds: dict[int, int] = {}
+        self._signatures: set[str] = set()
+        self._reached: set[tuple[Side, Line]] = set()
+
+    def steps(self) -> list[Step]:
+        self._end_routine()
+        gap = []
+        if self._left_out:
+            title = f"{count(self._left_out, 'step')} left out"
+            hint = "linehound sql shows them all, in the views decisions and model_calls."
+            gap.append(Step(self._first[-1].seconds, title, tone="routine", facts=[hint]))
+        return [*self._first, *gap, *self._last]
+
+    def take(self, record: Record) -> None:
+        at = record.seconds
+        match event := record.event:
+            case events.TrialFinished():
+                self._trial_finished(at, event.trial)
+            case events.InputAdded():
+                pass
+            case events.Decided():
+                self._decided(at, event)
+            case events.Fuzzed():
+                self._routine_at(at).executions += event.executions
+                if event.problem:
+                    self._add(Step(at, f"Fuzzer {event.lane} could not run", facts=[event.problem]))
+            case events.TaskFinished():
+                step = self._running.pop(event.task_id, None)
+                if event.problem:
+                    (
+                        step or self._add(Step(at, f"Task {event.task_id} had a problem"))
+                    ).facts.append(event.problem)
+            case events.ModelCalled():
+                self._model_called(self._step_of(at, event.task_id), event)
+            case events.ScriptAdded():
+                step = self._step_of(at, event.task_id)
+                self._attach(step, "Generator script", event.source)
+                if error := self._state.script_errors.get(event.id):
+                    self._attach(step, "The script's error", error)
+            case events.LookedUp():
+                step = self._add(Step(at, "Answered the model's questions about the code"))
+                for question, answer in event.answers.items():
+                    self._attach(step, question, answer)
+            case events.ValuesObserved():
+                step = self._debugging.pop(event.asked_in, None) or self._add(Step(at, "Debugger"))
+                step.observations = event.observations
+                step.facts.append(event.ending)
+            case events.Screened(refusal=str(refusal)):
+                self._add(
+                    Step(at, f"Refused by the guard's {event.by}", tone="notable", facts=[refusal])
+                )
+            case events.Assessed():
+                self._add(Step(at, f"The judge's opinion: {event.intent}", facts=[event.reason]))
+            case events.Minimised():
+                old, new = (
+                    self._state.corpus.inputs[i].size for i in (event.original, event.trial.input)
+                )
+                self._add(Step(at, f"Minimised an input from {old:,} to {count(new, 'byte')}"))
+            case events.TaskLost():
+                self._add(
+                    Step(at, f"Task {event.task_id} was lost", tone="notable", facts=[event.reason])
+                )
+            case events.ModelSpent():
+                self._add(Step(at, "No more model calls", facts=[event.reason]))
+            case events.Resumed():
+                self._add(Step(at, "Resumed", tone="notable"))
+            case events.RunFinished(error=str(error)):
+                self._attach(self._add(Step(at, "Ended with an error", tone="bad")), "Error", error)
+
+    def _decided(self, at: float, event: events.Decided) -> None:
+        decision = event.decision
+        step = Step(at, "", decision.reason)
+        match decision:
+            case tasks.Stop():
+                step.title = f"Stopped by the {event.by}"
+            case tasks.Cancel():
+                step.title = f"Cancelled task {decision.task_id}"
+                if cancelled := self._running.pop(decision.task_id, None):
+                    cancelled.facts.append(f"Cancelled: {decision.reason}")
+                    return
+            case tasks.Dispatch() if event.task_id is not None:
+                self._describe(step, event.task_id, decision.task)
+                if step.title:
+                    self._running[event.task_id] = step
+        if step.title:
+            self._add(step)
+        else:
+            self._routine_at(at).reasons[decision.reason] += 1
+
+    def _describe(self, step: Step, task_id: int, task: tasks.Task) -> None:
+        """Routine tasks get no title."""
+        match task:
+            case tasks.Generate():
+                step.title = (
+                    "Restart: asked the model for a new design"
+                    if task.restart
+                    else "Asked the model for inputs"
+                )
+                step.tone = "notable" if task.restart else "model"
+                trials = map(self._state.corpus.trials.get, self._state.attempts[task_id].inputs)
+                outcomes = Counter(trial.outcome if trial else "not judged" for trial in trials)
+                if outcomes:
+                    step.facts.append(
+                        "Its inputs: "
+                        + ", ".join(f"{n} {name}" for name, n in outcomes.most_common())
+                    )
+            case tasks.AskQueries():
+                step.title, step.tone = "Asked the model what to look at in the debugger", "model"
+            case tasks.Assess():
+                step.title, step.tone = "Asked the judge about a difference", "model"
+            case tasks.Screen():
+                step.title, step.tone = (
+                    f"Asked the judge to screen the model's {task.kind}",
+                    "model",
+                )
+            case tasks.Debug():
+                step.title = f"Ran input {task.input[:8]} in the debugger ({task.side})"
+                self._debugging[task.asked_in] = step
+            case tasks.Fuzz() if self._rounds.get(task.lane) != task.round:
+                verb = "Restarted" if task.lane in self._rounds else "Started"
+                step.title = (
+                    f"{verb} fuzzer {task.lane} ({task.side}) on {count(len(task.seeds), 'seed')}"
+                )
+                self._rounds[task.lane] = task.round
+
+    def _trial_finished(self, at: float, trial: Trial) -> None:
+        self._routine_at(at).trials += 1
+        if not trial.confirmed:
+            return
+        lines = set(trial.reached) - self._reached
+        self._reached |= lines
+        if trial.finding and trial.signature and trial.signature not in self._signatures:
+            self._signatures.add(trial.signature)
+            step = Step(
+                at,
+                wording.KINDS[trial.finding],
+                tone=wording.KIND_TONES[trial.finding],
+                facts=[trial.signature],
+            )
+        elif lines:
+            step = Step(at, f"Reached {count(len(lines), 'new line')}", tone="good")
+        else:
+            return
+        origin = self._state.corpus.inputs[trial.input].origin
+        step.facts.append(f"Input {trial.input[:8]}, {wording.ORIGINS[origin]}")
+        self._add(step)
+
+    def _model_called(self, step: Step, call: events.ModelCalled) -> None:
+        price = "cost unknown" if call.cost is None else dollars(call.cost)
+        tokens = f"{call.prompt_tokens:,} + {call.reply_tokens:,} tokens"
+        step.facts.append(f"{call.model}, {tokens}, {price}, {duration(call.seconds)}")
+        if call.problem:
+            step.facts.append(call.problem)
+        self._attach(step, "Prompt", call.prompt)
+        self._attach(step, "Reply", call.reply)
+
+    def _attach(self, step: Step, label: str, text: str) -> None:
+        has_room = self._characters < _ALL_CHARACTERS
+        shown = shorten(text, _BLOCK_CHARACTERS if has_room else _LATE_BLOCK_CHARACTERS)
+        self._characters += len(shown)
+        step.blocks.append(Block(label, shown))
+
+    def _step_of(self, at: float, task_id: int) -> Step:
+        """A reply can arrive after its task was cancelled."""
+        return self._running.get(task_id) or self._add(Step(at, "The model replied", tone="model"))
+
+    def _routine_at(self, at: float) -> _Routine:
+        self._routine = self._routine or _Routine(at)
+        return self._routine
+
+    def _end_routine(self) -> None:
+        routine, self._routine = self._routine, None
+        if routine is None:
+            return
+        done = [count(routine.trials, "input") + " judged"] if routine.trials else []
+        done += [count(routine.executions, "fuzzer execution")] if routine.executions else []
+        reasons = [
+            reason if times == 1 else f"{reason} ({times:,} times)"
+            for reason, times in routine.reasons.most_common(_REASONS)
+        ]
+        if len(routine.reasons) > _REASONS:
+            reasons.append(count(len(routine.reasons) - _REASONS, "other reason"))
+        self._keep(Step(routine.seconds, ", ".join(done), "; ".join(reasons), "routine"))
+
+    def _add(self, step: Step) -> Step:
+        self._end_routine()
+        self._keep(step)
+        return step
+
+    def _keep(self, step: Step) -> None:
+        if len(self._first) < _FIRST_STEPS:
+            self._first.append(step)
+        else:
+            self._left_out += len(self._last) == _LAST_STEPS
+            self._last.append(step)
