@@ -1,0 +1,61 @@
+"""SQL over the log of one run or of a whole campaign. The views are defined in views.sql."""
+
+import tempfile
+from importlib.resources import files
+
+import duckdb
+import pyarrow as pa
+from pyarrow import dataset
+
+from linehound.errors import UsageError
+from linehound.storage.campaign import read_plan
+from linehound.storage.folder import Folder
+from linehound.storage.log import _SCHEMA, check_parts
+
+VIEWS = ("runs", "trials", "model_calls", "decisions", "findings", "inputs", "events")
+_PLANNED = pa.schema(
+    (name, pa.string()) for name in ("run", "kind", "target", "case_name", "variant", "problem")
+)
+_OFFLINE = {"autoinstall_known_extensions": "false", "autoload_known_extensions": "false"}
+
+
+def query(folder: Folder, sql: str) -> pa.Table:
+    """Sees the parts that exist when it starts, so a run may go on meanwhile."""
+    log = _log(folder)
+    with (
+        tempfile.TemporaryDirectory(prefix="linehound-sql-") as spill,
+        duckdb.connect(config={**_OFFLINE, "temp_directory": spill}) as database,
+    ):
+        database.register("log", log)
+        database.register("planned", _planned(folder))
+        database.execute(files(__package__).joinpath("views.sql").read_text("utf-8"))
+        database.execute("SET enable_external_access = false; SET lock_configuration = true")
+        try:
+            if (answer := database.sql(sql)) is None:
+                raise UsageError(f"The query asks for no rows. {_views()}")
+            return answer.to_arrow_table()
+        except duckdb.Error as error:
+            raise UsageError(f"{str(error).strip()}\n\n{_views()}") from None
+
+
+def _views() -> str:
+    return f"The views are {', '.join(VIEWS)}. DESCRIBE lists a view's columns."
+
+
+def _log(folder: Folder) -> dataset.Dataset:
+    """pyarrow reads the files: DuckDB would take paths for patterns, and knows fewer stores."""
+    parts = []
+    for run in folder.runs():
+        parts += run.parts()
+        check_parts(run)
+    options = dataset.ParquetFragmentScanOptions(pre_buffer=False, page_checksum_verification=True)
+    parquet = dataset.ParquetFileFormat(default_fragment_scan_options=options)
+    return dataset.FileSystemDataset.from_paths(parts, _SCHEMA, parquet, folder.filesystem)
+
+
+def _planned(folder: Folder) -> pa.Table:
+    runs = read_plan(folder).runs if folder.is_campaign else ()
+    rows = [(r.name, r.kind, r.target, r.case or None, r.variant or None, r.problem) for r in runs]
+    return pa.Table.from_pylist(
+        [dict(zip(_PLANNED.names, row, strict=True)) for row in rows], _PLANNED
+    )
