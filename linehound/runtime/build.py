@@ -49,6 +49,8 @@ class Manifest(Struct, frozen=True):
     commands: tuple[CompileCommand, ...]
     # The end of the log, if the build failed after making some programs.
     failure: str | None = None
+    # The names of the files in which the compiler found errors.
+    rejected: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,8 @@ class Build:
             build = cls(key, folder, manifest)
             if any((build.tree / m.path).stat().st_size != m.size for m in manifest.modules):
                 raise ValueError("a program is cut short")
+            if not cache.is_whole(folder):
+                raise ValueError("a file is missing or cut short")
         except (OSError, ValueError, msgspec.DecodeError) as error:
             cache.discard("builds", key)
             raise DamagedBuild(f"The cached build {folder} was damaged ({error}).") from None
@@ -75,6 +79,10 @@ class Build:
     @property
     def tree(self) -> Path:
         return self.folder / "tree"
+
+    @property
+    def log(self) -> Path:
+        return log_of(self.key)
 
     @property
     def programs(self) -> list[str]:
@@ -114,7 +122,7 @@ class Build:
         if matches:
             raise UsageError(f"{name!r} could be {' or '.join(matches)}. Give its path in --run.")
         script = (self.tree / name).resolve()
-        if script.is_relative_to(self.tree) and script.is_file() and os.access(script, os.X_OK):
+        if script.is_relative_to(self.tree) and _is_script(script):
             return str(script.relative_to(self.tree))
         raise MissingProgram(
             f"The build made no program called {name!r}. It made: "
@@ -144,11 +152,24 @@ class MissingProgram(UsageError):
     pass
 
 
+def log_of(key: str) -> Path:
+    """Outside the build's own entry, which a failure removes."""
+    return cache.location("logs", key) / "build.log"
+
+
 def matching_programs(name: str, programs: Iterable[str]) -> list[str]:
     """The program at exactly that path, or else all whose paths end so."""
     wanted = _visible(os.path.normpath(name))
     matches = [path for path in programs if _visible(path)[-len(wanted) :] == wanted]
     return [path for path in matches if _visible(path) == wanted][:1] or matches
+
+
+def _is_script(file: Path) -> bool:
+    """A binary that we did not compile was committed, and says nothing about the sources."""
+    if not file.is_file() or not os.access(file, os.X_OK):
+        return False
+    with file.open("rb") as opened:
+        return opened.read(2) == b"#!"
 
 
 def _visible(path: str) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""How each known build system is told to build a project's programs, with no change to its files."""
+"""How each known build system is told to build a project, with no change to its files."""
 
 import re
 from collections.abc import Collection
@@ -33,9 +33,9 @@ def detect(names: Collection[str], override: str | None) -> Recipe:
     make = "make -k"
     # Where a project has several, its own `configure` or Makefile is the one that its
     # maintainers use; CMake files beside them tend to lag behind.
-    if "configure" in names or "configure.ac" in names or "configure.in" in names:
-        if "CMakeLists.txt" not in names or "configure" in names:
-            return Recipe("autotools", _autotools(names), make)
+    is_autoconf = "configure.ac" in names or "configure.in" in names
+    if "configure" in names or (is_autoconf and "CMakeLists.txt" not in names):
+        return Recipe("autotools", _autotools(names), make)
     if "CMakeLists.txt" in names:
         return Recipe(
             "CMake",

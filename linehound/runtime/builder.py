@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 import tempfile
 import time
@@ -12,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from linehound.errors import BuildError, ToolError
-from linehound.runtime import build_systems, cache, toolchain
+from linehound.runtime import build_log, build_systems, cache, toolchain
 from linehound.runtime.build import (
     MANIFEST,
     SOURCE,
@@ -21,15 +20,15 @@ from linehound.runtime.build import (
     DamagedBuild,
     Manifest,
     MissingProgram,
+    log_of,
 )
+from linehound.runtime.configured import copy_configured
 from linehound.runtime.coverage import find_modules
-from linehound.runtime.git import Repository, Tree, is_source
+from linehound.runtime.git import Repository, Tree
 from linehound.runtime.sandbox import SYSTEM_PATH, Mount, Sandbox
 from linehound.settings import Settings
 
 BUILD_SECONDS = 2 * 3600
-_LOG_TAIL_BYTES = 1 << 20
-_ERROR = re.compile(r"\berror\b|undefined reference|not found|No rule to make|\*\*\*", re.IGNORECASE)
 _UNIT = re.compile(r"[^-].*\.(c|cc|cpp|cxx|c\+\+|C)")
 _DROPPED_WITH_VALUE = ("-o", "-MF", "-MT", "-MQ", "-Xlinker")
 _DROPPED = re.compile(r"-c|-M.*|-Wp,-M.*|-[lL].+|-Wl,.*|-shared|-rdynamic|.*\.(o|a|lo|so[.\d]*)")
@@ -58,7 +57,7 @@ class Builder:
         recipe = build_systems.detect(names, self._settings.build)
         method = (self._toolchain.key, self._sanitizers, self._settings.sandbox, prefix, recipe)
         key = cache.key_of(method, [(path, entry[:2]) for path, entry in tree.files.items()])
-        log = cache.location("logs", key) / "build.log"
+        log = log_of(key)
 
         def make(folder: Path) -> None:
             self._tell(f"Building {label} ({tree.revision[:12]}) with {recipe.system}")
@@ -72,7 +71,7 @@ class Builder:
             self._tell(f"{damage} Building it again.")
             build = None
         if build is None:
-            cache.obtain("builds", key, make)
+            cache.obtain("builds", key, make, self._tell)
             cache.trim()
             build = Build.load(key)
         if build is None:
@@ -80,7 +79,8 @@ class Builder:
         if build.manifest.failure and not _has(build, program):
             # What was missing may be installed by the next try.
             cache.discard("builds", key)
-            raise _build_error(label, tree, build.manifest.failure, log)
+            made = f"It did make: {', '.join(build.programs[:20])}." if build.programs else ""
+            raise build_log.build_error(label, tree, build.manifest.failure, log, made)
         return build
 
     def _make(
@@ -95,17 +95,19 @@ class Builder:
         sources = folder / "tree"
 
         def configure(into: Path) -> None:
-            (into / "tree").mkdir()
-            tree.export(into / "tree", list(tree.files), time.time())
             if recipe.configure and not self._run(recipe.configure, into, log):
-                raise _build_error(label, tree, _errors_in(log), log)
+                raise build_log.build_error(label, tree, build_log.errors_in(log), log)
 
         # With no sandbox each tree has a path of its own, which `configure` writes into its files.
         if recipe.configure and self._settings.sandbox:
-            self._copy_configured(tree, method, configure, sources)
+            copy_configured(tree, method, configure, sources, self._tell)
         else:
+            sources.mkdir()
+            tree.export(sources, list(tree.files), time.time())
             configure(folder)
-        built = self._run(recipe.compile, folder, log)
+        failure = None if self._run(recipe.compile, folder, log) else build_log.errors_in(log)
+        if failure is not None and build_log.disk_was_full(log):
+            raise build_log.build_error(label, tree, failure, log)
 
         root = self._sandbox(folder).path(SOURCE)
         manifest = Manifest(
@@ -113,37 +115,11 @@ class Builder:
             root=root,
             modules=tuple(find_modules(sources)),
             commands=tuple(sorted(set(_compile_commands(folder / "commands")), key=repr)),
-            failure=None if built else _errors_in(log),
+            failure=failure,
+            rejected=() if failure is None else build_log.rejected_files(log),
         )
         cache.remove_tree(folder / "commands")
         (folder / MANIFEST).write_bytes(msgspec.json.encode(manifest))
-
-    def _copy_configured(
-        self, tree: Tree, method: object, configure: Callable[[Path], None], sources: Path
-    ) -> None:
-        """Start from a configured tree with the same build files. No object file is carried over,
-        since a Makefile may not know which headers an object depends on; ccache does know."""
-        blobs = {path: entry.mode + entry.blob for path, entry in tree.files.items()}
-        shape = [
-            (path, blob if build_systems.shapes_configuration(path) else None)
-            for path, blob in blobs.items()
-            if is_source(path) or build_systems.shapes_configuration(path)
-        ]
-
-        def make(folder: Path) -> None:
-            configure(folder)
-            (folder / "blobs").write_bytes(msgspec.msgpack.encode(_by_bytes(blobs)))
-
-        configured = cache.obtain("configured", cache.key_of(method, shape), make)
-        if subprocess.run(["cp", "-a", "--reflink=auto", configured / "tree", sources]).returncode:
-            raise ToolError(f"Could not copy the sources into {sources}. Is the disk full?")
-        had = msgspec.msgpack.decode((configured / "blobs").read_bytes(), type=dict[bytes, str])
-        for name in had.keys() - _by_bytes(blobs).keys():
-            stale = sources / os.fsdecode(name)
-            if stale.parent.resolve().is_relative_to(sources):
-                stale.unlink(missing_ok=True)
-        changed = [path for path, blob in blobs.items() if had.get(os.fsencode(path)) != blob]
-        tree.export(sources, changed, time.time())
 
     def _run(self, command: str, folder: Path, log: Path) -> bool:
         (folder / "commands").mkdir(exist_ok=True)
@@ -202,13 +178,10 @@ class Builder:
         )
 
 
-def _by_bytes(blobs: dict[str, str]) -> dict[bytes, str]:
-    return {os.fsencode(path): blob for path, blob in blobs.items()}
-
-
 def _has(build: Build, program: str | None) -> bool:
+    """A script alone is not enough: it was there before the build began."""
     try:
-        return bool(build.find_program(program) if program else build.programs)
+        return bool(build.programs) and (not program or bool(build.find_program(program)))
     except MissingProgram:
         return False
 
@@ -230,28 +203,3 @@ def _compile_commands(folder: Path) -> Iterator[CompileCommand]:
                 flags.append(word)
         for source in sources:
             yield CompileCommand(words[0], words[1], tuple(flags), source)
-
-
-def _errors_in(log: Path) -> str:
-    """The first errors with the lines that explain them or, if none stands out, the log's end."""
-    with log.open("rb") as file:
-        file.seek(max(0, log.stat().st_size - _LOG_TAIL_BYTES))
-        lines = file.read().decode(errors="replace").splitlines()
-    compiler = [n for n, line in enumerate(lines) if "error: " in line or "Error " in line[:12]]
-    others = [n for n, line in enumerate(lines) if _ERROR.search(line)]
-    start = max(0, compiler[0] - 2) if compiler else max(0, (others or [len(lines)])[-1] - 10)
-    return "\n".join(line[:300] for line in lines[start : start + 14])
-
-
-def _build_error(label: str, tree: Tree, errors: str, log: Path) -> BuildError:
-    hints = ""
-    if tree.missing_submodules:
-        hints += (
-            f"\nSubmodules are missing ({', '.join(tree.missing_submodules)}): "
-            "git submodule update --init --recursive"
-        )
-    if shutil.disk_usage(log).free < 1 << 20:
-        hints += f"\nThe disk of {cache.root()} is full. LINEHOUND_CACHE can name another."
-    return BuildError(
-        f"The build of {label} ({tree.revision[:12]}) failed:\n{errors}\nWhole log: {log}{hints}"
-    )

@@ -2,23 +2,25 @@
 
 import contextlib
 import hashlib
+import logging
 import os
 import shutil
-import stat
+import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import platformdirs
 from filelock import FileLock, Timeout
 
-from linehound.errors import UsageError
+from linehound.errors import ToolError, UsageError
 
 DEFAULT_GIGABYTES = 10.0
 # An entry that was used this recently may belong to a run in progress, and is never evicted.
 IN_USE_SECONDS = 24 * 3600
 # Written last, and holds the entry's size. Its time of change is the entry's last use.
 _COMPLETE = "complete"
+_LOG = logging.getLogger(__name__)
 
 
 def root() -> Path:
@@ -35,33 +37,62 @@ def location(kind: str, key: str) -> Path:
 
 def find(kind: str, key: str) -> Path | None:
     folder = location(kind, key)
-    if not (folder / _COMPLETE).is_file():
+    try:
+        os.utime(folder / _COMPLETE)
+    except OSError:
         return None
-    os.utime(folder / _COMPLETE)
     return folder
 
 
-def obtain(kind: str, key: str, make: Callable[[Path], None]) -> Path:
+def is_whole(folder: Path) -> bool:
+    """Whether the entry still has all the bytes that it was made with."""
+    try:
+        recorded = (folder / _COMPLETE).read_text()
+        return _size_of(folder) - len(recorded) >= int(recorded)
+    except (OSError, ValueError):
+        return False
+
+
+@contextlib.contextmanager
+def writing() -> Iterator[None]:
+    """Puts a full disk, or a folder that is not ours, into words."""
+    try:
+        yield
+    except OSError as error:
+        raise ToolError(
+            f"Cannot write to the cache in {root()}: {error.strerror or error}. "
+            "Make room there, or name another folder in LINEHOUND_CACHE."
+        ) from None
+
+
+def obtain(
+    kind: str,
+    key: str,
+    make: Callable[[Path], None],
+    tell: Callable[[str], None] = _LOG.warning,
+) -> Path:
     """The entry, made by `make` in an empty folder unless some process has made it already."""
     folder = location(kind, key)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with _lock(folder):
-        if not find(kind, key):
+    with writing(), _lock(folder):
+        if find(kind, key):
+            if is_whole(folder):
+                return folder
+            tell(f"The cache entry {folder} was damaged. Making it again.")
+        _remove_entry(folder)
+        folder.mkdir()
+        try:
+            make(folder)
+            (folder / "size").write_text(str(_size_of(folder)))
+            (folder / "size").rename(folder / _COMPLETE)
+        except BaseException:
             remove_tree(folder)
-            folder.mkdir()
-            try:
-                make(folder)
-                (folder / "size").write_text(str(_size_of(folder)))
-                (folder / "size").rename(folder / _COMPLETE)
-            except BaseException:
-                remove_tree(folder)
-                raise
+            raise
     return folder
 
 
 def discard(kind: str, key: str) -> None:
-    with _lock(location(kind, key)):
-        remove_tree(location(kind, key))
+    with writing(), _lock(location(kind, key)):
+        _remove_entry(location(kind, key))
 
 
 def size() -> int:
@@ -83,6 +114,11 @@ def trim() -> None:
         room -= entry_bytes
         if room < 0 and used < time.time() - IN_USE_SECONDS:
             _evict(folder)
+    for log in root().glob("logs/*/"):
+        with contextlib.suppress(FileNotFoundError):
+            is_old = log.stat().st_mtime < time.time() - IN_USE_SECONDS
+            if is_old and not location("builds", log.name).exists():
+                remove_tree(log)
 
 
 def clear() -> None:
@@ -93,24 +129,28 @@ def clear() -> None:
 
 
 def remove_tree(folder: Path) -> None:
-    """Remove a folder in which untrusted code may have taken away our permissions."""
-    if not folder.exists():
-        return
-    folder.chmod(stat.S_IRWXU)
-    for parent, children, _ in os.walk(folder):
-        for child in (Path(parent, name) for name in children):
-            if not child.is_symlink():
-                child.chmod(stat.S_IRWXU)
-    shutil.rmtree(folder)
+    """Remove a folder that untrusted code may have locked, or nested beyond Python's reach."""
+    try:
+        shutil.rmtree(folder)
+    except (OSError, RecursionError):
+        if folder.exists():
+            # Neither command follows a link that it meets on the way.
+            subprocess.run(["chmod", "-R", "u+rwX", folder.absolute()], capture_output=True)
+            subprocess.run(["rm", "-rf", folder.absolute()], capture_output=True)
+
+
+def _remove_entry(folder: Path) -> None:
+    (folder / _COMPLETE).unlink(missing_ok=True)
+    remove_tree(folder)
 
 
 def _evict(folder: Path) -> None:
     with contextlib.suppress(Timeout), _lock(folder).acquire(blocking=False):
-        (folder / _COMPLETE).unlink(missing_ok=True)
-        remove_tree(folder)
+        _remove_entry(folder)
 
 
 def _lock(folder: Path) -> FileLock:
+    folder.parent.mkdir(parents=True, exist_ok=True)
     return FileLock(folder.with_suffix(".lock"))
 
 

@@ -49,7 +49,7 @@ class LineMap:
     # What native/line_flags.c reads to find its place in the file.
     header: bytes
     size: int
-    # By path: line numbers, and the offset of a flag for each. A line may have several flags.
+    # By path: ascending line numbers, and the offset of a flag for each. A line may have several.
     files: dict[str, tuple[Slots, Slots]]
     # By build id: for each function its first address, its end, and the offset of its first flag.
     functions: dict[str, Slots]
@@ -78,10 +78,11 @@ class LineMap:
                 if path := relative[name]:
                     parts[path].append((numbers, slots + size))
             size += flags_size
-        files = {
-            path: (np.concatenate([n for n, _ in pairs]), np.concatenate([s for _, s in pairs]))
-            for path, pairs in parts.items()
-        }
+        files = {}
+        for path, pairs in parts.items():
+            numbers, slots = (np.concatenate(column) for column in zip(*pairs, strict=True))
+            order = np.argsort(numbers, kind="stable")
+            files[path] = numbers[order], slots[order]
         return cls(header, size, files, functions)
 
     @property
@@ -94,7 +95,7 @@ class LineMap:
     def between(self, path: str, first: int, last: int) -> tuple[Slots, Slots]:
         """The line numbers and flags of a range of lines."""
         numbers, slots = self.files.get(path, (np.empty(0, np.intp), np.empty(0, np.intp)))
-        inside = (numbers >= first) & (numbers <= last)
+        inside = slice(numbers.searchsorted(first), numbers.searchsorted(last, "right"))
         return numbers[inside], slots[inside]
 
     def of_function(self, function: Function) -> tuple[Slots, Slots]:
@@ -109,7 +110,7 @@ class LineMap:
 
 
 def _read_module(path: Path) -> tuple[int, list[tuple[str, Slots, Slots]], Slots]:
-    """A module's size of flags, the lines and flags of each file of each unit, and its functions."""
+    """A module's size of flags, the lines and flags of each unit's files, and its functions."""
     try:
         with path.open("rb") as file:
             elf = ELFFile(file)

@@ -19,6 +19,8 @@ from linehound.verdicts import STACK_OVERFLOW, Channel, Execution, Trial, judge
 # A coin-flip output passes five reruns on both sides once in 500 tries. A program that has shown
 # noise before gets many tries, and so needs more. Runs that hit a limit are too slow to repeat.
 RERUNS, NOISY_RERUNS, SLOW_RERUNS = 5, 10, 2
+# A false regression costs most. A coin-flip crash passes these once in eight million tries.
+FAILURE_RERUNS = 12
 # A run that is merely a little slower than the limit is no hang.
 _TIMEOUT_MARGIN = 2
 _OPEN_COMMANDS = 2
@@ -127,8 +129,11 @@ class Testbench:
         latest = [first, *(judge(first.input, r, self._settings.goal) for r in rounds[:1])]
         if not any(trial.differences or trial.failure for trial in latest):
             return 1
+        is_one_sided = any("failure" in trial.differences for trial in latest)
         if any(run.cut_short for run in first.sides.values()):
-            return SLOW_RERUNS
+            return RERUNS if is_one_sided else SLOW_RERUNS
+        if is_one_sided:
+            return FAILURE_RERUNS
         return NOISY_RERUNS if self._noise else RERUNS
 
     def _level_stacks(

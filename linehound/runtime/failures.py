@@ -15,6 +15,8 @@ from linehound.verdicts import STACK_OVERFLOW, Failure, Frame
 
 # A recursion needs many frames to show its cycle; anything else shows in the first few.
 _KEPT_FRAMES, _KEPT_RECURSION_FRAMES, _SHOWN_FRAMES = 24, 150, 16
+# A leak report can hold thousands of stacks, and each new frame costs a look-up.
+_READ_LINES = 1000
 
 _FRAME = re.compile(r"^ *#(\d+) 0x[0-9a-f]+ +(?:\((.+?)\+0x([0-9a-f]+)\))?")
 _START = re.compile(r"^(==\d+==ERROR: \w+Sanitizer: |.*: runtime error: |.*CHECK failed: )", re.M)
@@ -47,7 +49,7 @@ def read_failure(log: str, symbolize: Symbolize) -> Failure | None:
 
     stacks: list[list[Frame]] = []
     report = []
-    for line in log.split("\n"):
+    for line in log.split("\n")[:_READ_LINES]:
         if not (frame := _FRAME.match(line)):
             report.append(line.partition(" (/")[0] if line.startswith("SUMMARY") else line)
             continue

@@ -4,6 +4,7 @@ Only plumbing commands are used, so that no diff setting, filter or hook of the 
 """
 
 import os
+import shutil
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,12 +12,13 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from linehound.errors import ToolError, UsageError
-from linehound.runtime.diff import parse_patches
+from linehound.runtime.diff import Hunks, parse_patches
 from linehound.targets import FileChange
 
-SOURCE_SUFFIXES = frozenset(
-    [".c", ".h", ".cc", ".cpp", ".cxx", ".c++", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp", ".tcc", ".tpp", ".def", ".y", ".l", ".yy", ".ll"]
-)
+_UNITS = (".c", ".cc", ".cpp", ".cxx", ".c++")
+_HEADERS = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp", ".tcc", ".tpp", ".def")
+SOURCE_SUFFIXES = frozenset((*_UNITS, *_HEADERS, ".y", ".l", ".yy", ".ll"))
+_COMPILED = (b"\x7fELF", b"!<arch>\n")
 _SUBMODULE, _SYMLINK, _EXECUTABLE, _ABSENT = "160000", "120000", "100755", "000000"
 _EMPTY_TREE_INPUT = ("hash-object", "-t", "tree", os.devnull)
 
@@ -56,20 +58,33 @@ class Tree:
                     yield path, git.stdout.read(int(header[2]) + 1)[:-1]
 
     def export(self, folder: Path, paths: list[str], modified: float) -> None:
-        """Write files with one time of change, so that make regenerates nothing by accident."""
-        inside = folder.resolve()
-        for path, content in self.read(paths):
-            file = folder / path
-            if not file.parent.resolve().is_relative_to(inside) or file.name == "..":
-                raise UsageError(f"{path!r} in {self.revision[:12]} leads out of the repository.")
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.unlink(missing_ok=True)
-            if self.files[path].mode == _SYMLINK:
-                file.symlink_to(os.fsdecode(content))
-                continue
-            file.write_bytes(content)
-            file.chmod(0o755 if self.files[path].mode == _EXECUTABLE else 0o644)
-            os.utime(file, (modified, modified))
+        """Write files with one time of change, so that make regenerates nothing by accident.
+
+        Committed programs and objects are made older than the rest, so that make does renew them.
+        """
+        try:
+            for path, content in self.read(paths):
+                self._write(folder.resolve(), path, content, modified)
+        except OSError as error:
+            raise ToolError(
+                f"Cannot write the sources into {folder}: {error.strerror}. "
+                "Make room there, or name another folder in LINEHOUND_CACHE."
+            ) from None
+
+    def _write(self, folder: Path, path: str, content: bytes, modified: float) -> None:
+        file = folder / path
+        if not file.parent.resolve().is_relative_to(folder) or file.name == "..":
+            raise UsageError(f"{path!r} in {self.revision[:12]} leads out of the repository.")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        if file.is_dir() and not file.is_symlink():
+            shutil.rmtree(file)
+        file.unlink(missing_ok=True)
+        if self.files[path].mode == _SYMLINK:
+            file.symlink_to(os.fsdecode(content))
+            return
+        file.write_bytes(content)
+        file.chmod(0o755 if self.files[path].mode == _EXECUTABLE else 0o644)
+        os.utime(file, (modified, modified - 86400 * content.startswith(_COMPILED)))
 
 
 class Repository:
@@ -161,14 +176,10 @@ class Repository:
                 new_path = os.fsdecode(next(fields))
             if _SUBMODULE in (old_mode, new_mode):
                 changes += self._submodule_changes(new_path, prefix, old, new)
-            elif (hunks := patches.get((old, new))) and is_source(new_path):
-                changes.append(
-                    FileChange(
-                        None if old_mode == _ABSENT else printable(prefix + old_path),
-                        None if new_mode == _ABSENT else printable(prefix + new_path),
-                        *hunks,
-                    )
-                )
+                continue
+            before_path = None if old_mode == _ABSENT else printable(prefix + old_path)
+            after_path = None if new_mode == _ABSENT else printable(prefix + new_path)
+            changes += _file_changes(before_path, after_path, old, new, patches)
         return changes
 
     def _submodule_changes(self, path: str, prefix: str, old: str, new: str) -> list[FileChange]:
@@ -209,6 +220,25 @@ class Repository:
         return done.stdout
 
 
+def _file_changes(
+    old_path: str | None,
+    new_path: str | None,
+    old: str,
+    new: str,
+    patches: dict[tuple[str, str], Hunks],
+) -> Iterator[FileChange]:
+    if hunks := patches.get((old, new)):
+        if is_source(new_path or old_path or ""):
+            yield FileChange(old_path, new_path, *hunks)
+        return
+    # A file that becomes a source, or stops being one, is patched as if it came or went.
+    absent = "0" * len(old)
+    if old_path and is_source(old_path) and (hunks := patches.get((old, absent))):
+        yield FileChange(old_path, None, *hunks)
+    if new_path and is_source(new_path) and (hunks := patches.get((absent, new))):
+        yield FileChange(None, new_path, *hunks)
+
+
 def printable(path: str) -> str:
     """A path as text that can be stored and shown, whatever bytes its name has."""
     return os.fsencode(path).decode(errors="replace")
@@ -221,4 +251,8 @@ def _git_command(folder: Path, *arguments: str) -> list[str]:
 def _environment() -> dict[str, str]:
     # Inside a git hook these name the hook's repository, not the one that was asked for.
     local = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_DIFF_OPTS")
-    return {name: value for name, value in os.environ.items() if name not in local}
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in local and not name.endswith("_PATHSPECS")
+    }

@@ -25,6 +25,7 @@ from linehound.verdicts import Execution, Output
 _STARTS = 12
 _SHOWN_BYTES = 1500
 _LISTED_FILES = 20
+_FILE_AND_LINE = re.compile(rb"(\.[A-Za-z+]{1,3})[:(]\d+")
 _SANITIZER_OPTIONS = (
     "abort_on_error=1:symbolize=0:handle_abort=1:handle_sigill=1:handle_sigtrap=1:color=never:"
     "detect_odr_violation=0:allocator_may_return_null=1:print_legend=0"
@@ -34,10 +35,8 @@ _SANITIZER_OPTIONS = (
 def sanitizer_environment(settings: Settings, more: str) -> dict[str, str]:
     leaks = int("leak" in settings.sanitizers)
     options = f"{_SANITIZER_OPTIONS}:max_allocation_size_mb={MEMORY_MB}:detect_leaks={leaks}:{more}"
-    return {
-        "ASAN_OPTIONS": options,
-        "UBSAN_OPTIONS": f"print_stacktrace=1:report_error_type=1:abort_on_error=1:symbolize=0:{more}",
-    }
+    undefined = f"print_stacktrace=1:report_error_type=1:abort_on_error=1:symbolize=0:{more}"
+    return {"ASAN_OPTIONS": options, "UBSAN_OPTIONS": undefined}
 
 
 class Runner:
@@ -59,8 +58,8 @@ class Runner:
         # By whether it forks, and the size of its stack.
         self._supervisors: dict[tuple[bool, int], Supervisor] = {}
         self.why_not_forking = None if self._is_instrumented else "it is a script"
-        names = "|".join(sorted({re.escape(PurePosixPath(path).name) for path in changed}))
-        self._moved_lines = re.compile(rf"({names or '(?!)'})[:(]\d+".encode())
+        self._changed_names = {PurePosixPath(path).name.encode() for path in changed}
+        self._name_lengths = {len(name) for name in self._changed_names}
 
     def close(self) -> None:
         self._symbolizer.close()
@@ -82,16 +81,23 @@ class Runner:
             try:
                 execution = self._run_once(supervisor, content, timeout or self._settings.timeout)
             except Overgrown:
+                progress = self._progress.read(self._flags(supervisor))
                 self._supervisors.pop(key).close()
-                return Execution("output-limit", 0)
+                return Execution("output-limit", 0, **progress)
             except OSError as error:
                 self._supervisors.pop(key).close()
                 fault = str(error)
                 continue
-            if self._started(supervisor) or (execution.failure and execution.failure.project_frames):
+            except ToolError as error:
+                if self._started(supervisor):
+                    raise
+                fault = str(error)
+                continue
+            failure = execution.failure
+            if self._started(supervisor) or (failure and failure.project_frames):
                 return execution
             fault = execution.stderr.text or f"{execution.ending} {execution.status}"
-            if execution.ending == "timeout":
+            if execution.ending == "timeout" and not execution.stderr.size:
                 fault = "it ran out of time first. Give it more with --timeout"
                 break
         raise ToolError(
@@ -137,7 +143,7 @@ class Runner:
 
         def launch(work: str) -> tuple[Sequence[str], Mapping[str, str]]:
             program = sandbox.path(f"{SOURCE}/{self._program}")
-            environment = sanitizer_environment(self._settings, f"log_path={work}/log/report")
+            environment = sanitizer_environment(self._settings, f'log_path="{work}/log/report"')
             # Keeps AFL++'s runtime, which is linked in, from touching signal handlers.
             environment |= {"__AFL_DEFER_FORKSRV": "1", "TMPDIR": f"{work}/tmp"}
             return self._command.argv(program, f"{work}/{self._input}"), environment
@@ -159,7 +165,8 @@ class Runner:
         workspace.write(self._input, content)
         if self._command.reads_stdin:
             workspace.link("stdin", self._input)
-        flags[self._lines.first_flag :] = 0
+        supervisor.flags[: len(self._lines.header)] = self._lines.header
+        flags[len(self._lines.header) :] = 0
         started = time.perf_counter()
         ended = supervisor.run(timeout)
         seconds = round(time.perf_counter() - started, 4)
@@ -215,9 +222,14 @@ class Runner:
         shown = data
         if len(data) > _SHOWN_BYTES:
             shown = data[: _SHOWN_BYTES * 2 // 3] + b"\n[...]\n" + data[-_SHOWN_BYTES // 3 :]
-        # A message that gives its own place in a changed file has only moved with it.
-        compared = self._moved_lines.sub(rb"\1", data) if len(data) < 1 << 20 else data
+        compared = _FILE_AND_LINE.sub(self._unmoved, data) if len(data) < 1 << 20 else data
         return Output(shown.decode(errors="replace"), len(data), _digest(compared))
+
+    def _unmoved(self, place: re.Match[bytes]) -> bytes:
+        """A message that gives its own place in a changed file has only moved with it."""
+        end = place.end(1)
+        names = (place.string[max(0, end - length) : end] for length in self._name_lengths)
+        return place[0] if self._changed_names.isdisjoint(names) else place[1]
 
 
 def _digest(data: bytes) -> str:

@@ -23,8 +23,11 @@ def run_script(source: str, sandboxed: bool) -> tuple[dict[str, bytes], str | No
     )
     with contextlib.closing(supervisor):
         supervisor.workspace.make_folders("scratch")
-        supervisor.workspace.write("generator.py", source.encode())
-        ended = supervisor.run(SCRIPT_SECONDS)
+        supervisor.workspace.write("generator.py", source.encode(errors="replace"))
+        try:
+            ended = supervisor.run(SCRIPT_SECONDS)
+        except ConnectionError as error:
+            return {}, f"It could not be run: {error}."
         try:
             files = {
                 printable(path.removeprefix("scratch/")): content
@@ -32,7 +35,10 @@ def run_script(source: str, sandboxed: bool) -> tuple[dict[str, bytes], str | No
                 if path.startswith("scratch/")
             }
         except Overgrown:
-            return {}, f"It wrote far more than {MAX_SCRIPT_INPUTS} files."
+            return (
+                {},
+                f"It wrote far more than {MAX_SCRIPT_INPUTS} files or {_MAX_TOTAL_BYTES} bytes.",
+            )
 
     problems = []
     if (ended.ending, ended.status) != ("exit", 0):

@@ -1,8 +1,10 @@
 """Finds the executable lines that stand for a changed line which has no code of its own."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
+from itertools import islice
 
 from linehound.runtime.build import Build
 from linehound.runtime.coverage import LineMap
@@ -15,6 +17,8 @@ _IDENTIFIER = re.compile(r"[A-Za-z_]\w*")
 _MAX_USES = 200
 # A name that more lines than this mention says nothing about where a change takes effect.
 _RARE = 12
+# The lines on either side by which a line is recognised in an amalgamated file.
+_AROUND = 3
 
 
 class StandIns:
@@ -25,6 +29,10 @@ class StandIns:
         self._tracked = set(tracked)
         self._source = cache(build.source_lines)
         self._executable = cache(lines.executable)
+        self._macros = cache(lambda path: _Macros(self._source(path)))
+        self._headings = cache(lambda path: _headings(self._source(path)))
+        self._expanded = cache(self._expansions)
+        self._copy_starts = cache(self._runs_of_generated_lines)
 
     def probes(self, line: Line) -> tuple[Line, ...]:
         """Lines of which one runs exactly when the text of `line` does."""
@@ -33,19 +41,19 @@ class StandIns:
         source = self._source(line.path)
         if line.number > len(source) or _COMMENT.match(source[line.number - 1]):
             return ()
-        if macro := _macro_at(source, line.number):
-            return tuple(self._expansions(macro, line))[:_MAX_USES]
+        if macro := self._macros(line.path).by_line.get(line.number):
+            return self._expanded(macro, line.path)
         if line.path not in self._lines.files:
             return tuple(self._copies(source, line.number))
         return tuple(self._statement_start(source, line))
 
     def users(self, line: Line) -> list[Line]:
         """Where a changed table, field or declaration is used. A guide, and no proof of reach."""
-        source = self._source(line.path)[: line.number]
-        if not source or _COMMENT.match(source[-1]):
+        source = self._source(line.path)
+        at = min(line.number, len(source)) - 1
+        if at < 0 or _COMMENT.match(source[at]):
             return []
-        heading = next((text for text in reversed(source) if text[:1].isalpha()), "")
-        names = dict.fromkeys(_names(source[-1]) + _names(heading))
+        names = dict.fromkeys(_names(source[at]) + _names(self._headings(line.path)[at]))
         return [
             use for name in names if len(uses := self._uses.get(name, [])) <= _RARE for use in uses
         ]
@@ -60,26 +68,20 @@ class StandIns:
                     uses.setdefault(name, []).append(Line(path, number))
         return uses
 
-    def _expansions(self, macro: str, line: Line) -> Iterator[Line]:
+    def _expansions(self, macro: str, path: str) -> tuple[Line, ...]:
         """The uses of a macro, also through other macros of its file."""
-        source = self._source(line.path)
-        bodies: dict[str, set[str]] = {}
-        definitions = []
-        for number, text in enumerate(source, 1):
-            if name := _macro_at(source, number):
-                bodies.setdefault(name, set()).update(_names(text))
-                definitions += [number] if name == macro and _DEFINE.match(text) else []
+        macros = self._macros(path)
         # Of several definitions, the text does not tell which one the build has taken.
-        if len(definitions) > 1:
-            return
-        names = {macro}
-        while more := {name for name, body in bodies.items() if body & names} - names:
-            names |= more
-        is_private = line.path.endswith((".c", ".cc", ".cpp", ".cxx"))
-        for name in sorted(names):
-            yield from (
-                u for u in self._uses.get(name, []) if u.path == line.path or not is_private
-            )
+        if macros.definitions[macro] > 1:
+            return ()
+        is_private = path.endswith((".c", ".cc", ".cpp", ".cxx"))
+        uses = (
+            use
+            for name in macros.expanding_to(macro)
+            for use in self._uses.get(name, [])
+            if use.path == path or not is_private
+        )
+        return tuple(islice(uses, _MAX_USES))
 
     def _statement_start(self, source: list[str], line: Line) -> Iterator[Line]:
         """A constant argument on a line of its own runs when its call does."""
@@ -92,25 +94,58 @@ class StandIns:
 
     def _copies(self, source: list[str], number: int) -> Iterator[Line]:
         """The line in an amalgamated file, known by the lines around it."""
-        first = max(0, number - 4)
-        around = source[first : min(number + 3, len(source) - 1)]
-        for path in sorted(self._lines.files.keys() - self._tracked):
-            copy = self._source(path)
-            starts = [
-                at
-                for at, text in enumerate(copy)
-                if around and text == around[0] and copy[at : at + len(around)] == around
-            ]
+        first = max(0, number - 1 - _AROUND)
+        around = tuple(source[first : min(number + _AROUND, len(source) - 1)])
+        for path, starts in self._copy_starts(len(around)).get(around, {}).items():
             if len(starts) == 1 and starts[0] + number - first in self._executable(path):
                 yield Line(path, starts[0] + number - first)
+
+    def _runs_of_generated_lines(self, length: int) -> dict[tuple[str, ...], dict[str, list[int]]]:
+        runs: dict[tuple[str, ...], dict[str, list[int]]] = {}
+        for path in sorted(self._lines.files.keys() - self._tracked) if length else []:
+            copy = self._source(path)
+            for at in range(len(copy) - length + 1):
+                runs.setdefault(tuple(copy[at : at + length]), {}).setdefault(path, []).append(at)
+        return runs
+
+
+class _Macros:
+    """The macros of one file."""
+
+    def __init__(self, source: list[str]) -> None:
+        self.by_line: dict[int, str] = {}
+        self.definitions: Counter[str] = Counter()
+        self._mentioned_by: dict[str, dict[str, None]] = defaultdict(dict)
+        name, is_continued = None, False
+        for number, text in enumerate(source, 1):
+            if not is_continued:
+                name = found[1] if (found := _DEFINE.match(text)) else None
+                self.definitions.update([name] if name else [])
+            if name:
+                self.by_line[number] = name
+                for mentioned in _names(text):
+                    self._mentioned_by[mentioned][name] = None
+            is_continued = text.endswith("\\")
+
+    def expanding_to(self, macro: str) -> list[str]:
+        """The macro, and then the nearest of those that lead to it."""
+        names, seen = [macro], {macro}
+        for name in names:
+            if len(names) >= _MAX_USES:
+                break
+            more = [user for user in self._mentioned_by.get(name, ()) if user not in seen]
+            names += more
+            seen.update(more)
+        return names
 
 
 def _names(text: str) -> list[str]:
     return _IDENTIFIER.findall(_NOT_CODE.sub(" ", text))
 
 
-def _macro_at(source: list[str], number: int) -> str | None:
-    while number > 1 and source[number - 2].endswith("\\"):
-        number -= 1
-    found = _DEFINE.match(source[number - 1])
-    return found[1] if found else None
+def _headings(source: list[str]) -> list[str]:
+    """For each line, the last one up to it that begins a declaration."""
+    headings = [""]
+    for text in source:
+        headings.append(text if text[:1].isalpha() else headings[-1])
+    return headings[1:]

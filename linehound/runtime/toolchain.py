@@ -42,9 +42,10 @@ class Toolchain:
         return (self.folder / "afl.o").exists()
 
     def absolute_compilers(self) -> list[Mount]:
-        """Puts the shim in gcc's place too, for build files that say /usr/bin/gcc."""
-        real = {Path(path).resolve() for name in ("gcc", "g++") if (path := find_tool(name))}
-        return [Mount(self.folder / "compiler", str(path)) for path in sorted(real)]
+        """Puts the shims in the real tools' places too, for build files that say /usr/bin/gcc."""
+        shims = {"gcc": "compiler", "g++": "compiler", "strip": "strip"}
+        real = {Path(path).resolve(): shims[name] for name in shims if (path := find_tool(name))}
+        return [Mount(self.folder / shim, str(path)) for path, shim in real.items()]
 
 
 def find_tool(name: str) -> str | None:
@@ -111,7 +112,10 @@ def _make(clang: str, afl_runtime: Path | None, folder: Path) -> None:
 
     _write_script(folder / "assembler" / "as", (_NATIVE / "assembler.sh").read_text())
     _write_script(folder / "compiler", (_NATIVE / "compiler.sh").read_text())
-    _write_script(folder / "bin" / "strip", "#!/bin/sh\n# Stack traces need the symbols.\n")
+    _write_script(folder / "strip", (_NATIVE / "strip.sh").read_text())
+    (folder / "bin").mkdir()
+    for alias in ("strip", "llvm-strip", "x86_64-linux-gnu-strip"):
+        (folder / "bin" / alias).symlink_to("../strip")
     for name in _COMPILERS:
         for alias in (name, f"x86_64-linux-gnu-{name}", *(f"{name}-{n}" for n in range(7, 26))):
             (folder / "bin" / alias).symlink_to("../compiler")

@@ -12,6 +12,8 @@ _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 # Deeper trees, and more files than this, are the work of a runaway program.
 _MAX_DEPTH = 40
 _MAX_ENTRIES = 20_000
+# Sparse files and hard links can add up to more than the folder has room for.
+_MAX_BYTES = 256 << 20
 
 
 class Overgrown(OSError):
@@ -59,10 +61,12 @@ class Workspace:
     def drain(self) -> Iterator[tuple[str, bytes]]:
         """Remove everything, and yield each file with its content or each link with its target."""
         os.fchmod(self._root, stat.S_IRWXU)
-        for count, entry in enumerate(_drain(self._root, "", 0)):
-            if count > _MAX_ENTRIES:
+        room = _MAX_BYTES
+        for count, (path, content) in enumerate(_drain(self._root, "", 0)):
+            room -= len(content)
+            if count > _MAX_ENTRIES or room < 0:
                 raise Overgrown
-            yield entry
+            yield path, content
 
     @contextlib.contextmanager
     def _open(self, folder: str) -> Iterator[int]:

@@ -1,6 +1,5 @@
 """Turns a revision or a line into a subject: builds it, and finds its targets and seeds."""
 
-import os
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -10,7 +9,7 @@ from pathlib import PurePosixPath
 from msgspec.structs import replace
 
 from linehound.errors import UsageError
-from linehound.runtime import callgraph, context, diff, seeds
+from linehound.runtime import build_log, callgraph, context, diff, seeds
 from linehound.runtime.build import Build, MissingProgram
 from linehound.runtime.builder import Builder
 from linehound.runtime.command import Command
@@ -19,7 +18,8 @@ from linehound.runtime.equivalence import same_code
 from linehound.runtime.git import Repository, Tree, is_source, printable
 from linehound.runtime.stand_ins import StandIns
 from linehound.settings import Settings
-from linehound.targets import FileChange, Line, Side, Subject, Target, Version
+from linehound.targets import FileChange, Line, Side, Subject, Target, Version, other_side
+from linehound.workflows.line_target import find_line, no_code_error
 
 Tell = Callable[[str], None]
 
@@ -41,6 +41,7 @@ class Prepared:
     trees: dict[Side, Tree] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
     seconds: float = 0.0
+    is_partly_built: bool = False
 
 
 class Preparer:
@@ -104,6 +105,7 @@ class Preparer:
             for side in trees
         }
         prepared.subject = replace(subject, changes=changes, sides=versions)
+        _refuse_broken_changes(prepared, lines)
         if not prepared.subject.executable_targets():
             if same_code(
                 prepared.builds["before"], prepared.builds["after"], all(map(is_source, touched))
@@ -120,11 +122,8 @@ class Preparer:
         return self._finish(prepared)
 
     def line(self, name: str, revision: str) -> Prepared:
-        file, _, number = name.rpartition(":")
-        if not file or not re.fullmatch(r"[1-9][0-9]{0,8}", number):
-            raise UsageError(f"{name!r} is not FILE:LINE, as in src/parse.c:120.")
         tree = self._repository.tree(self._repository.resolve(revision))
-        line = Line(self._find_file(file, tree), int(number))
+        line = find_line(name, self._repository, tree)
         subject = Subject(
             kind="line",
             project=printable(self._repository.folder.name),
@@ -136,40 +135,12 @@ class Preparer:
         lines = self._line_map(build)
         probes = StandIns(build, lines, tree.files).probes(line)
         if not probes:
-            nearest = sorted(lines.executable(line.path), key=lambda n: (abs(n - line.number), n))[
-                :4
-            ]
-            raise UsageError(
-                f"{line} has no code in this build. "
-                + (
-                    f"The nearest executable lines are {', '.join(map(str, sorted(nearest)))}."
-                    if nearest
-                    else "No line of that file is compiled into the program that --run names."
-                )
-            )
+            raise no_code_error(line, lines)
         version = Version(tree.revision, build.key, tuple(build.programs), (Target(line, probes),))
         if self._guided:
             version = self._with_context(version, "after", [], lines, prepared)
         prepared.subject = replace(subject, sides={"after": version})
         return self._finish(prepared)
-
-    def _find_file(self, name: str, tree: Tree) -> str:
-        root = self._repository.root
-        in_project = os.path.relpath(os.path.join(self._repository.folder, name), root)
-        if exact := [path for path in (in_project, os.path.normpath(name)) if path in tree.files]:
-            return exact[0]
-        matches = [path for path in tree.files if path.endswith(f"/{os.path.normpath(name)}")]
-        if len(matches) > 1:
-            raise UsageError(f"{name} could be {' or '.join(matches[:10])}. Give more of its path.")
-        if not matches:
-            alike = [
-                path
-                for path in tree.files
-                if PurePosixPath(path).name.lower() == PurePosixPath(name).name.lower()
-            ]
-            hint = f" Did you mean {' or '.join(alike[:5])}?" if alike else ""
-            raise UsageError(f"There is no file {name} in {tree.revision[:12]}.{hint}")
-        return matches[0]
 
     def _build(self, tree: Tree, label: str, prepared: Prepared) -> Build:
         builder = Builder(self._repository, self._settings, self._tell, self._deadline)
@@ -180,14 +151,13 @@ class Preparer:
                 build.find_program(program)
         except MissingProgram as error:
             raise UsageError(f"In {label} ({tree.revision[:12]}): {error}") from None
-        if build.manifest.failure:
+        if build.manifest.failure and not prepared.is_partly_built:
+            prepared.is_partly_built = True
             prepared.notices.append(
-                f"The build of {label} made the program, but failed elsewhere:\n{build.manifest.failure}"
+                f"The program was built, though another part of the project was not: {build.log}"
             )
-        if tree.missing_submodules:
-            prepared.notices.append(
-                f"Built without the submodules {', '.join(tree.missing_submodules)}, which are not checked out."
-            )
+        if missing := ", ".join(tree.missing_submodules):
+            prepared.notices.append(f"Built without submodules that are not checked out: {missing}")
         return build
 
     def _line_map(self, build: Build) -> LineMap:
@@ -208,8 +178,9 @@ class Preparer:
             room -= len(change.added) + len(change.removed)
             if room < 0 and kept:
                 prepared.notices.append(
-                    f"The commit changes more than {MAX_CHANGED_LINES} lines. Coverage is followed "
-                    f"in {len(kept)} of its {len(changes)} source files; all of it is built and run."
+                    f"The commit changes more than {MAX_CHANGED_LINES} lines. Coverage is "
+                    f"followed in {len(kept)} of its {len(changes)} source files; all of it is "
+                    "built and run."
                 )
                 break
             kept.append(change)
@@ -254,9 +225,23 @@ def repository_seeds(prepared: Prepared, settings: Settings) -> list[seeds.Seed]
     )
     tree, subject = prepared.trees[side], prepared.subject
     found = (
-        seeds.samples(tree, subject, settings.suffix) if settings.uses("repository-seeds") else []
+        seeds.samples(tree, subject, settings) if settings.uses("repository-seeds") else []
     )
     return found + (seeds.literals(tree, subject) if settings.uses("literal-seeds") else [])
+
+
+def _refuse_broken_changes(prepared: Prepared, lines: dict[Side, LineMap]) -> None:
+    """A plug-in, or a program behind a script, can fail to compile while the rest is made."""
+    has_targets = bool(prepared.subject.executable_targets())
+    for side, build in prepared.builds.items():
+        other, rejected = other_side(side), set(build.manifest.rejected)
+        for change in prepared.subject.changes if rejected else ():
+            path = change.path(side)
+            if not path or path in lines[side].files or PurePosixPath(path).name not in rejected:
+                continue
+            if not has_targets or change.path(other) in lines[other].files:
+                errors = build.manifest.failure or ""
+                raise build_log.build_error(_LABELS[side], prepared.trees[side], errors, build.log)
 
 
 def _changed_lines(changes: tuple[FileChange, ...], side: Side) -> Iterator[Line]:

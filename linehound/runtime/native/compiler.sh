@@ -8,8 +8,19 @@ case "$PWD $*" in
 *conftest* | */CMakeTmp* | */CMakeScratch* | */CompilerId* | */meson-private*) exec "$clang" "$@" ;;
 esac
 
-kept=() step=link module=program has_input= has_source=
+# One linker option to a word, so that none hides in a list such as -Wl,-O1,-s.
+words=()
 for word; do
+    if [[ $word == -Wl,*,* ]]; then
+        IFS=, read -ra options <<<"${word#-Wl,}"
+        words+=("${options[@]/#/-Wl,}")
+    else
+        words+=("$word")
+    fi
+done
+
+kept=() step=link module=program has_input= has_source=
+for word in "${words[@]}"; do
     case $word in
     -O* | -s | -g | -g[0-3] | -ggdb* | -gdwarf* | -gsplit-dwarf | -gz* | -pg | -pipe) continue ;;
     -DNDEBUG* | -D_FORTIFY_SOURCE* | -Wp,-D_FORTIFY_SOURCE* | -Werror* | -pedantic-errors) continue ;;
@@ -18,7 +29,8 @@ for word; do
     -f*-prefix-map=* | -fomit-frame-pointer | -fintegrated-as | -march=native) continue ;;
     -Wl,-s | -Wl,-S | -Wl,--strip-* | -Wl,--gc-sections | -Wl,--build-id*) continue ;;
     # The sanitizer's symbols are undefined in a library until a program loads it.
-    -Wl,--no-undefined | -Wl,-z,defs | -Wl,--fatal-warnings) continue ;;
+    -Wl,--no-undefined | -Wl,--fatal-warnings) continue ;;
+    -Wl,defs) [[ ${kept[-1]} == -Wl,-z ]] && word=-Wl,undefs ;;
     -E | -M | -MM | -S | -fsyntax-only | --version | -print-* | -dump*) step=other ;;
     -c) [[ $step == link ]] && step=compile ;;
     -shared) module=library ;;

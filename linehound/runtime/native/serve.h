@@ -7,7 +7,10 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/msg.h>
 #include <sys/prctl.h>
+#include <sys/sem.h>
+#include <sys/shm.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -65,6 +68,20 @@ static int over_limit(const struct request *limits, int child, int sandboxed) {
     return pages / PAGES_PER_MB > limits->memory_mb ? OUT_OF_MEMORY : 0;
 }
 
+/* System V objects outlive their process, and would carry one input's state to the next. */
+static void remove_ipc_objects(void) {
+    long details[32], id;
+    for (long at = syscall(SYS_shmctl, 0, SHM_INFO, details); at >= 0; at--)
+        if ((id = syscall(SYS_shmctl, at, SHM_STAT_ANY, details)) >= 0)
+            syscall(SYS_shmctl, id, IPC_RMID, 0);
+    for (long at = syscall(SYS_msgctl, 0, MSG_INFO, details); at >= 0; at--)
+        if ((id = syscall(SYS_msgctl, at, MSG_STAT_ANY, details)) >= 0)
+            syscall(SYS_msgctl, id, IPC_RMID, 0);
+    for (long at = syscall(SYS_semctl, 0, 0, SEM_INFO, details); at >= 0; at--)
+        if ((id = syscall(SYS_semctl, at, 0, SEM_STAT_ANY, details)) >= 0)
+            syscall(SYS_semctl, id, 0, IPC_RMID, 0);
+}
+
 static struct reply watch(const struct request *limits, int child, int sandboxed) {
     struct pollfd ended = {syscall(SYS_pidfd_open, child, 0), POLLIN, 0};
     long deadline = now_ms() + limits->timeout_ms;
@@ -75,6 +92,8 @@ static struct reply watch(const struct request *limits, int child, int sandboxed
     syscall(SYS_close, ended.fd);
     syscall(SYS_kill, sandboxed ? -1 : -child, SIGKILL);
     while (syscall(SYS_wait4, sandboxed ? -1 : -child, 0, __WALL, 0) > 0) {}
+    if (sandboxed)
+        remove_ipc_objects();
     if (stopped)
         return (struct reply){stopped, 0};
     if (WIFSIGNALED(status))
@@ -87,7 +106,8 @@ static struct reply watch(const struct request *limits, int child, int sandboxed
 static void greet(void) {
     struct stat tasks = {0};
     syscall(SYS_stat, "/proc/self/task", &tasks);
-    char threads = tasks.st_nlink - 2, space[CMSG_SPACE(sizeof(int))] __attribute__((aligned(8))) = {0};
+    char threads = tasks.st_nlink - 2;
+    char space[CMSG_SPACE(sizeof(int))] __attribute__((aligned(8))) = {0};
     struct iovec part = {&threads, 1};
     struct msghdr message = {0, 0, &part, 1, space, sizeof space, 0};
     struct cmsghdr *rights = CMSG_FIRSTHDR(&message);

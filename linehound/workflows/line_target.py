@@ -1,0 +1,42 @@
+"""Resolves the FILE:LINE that a user names, or says what they may have meant."""
+
+import os
+import re
+from pathlib import PurePosixPath
+
+from linehound.errors import UsageError
+from linehound.runtime.coverage import LineMap
+from linehound.runtime.git import Repository, Tree
+from linehound.targets import Line
+
+
+def find_line(name: str, repository: Repository, tree: Tree) -> Line:
+    file, _, number = name.rpartition(":")
+    if not file or not re.fullmatch(r"[1-9][0-9]{0,8}", number):
+        raise UsageError(f"{name!r} is not FILE:LINE, as in src/parse.c:120.")
+    return Line(_find_file(file, repository, tree), int(number))
+
+
+def no_code_error(line: Line, lines: LineMap) -> UsageError:
+    nearest = sorted(lines.executable(line.path), key=lambda n: (abs(n - line.number), n))[:4]
+    hint = (
+        f"The nearest executable lines are {', '.join(map(str, sorted(nearest)))}."
+        if nearest
+        else "No line of that file is compiled into the program that --run names."
+    )
+    return UsageError(f"{line} has no code in this build. {hint}")
+
+
+def _find_file(name: str, repository: Repository, tree: Tree) -> str:
+    in_project = os.path.relpath(os.path.join(repository.folder, name), repository.root)
+    if exact := [path for path in (in_project, os.path.normpath(name)) if path in tree.files]:
+        return exact[0]
+    matches = [path for path in tree.files if path.endswith(f"/{os.path.normpath(name)}")]
+    if len(matches) > 1:
+        raise UsageError(f"{name} could be {' or '.join(matches[:10])}. Give more of its path.")
+    if not matches:
+        wanted = PurePosixPath(name).name.lower()
+        alike = [path for path in tree.files if PurePosixPath(path).name.lower() == wanted]
+        hint = f" Did you mean {' or '.join(alike[:5])}?" if alike else ""
+        raise UsageError(f"There is no file {name} in {tree.revision[:12]}.{hint}")
+    return matches[0]
