@@ -106,7 +106,7 @@ class TrialFinished(_Event, frozen=True):
 
 class ModelCalled(_Event, frozen=True):
     task_id: int
-    purpose: Literal["generate", "queries", "assess", "screen"]
+    purpose: Literal["generate", "queries", "assess", "screen", "message"]
     model: str
     prompt: str
     reply: str

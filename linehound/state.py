@@ -29,7 +29,9 @@ from linehound.tasks import (
     Task,
 )
 
-__all__ = ["Attempt", "Lane", "State", "Usage"]
+__all__ = ["CANCELLED", "Attempt", "Lane", "State", "Usage"]
+
+CANCELLED = "cancelled"
 
 
 class State:
@@ -109,7 +111,7 @@ class State:
                 self._dispatched(task_id, task)
             case events.Decided(decision=Cancel(task_id=task_id)):
                 self.usage.abandoned_calls += self.running[task_id].role in MODEL_ROLES
-                self._task_ended(task_id, "cancelled")
+                self._task_ended(task_id, CANCELLED)
             case events.Decided(decision=Stop(reason=reason)):
                 if not self.stopped:
                     self.stopped, self.stopped_at = reason, self.seconds

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from linehound import events
-from linehound.actors.messages import Brief, Job, Result
+from linehound.actors.messages import Allowance, Brief, Job, Result
 from linehound.actors.proposals import accept
 from linehound.actors.recorded import PREFIX, RecordedModel, RepliesUsedUp
 from linehound.errors import LinehoundError, ModelError, UsageError
@@ -64,11 +64,7 @@ class ModelWorker:
         name = settings.model if job.role == "generator" else settings.judge
         model = self._model(name, job.role, settings)
         info = await model.describe()
-        if settings.max_cost is not None and info.prices is None:
-            raise UsageError(
-                f"The price of {name} is unknown, so --max-cost cannot be kept. "
-                "Limit the run with --max-tokens or --max-calls."
-            )
+        check_price(name, info, settings)
         ask = functools.partial(_ask, model, info, name, job)
 
         match task := job.task:
@@ -159,10 +155,10 @@ async def _ask(
         if tokens > room:
             characters = int(min(characters, len(request.text)) * min(0.9, room / tokens))
             continue
-        affordable = _affordable(job, info, tokens + _FRAMING_TOKENS)
-        if affordable < min(_LEAST_REPLY_TOKENS, request.max_tokens):
+        affordable = affordable_tokens(job.allowance, info, tokens, request)
+        if not affordable:
             raise _Unaffordable
-        request = replace(request, max_tokens=int(min(request.max_tokens, for_reply, affordable)))
+        request = replace(request, max_tokens=min(for_reply, affordable))
         started = time.monotonic()
         try:
             reply = await model.complete(request)
@@ -188,13 +184,24 @@ async def _ask(
     )
 
 
-def _affordable(job: Job, info: ModelInfo, prompt_tokens: int) -> float:
-    """The most reply tokens that keep the call within its allowance."""
-    allowance, most = job.allowance, float("inf")
+def check_price(name: str, info: ModelInfo, settings: Settings) -> None:
+    if settings.max_cost is not None and info.prices is None:
+        raise UsageError(
+            f"The price of {name} is unknown, so --max-cost cannot be kept. "
+            "Limit the run with --max-tokens or --max-calls."
+        )
+
+
+def affordable_tokens(
+    allowance: Allowance, info: ModelInfo, prompt_tokens: int, request: Request
+) -> int:
+    """The most reply tokens that keep the call within its allowance, or 0 if too few do."""
+    prompt_tokens += _FRAMING_TOKENS
+    most: float = request.max_tokens
     if allowance.tokens is not None:
-        most = allowance.tokens - prompt_tokens
+        most = min(most, allowance.tokens - prompt_tokens)
     if allowance.cost is not None and info.prices and any(info.prices):
         # Writing a prompt into a provider's cache costs up to a quarter more.
         left = allowance.cost - 1.25 * prompt_tokens * info.prices[0]
         most = min(most, left / max(info.prices[1], 1e-12))
-    return most
+    return int(most) if most >= min(_LEAST_REPLY_TOKENS, request.max_tokens) else 0

@@ -14,6 +14,7 @@ from linehound.errors import LinehoundError, ModelError, ToolError, UsageError
 from linehound.policies import load_policy
 from linehound.policies.base import goal_met
 from linehound.policies.closing import Closing
+from linehound.state import CANCELLED
 from linehound.storage.folder import Folder
 from linehound.summary import closing_event
 from linehound.tasks import MODEL_ROLES, Cancel, Decision, Dispatch, Role, Stop, Task, Wait
@@ -187,7 +188,8 @@ class Search:
 
     def _finish(self) -> None:
         state = self.state
-        is_unanswered = state.attempts and not state.usage.calls and not state.model_spent
+        was_answered = any(a.finished and a.problem != CANCELLED for a in state.attempts.values())
+        is_unanswered = state.attempts and not was_answered and not state.model_spent
         if not self._error and is_unanswered and not goal_met(state):
             self._error = (
                 f"{state.settings.model} gave no reply before the search ended. Check that it "

@@ -54,6 +54,7 @@ _OPTIONS = {
         _Option("seeds", "DIR", "Inputs to start from."),
         _Option("seed", "N", "Random seed."),
         _Option("keep_going", None, "Go on after the first confirmed bug."),
+        _Option("embeddings", None, "Rank seeds and vary prompts with sentence-transformers."),
         _Option("without", "LIST", "Techniques of hound to switch off."),
         _Option("address", "HOST:PORT", "Join a running Ray cluster."),
     ],

@@ -3,6 +3,8 @@
 import random
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from linehound.policies.base import (
     Policy,
     closest_of,
@@ -27,6 +29,8 @@ class Round:
     # Lines of the target functions that have run since the last restart.
     covered: frozenset[tuple[Side, Line]] = frozenset()
     attempts: list[Attempt] = field(default_factory=list)
+    # The last round's generations that gave nothing to run. Each is shown to one of this round.
+    failed: tuple[int, ...] = ()
 
     @property
     def generated(self) -> list[Attempt]:
@@ -45,8 +49,10 @@ class ReDig(Policy):
         if state.calls_left < 1 or not state.has_room("generator") or len(now.generated) == N:
             return Wait("the round is not over")
         step = f"round {now.number}, {now.why}"
+        history = now.failed[len(now.generated) :][:1]
+        generate = Generate(style="redig", seed=now.seed, history=history)
         if not now.with_feedback:
-            return Dispatch(Generate(style="redig", seed=now.seed), step)
+            return Dispatch(generate, step)
 
         inquiries = [attempt for attempt in now.attempts if isinstance(attempt.task, AskQueries)]
         used = {
@@ -54,14 +60,12 @@ class ReDig(Policy):
         }
         for inquiry in inquiries:
             if inquiry.id not in used and state.is_settled(inquiry):
-                return Dispatch(
-                    Generate(style="redig", seed=now.seed, observations=(inquiry.id,)), step
-                )
+                return Dispatch(replace(generate, observations=(inquiry.id,)), step)
         # Values are of use only with a call left to act on each of them.
         if len(inquiries) < N and now.seed and state.calls_left > len(inquiries) - len(used) + 1:
             return Dispatch(AskQueries(input=now.seed, side=state.suspect), step)
         if is_idle(state):
-            return Dispatch(Generate(style="redig", seed=now.seed), f"{step}, with the last call")
+            return Dispatch(generate, f"{step}, with the last call")
         return Wait("values are being observed")
 
 
@@ -70,7 +74,9 @@ def current_round(state: State) -> Round:
     for attempt in state.attempts.values():
         now.attempts.append(attempt)
         if len(now.generated) == N and all(map(state.is_settled, now.attempts)):
+            failed = tuple(done.id for done in now.generated if not done.inputs)
             now = _round_after(now, state)
+            now.failed = failed
     return now
 
 

@@ -96,12 +96,11 @@ def launch(
         return None
 
     if settings.message_variant and subject.kind == "commit":
-        from linehound.workflows.message import variant
+        from linehound.workflows.variants import message_variant
 
-        message = subject.message if settings.message is None else settings.message
-        settings = replace(
-            settings, message=variant(settings.message_variant, message, subject.changes, settings)
-        )
+        message, calls = message_variant(subject, settings)
+        settings = replace(settings, message=message)
+        opening += calls
     if settings.policy != "check" and not toolchain.current().can_fuzz:
         opening.append(
             Notice(text="AFL++ is not installed, so nothing was fuzzed: apt-get install afl++")
