@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from linehound import __version__
-from linehound.cli import campaigns, searches, stored
+from linehound.cli import campaigns, export, message, searches, setup, sql, stored
 from linehound.cli.options import Command
 from linehound.cli.output import print_json
 from linehound.errors import Interrupted, LinehoundError
@@ -24,8 +24,16 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _COMMANDS: dict[str, list[Command]] = {
-    "Test": [searches.commit, searches.line, searches.check, campaigns.campaign, campaigns.bench],
-    "Stored runs": [stored.resume, stored.replay, stored.report],
+    "Set up": [setup.demo, setup.doctor, setup.init, setup.cache],
+    "Test": [
+        searches.commit,
+        searches.line,
+        searches.check,
+        campaigns.campaign,
+        campaigns.bench,
+        message.message,
+    ],
+    "Stored runs": [export.export, stored.resume, stored.replay, stored.report, sql.sql],
 }
 for _panel, _commands in _COMMANDS.items():
     for _command in _commands:

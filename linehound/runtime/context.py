@@ -70,9 +70,7 @@ def listing(shown: Excerpt, most_lines: int) -> str:
     lines = dict(enumerate(shown.source.split("\n"), first))
 
     def distance(number: int) -> int:
-        return min(
-            m - number if number <= m else 3 * (number - m) for m in (*shown.marked, first)
-        )
+        return min(m - number if number <= m else 3 * (number - m) for m in (*shown.marked, first))
 
     rows = []
     previous = first - 1

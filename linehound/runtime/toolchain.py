@@ -104,7 +104,6 @@ def _make(clang: str, afl_runtime: Path | None, folder: Path) -> None:
     run(*compile_c, "-c", *(_NATIVE / f"{name}.c" for name in objects))
     run(require_tool("ar"), "rcs", "harness.a", "harness.o")
     run(*compile_c, _NATIVE / "launcher.c", "-o", "launcher")
-    run(*compile_c, _NATIVE / "afl_mutator.c", "-shared", "-o", "afl_mutator.so")
     shutil.copy(_NATIVE / "line_flags.awk", folder)
     if afl_runtime:
         renamed = (f"--redefine-sym=__sanitizer_cov_trace_{n}=afl_trace_{n}" for n in _CALLBACKS)

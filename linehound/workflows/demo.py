@@ -3,14 +3,22 @@
 import os
 import shutil
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 
 from linehound.errors import ToolError
 from linehound.runtime import cache
+from linehound.settings import Settings
+from linehound.workflows.configuration import user_settings
 
 RUN = "conf @@"
+# Any other LINEHOUND_* variable is meant for the user's own project, a model above all.
+_HONOURED = ("budget", "out", "sandbox", "workers")
 _FILES = Path(__file__).parent.parent / "demo"
-_COMMITS = {"before": "Read sections and settings", "after": "Allow backslash escapes in quoted values"}
+_COMMITS = {
+    "before": "Read sections and settings",
+    "after": "Allow backslash escapes in quoted values",
+}
 # None of the user's git settings apply, and the commits' ids are the same everywhere.
 _GIT = {
     "GIT_CONFIG_GLOBAL": os.devnull,
@@ -18,9 +26,18 @@ _GIT = {
     **{
         f"GIT_{who}_{what}": value
         for who in ("AUTHOR", "COMMITTER")
-        for what, value in {"NAME": "linehound", "EMAIL": "demo@example.invalid", "DATE": "2026-01-01T00:00:00Z"}.items()
+        for what, value in {
+            "NAME": "linehound",
+            "EMAIL": "demo@example.invalid",
+            "DATE": "2026-01-01T00:00:00Z",
+        }.items()
     },
 }
+
+
+def settings(flags: Mapping[str, object]) -> Settings:
+    chosen = {name: value for name, value in user_settings(flags).items() if name in _HONOURED}
+    return Settings(repo=str(repository()), run=RUN, **chosen)
 
 
 def repository() -> Path:
@@ -30,11 +47,15 @@ def repository() -> Path:
 
 
 def _make(folder: Path) -> None:
+    if not shutil.which("git"):
+        raise ToolError("git is not installed. Install it: apt-get install git")
     repo = folder / "conf"
 
     def git(*arguments: str) -> None:
         environment = {"PATH": os.environ.get("PATH", os.defpath), **_GIT}
-        done = subprocess.run(["git", *arguments], cwd=repo, env=environment, capture_output=True, text=True)
+        done = subprocess.run(
+            ["git", *arguments], cwd=repo, env=environment, capture_output=True, text=True
+        )
         if done.returncode:
             raise ToolError(f"Could not make the demo's repository: {done.stderr.strip()}")
 

@@ -224,9 +224,7 @@ def repository_seeds(prepared: Prepared, settings: Settings) -> list[seeds.Seed]
         "after" if settings.uses("added-tests") or "before" not in prepared.trees else "before"
     )
     tree, subject = prepared.trees[side], prepared.subject
-    found = (
-        seeds.samples(tree, subject, settings) if settings.uses("repository-seeds") else []
-    )
+    found = seeds.samples(tree, subject, settings) if settings.uses("repository-seeds") else []
     return found + (seeds.literals(tree, subject) if settings.uses("literal-seeds") else [])
 
 

@@ -1,5 +1,5 @@
 /* Gives AFL++ what its runtime does not take from clang's own instrumentation: compared strings,
-   and a focus on the code under test (see focus_records in afl.py). */
+   and a focus on the code under test (see focus_records in afl/fuzzer.py). */
 #include "protocol.h"
 #include "build_id.h"
 #include <dlfcn.h>

@@ -1,0 +1,143 @@
+"""How many workers one Controller keeps busy, and what an event costs it. SIMULATED WORKERS.
+
+The Controller, its searches, the policy, the pools and the Parquet log are the real ones. A worker
+only sleeps and answers with made-up trials, through the real message encoding but without Ray.
+"""
+
+import argparse
+import asyncio
+import hashlib
+import itertools
+import tempfile
+import time
+
+import msgspec
+
+from linehound import events
+from linehound.actors.controller import Controller
+from linehound.actors.messages import Job, Launch, Result
+from linehound.actors.pool import Pool
+from linehound.settings import Settings
+from linehound.targets import Line, Subject, Target, Version
+from linehound.tasks import Execute, Fuzz, Role
+from linehound.verdicts import Execution, Output, Trial
+
+WINDOW = 10_000
+_LINES = tuple(Line("main.c", number) for number in range(1, 21))
+_RUN = Execution("exit", 0, stdout=Output("some output\n" * 8, 96, "0" * 16), nearby=_LINES)
+
+
+class Meter:
+    """Counts events and busy time, and notes both clocks at the end of each window of events."""
+
+    def __init__(self) -> None:
+        self.events, self.busy, self.marks = 0, 0.0, [(0, 0.0, time.monotonic(), 0.0)]
+
+    def count(self, result: Result) -> None:
+        # The task's dispatch and its end are events too.
+        self.events += len(result.events) + 2
+        self.busy += result.seconds
+        if self.events >= len(self.marks) * WINDOW:
+            self.marks.append((self.events, self.busy, time.monotonic(), time.process_time()))
+
+
+class SimulatedWorker:
+    """A fuzzer's slice yields `finds` inputs, and a judged batch takes as long as a slice."""
+
+    def __init__(self, meter: Meter, seconds: float, finds: int) -> None:
+        self._meter, self._seconds, self._finds = meter, seconds, finds
+
+    async def perform(self, job: Job) -> Result:
+        msgspec.msgpack.encode(job)
+        result = Result(seconds=self._seconds if job.task else 0.0)
+        await asyncio.sleep(result.seconds)
+        if isinstance(job.task, Execute):
+            for input_id in job.inputs:
+                trial = Trial(input=input_id, outcome="none", sides={"before": _RUN, "after": _RUN})
+                result.events.append(events.TrialFinished(trial=trial))
+        elif isinstance(job.task, Fuzz):
+            for number in range(self._finds):
+                content = f"{job.search} {job.task_id} {number} ".encode() * 4
+                input_id = hashlib.sha256(content).hexdigest()
+                result.contents[input_id] = content
+                result.events.append(
+                    events.InputAdded(
+                        id=input_id, origin="fuzzer", size=len(content), task_id=job.task_id
+                    )
+                )
+            result.events.append(events.Fuzzed(lane=job.task.lane, executions=300))
+        self._meter.count(result)
+        return msgspec.msgpack.decode(msgspec.msgpack.encode(result), type=Result)
+
+    async def is_alive(self) -> bool:
+        return True
+
+    def forget(self, search: str) -> None:
+        pass
+
+
+def launch(folder: str, policy: str) -> Launch:
+    target = Line("main.c", 30)
+    version = Version("revision", "build", ("prog",), (Target(target, (target,)),))
+    subject = Subject(
+        kind="commit", project="simulated", name="HEAD", sides={"before": version, "after": version}
+    )
+    settings = Settings(run="prog @@", policy=policy, budget=3600)
+    started = events.RunStarted(
+        name="simulated", started_at="", version="", settings=settings, subject=subject
+    )
+    seed = events.InputAdded(id=events.content_id(b"seed"), origin="given", size=4)
+    return Launch(folder=folder, started=started, opening=(seed,), contents={seed.id: b"seed"})
+
+
+async def measure(options: argparse.Namespace, folder: str) -> Meter:
+    meter = Meter()
+
+    async def start(is_only: bool) -> SimulatedWorker:
+        return SimulatedWorker(meter, options.task_seconds, options.finds)
+
+    roles: tuple[Role, ...] = ("executor", "mutator")
+    controller = Controller(
+        {role: Pool(start, options.workers // 2) for role in roles}, options.searches
+    )
+    runs = [
+        asyncio.create_task(controller.run(launch(f"{folder}/{number}", options.policy)))
+        for number in range(options.searches)
+    ]
+    while meter.events < options.events and not any(run.done() for run in runs):
+        await asyncio.sleep(0.1)
+    await controller.interrupt()
+    await asyncio.gather(*runs, return_exceptions=True)
+    if meter.events < options.events:
+        raise SystemExit(f"A search ended after {meter.events} events: {runs}")
+    return meter
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workers", type=int, default=256, help="half judge and half fuzz")
+    parser.add_argument("--task-seconds", type=float, default=1.0)
+    parser.add_argument("--finds", type=int, default=16, help="new inputs from a fuzzer's slice")
+    parser.add_argument("--searches", type=int, default=1)
+    parser.add_argument("--policy", default="hound")
+    parser.add_argument("--events", type=int, default=110_000)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        meter = asyncio.run(measure(options, folder))
+
+    print(f"SIMULATED workers: {vars(options)}")
+    print(f"{'events':>17}  {'CPU per event':>13}  {'events/s':>8}")
+    # The first window holds the start, when there is nothing to do yet.
+    marks = meter.marks[1:]
+    for (first, _, wall, cpu), (last, _, later_wall, later_cpu) in itertools.pairwise(marks):
+        cost, rate = (later_cpu - cpu) / (last - first), (last - first) / (later_wall - wall)
+        print(f"{first:>7} - {last:>7}  {cost * 1e6:>10.0f} us  {rate:>8.0f}")
+    if len(marks) > 1:
+        _, busy, wall, cpu = (last - first for first, last in zip(marks[0], marks[-1], strict=True))
+        print(
+            f"Workers busy: {busy / wall / options.workers:.1%}. Controller CPU: {cpu / wall:.0%}."
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,309 @@
+"""linehound's overheads as ratios, each measured side by side with what it is compared to.
+
+    python bench/speed.py SUITE_FOLDER [--subject tiny|lua|libxml2]... [--row NAME]...
+
+SUITE_FOLDER is what `python bench/debian.py` made. Nothing else may run on the machine: CPU time
+is that of the whole machine, since sandboxed processes are no children of ours.
+"""
+
+import argparse
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from linehound.actors import cluster
+from linehound.events import Fuzzed, TrialFinished
+from linehound.runtime import build_systems
+from linehound.runtime.command import Command
+from linehound.runtime.git import Repository
+from linehound.settings import Settings
+from linehound.storage.stored import StoredRun
+from linehound.workflows import demo
+from linehound.workflows.prepare import Preparer
+from linehound.workflows.suite import load_suite
+
+INPUTS = 1500
+FUZZ_SECONDS = 30
+CORES = len(os.sched_getaffinity(0))
+# The policy of `check`, named so that it runs on Ray as any search does.
+JUDGE_ONLY = "linehound.policies.check:Check"
+BARE_RAY = """
+import ray
+from linehound.actors.cluster import private_home, environment
+with private_home() as home, environment({"HOME": str(home)}):
+    ray.init("local", include_dashboard=False, _temp_dir=str(home), logging_level="error")
+    actor = ray.remote(type("Actor", (), {"ping": lambda self: None})).remote()
+    ray.get(actor.ping.remote())
+    print(flush=True)
+    ray.shutdown()
+"""
+
+
+@dataclass
+class Subject:
+    """A copy of a repository, in which the branch `next` follows `commit` and changes one file."""
+
+    repo: Path
+    commit: str
+    run: str
+    build: str | None
+    # An input, with {} where a number makes it unlike the others.
+    sample: str
+    work: Path
+
+    def options(self) -> list[str]:
+        build = ["--build", self.build] if self.build else []
+        return ["--repo", str(self.repo), "--run", self.run, "--minimise-for", "0", *build]
+
+    def inputs(self, count: int) -> Path:
+        folder = self.work / f"inputs-{count}"
+        folder.mkdir(exist_ok=True)
+        for number in range(count):
+            (folder / str(number)).write_text(self.sample.format(number))
+        return folder
+
+    def start(self, *arguments: str | Path) -> tuple["subprocess.Popen[bytes]", Path]:
+        out = Path(tempfile.mkdtemp(dir=self.work))
+        command = [sys.executable, "-m", "linehound", *arguments, *self.options(), "--out", out]
+        return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), out
+
+    def linehound(self, *arguments: str | Path) -> StoredRun:
+        process, out = self.start(*arguments)
+        process.wait()
+        run = StoredRun(out)
+        assert not run.summary.error, run.summary.error
+        return run
+
+    def until_first_trial(self, commit: str) -> float:
+        """From the command's start until the Controller's log shows a judged input."""
+        started = time.time()
+        process, out = self.start("commit", commit, "--budget", "1", "--seeds", self.inputs(1))
+        process.wait()
+        first = next(r for r in StoredRun(out).records() if isinstance(r.event, TrialFinished))
+        parts = sorted((out / "log").glob("*.parquet"))
+        return max(p for p in parts if int(p.stem) <= first.seq).stat().st_mtime - started
+
+
+def machine_cpu() -> float:
+    user, nice, system, _, _, irq, softirq = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
+
+
+def cost(work: Callable[[], object], clock: Callable[[], float] = machine_cpu) -> float:
+    started = clock()
+    work()
+    return clock() - started
+
+
+def plain_build(subject: Subject) -> float:
+    """The project's own build with its own flags and AddressSanitizer, in no sandbox."""
+    repository, tree = Repository(subject.repo), subject.work / "plain"
+    files = repository.tree(repository.resolve(subject.commit))
+    tree.mkdir()
+    files.export(tree, list(files.files), time.time())
+    shims = subject.work / "shims"
+    shims.mkdir()
+    for name in ("cc", "gcc"):
+        (shims / name).write_text('#!/bin/sh\nexec clang -g -fsanitize=address "$@"\n')
+        (shims / name).chmod(0o755)
+    recipe = build_systems.detect(files.files, subject.build)
+    variables = {"PATH": f"{shims}:{os.environ['PATH']}", "MAKEFLAGS": f"-j{CORES}"}
+    environment = os.environ | variables | {"ASAN_OPTIONS": "detect_leaks=0"}
+    script = f"{recipe.configure or 'true'} && {recipe.compile}"
+    return cost(
+        lambda: subprocess.run(script, shell=True, cwd=tree, env=environment, capture_output=True),
+        time.monotonic,
+    )
+
+
+def builds(subject: Subject) -> Iterator[tuple[str, float, float]]:
+    plain = plain_build(subject)
+    cold = subject.until_first_trial(subject.commit)
+    yield "cold cache to first trial / one plain build (s)", cold, plain
+    yield "next commit / cold (s)", subject.until_first_trial("next"), cold
+
+
+def start_up(subject: Subject) -> Iterator[tuple[str, float, float]]:
+    def bare() -> float:
+        started = time.monotonic()
+        environment = os.environ | cluster.QUIET | cluster.LOOPBACK_ONLY
+        command = [sys.executable, "-c", BARE_RAY]
+        with subprocess.Popen(
+            command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        ) as ray:
+            assert ray.stdout and ray.stdout.readline()
+            return time.monotonic() - started
+
+    yield (
+        "warm cache to first trial / bare Ray (s)",
+        subject.until_first_trial(subject.commit),
+        bare(),
+    )
+
+
+def judging(subject: Subject) -> Iterator[tuple[str, float, float]]:
+    """What each further input costs: a run with many, less a run with few."""
+    command = Command.parse(subject.run)
+    program = next(
+        path
+        for path in (subject.work / "plain").rglob(command.program)
+        if path.is_file() and path.read_bytes()[:4] == b"\x7fELF"
+    )
+    few, many = subject.inputs(INPUTS // 10), subject.inputs(INPUTS + INPUTS // 10)
+
+    def bare() -> None:
+        silent = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)]
+        for file in few.iterdir():
+            argv = command.argv(str(program), str(file))
+            os.waitpid(
+                os.posix_spawn(
+                    program, argv, {"ASAN_OPTIONS": "detect_leaks=0"}, file_actions=silent
+                ),
+                0,
+            )
+
+    def check(inputs: Path) -> StoredRun:
+        return subject.linehound("check", subject.commit, inputs)
+
+    def search(inputs: Path, workers: int = CORES) -> StoredRun:
+        options = ("--policy", JUDGE_ONLY, "--seeds", inputs, "--workers", str(workers))
+        return subject.linehound("commit", subject.commit, *options)
+
+    def seconds_each(run: StoredRun) -> float:
+        """In the second half of the run, when every Executor is up."""
+        times = [r.seconds for r in run.records() if isinstance(r.event, TrialFinished)]
+        middle = times[len(times) // 2]
+        return (times[-1] - middle) / sum(moment > middle for moment in times)
+
+    two_starts = 2000 * cost(bare) / (INPUTS // 10)
+    extra = cost(lambda: check(many)) - cost(lambda: check(few))
+    yield "judged in check / two bare starts (CPU ms)", 1000 * extra / INPUTS, two_starts
+    runs = []
+    extra = cost(lambda: runs.append(search(many, 2))) - cost(lambda: search(few, 2))
+    yield "judged in a search / two bare starts (CPU ms)", 1000 * extra / INPUTS, two_starts
+    one = search(subject.inputs(INPUTS // 2), 1)
+    yield "two Executors / one (inputs a second)", 1 / seconds_each(runs[0]), 1 / seconds_each(one)
+
+
+def fuzzing(subject: Subject) -> Iterator[tuple[str, float, float]]:
+    seeds = subject.inputs(1)
+    options = ("--policy", "afl", "--keep-going", "--seeds", seeds, "--budget", str(FUZZ_SECONDS))
+    run = subject.linehound("commit", subject.commit, *options)
+    # A count is as old as the moment at which it last grew.
+    counts: dict[int, list[tuple[float, int]]] = {}
+    for record in run.records():
+        if isinstance(record.event, Fuzzed) and record.event.executions:
+            counts.setdefault(record.event.lane, []).append(
+                (record.seconds, record.event.executions)
+            )
+    ours = sum(sum(n for _, n in lane[1:]) / (lane[-1][0] - lane[0][0]) for lane in counts.values())
+
+    settings = Settings(repo=str(subject.repo), run=subject.run, build=subject.build)
+    build = Preparer(settings, print, False).commit(subject.commit).builds["after"]
+    command = Command.parse(subject.run)
+    argv = command.argv(str(build.tree / build.find_program(command.program)), "@@")
+    switches = ("NO_UI", "SKIP_CPUFREQ", "I_DONT_CARE_ABOUT_MISSING_CRASHES", "FAST_CAL")
+    environment = os.environ | {f"AFL_{name}": "1" for name in switches}
+    outs = [subject.work / f"afl-{lane}" for lane in range(CORES)]
+    with contextlib.ExitStack() as stack:
+        for lane, out in enumerate(outs):
+            fuzzer = [
+                "afl-fuzz",
+                "-i",
+                str(seeds),
+                "-o",
+                str(out),
+                "-V",
+                str(FUZZ_SECONDS),
+                "-s",
+                str(lane),
+            ]
+            # The fuzzed program is not ours, so it gets a read-only machine and no network.
+            box = [
+                "bwrap",
+                "--unshare-all",
+                "--ro-bind",
+                "/",
+                "/",
+                "--dev",
+                "/dev",
+                "--bind",
+                str(subject.work),
+                str(subject.work),
+            ]
+            stack.enter_context(
+                subprocess.Popen(
+                    [*box, *fuzzer, "--", *argv],
+                    env=environment,
+                    cwd=subject.work,
+                    stdout=subprocess.DEVNULL,
+                )
+            )
+    stats = ((out / "default" / "fuzzer_stats").read_text() for out in outs)
+    alone = sum(int(text.partition("execs_done")[2].split()[1]) for text in stats) / FUZZ_SECONDS
+    yield "whole system / afl-fuzz alone (executions a second)", ours, alone
+
+
+ROWS = {"builds": builds, "start-up": start_up, "judging": judging, "fuzzing": fuzzing}
+
+
+def subject_named(name: str, suite: Path, work: Path) -> Subject:
+    if name == "tiny":
+        repo, commit, build = demo.repository(), "HEAD", None
+        run, file, sample = demo.RUN, "conf.c", 'key = "value {}"\n'
+    else:
+        case = next(c for c in load_suite(str(suite / "suite.toml"), {}) if c.name.startswith(name))
+        repo, commit, build = Path(case.settings.repo), case.target, case.settings.build
+        run, file, sample = {
+            "lua": ("lua5.4 @@", "src/lbaselib.c", "print(1 + {})\n"),
+            "libxml2": ("xmllint --nonet @@", "tree.c", "<a>{}</a>\n"),
+        }[name]
+    copy = work / "repo"
+    git = [
+        "git",
+        "-C",
+        str(copy),
+        "-c",
+        "user.name=bench",
+        "-c",
+        "user.email=bench@example.invalid",
+    ]
+    subprocess.run(["git", "clone", "-q", repo, copy], check=True)
+    commit = Repository(copy).resolve(commit)
+    subprocess.run([*git, "checkout", "-qb", "next", commit], check=True)
+    with (copy / file).open("a") as source:
+        source.write("int added_by_the_benchmark(void) { return 1; }\n")
+    subprocess.run([*git, "commit", "-qam", "Add a function"], check=True)
+    return Subject(copy, commit, run, build, sample, work)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suite", type=Path)
+    parser.add_argument("--subject", action="append", choices=["tiny", "lua", "libxml2"])
+    parser.add_argument("--row", action="append", choices=ROWS, help="besides builds")
+    arguments = parser.parse_args()
+    for name in arguments.subject or ["tiny", "lua", "libxml2"]:
+        work = Path(tempfile.mkdtemp(prefix="linehound-speed-"))
+        os.environ["LINEHOUND_CACHE"] = str(work / "cache")
+        try:
+            subject = subject_named(name, arguments.suite, work)
+            for row in dict.fromkeys(["builds", *(arguments.row or ROWS)]):
+                for label, ours, theirs in ROWS[row](subject):
+                    print(
+                        f"{name:8} {label:54} {ours:8.2f} {theirs:8.2f} {ours / theirs:6.2f}",
+                        flush=True,
+                    )
+        finally:
+            shutil.rmtree(work)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+"""linehound from Python. docs/api.md has examples."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Literal, TypedDict, Unpack
+
+from linehound.report.model import Result
+from linehound.report.result import read_result
+from linehound.settings import CommitInfo, Goal, Level, Sanitizer, Settings, Technique
+from linehound.storage.stored import StoredRun
+from linehound.workflows import single
+from linehound.workflows.conductor import Silent
+from linehound.workflows.configuration import load_settings
+
+__all__ = ["Options", "Result", "check", "commit", "line", "open_run"]
+
+Location = str | os.PathLike[str]
+# Seconds, or text such as "5m".
+Duration = float | str
+
+
+class Options(TypedDict, total=False):
+    """The command line's settings. They win over LINEHOUND_* variables and linehound.toml."""
+
+    repo: Location
+    run: str
+    suffix: str
+    build: str
+    sanitizers: Sequence[Sanitizer]
+    sandbox: bool
+    timeout: Duration
+    goal: Goal
+    policy: str
+    without: Sequence[Technique]
+    seeds: Location
+    seed: int
+    keep_going: bool
+    model: str
+    api_base: str
+    judge_model: str
+    model_guard: bool
+    temperature: float
+    context_window: int
+    iterations: int
+    commit_info: CommitInfo
+    message: str
+    message_variant: Literal["enhanced", "reduced"]
+    model_command: bool
+    feedback: bool
+    budget: Duration
+    deadline: Duration
+    max_calls: int
+    max_tokens: int
+    max_cost: float
+    minimise_for: Duration
+    workers: int
+    address: str
+    out: Location
+    require: Level
+    fail_on: Literal["suspicious"]
+    hide_inputs: bool
+
+
+def commit(rev: str = "HEAD", **options: Unpack[Options]) -> Result:
+    """Search for a test of a commit, or of BASE...HEAD. Call it from the main thread."""
+    return read_result(single.search("commit", rev, _settings(options), Silent()))
+
+
+def line(place: str, rev: str = "HEAD", **options: Unpack[Options]) -> Result:
+    """Search for an input that executes FILE:LINE. Call it from the main thread."""
+    return read_result(single.search("line", place, _settings(options), Silent(), rev))
+
+
+def check(rev: str, inputs: Location | Iterable[Location], **options: Unpack[Options]) -> Result:
+    """Judge files, or folders of them, on both sides of a commit, with no model and no Ray."""
+    given = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    paths = [os.fspath(path) for path in given]
+    return read_result(single.check(rev, paths, _settings(options), Silent()))
+
+
+def open_run(folder: Location) -> Result:
+    """The result of a stored run, which need not have finished. Nothing is run or written."""
+    return read_result(StoredRun(folder))
+
+
+def _settings(options: Options) -> Settings:
+    return load_settings(
+        {
+            name: os.fspath(value) if isinstance(value, os.PathLike) else value
+            for name, value in options.items()
+        }
+    )

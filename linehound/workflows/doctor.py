@@ -1,0 +1,214 @@
+"""Tries each tool the way that a run uses it, on the demo's parser."""
+
+import contextlib
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from linehound.actors.cluster import Cluster, environment
+from linehound.errors import LinehoundError, ToolError
+from linehound.runtime import cache, toolchain
+from linehound.runtime.afl import Fuzzer
+from linehound.runtime.command import Command
+from linehound.runtime.executor import Testbench
+from linehound.runtime.gdb import observe
+from linehound.runtime.sandbox import Sandbox
+from linehound.runtime.scripts import run_script
+from linehound.settings import Settings
+from linehound.tasks import Fuzz, Query
+from linehound.verdicts import Execution
+from linehound.workflows import demo
+from linehound.workflows.prepare import Prepared, Preparer
+
+_PATIENCE_SECONDS = 60
+_VALID, _OVERFLOWING = b"key = value\n", b'key = "\\\n'
+_OPTIONAL_TOOLS = {
+    "ccache": ("ccache",),
+    "cmake": ("cmake",),
+    "meson": ("meson", "ninja"),
+    "autotools": ("autoreconf", "automake", "libtoolize"),
+}
+_INSTALL = "run scripts/system-packages from a clone of linehound, or apt-get install"
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    # "missing": an optional tool failed. "skipped": one that this check rests on did.
+    status: Literal["ok", "failed", "missing", "skipped"]
+    detail: str
+    remedy: str | None = None
+
+
+class _Probe(NamedTuple):
+    name: str
+    attempt: Callable[[], str]
+    remedy: str
+    after: tuple[str, ...] = ()
+
+
+def examine(sandboxed: bool) -> Iterator[Check]:
+    yield _outcome(_Probe("cache", _try_cache, "name a folder of your own in LINEHOUND_CACHE"))
+    # A cached build would hide a compiler that has broken since.
+    with tempfile.TemporaryDirectory() as folder, environment({"LINEHOUND_CACHE": folder}):
+        working = set()
+        for probe in _Machine(sandboxed).probes():
+            if broken := [name for name in probe.after if name not in working]:
+                yield Check(probe.name, "skipped", f"needs {' and '.join(broken)}")
+                continue
+            check = _outcome(probe)
+            if check.status == "ok":
+                working.add(probe.name)
+            yield check
+
+
+def _outcome(probe: _Probe) -> Check:
+    try:
+        return Check(probe.name, "ok", probe.attempt())
+    except (LinehoundError, OSError, subprocess.SubprocessError) as error:
+        is_optional = probe.name in _OPTIONAL_TOOLS
+        return Check(probe.name, "missing" if is_optional else "failed", str(error), probe.remedy)
+
+
+def _try_cache() -> str:
+    cache.root().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=cache.root()):
+        return f"{cache.root()} can be written"
+
+
+class _Machine:
+    """Later probes use what earlier ones have made."""
+
+    _settings: Settings
+    _prepared: Prepared
+
+    def __init__(self, sandboxed: bool) -> None:
+        self._sandboxed = sandboxed
+
+    def probes(self) -> Iterator[_Probe]:
+        boxed, built = ("sandbox",), ("clang",)
+        yield _Probe("git", self._git, f"{_INSTALL} git")
+        yield _Probe("sandbox", self._sandbox, f"{_INSTALL} bubblewrap; allow user namespaces")
+        yield _Probe(
+            "clang",
+            self._clang,
+            f"{_INSTALL} make clang libclang-rt-N-dev (N is clang's version; on older systems "
+            "libclang-common-N-dev)",
+            ("git", "sandbox"),
+        )
+        yield _Probe(
+            "line coverage",
+            self._coverage,
+            f"{_INSTALL} binutils. If the sanitizer dies as it starts: sysctl vm.mmap_rnd_bits=28",
+            built,
+        )
+        yield _Probe("llvm-symbolizer", self._symbolizer, f"{_INSTALL} llvm", ("line coverage",))
+        yield _Probe("c++filt", self._demangler, f"{_INSTALL} binutils", boxed)
+        yield _Probe(
+            "gdb",
+            self._gdb,
+            f"{_INSTALL} gdb; allow ptrace (sysctl kernel.yama.ptrace_scope=1; in Docker: "
+            "--cap-add SYS_PTRACE)",
+            built,
+        )
+        yield _Probe("AFL++", self._fuzzer, f"{_INSTALL} afl++", built)
+        yield _Probe("python3", self._python, f"{_INSTALL} python3", built)
+        for name in _OPTIONAL_TOOLS:
+            packages = {"autotools": "autoconf automake libtool", "meson": "meson ninja-build"}
+            remedy = f"if you want it, apt-get install {packages.get(name, name)}"
+            yield _Probe(name, self._version_of(name), remedy, boxed)
+        yield _Probe("Ray", self._ray, "allow connections on loopback, and leave room in /tmp")
+
+    def _git(self) -> str:
+        self._settings = Settings(
+            repo=str(demo.repository()), run=demo.RUN, sandbox=self._sandboxed
+        )
+        return "made a repository"
+
+    def _sandbox(self) -> str:
+        self._output("true")
+        return "bubblewrap starts" if self._sandboxed else "switched off"
+
+    def _clang(self) -> str:
+        lines = (demo.repository() / "conf.c").read_text().splitlines()
+        number = next(n for n, line in enumerate(lines, 1) if "free(value)" in line)
+        preparer = Preparer(self._settings, lambda text: None, guided=False)
+        self._prepared = preparer.line(f"conf.c:{number}", "HEAD")
+        return f"{self._output('clang', '--version')} builds with AddressSanitizer"
+
+    def _coverage(self) -> str:
+        if not self._execute(_VALID).reached or self._execute(b"").reached:
+            raise ToolError("The lines that were counted are not those that ran.")
+        return "tells a line that ran from one that did not"
+
+    def _symbolizer(self) -> str:
+        failure = self._execute(_OVERFLOWING).failure
+        if not failure or not failure.project_frames:
+            raise ToolError("A heap overflow was not traced to its line.")
+        return f"traced a {failure.kind} to {failure.project_frames[0].line}"
+
+    def _demangler(self) -> str:
+        if self._output("c++filt", "_Z5parsei") != "parse(int)":
+            raise ToolError("A C++ name was not demangled.")
+        return "demangles a C++ name"
+
+    def _gdb(self) -> str:
+        build, query = self._prepared.builds["after"], Query(self._prepared.subject.name, "length")
+        (seen,), ending = observe(build, demo.RUN.split(), _VALID, "", [query], _PATIENCE_SECONDS)
+        if seen.values != (str(len("key")),):
+            raise ToolError(f"A variable was not read ({seen.status}): {seen.detail or ending}")
+        return "read a variable at a breakpoint"
+
+    def _fuzzer(self) -> str:
+        toolchain.require_tool("afl-fuzz")
+        if not toolchain.current().can_fuzz:
+            raise ToolError("afl-compiler-rt.o is in neither /usr/lib/afl nor /usr/local/lib/afl.")
+        fuzzer = Fuzzer(
+            Fuzz(lane=0, side="after", seeds=()),
+            [_VALID],
+            self._prepared.builds["after"],
+            self._prepared.subject,
+            Command.parse(demo.RUN),
+            self._settings,
+        )
+        with contextlib.closing(fuzzer):
+            for _ in range(_PATIENCE_SECONDS * 2):
+                harvest = fuzzer.harvest(0.5)
+                if harvest.problem:
+                    raise ToolError(harvest.problem)
+                if harvest.finds:
+                    return "found an input with new coverage"
+        raise ToolError(f"It found no new input in {_PATIENCE_SECONDS} s.")
+
+    def _python(self) -> str:
+        inputs, problem = run_script(
+            "import struct; open('input', 'w').write('x')", self._sandboxed
+        )
+        if problem or not inputs:
+            raise ToolError(problem or "A script wrote nothing.")
+        return "ran a script that writes an input"
+
+    def _ray(self) -> str:
+        with Cluster(Settings(workers=1)) as cluster:
+            cluster.open(1)
+            cluster.poll(0)
+        return "started on loopback, and an actor answered"
+
+    def _version_of(self, name: str) -> Callable[[], str]:
+        return lambda: ", ".join(self._output(tool, "--version") for tool in _OPTIONAL_TOOLS[name])
+
+    def _execute(self, content: bytes) -> Execution:
+        bench = Testbench(self._prepared.subject, self._prepared.builds, self._settings)
+        with contextlib.closing(bench):
+            return bench.try_once(content).sides["after"]
+
+    def _output(self, tool: str, *arguments: str) -> str:
+        """The first line that a tool prints in the sandbox."""
+        if not (path := toolchain.find_tool(tool)):
+            raise ToolError(f"{tool} is not installed in the system's folders.")
+        done = Sandbox(self._sandboxed).run([path, *arguments], cwd="/", timeout=_PATIENCE_SECONDS)
+        if done.returncode:
+            raise ToolError(f"{tool} failed: {done.stderr.decode(errors='replace').strip()}")
+        return done.stdout.decode(errors="replace").partition("\n")[0]

@@ -1,0 +1,156 @@
+"""Builds a project, measures which command reads its sample inputs, and writes linehound.toml."""
+
+import contextlib
+import json
+import os
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from linehound.errors import ToolError, UsageError
+from linehound.runtime import seeds
+from linehound.runtime.build import Build, matching_programs
+from linehound.runtime.builder import Builder
+from linehound.runtime.command import INPUT, Command
+from linehound.runtime.coverage import LineMap
+from linehound.runtime.git import Repository
+from linehound.runtime.runner import Runner
+from linehound.settings import Settings
+from linehound.targets import Line, Subject, Target, Version
+from linehound.workflows.configuration import PROJECT_FILE, user_settings
+from linehound.workflows.prepare import Tell
+
+# These keep the guessing to seconds, however large the project.
+_PROGRAMS, _SUFFIXES, _SAMPLES_PER_SUFFIX, _WATCHED_LINES = 12, 4, 4, 2000
+_TRIAL_SECONDS = 2.0
+_TEST_PROGRAM = re.compile(r"test|bench|check", re.IGNORECASE)
+_SUFFIX = re.compile(r"\.[\w+-]{1,32}")
+_WRITTEN = ("run", "suffix", "build", "sanitizers", "timeout")
+
+
+class Initialised(NamedTuple):
+    file: str
+    run: str
+    suffix: str
+    evidence: str
+    programs: list[str]
+    samples: list[str]
+
+
+class _Guess(NamedTuple):
+    run: str
+    suffix: str
+    # About how many lines run for the samples, but not for an empty input.
+    lines: int
+    is_test: bool
+
+
+def initialise(flags: Mapping[str, object], force: bool, tell: Tell) -> Initialised:
+    # An existing file is not read: it may be the broken one that is to be replaced.
+    settings = Settings(**user_settings(flags))
+    repository = Repository(settings.repo)
+    file = repository.folder / PROJECT_FILE
+    if os.path.lexists(file) and not force:
+        raise UsageError(f"{file} exists already. Edit it, or replace it with --force.")
+    program = Command.parse(settings.run).program if settings.run else None
+    tree = repository.tree(repository.resolve("HEAD"))
+    build = Builder(repository, settings, tell).build(tree, "HEAD", program)
+    if not build.programs:
+        raise UsageError(
+            "The build made no program. Give a command that builds one, such as a tool or an "
+            f"example that reads a file, with --build. The log: {build.log}"
+        )
+    samples = seeds.samples(tree, Subject(kind="line", project="", name=""), settings.suffix)
+    tell("Trying the programs on sample inputs")
+    # Of equals the first wins, which is a file rather than stdin.
+    best = max(
+        _guesses(build, samples, settings),
+        key=lambda guess: guess.lines / (4 if guess.is_test else 1),
+    )
+    if best.lines:
+        evidence = f"The samples run about {best.lines} more lines than an empty input does."
+    else:
+        evidence = (
+            "No sample changed what it runs, so check that line: the program may need options."
+        )
+    suffix = best.suffix if best.lines else settings.suffix
+    _write(file, replace(settings, run=best.run, suffix=suffix))
+    labels = [sample.label for sample in samples]
+    return Initialised(str(file), best.run, suffix, evidence, build.programs, labels)
+
+
+def _guesses(build: Build, samples: list[seeds.Seed], settings: Settings) -> Iterator[_Guess]:
+    families: dict[str, list[bytes]] = defaultdict(list)
+    for sample in samples:
+        suffix = PurePosixPath(sample.label).suffix
+        suffix = settings.suffix or (suffix if _SUFFIX.fullmatch(suffix) else "")
+        families[suffix].append(sample.content)
+    tried = list(families.items())[:_SUFFIXES] or [(settings.suffix, [seeds.TRIVIAL])]
+    for program, runs in _commands(build, settings):
+        version, stride = _watching_all(build, program)
+        for run in runs:
+            for suffix, contents in tried:
+                runner = Runner(
+                    build, version, Command.parse(run), replace(settings, suffix=suffix), ()
+                )
+                with contextlib.closing(runner):
+                    lines = _lines_gained(runner, contents[:_SAMPLES_PER_SUFFIX])
+                yield _Guess(run, suffix, (lines or 0) * stride, _is_test(program))
+                if lines is None:
+                    break
+
+
+def _commands(build: Build, settings: Settings) -> Iterator[tuple[str, list[str]]]:
+    if settings.run:
+        yield build.find_program(Command.parse(settings.run).program), [settings.run]
+        return
+    for program in sorted(build.programs, key=lambda p: (_is_test(p), p.count("/")))[:_PROGRAMS]:
+        name = PurePosixPath(program).name
+        is_unique = matching_programs(name, build.programs) == [program]
+        word = shlex.quote(name if is_unique else program)
+        yield program, [f"{word} {INPUT}", f"{word} < {INPUT}"]
+
+
+def _is_test(program: str) -> bool:
+    return bool(_TEST_PROGRAM.search(program))
+
+
+def _watching_all(build: Build, program: str) -> tuple[Version, int]:
+    """A version whose targets are every so-manyth line of the program."""
+    mapped = LineMap.of(build, program)
+    lines = [Line(path, n) for path in mapped.files for n in sorted(mapped.executable(path))]
+    stride = len(lines) // _WATCHED_LINES + 1
+    targets = tuple(Target(line, (line,)) for line in lines[::stride])
+    return Version("", build.key, tuple(build.programs), targets), stride
+
+
+def _lines_gained(runner: Runner, contents: list[bytes]) -> int | None:
+    """None for a program that does not start, or does not end by itself."""
+    reached = []
+    for content in (b"", *contents):
+        try:
+            execution = runner.run(content, fresh=True, timeout=_TRIAL_SECONDS)
+        except ToolError:
+            return None
+        if execution.cut_short and not content:
+            return None
+        reached.append(set(execution.reached))
+    return len(set.union(*reached) - reached[0])
+
+
+def _write(file: Path, settings: Settings) -> None:
+    lines = ["# Settings of linehound. In `run`, @@ is the input file."]
+    for name in _WRITTEN:
+        if (value := getattr(settings, name)) != getattr(Settings(), name):
+            # JSON's strings, numbers and lists are TOML's too.
+            lines.append(f"{name} = {json.dumps(value, ensure_ascii=False)}")
+    # Renaming replaces a link, rather than what it leads to.
+    partial = file.with_name(f".{file.name}.{os.getpid()}")
+    with partial.open("x", encoding="utf-8", errors="replace") as opened:
+        opened.write("\n".join(lines) + "\n")
+    partial.replace(file)

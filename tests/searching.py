@@ -1,0 +1,161 @@
+"""Runs linehound's commands on one small project: with Ray, or with workers in this process."""
+
+import asyncio
+import json
+import signal
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from io import StringIO
+
+import pytest
+from model_server import MODEL
+from projects import MAKEFILE, commit, make_repo, program
+
+from linehound import cli
+from linehound.actors.controller import Controller
+from linehound.actors.local import ThreadWorker
+from linehound.actors.model_workers import ModelWorker
+from linehound.actors.pool import Pool
+from linehound.actors.staffing import staff_for
+from linehound.policies.base import is_idle
+from linehound.policies.cleverest import Cleverest
+from linehound.storage.stored import StoredRun
+from linehound.tasks import MODEL_ROLES, Stop
+from linehound.workflows import conductor
+
+_SECRET = (
+    "int magic = (unsigned char)text[1];",
+    "if (size == 2 && magic == 255)",
+    'puts("secret");',
+)
+
+
+def _source(copied, word):
+    return program(
+        *_SECRET,
+        "if (text[0] == 'k') {",
+        "char *key = malloc(8);",
+        f"memcpy(key, text, {copied});",
+        f"""puts(text[1] == 'd' ? "{word}" : "a key was read");""",
+        "free(key);",
+        "}",
+    )
+
+
+BEFORE, AFTER = _source("size < 8 ? size : 8", "old"), _source("size", "new")
+MESSAGE = "Copy a key whole when the line starts with k"
+MISS, NEAR, DIFFERENT, BUG = "nothing\n", "key\n", "kd\n", "key that is too long\n"
+
+
+def keys_repo(folder):
+    """Its last commit overflows on BUG, and prints something else for DIFFERENT."""
+    make_repo(folder, {"Makefile": MAKEFILE, "main.c": BEFORE})
+    commit(folder, {"main.c": AFTER}, MESSAGE)
+    return folder
+
+
+def block(text, tag="input"):
+    return f"```{tag}\n{text}```\n"
+
+
+def served_by(server, name=MODEL):
+    return ["--model", name, "--api-base", server.url]
+
+
+def seeds_in(folder, *texts):
+    folder.mkdir()
+    for number, text in enumerate(texts):
+        (folder / str(number)).write_text(text)
+    return ["--seeds", folder]
+
+
+def logged(folder, kind):
+    return [r.event for r in StoredRun(folder).records() if isinstance(r.event, kind)]
+
+
+class OneCall(Cleverest):
+    """A small model's replies are often unusable, and each further try takes a while."""
+
+    def iterate(self, state):
+        if state.attempts and is_idle(state):
+            return Stop("one call is made")
+        return super().iterate(state)
+
+
+@dataclass
+class Ending:
+    status: int
+    stdout: str
+    stderr: str
+
+    def __getitem__(self, key):
+        return json.loads(self.stdout)[key]
+
+
+class _Model(ModelWorker):
+    async def is_alive(self):
+        return True
+
+    def forget(self, search):
+        pass
+
+
+class InProcess:
+    """A `Cluster` with the real Controller and the real workers, but without Ray's start."""
+
+    def __init__(self, settings):
+        self.workers = settings.workers or 2
+        self._staff = staff_for(settings, self.workers, gpus=0)
+        self._loop, self._threads, self._running = asyncio.Runner(), [], {}
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._loop.close()
+        for worker in self._threads:
+            worker.thread.shutdown()
+
+    def open(self, ways):
+        async def thread(is_only):
+            self._threads.append(ThreadWorker())
+            return self._threads[-1]
+
+        async def model(is_only):
+            return _Model()
+
+        pools = {}
+        for group in self._staff:
+            start = model if group.roles[0] in MODEL_ROLES else thread
+            pools |= dict.fromkeys(group.roles, Pool(start, group.size, group.jobs_each))
+        self._controller = Controller(pools, ways)
+        self.divide = self._controller.divide
+
+    def start(self, launch):
+        self._running[self._loop.get_loop().create_task(self._controller.run(launch))] = launch
+
+    def poll(self, seconds):
+        first = asyncio.wait(self._running, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        done, _ = self._loop.run(first)
+        ended = {self._running.pop(task).folder: task.result() for task in done}
+        return ended, self._controller.statuses()
+
+
+def linehound(*arguments):
+    """The command, with --json, in this process."""
+    stdout, stderr = StringIO(), StringIO()
+    with pytest.MonkeyPatch.context() as patch, redirect_stdout(stdout), redirect_stderr(stderr):
+        patch.setattr(conductor, "Cluster", InProcess)
+        patch.setattr(signal, "signal", lambda *_: None)
+        patch.setattr(sys, "argv", ["linehound", *map(str, arguments), "--json"])
+        with pytest.raises(SystemExit) as ended:
+            cli.main()
+    assert "Traceback" not in stderr.getvalue(), stderr.getvalue()
+    return Ending(ended.value.code, stdout.getvalue(), stderr.getvalue())
+
+
+def on(repo, out):
+    """Time limits that no load on the machine turns into a result."""
+    limits = ["--timeout", "30", "--minimise-for", "0", "--workers", "2"]
+    return ["--repo", repo, "--run", "prog @@", "--out", out, *limits]

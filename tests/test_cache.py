@@ -1,0 +1,102 @@
+"""The build cache: hits by content, sharing, damage, its bound and a full disk."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from judging import OVERFLOW, SAFE, preparer, trial_of
+from projects import change, commit
+
+from linehound.errors import ToolError, UsageError
+from linehound.runtime import cache
+
+
+@pytest.fixture
+def repo(tmp_path):
+    """Sources that no other test has built."""
+    return change(tmp_path / "repo", f"// {tmp_path}\n{SAFE}", f"// {tmp_path}\n{OVERFLOW}")
+
+
+def told_while_preparing(repo, **options):
+    told = []
+    preparer(repo, told.append, **options).commit("HEAD")
+    return told
+
+
+def test_builds_are_known_by_content_and_not_by_commit(repo, tmp_path):
+    assert len(told_while_preparing(repo)) == 2
+    commit(repo, {"main.c": f"// {tmp_path}\n{SAFE}"}, "Revert")
+    assert told_while_preparing(repo) == []
+    assert len(told_while_preparing(repo, build="make prog")) == 2
+
+
+def test_two_runs_that_share_a_cache_build_each_side_once(repo):
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(told_while_preparing, [repo, repo])
+    assert len(first + second) == 2
+
+
+@pytest.mark.parametrize("name", ["tree/prog", "tree/main.c", "manifest.json", "complete"])
+def test_a_truncated_build_is_named_and_made_again(repo, name):
+    folder = preparer(repo).commit("HEAD").builds["after"].folder
+    os.truncate(folder / name, (folder / name).stat().st_size // 8)
+    assert f"{folder} was damaged" in told_while_preparing(repo)[0]
+    assert trial_of(repo).outcome == "bug"
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("LINEHOUND_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def fill(folder):
+    (folder / "data").write_bytes(bytes(1000))
+
+
+def test_any_truncated_entry_is_named_and_made_again(empty_cache, caplog):
+    folder = cache.obtain("toolchains", "key", fill)
+    os.truncate(folder / "data", 999)
+    assert (cache.obtain("toolchains", "key", fill) / "data").stat().st_size == 1000
+    assert f"{folder} was damaged" in caplog.text
+
+
+def test_the_bound_evicts_the_oldest_and_spares_what_may_be_in_use(empty_cache, monkeypatch):
+    for key, used in (("oldest", 1), ("old", 2), ("fresh", None)):
+        os.utime(cache.obtain("builds", key, fill) / "complete", used and (used, used))
+
+    def left_with(gigabytes):
+        monkeypatch.setenv("LINEHOUND_CACHE_GB", gigabytes)
+        cache.trim()
+        return {folder.name for folder in empty_cache.glob("builds/*/")}
+
+    assert left_with("2.5e-6") == {"old", "fresh"}
+    assert left_with("0") == {"fresh"}
+    with pytest.raises(UsageError, match="must be a number"):
+        left_with("plenty")
+
+
+def test_a_cache_that_cannot_be_written_says_so(empty_cache):
+    empty_cache.write_text("a file")
+    with pytest.raises(ToolError, match="LINEHOUND_CACHE"):
+        cache.obtain("builds", "key", fill)
+
+
+@pytest.mark.parametrize("ballast", [2 << 20, 0], ids=["export", "link"])
+def test_a_full_disk_is_status_3_in_words(repo, tmp_path, ballast):
+    commit(repo, {"ballast": bytes(ballast), "main.c": SAFE})
+    (tmp_path / "small").mkdir()
+    mount = 'mount -t tmpfs -o size=1m small "$LINEHOUND_CACHE" && exec "$@"'
+    command = [sys.executable, "-m", "linehound", "check", "HEAD", repo / "Makefile"]
+    done = subprocess.run(
+        ["unshare", "-rm", "sh", "-c", mount, "sh", *command, "--run", "prog", "--out", "../out"],
+        cwd=repo,
+        env=os.environ | {"LINEHOUND_CACHE": str(tmp_path / "small")},
+        capture_output=True,
+        text=True,
+    )
+    said = done.stdout + done.stderr
+    assert (done.returncode, "Traceback" in said) == (3, False), said
+    assert "LINEHOUND_CACHE" in said

@@ -1,0 +1,109 @@
+"""Runs on real Ray that lose an actor, their driver or a whole node."""
+
+import random
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from faulty_runs import ACTORS, DRIVER, survive
+from model_server import ModelServer, Stall
+from ray_runs import Driver, wait_until
+from searching import (
+    BUG,
+    DIFFERENT,
+    MISS,
+    NEAR,
+    block,
+    keys_repo,
+    linehound,
+    logged,
+    on,
+    served_by,
+)
+
+from linehound import events
+from linehound.storage.folder import Folder
+from linehound.storage.stored import StoredRun
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return keys_repo(tmp_path / "keys")
+
+
+def test_each_kind_of_actor_and_the_driver_may_be_killed(repo, tmp_path):
+    out = survive(repo, tmp_path, [*ACTORS, DRIVER], random.Random(1))
+    assert logged(out, events.TaskLost)
+    assert len(logged(out, events.Resumed)) == 2
+
+
+def test_cleverest_finds_the_bug_through_ctrl_c_and_kill_and_pays_for_no_reply_twice(
+    repo, tmp_path
+):
+    out = tmp_path / "run"
+    replies = [block(MISS), block(DIFFERENT), Stall(), block(NEAR), Stall(), block(BUG)]
+    with ModelServer(replies) as server:
+        options = [*served_by(server), "--policy", "cleverest", "--judge-model", "none"]
+        with Driver("commit", *on(repo, out), *options, "--budget", "1h") as driver:
+            driver.until(lambda: len(server.prompts) == 3, "the third call")
+            driver.interrupt()
+            interrupted = driver.clean_ending()
+        assert interrupted.status == 130
+        assert f"linehound resume {out}" in interrupted.stderr
+        assert "differs" in (out / "result.json").read_text()
+
+        with Driver("resume", out) as driver:
+            driver.until(lambda: len(server.prompts) == 5, "the fifth call")
+            assert "Another linehound" in linehound("resume", out)["error"]
+            driver.kill()
+            driver.clean_ending()
+        had = list(StoredRun(out).records())
+        ending = linehound("resume", out)
+
+    assert (ending.status, ending["outcome"], ending["usage"]["calls"]) == (1, "bug", 4)
+    assert Path(ending["input"]).read_text() == BUG
+    assert list(StoredRun(out).records())[: len(had)] == had
+    # Only the calls that got no reply were made again.
+    assert list(Counter(server.prompts).values()) == [1, 1, 2, 2]
+    for feedback in ("did not reach", "differ in stdout", "Changed lines that ran", "was read"):
+        assert feedback in server.prompts[-1]
+        assert feedback not in server.prompts[0]
+    assert linehound("replay", out)["mismatches"] == []
+
+
+def test_a_campaign_on_two_nodes_outlives_one_of_them(repo, tmp_path):
+    (tmp_path / "seeds").mkdir()
+    (tmp_path / "seeds" / "near").write_text(NEAR)
+    names = ["a", "b", "c", "d"]
+    suite = tmp_path / "suite.csv"
+    suite.write_text("name,commit\n" + "".join(f"{name},HEAD\n" for name in names))
+    out, far_cache, address = tmp_path / "campaign", tmp_path / "far", tmp_path / "address"
+    token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "made-up-for-this-test"}
+
+    def fuzzing_runs():
+        runs = Folder(out).runs() if (out / "campaign.json").exists() else []
+        return [run for run in runs if logged(run, events.Fuzzed)]
+
+    with Driver(address, far_cache, module="two_nodes", variables=token) as nodes:
+        nodes.until(address.exists, "the cluster")
+        options = ["--address", address.read_text(), "--seeds", tmp_path / "seeds", "--jobs", "2"]
+        policy = ["--policy", "two_nodes:UntilLoss", "--budget", "1h"]
+        with Driver(
+            "campaign", suite, *on(repo, out), *options, *policy, variables=token
+        ) as driver:
+            driver.until(lambda: len(fuzzing_runs()) == 2, "both fuzzers")
+            driver.until(lambda: len(list(far_cache.glob("builds/*/complete"))) == 2, "the builds")
+            nodes.process.stdin.write(b"kill the far node\n")
+            nodes.process.stdin.flush()
+            wait_until(lambda: not address.exists(), "the node's end")
+            ending = driver.clean_ending()
+
+    assert [(run["name"], run["outcome"]) for run in ending["runs"]] == [(n, "bug") for n in names]
+    runs = Folder(out).runs()
+    assert any(logged(run, events.TaskLost) for run in runs)
+    for run in runs:
+        assert len(logged(run, events.RunFinished)) == 1
+        judged = [event.trial.input for event in logged(run, events.TrialFinished)]
+        assert len(judged) == len(set(judged))
+    built = {version.build for version in StoredRun(runs[0]).state.subject.sides.values()}
+    assert {marker.parent.name for marker in far_cache.glob("builds/*/complete")} == built

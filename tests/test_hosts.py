@@ -1,0 +1,75 @@
+"""A host that lacks something either works or says what it lacks. None of it is ever a bug."""
+
+import functools
+
+import pytest
+from judging import NEW, OLD, OVERFLOW, SAFE, bench_for, check, trial_of
+from projects import change, make_repo, program
+
+from linehound.runtime import sandbox, toolchain
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return tmp_path / "repo"
+
+
+def test_without_user_namespaces_only_no_sandbox_runs(repo, tmp_path, monkeypatch):
+    bwrap = tmp_path / "bwrap"
+    bwrap.write_text("#!/bin/sh\necho 'bwrap: No permissions to create namespace' >&2; exit 1\n")
+    bwrap.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    untried = functools.cache(sandbox._base_command.__wrapped__)
+    monkeypatch.setattr(sandbox, "_base_command", untried)
+    summary = check(change(repo, SAFE, OVERFLOW)).summary
+    assert summary.exit_status == 3
+    assert "user namespaces" in summary.error and "--no-sandbox" in summary.error
+    assert check(repo, sandbox=False).summary.outcome == "bug"
+
+
+def test_without_afl_inputs_are_still_judged(repo, monkeypatch):
+    monkeypatch.setattr(toolchain, "_AFL_RUNTIMES", ())
+    assert not toolchain.current().can_fuzz
+    assert check(change(repo, SAFE, OVERFLOW)).summary.outcome == "bug"
+
+
+def test_without_ptrace_leak_detection_is_an_error(repo):
+    headers = ("linux/filter", "linux/seccomp", "sys/prctl", "sys/syscall")
+    forbid_ptrace = (
+        "struct sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),",
+        "    BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_ptrace, 0, 1),",
+        "    BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | 1), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};",
+        "prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules});",
+    )
+    above = "".join(f"#include <{name}.h>\n" for name in headers)
+    change(repo, *(program(line, *forbid_ptrace, above=above) for line in (OLD, NEW)))
+    assert trial_of(repo).outcome == "reached"
+    summary = check(repo, sanitizers=("address", "leak")).summary
+    assert summary.exit_status == 3
+    assert "needs ptrace" in summary.error
+
+
+def dying_early(repo, one_in):
+    """As an old AddressSanitizer does under high mmap entropy: before any of the project's code."""
+    early = (
+        "#include <signal.h>\n#include <unistd.h>\n"
+        "static void start(void) {\n"
+        f"    unsigned char c; getentropy(&c, 1); if (c % {one_in} == 0) raise(SIGSEGV);\n}}\n"
+        '__attribute__((section(".preinit_array"), used)) static void (*first)(void) = start;\n'
+    )
+    # Assembly that is asked for is not instrumented.
+    makefile = "prog:\n\t$(CC) -S early.c && as -o early.o early.s\n\t$(CC) -o $@ main.c early.o\n"
+    files = {"Makefile": makefile, "early.c": early, "main.c": program(OLD)}
+    return make_repo(repo, files, {"main.c": program(NEW)})
+
+
+def test_a_sanitizer_that_often_dies_as_it_starts_is_started_again(repo):
+    with bench_for(dying_early(repo, one_in=4)) as bench:
+        trials = [bench.judge(b"x") for _ in range(15)]
+    assert {(trial.outcome, trial.finding) for trial in trials} == {("reached", None)}
+
+
+def test_a_sanitizer_that_never_starts_is_an_error(repo):
+    summary = check(dying_early(repo, one_in=1)).summary
+    assert summary.exit_status == 3
+    assert "linehound doctor" in summary.error

@@ -1,0 +1,52 @@
+"""Two Ray nodes on loopback, the far one with a cache of its own.
+
+python -m two_nodes ADDRESS_FILE FAR_CACHE: a line on stdin kills the far node and removes the file.
+"""
+
+import sys
+from pathlib import Path
+
+from linehound.actors.cluster import LOOPBACK_ONLY, QUIET, environment, private_home
+from linehound.policies.afl import Afl
+from linehound.policies.base import routine
+from linehound.policies.fuzzing import stock_fuzzing
+from linehound.tasks import Wait
+
+
+class UntilLoss(Afl):
+    """Holds the first two targets open until their node is gone, however slow the machine is.
+
+    A real policy never looks at the world: this one could not be replayed.
+    """
+
+    def decide(self, state):
+        is_whole = Path(state.settings.seeds).with_name("address").exists()
+        if is_whole and state.lanes:
+            return routine(state) or stock_fuzzing(state, state.corpus.seeds, "fuzz on")
+        if any(lane.running for lane in state.lanes.values()) and state.first_clean_bug_at:
+            return routine(state) or Wait("the last slice tells whether its worker lives")
+        return super().decide(state)
+
+
+def main(address_file, far_cache):
+    with private_home() as home, environment(QUIET | LOOPBACK_ONLY | {"HOME": str(home)}):
+        from ray.cluster_utils import Cluster
+
+        cluster = Cluster()
+        node = {"num_cpus": 1, "object_store_memory": 100 << 20, "node_ip_address": "127.0.0.1"}
+        try:
+            cluster.add_node(**node, include_dashboard=False, temp_dir=str(home))
+            with environment({"LINEHOUND_CACHE": far_cache}):
+                far = cluster.add_node(**node)
+            Path(f"{address_file}.new").write_text(cluster.address)
+            Path(f"{address_file}.new").rename(address_file)
+            sys.stdin.readline()
+            cluster.remove_node(far, allow_graceful=False)
+            Path(address_file).unlink()
+            sys.stdin.read()
+        finally:
+            cluster.shutdown()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:3])
