@@ -33,6 +33,7 @@ class Options(TypedDict, total=False):
     policy: str
     without: Sequence[Technique]
     seeds: Location
+    embeddings: bool
     seed: int
     keep_going: bool
     model: str

@@ -65,7 +65,7 @@ def initialise(flags: Mapping[str, object], force: bool, tell: Tell) -> Initiali
             "The build made no program. Give a command that builds one, such as a tool or an "
             f"example that reads a file, with --build. The log: {build.log}"
         )
-    samples = seeds.samples(tree, Subject(kind="line", project="", name=""), settings.suffix)
+    samples = seeds.samples(tree, Subject(kind="line", project="", name=""), settings)
     tell("Trying the programs on sample inputs")
     # Of equals the first wins, which is a file rather than stdin.
     best = max(
