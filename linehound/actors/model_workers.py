@@ -16,7 +16,14 @@ from linehound.errors import LinehoundError, ModelError, UsageError
 from linehound.runtime import judge
 from linehound.runtime.briefing import compose
 from linehound.runtime.models import open_model
-from linehound.runtime.models.base import ContextOverflow, Model, ModelInfo, Reply, Request
+from linehound.runtime.models.base import (
+    ContextOverflow,
+    Model,
+    ModelInfo,
+    Reply,
+    Request,
+    well_formed,
+)
 from linehound.settings import Settings
 from linehound.tasks import AskQueries, Assess, Generate, Screen
 
@@ -165,8 +172,7 @@ async def _ask(
         except ContextOverflow:
             characters = min(characters, len(request.text)) // 2
             continue
-        # JSON can carry half a surrogate pair, which no file and no log can.
-        reply = replace(reply, text=reply.text.encode(errors="replace").decode())
+        reply = replace(reply, text=well_formed(reply.text))
         return reply, events.ModelCalled(
             task_id=job.task_id,
             purpose=purpose,

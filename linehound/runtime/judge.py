@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Literal, TypeVar, get_args
 
 import msgspec
@@ -13,7 +13,9 @@ import msgspec
 from linehound.events import Intent
 from linehound.prompts import render
 from linehound.runtime.models.base import Model, ModelInfo, Reply, Request
-from linehound.targets import FileChange, Subject
+from linehound.runtime.quoting import diff_text, fit, input_text
+from linehound.runtime.replies import after_reasoning
+from linehound.targets import Subject
 from linehound.verdicts import Execution, Trial
 
 INTENTS: tuple[Intent, ...] = get_args(Intent)
@@ -22,7 +24,6 @@ REPLY_TOKENS = 2048
 REASON_CHARACTERS = 400
 CACHED_REPLIES = 4096
 _SCREENINGS = ("allow", "refuse")
-_SHORTEST_QUOTE = 60
 _LEAD_IN = 60
 
 Word = TypeVar("Word", bound=str)
@@ -38,7 +39,7 @@ def assess_request(subject: Subject, trial: Trial, content: bytes, characters: i
         return render("judge_assess", message=message, diff=diff, input=input, observations=shown)
 
     message = subject.message or "(no message)"
-    quotes = [message, diff_text(subject.changes), _readable(content), *observations.values()]
+    quotes = [message, diff_text(subject.changes), input_text(content), *observations.values()]
     frame = len(system) + len(user(*("-" for _ in quotes)))
     return _question(system, user(*fit(quotes, characters - frame)), INTENTS)
 
@@ -93,29 +94,6 @@ class CachedModel:
         return reply
 
 
-def diff_text(changes: Sequence[FileChange]) -> str:
-    return "".join(
-        f"--- {change.new_path or change.old_path}\n{change.patch}" for change in changes
-    )
-
-
-def fit(texts: Sequence[str], characters: int) -> list[str]:
-    """Cut the longest texts, and only those, until all of them fit together."""
-    share = characters
-    for done, length in enumerate(sorted(map(len, texts))):
-        share = characters // (len(texts) - done)
-        if length > share:
-            break
-        characters -= length
-    return [_cut(text, max(share, _SHORTEST_QUOTE)) for text in texts]
-
-
-def without_reasoning(text: str) -> str:
-    # Some chat templates open the tag themselves, and a cut-off reply never closes it.
-    answer = re.split(r"</think(?:ing)?>", text)[-1]
-    return re.split(r"<think(?:ing)?>", answer)[0].strip()
-
-
 def _question(system: str, user: str, choices: tuple[str, ...]) -> Request:
     return Request(
         system=system,
@@ -130,7 +108,7 @@ def _question(system: str, user: str, choices: tuple[str, ...]) -> Request:
 def _answer(reply: Reply, words: tuple[Word, ...]) -> tuple[Word, str] | None:
     """Only a word that opens the reply counts: a later one may be negated, or quote the data."""
     opening = rf"\W*(?:(?:answer|verdict)\W+)?({'|'.join(words)})\b[\s*_`\"':.,\u2013\u2014-]*(.*)"
-    found = re.match(opening, without_reasoning(reply.text), re.IGNORECASE | re.DOTALL | re.ASCII)
+    found = re.match(opening, after_reasoning(reply.text), re.IGNORECASE | re.DOTALL | re.ASCII)
     if not found or reply.ending == "refused":
         return None
     reason = "".join(filter(str.isprintable, " ".join(found[2].split())))
@@ -168,17 +146,3 @@ def _ending(run: Execution) -> str:
     if run.failure:
         return run.failure.signature
     return run.ending if run.cut_short else f"{run.ending} {run.status}"
-
-
-def _readable(content: bytes) -> str:
-    text = content.decode(errors="replace")
-    is_text = "\ufffd" not in text and re.sub(r"[\t\n]", "", text).isprintable()
-    return text if is_text else f"{len(content)} bytes: {content!r}"
-
-
-def _cut(text: str, characters: int) -> str:
-    if len(text) <= characters:
-        return text
-    mark = "\n[cut]\n"
-    tail = (characters - len(mark)) // 4
-    return text[: characters - len(mark) - tail] + mark + text[-tail:]

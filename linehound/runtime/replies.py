@@ -67,7 +67,7 @@ def read_reply(reply: str, suffix: str = "") -> Proposal:
 
 def blocks(reply: str) -> Iterator[Block]:
     """Closed blocks outside the model's reasoning, byte for byte, with their last line end."""
-    lines = re.findall(r"[^\n]*\n|[^\n]+", _after_reasoning(reply))
+    lines = re.findall(r"[^\n]*\n|[^\n]+", after_reasoning(reply))
     at = 0
     while at < len(lines):
         opening = _FENCE.fullmatch(lines[at])
@@ -84,7 +84,7 @@ def blocks(reply: str) -> Iterator[Block]:
 
 def prose(reply: str) -> str:
     """What the model said around its blocks."""
-    return re.sub(r"(?ms)^ *(`{3,}).*?^ *\1\s*$\n?", "", _after_reasoning(reply)).strip()
+    return re.sub(r"(?ms)^ *(`{3,}).*?^ *\1\s*$\n?", "", after_reasoning(reply)).strip()
 
 
 def _closing(lines: list[str], start: int, fence: str) -> int | None:
@@ -103,7 +103,7 @@ def _closing(lines: list[str], start: int, fence: str) -> int | None:
     return first
 
 
-def _after_reasoning(reply: str) -> str:
+def after_reasoning(reply: str) -> str:
     """Tags count only where a model puts them: an input may well hold such a tag itself."""
     closing = re.search(r"</think(?:ing)?>", reply)
     if re.match(r"\s*<think(?:ing)?>", reply):

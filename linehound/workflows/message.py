@@ -7,10 +7,11 @@ from typing import Literal
 
 from linehound.errors import ModelError, UsageError
 from linehound.prompts import render
-from linehound.runtime.judge import diff_text, fit, without_reasoning
 from linehound.runtime.message import reduce
 from linehound.runtime.models import open_model
 from linehound.runtime.models.base import ContextOverflow, Model, Request
+from linehound.runtime.quoting import diff_text, fit
+from linehound.runtime.replies import after_reasoning
 from linehound.settings import Settings
 from linehound.targets import FileChange
 
@@ -54,7 +55,8 @@ async def enhance(
             )
         except ContextOverflow:
             continue
-        text = re.sub(r"(?s)\A(`{3,})\w*\n(.*)\n\1\Z", r"\2", without_reasoning(reply.text)).strip()
+        answer = after_reasoning(reply.text).strip()
+        text = re.sub(r"(?s)\A(`{3,})\w*\n(.*)\n\1\Z", r"\2", answer).strip()
         if reply.ending != "complete" or not text:
             problem = "empty" if reply.ending == "complete" else reply.ending
             raise ModelError(f"The model wrote no usable message: its reply was {problem}.")

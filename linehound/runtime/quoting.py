@@ -1,0 +1,39 @@
+"""Turns diffs and inputs into text for a prompt, and cuts such texts to the room that there is."""
+
+import re
+from collections.abc import Sequence
+
+from linehound.targets import FileChange
+
+_SHORTEST_QUOTE = 60
+
+
+def diff_text(changes: Sequence[FileChange]) -> str:
+    return "".join(
+        f"--- {change.new_path or change.old_path}\n{change.patch}" for change in changes
+    )
+
+
+def input_text(content: bytes) -> str:
+    text = content.decode(errors="replace")
+    is_text = "\ufffd" not in text and re.sub(r"[\t\n]", "", text).isprintable()
+    return text if is_text else f"{len(content)} bytes: {content!r}"
+
+
+def fit(texts: Sequence[str], characters: int) -> list[str]:
+    """Cut the longest texts, and only those, until all of them fit together."""
+    share = characters
+    for done, length in enumerate(sorted(map(len, texts))):
+        share = characters // (len(texts) - done)
+        if length > share:
+            break
+        characters -= length
+    return [_cut(text, max(share, _SHORTEST_QUOTE)) for text in texts]
+
+
+def _cut(text: str, characters: int) -> str:
+    if len(text) <= characters:
+        return text
+    mark = "\n[cut]\n"
+    tail = (characters - len(mark)) // 4
+    return text[: characters - len(mark) - tail] + mark + text[-tail:]
