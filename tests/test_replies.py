@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from linehound.prompts import fenced
-from linehound.runtime.replies import MAX_QUERIES, Candidate, prose, read_reply
+from linehound.runtime.replies import MAX_BLOCKS, MAX_QUERIES, Candidate, prose, read_reply
 from linehound.tasks import Query
 
 
@@ -79,3 +79,8 @@ def test_whatever_is_fenced_comes_back(text):
 def test_a_candidate_is_always_a_part_of_the_reply(reply):
     for candidate in read_reply(reply).candidates:
         assert all(line in reply for line in candidate.text.split("\n"))
+
+
+def test_a_reply_that_goes_round_in_circles_is_read_in_bounded_time():
+    assert inputs("```" + " " * 20_000 + "`\n```input \nx\n``` \n") == ["x\n"]
+    assert len(inputs("```a\n```b\n```\n" * 500)) == MAX_BLOCKS

@@ -1,5 +1,6 @@
 """Reads a model's reply: its fenced blocks are inputs, scripts, commands and questions."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,11 +10,13 @@ from linehound.tasks import Query
 
 MAX_QUERIES = 5
 MAX_QUESTIONS = 6
+# Far more than a prompt asks for. Each may cost a pass over the reply, and a model can loop.
+MAX_BLOCKS = 100
 
-_FENCE = re.compile(r"( {0,8})(`{3,}|~{3,})[ \t]*([^`\r\n]*?)[ \t]*\r?\n?")
+_FENCE = re.compile(r"( {0,8})(`{3,}+|~{3,}+)[ \t]*+([^`\r\n]*+)\r?\n?")
 # What a model quotes in passing. Such a block is an input only if the reply has no other.
 _QUOTATIONS = {"c", "cpp", "c++", "diff", "patch", "sh", "bash", "shell", "console", "output"}
-_WRITES = re.compile(r"\bopen\(.*['\"]w|\.write(_bytes|_text)?\(")
+_WRITES = re.compile(r"\bopen\(.{0,300}['\"]w|\.write(_bytes|_text)?\(")
 _QUERY = re.compile(r"(?:[-*]\s+|\d+[.)]\s+)?(.+?:\d+|\S+)\s+(?:[|:]\s+)?(\S.*)")
 
 
@@ -36,7 +39,7 @@ class Proposal:
 
 
 def read_reply(reply: str, suffix: str = "") -> Proposal:
-    found = list(blocks(reply))
+    found = list(itertools.islice(blocks(reply), MAX_BLOCKS))
     special = ("command", "lookup", "queries")
     wanted = (
         [b for b in found if b.tag in ("input", "generator")]
