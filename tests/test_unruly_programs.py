@@ -24,7 +24,7 @@ HELPERS = "".join(f"#include <{name}.h>\n" for name in HEADERS) + (
 ACTS = {
     "children": "for (int i = 0; i < 500; i++) if (!fork()) { sleep(30); _exit(0); } sleep(30);",
     "orphan": "prctl(PR_SET_NAME, word); if (!fork()) { setsid(); sleep(30); }",
-    "memory": "for (int i = 0; i < 4096; i++) { memset(malloc(1 << 20), 1, 1 << 20); usleep(500); }",
+    "memory": "for (int i = 4096; i--;) { memset(malloc(1 << 20), 1, 1 << 20); usleep(500); }",
     "printing": "for (int i = 0; i < 2048; i++) write(1, block, sizeof block);",
     "one-file": 'int f = create("big"); for (int i = 0; i < 2048; i++) write(f, block, 1 << 20);',
     "files": "for (int i = 0; i < 2048; i++) { int f = create(named(i));"

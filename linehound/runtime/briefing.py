@@ -11,7 +11,7 @@ from linehound.events import ValuesObserved
 from linehound.prompts import render
 from linehound.runtime import embeddings
 from linehound.runtime.context import listing
-from linehound.runtime.judge import diff_text, fit
+from linehound.runtime.quoting import diff_text, fit
 from linehound.settings import Settings
 from linehound.targets import Excerpt, Line, Side, Subject
 from linehound.tasks import AskQueries, Generate
@@ -151,7 +151,7 @@ def compose(
 
 
 def _varied(briefing: Briefing) -> Briefing:
-    """Of the many that the policy offers: the closest input, the latest attempt, and their unlikes."""
+    """Of all that the policy offers: the closest input, the last attempt, and their unlikes."""
     inputs = [shown.content.decode(errors="replace") for shown in briefing.examples]
     latest_first = briefing.history[::-1]
     designs = [" ".join((attempt.reasoning, *attempt.scripts)) for attempt in latest_first]

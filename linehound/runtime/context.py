@@ -65,7 +65,7 @@ def excerpt(build: Build, function: Function, marked: Iterable[int] = ()) -> Exc
 
 
 def listing(shown: Excerpt, most_lines: int) -> str:
-    """Numbered lines with `>>` at the marked ones. Of a long function, those that lead to a mark."""
+    """Numbered lines with `>>` at the marked ones. Of a long function, those near a mark."""
     first = shown.function.first_line
     lines = dict(enumerate(shown.source.split("\n"), first))
 

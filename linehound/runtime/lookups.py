@@ -39,7 +39,13 @@ def _definition(build: Build, name: str) -> str:
         return "\n\n".join(f"{f.path}\n{listing(excerpt(build, f), _MAX_LINES)}" for f in functions)
     # Macros, types and tables are no part of the call graph.
     word = re.escape(name.split()[-1]) if name else "(?!)"
-    pattern = rf"#\s*define\s+{word}\b|\b(struct|enum|union|class)\s+{word}\s*(\{{|:|$)|\}}\s*{word}\s*;|^\w.*\b{word}\s*(\[.*)?[=;]|^\s*{word}\s*(=.*|,)$"
+    pattern = (
+        rf"#\s*define\s+{word}\b"
+        rf"|\b(struct|enum|union|class)\s+{word}\s*(\{{|:|$)"
+        rf"|\}}\s*{word}\s*;"  # the end of a typedef
+        rf"|^\w.*\b{word}\s*(\[.*)?[=;]"  # a global variable
+        rf"|^\s*{word}\s*(=.*|,)$"  # an enumerator
+    )
     shown = []
     for path, number, lines in itertools.islice(_find(build, pattern), 3):
         above, below = (40, 0) if lines[number - 1].lstrip().startswith("}") else (0, 30)

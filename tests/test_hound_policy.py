@@ -1,0 +1,134 @@
+"""The default policy, as a fold over events."""
+
+from simulated_search import SLOTS, Simulation, added, called, trial
+
+from linehound import events
+from linehound.policies.hound import STALL_CALLS
+from linehound.policies.steering import FOCUSED_PATIENCE
+from linehound.tasks import AskQueries, Debug, Execute, Fuzz, Generate, Query, Stop
+
+NO_FUZZER = {**SLOTS, "mutator": 0}
+
+
+def seeded(outcome="none", lines=(40,), **settings):
+    search = Simulation("hound", **settings)
+    seed = added("sample", origin="repository")
+    search.record(seed)
+    return search, search.judge(seed.id, outcome, lines)
+
+
+def lanes(search):
+    return {task.lane: (task_id, task) for task_id, task in search.running(Fuzz).items()}
+
+
+def end_slices(search, after=1.0):
+    for task_id, _ in lanes(search).values():
+        search.finish(task_id, after=after)
+        after = 0.0
+
+
+def test_seeds_are_judged_first_and_the_closest_is_the_models_example():
+    search = Simulation("hound")
+    far, near = added("far", origin="repository"), added("near", origin="repository")
+    search.record(far, near)
+    (task_id,) = search.running(Execute)
+    assert len(search.state.running) == 1
+    judged = [trial(far.id), trial(near.id, lines=(40, 41))]
+    search.finish(task_id, *(events.TrialFinished(trial=one) for one in judged))
+    (task,) = search.running(Generate).values()
+    assert task.examples == (near.id,)
+    assert task.candidates > 1
+
+
+def test_the_fuzzers_go_on_while_the_model_thinks():
+    search, _ = seeded()
+    asking = search.running(Generate)
+    for _ in range(3):
+        end_slices(search)
+        assert sorted(lanes(search)) == [0, 1]
+    assert search.running(Generate) == asking
+
+
+def test_the_models_input_reaches_the_running_fuzzers():
+    search, _ = seeded()
+    (task_id,) = search.running(Generate)
+    given = search.answer(task_id, "from the model", lines=(40,))
+    end_slices(search)
+    assert [(task.round, task.seeds) for _, task in lanes(search).values()] == [(0, (given,))] * 2
+
+
+def test_a_fuzzers_find_is_shown_to_the_model():
+    search, _ = seeded()
+    task_id, _ = lanes(search)[0]
+    find = added("mutant", origin="fuzzer", task_id=task_id)
+    search.finish(task_id, find)
+    search.judge(find.id, "reached", (40, 50))
+    (task_id,) = search.running(Generate)
+    search.answer(task_id, "a miss")
+    (task,) = search.running(Generate).values()
+    assert task.examples[0] == find.id
+
+
+def test_a_round_starts_anew_from_an_input_that_came_a_stage_closer():
+    search, _ = seeded()
+    (task_id,) = search.running(Generate)
+    given = search.answer(task_id, "on the line", "reached", (40, 50))
+    end_slices(search, after=3.0)
+    assert [(task.round, task.seeds[0]) for _, task in lanes(search).values()] == [(1, given)] * 2
+
+
+def test_a_stalled_focused_round_gives_way_to_another():
+    search, _ = seeded(model="none", slots={**SLOTS, "generator": 0})
+    assert [task.focus for _, task in lanes(search).values()] == [False, True]
+    end_slices(search, after=FOCUSED_PATIENCE + 1)
+    assert {lane: task.round for lane, (_, task) in lanes(search).items()} == {0: 0, 1: 1}
+
+
+def test_a_fix_is_also_fuzzed_on_the_side_that_has_the_new_branch():
+    search, _ = seeded(goal="reproduce")
+    assert {task.side for _, task in lanes(search).values()} == {"before", "after"}
+    search, _ = seeded(goal="reproduce", without=("other-side",))
+    assert {task.side for _, task in lanes(search).values()} == {"before"}
+
+
+def test_queries_that_come_with_inputs_are_answered_before_the_next_call():
+    search, _ = seeded(slots=NO_FUZZER)
+    (task_id,) = search.running(Generate)
+    given, queries = added("a miss", task_id=task_id), (Query("main.c:45", "length"),)
+    proposed = events.QueriesProposed(task_id=task_id, queries=queries)
+    search.finish(task_id, called(task_id), given, proposed)
+    search.judge(given.id, lines=(40,))
+    ((debug_id, debug),) = search.running(Debug).items()
+    assert (debug.input, debug.queries) == (given.id, queries)
+    assert not search.running(Generate)
+    seen = events.ValuesObserved(asked_in=task_id, input=given.id, observations=(), ending="exit 0")
+    search.finish(debug_id, seen)
+    assert [task.observations for task in search.running(Generate).values()] == [(task_id,)]
+
+
+def test_a_stalled_model_asks_the_debugger_and_then_restarts():
+    search, _ = seeded(slots=NO_FUZZER)
+    asked = []
+    while len(asked) < STALL_CALLS + 2:
+        ((task_id, task),) = search.running(Generate | AskQueries).items()
+        asked.append("queries" if isinstance(task, AskQueries) else task.restart)
+        if isinstance(task, AskQueries):
+            search.finish(task_id, called(task_id, "queries"))
+        else:
+            search.answer(task_id, f"miss {task_id}")
+    assert asked == [False, False, "queries", False, True]
+
+
+def test_a_stalled_model_is_not_paid_again_at_once_while_fuzzers_run():
+    search, _ = seeded(without=("debugger",))
+    for number in range(2):
+        (task_id,) = search.running(Generate)
+        search.answer(task_id, f"miss {number}")
+    assert not search.running(Generate)
+    search.record(events.Tick(), after=5.0)
+    assert search.running(Generate)
+
+
+def test_it_stops_at_a_bug_unless_told_to_keep_going():
+    assert seeded("bug")[0].consult() == [Stop("a bug is confirmed")]
+    assert seeded("bug", keep_going=True)[0].running(Generate)
