@@ -28,6 +28,10 @@ from linehound.workflows.prepare import Tell
 # These keep the guessing to seconds, however large the project.
 _PROGRAMS, _SUFFIXES, _SAMPLES_PER_SUFFIX, _WATCHED_LINES = 12, 4, 4, 2000
 _TRIAL_SECONDS = 2.0
+# A suffix steers the choice of seeds, so its samples must beat the others' by this factor.
+_CLEAR_LEAD = 1.5
+# A program that reads the samples runs more than this share of its lines for them.
+_CONVINCING_SHARE = 0.02
 _TEST_PROGRAM = re.compile(r"test|bench|check", re.IGNORECASE)
 _SUFFIX = re.compile(r"\.[\w+-]{1,32}")
 _WRITTEN = ("run", "suffix", "build", "sanitizers", "timeout")
@@ -47,6 +51,7 @@ class _Guess(NamedTuple):
     suffix: str
     # About how many lines run for the samples, but not for an empty input.
     lines: int
+    is_convincing: bool
     is_test: bool
 
 
@@ -67,18 +72,19 @@ def initialise(flags: Mapping[str, object], force: bool, tell: Tell) -> Initiali
         )
     samples = seeds.samples(tree, Subject(kind="line", project="", name=""), settings)
     tell("Trying the programs on sample inputs")
+    guesses = list(_guesses(build, samples, settings))
     # Of equals the first wins, which is a file rather than stdin.
-    best = max(
-        _guesses(build, samples, settings),
-        key=lambda guess: guess.lines / (4 if guess.is_test else 1),
-    )
-    if best.lines:
+    best = max(guesses, key=lambda guess: guess.lines / (4 if guess.is_test else 1))
+    if best.is_convincing:
         evidence = f"The samples run about {best.lines} more lines than an empty input does."
     else:
         evidence = (
-            "No sample changed what it runs, so check that line: the program may need options."
+            "The samples hardly change what it runs, so check that line: it may need options, or "
+            "another program may be the one that reads your inputs."
         )
-    suffix = best.suffix if best.lines else settings.suffix
+    rivals = [other.lines for other in guesses if other.run == best.run and other is not best]
+    stands_out = best.is_convincing and best.lines >= _CLEAR_LEAD * max(rivals, default=0)
+    suffix = best.suffix if stands_out else settings.suffix
     _write(file, replace(settings, run=best.run, suffix=suffix))
     labels = [sample.label for sample in samples]
     return Initialised(str(file), best.run, suffix, evidence, build.programs, labels)
@@ -100,7 +106,8 @@ def _guesses(build: Build, samples: list[seeds.Seed], settings: Settings) -> Ite
                 )
                 with contextlib.closing(runner):
                     lines = _lines_gained(runner, contents[:_SAMPLES_PER_SUFFIX])
-                yield _Guess(run, suffix, (lines or 0) * stride, _is_test(program))
+                is_convincing = (lines or 0) > _CONVINCING_SHARE * len(version.targets)
+                yield _Guess(run, suffix, (lines or 0) * stride, is_convincing, _is_test(program))
                 if lines is None:
                     break
 

@@ -1,0 +1,140 @@
+"""The tests that `linehound export` writes, run with no linehound on both sides of a commit."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from judging import OVERFLOW, SAFE, check
+from projects import change, commit, git, make_repo, program
+from searching import DIFFERENT, NEAR, keys_repo, linehound, on, seeds_in
+
+CMAKE = """cmake_minimum_required(VERSION 3.13)
+project(prog C)
+add_executable(prog main.c)
+enable_testing()
+include(tests/regression/regression.cmake OPTIONAL)
+"""
+RUNNER = "tests/regression/run.sh"
+
+
+def run(folder, *command, **variables):
+    """With the system's tools alone."""
+    environment = {"PATH": os.defpath, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", **variables}
+    return subprocess.run(
+        command,
+        cwd=folder,
+        env=environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def export(repo, content=b"x", **options):
+    return linehound("export", check(repo, content, minimise_for=0, **options).folder.location)
+
+
+def shell_statuses(repo):
+    """Of the exported cases, on the working tree and then on its parent's source."""
+    first = run(repo, "sh", RUNNER)
+    git(repo, "restore", "--source=HEAD^", "main.c")
+    return first.returncode, run(repo, "sh", RUNNER).returncode
+
+
+@pytest.fixture(scope="module")
+def fix(tmp_path_factory):
+    """Clones that hold the committed test: one with the fix, and one with its parent's source."""
+    folder = tmp_path_factory.mktemp("export")
+    files = {"CMakeLists.txt": CMAKE, ".gitignore": "*.txt\n!CMakeLists.txt\n", "main.c": OVERFLOW}
+    repo = make_repo(folder / "repo", files, {"main.c": SAFE})
+    ending = export(repo, b"a line\r\n", goal="reproduce", suffix=".txt", build="cc -o prog main.c")
+    assert [name.split("-")[0] for name in ending["cases"]] == ["fix"]
+    git(repo, "config", "core.autocrlf", "input")
+    commit(repo, {})
+    clones = {side: folder / f"the {side}" for side in ("commit", "parent")}
+    for clone in clones.values():
+        git(folder, "clone", repo, clone)
+    (clones["parent"] / "main.c").write_text(OVERFLOW)
+    return clones
+
+
+def ctest(clone):
+    configure = ["cmake", "-S.", "-Bbuild", "-DCMAKE_C_FLAGS=-fsanitize=address"]
+    for command in (configure, ["cmake", "--build", "build"]):
+        done = run(clone, *command, CC="clang")
+        assert done.returncode == 0, done.stdout
+    return run(clone / "build", "ctest", "--output-on-failure", "--no-tests=error")
+
+
+@pytest.mark.parametrize(
+    ("runner", "passed"),
+    [
+        (lambda clone: run(clone, "sh", RUNNER), "PASS fix-"),
+        (ctest, " Passed "),
+        (lambda clone: run(clone, sys.executable, "-m", "pytest", "tests"), "1 passed"),
+    ],
+    ids=["shell", "CTest", "pytest"],
+)
+def test_the_test_of_a_fix_fails_on_the_parent_and_passes_on_the_commit(fix, runner, passed):
+    done = runner(fix["commit"])
+    assert done.returncode == 0 and passed in done.stdout, done.stdout
+    done = runner(fix["parent"])
+    assert done.returncode != 0 and "heap-buffer-overflow" in done.stdout, done.stdout
+
+
+def test_a_build_that_cannot_show_the_bug_is_skipped_and_not_passed(fix, tmp_path):
+    run(tmp_path, "clang", "-o", "prog", fix["parent"] / "main.c")
+    done = run(fix["parent"], "sh", RUNNER, "--in", tmp_path)
+    assert (done.returncode, done.stdout[:4]) == (77, "SKIP")
+
+
+def test_the_test_of_a_regression_fails_until_it_is_mended(tmp_path):
+    repo = change(tmp_path / "repo", SAFE, OVERFLOW)
+    assert export(repo)["cases"][0].startswith("regression-")
+    assert shell_statuses(repo) == (1, 0)
+
+
+def test_new_behaviour_is_expected_but_output_that_varies_is_not(tmp_path):
+    noise = 'unsigned n; getentropy(&n, sizeof n); printf("%u", n);'
+    writes = 'fputs("{}", fopen(argv[1], "w"));'
+    sources = (program(noise, writes.format(word)) for word in ("old", "new"))
+    repo = change(tmp_path / "repo", *sources)
+    assert export(repo, run="prog 'an output' @@")["cases"][0].startswith("behaviour-")
+    assert shell_statuses(repo) == (0, 1)
+
+
+def test_the_latest_run_is_the_default_and_nothing_is_overwritten(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.chdir(repo := keys_repo(tmp_path / "repo"))
+    assert "Found no run" in linehound("export")["error"]
+    _, seeds = seeds_in(tmp_path / "seeds", DIFFERENT)
+    linehound("check", "HEAD", seeds, "--run", "prog < @@", "--timeout", "30")
+    (name,) = linehound("export")["cases"]
+    assert run(repo, "sh", RUNNER).stdout.endswith(f"PASS {name}\n")
+
+    edited = [repo / RUNNER, repo / "tests/regression/cases" / name / "stdout"]
+    for file in edited:
+        file.write_text(file.read_text() + "# edited")
+    assert "left as it is" in linehound("export").stderr
+    assert all(file.read_text().endswith("# edited") for file in edited)
+    (repo / "run.sh").write_text("the project's own")
+    ending = linehound("export", "--to", ".")
+    assert ending.status == 2 and "never overwritten" in ending["error"]
+
+
+def test_a_run_that_reached_nothing_exports_nothing(tmp_path):
+    repo = keys_repo(tmp_path / "repo")
+    ending = export(repo, b"nothing")
+    assert ending.status == 2 and "no test to export" in ending["error"]
+    assert not (repo / "tests").exists()
+
+
+def test_a_run_from_another_machine_is_exported_with_repo(tmp_path):
+    repo, out = keys_repo(tmp_path / "repo"), tmp_path / "run"
+    linehound("check", "HEAD", seeds_in(tmp_path / "seeds", NEAR)[1], *on(repo, out))
+    moved = shutil.move(repo, tmp_path / "moved")
+    assert "--repo" in linehound("export", out)["error"]
+    assert linehound("export", out, "--repo", moved)["cases"][0].startswith("coverage-")
+    assert run(moved, "sh", RUNNER).returncode == 0
