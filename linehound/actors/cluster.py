@@ -30,6 +30,8 @@ QUIET = {
     # A tested program's memory has limits of its own; Ray would kill a worker in its place.
     "RAY_memory_monitor_refresh_ms": "0",
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
+    # At Ray's own 15, anything else on the machine would starve a search that has a time budget.
+    "RAY_worker_niceness": "0",
 }
 LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 # The matrices here are tiny, and each idle thread of a numeric library slows a worker's start.
@@ -37,6 +39,15 @@ _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 _OBJECT_STORE_BYTES = 200 << 20
 # Ray's sockets lie under its temporary folder, and a socket's path has at most 107 bytes.
 _MAX_TEMPORARY_PATH = 24
+# After a kill Ray's processes take a while to end, and one that is just starting would make the
+# folder again. They name it in their arguments; the pattern is piped so that grep does not.
+_WATCHER = """
+read ended || for _ in $(seq 60); do
+    sleep 1
+    printf '%s/session\\n' "$0" | grep -qsFf - /proc/[0-9]*/cmdline || break
+done
+rm -rf "$0"
+"""
 
 
 class ControllerLost(Exception):
@@ -61,7 +72,7 @@ def private_home() -> Iterator[Path]:
     (folder / ".ray" / "auth_token").touch(mode=0o600)
     (folder / ".ray" / "auth_token").write_text(secrets.token_hex(32))
     with subprocess.Popen(
-        ["sh", "-c", 'read ended || sleep 3; rm -rf "$0"', folder],
+        ["sh", "-c", _WATCHER, folder],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
