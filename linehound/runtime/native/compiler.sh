@@ -31,7 +31,9 @@ for word in "${words[@]}"; do
     # The sanitizer's symbols are undefined in a library until a program loads it.
     -Wl,--no-undefined | -Wl,--fatal-warnings) continue ;;
     -Wl,defs) [[ ${kept[-1]} == -Wl,-z ]] && word=-Wl,undefs ;;
-    -E | -M | -MM | -S | -fsyntax-only | --version | -print-* | -dump*) step=other ;;
+    -E | -M | -MM | -fsyntax-only | --version | -print-* | -dump*) step=other ;;
+    # A build that expects gcc hands this to GNU as, which lacks clang's own directives.
+    -S) step=other && kept+=(-fno-integrated-as) ;;
     -c) [[ $step == link ]] && step=compile ;;
     -shared) module=library ;;
     -r) module=partial ;;
