@@ -102,6 +102,14 @@ def test_after_init_the_plain_command_works(tmp_path, monkeypatch):
     assert linehound("commit")["outcome"] == "differs"
 
 
+def test_a_case_that_the_commit_adds_to_a_file_of_tests_is_tried(tmp_path):
+    repo = project(tmp_path / "repo", {"tests/cases": "# one\nplain\n# last\n"})
+    commit(repo, {"prog.c": reader(1), "tests/cases": "# one\nplain\n# two\nk!\n# last\n"})
+    for without, outcome in [("", "differs"), (",added-tests", "none")]:
+        options = [*on(repo, tmp_path / outcome), f"--without=fuzzer,literal-seeds{without}"]
+        assert linehound("commit", *options)["outcome"] == outcome
+
+
 def test_init_names_no_suffix_if_any_file_will_do(tmp_path):
     repo = project(tmp_path / "repo", {"tests/one.txt": "key", "tests/run.py": "keys = []"})
     assert "more lines" in linehound("init", "--repo", repo)["evidence"]

@@ -23,6 +23,7 @@ MAX_SAMPLES = 400
 _MAX_READ = 8000
 _MAX_SAMPLE_BYTES = 128 << 10
 _MAX_LITERALS = 120
+_MAX_GROWN_FILES, _MAX_TAILS = 4, 30
 _EMBEDDED_CHARACTERS = 300
 TRIVIAL = b"A" * 63 + b"\n"
 
@@ -103,6 +104,25 @@ def samples(tree: Tree, subject: Subject, settings: Settings) -> list[Seed]:
         beginnings = [texts[path][:_EMBEDDED_CHARACTERS] for path in chosen[: 2 * MAX_SAMPLES]]
         chosen = [chosen[index] for index in embeddings.rank(description(subject), beginnings)]
     return [Seed("repository", printable(path), contents[path]) for path in chosen[:MAX_SAMPLES]]
+
+
+def added_cases(before: Tree, after: Tree) -> list[Seed]:
+    """What a commit adds to a file of many tests, from each line on: any may begin the input."""
+    grown = [
+        path
+        for path, entry in after.files.items()
+        if before.files.get(path, entry).blob != entry.blob
+        and _SAMPLE_FOLDER.search(path)
+        and not is_source(path)
+    ][:_MAX_GROWN_FILES]
+    old, found = dict(before.read(grown)), []
+    for path, content in after.read(grown):
+        was, lines = old[path].splitlines(keepends=True), content.splitlines(keepends=True)
+        first = next((n for n, line in enumerate(lines) if was[n : n + 1] != [line]), len(lines))
+        added = lines[first : first + max(len(lines) - len(was), 0) + 1]
+        tails = (b"".join(added[n:]) for n, line in enumerate(added[:_MAX_TAILS]) if line.strip())
+        found += [Seed("repository", printable(path), tail[:_MAX_SAMPLE_BYTES]) for tail in tails]
+    return found
 
 
 def literals(tree: Tree, subject: Subject) -> list[Seed]:
