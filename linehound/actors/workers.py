@@ -170,6 +170,9 @@ def _fuzz(task: Fuzz, job: Job, context: _Context) -> Result:
 
 def _run_script(task: RunScript, job: Job, context: _Context) -> Result:
     files, error = run_script(job.script, context.settings.sandbox)
+    if error:
+        # It had only opened these, and they would make the attempt look as if it had worked.
+        files = {name: content for name, content in files.items() if content}
     result = _added(files, "script", job, job.command, task.script)
     result.events.append(events.ScriptRan(id=task.script, error=error))
     return result
