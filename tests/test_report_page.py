@@ -56,7 +56,7 @@ def test_the_page_tells_the_run(browser, tmp_path):
         "not executable",
     ]
     assert "00 ff 73 65" in each(browser, "#findings .input pre")[0]
-    assert each(browser, "#findings mark") == ["old output plain", "new output"]
+    assert each(browser, "#differences mark") == ["old output plain", "new output"]
     assert "suspicious" in each(browser, ".opinion")[0]
     assert "old_code" in each(browser, "#pre-existing")[0]
     assert each(browser, "figcaption") == ["Lines exercised", "Inputs judged", "Model cost"]

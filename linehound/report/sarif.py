@@ -102,6 +102,8 @@ def _alert(
     identity: str,
     **details: str,
 ) -> Json:
+    # Code scanning refuses a whole file for one result that has no location.
+    place = place or min(result.changed_lines.lines, key=lambda line: line.side, default=None)
     fingerprint = hashlib.sha256(f"{result.project}\0{rule}\0{identity}".encode()).hexdigest()
     return {
         "ruleId": rule,

@@ -18,7 +18,7 @@ from linehound.report.model import (
     Result,
 )
 from linehound.report.result import read_result
-from linehound.report.text import count, duration, one_line, visible
+from linehound.report.text import count, duration, one_line, shell_line, visible
 from linehound.storage.folder import Folder
 from linehound.storage.stored import StoredRun
 
@@ -57,6 +57,8 @@ def print_ending(run: StoredRun, console: Console) -> None:
         _print_field(console, "Input", result.input)
     if result.reproduce and not result.hide_inputs:
         _print_field(console, "Reproduce", result.reproduce)
+    if result.input and not result.hide_inputs:
+        _print_field(console, "Export", shell_line(["linehound", "export", run.folder.location]))
     _print_field(console, "Report", run.folder.locate("report.html"))
 
 
