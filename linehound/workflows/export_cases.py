@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from linehound.errors import ToolError
 from linehound.events import RunStarted
+from linehound.report.text import count
 from linehound.runtime import build_systems
 from linehound.runtime.build import SOURCE, Build
 from linehound.runtime.command import INPUT, Command
@@ -80,7 +81,9 @@ def _choices(run: StoredRun, everything: bool, tell: Tell) -> list[_Choice]:
     judged = {finding.trial.input for finding in run.summary.findings}
     for trial in run.summary.cover:
         if trial.input not in judged and _is_clean(trial.sides["after"]):
-            about = f"Runs {len(trial.reached)} of the target lines, and expects the same result."
+            about = f"Runs {count(len(trial.reached), 'target line')}, and expects the same result."
+            if "before" in trial.sides:
+                about += " The parent passes too."
             others.append(_Choice("coverage", trial, "after", about))
     return bugs if bugs and not everything else bugs + others
 

@@ -66,8 +66,8 @@ build_copy() {
     git -C "$top" ls-files -z | tar -C "$top" --null --ignore-failed-read -T - -cf - | tar -C "$built" -xf -
     echo "Building with -fsanitize=$sanitizers" >&2
     # A part that does not build matters only if the program is missing afterwards.
-    (cd "$built/$(git -C "$from" rev-parse --show-prefix)" &&
-        REAL_PATH=$PATH PATH=$place/bin:$PATH CC=cc CXX=c++ MAKEFLAGS=-j$(nproc) \
+    (cd "$built/$(git -C "$from" rev-parse --show-prefix)" && export REAL_PATH="$PATH" &&
+        PATH=$place/bin:$PATH CC=cc CXX=c++ MAKEFLAGS=-j$(nproc) \
             ASAN_OPTIONS=detect_leaks=0 $fixed sh -c "$build") >"$place/log" 2>&1 </dev/null
     : >"$place/done"
 }
@@ -110,7 +110,7 @@ execute() {
         grep -Eqs 'ERROR|runtime error' "$report" && fail "$(head -n 20 "$report")"
     done
     # A program may itself end with such a status, and then the case expects it.
-    if [ $status -ge 124 ] && ! grep -q "expect_status $status\$" "$case/case.sh"; then
+    if [ "$status" -ge 124 ] && ! grep -q "expect_status $status\$" "$case/case.sh"; then
         fail "It timed out, could not start or was killed: status $status."
     fi
 }
