@@ -115,6 +115,8 @@ class Cluster:
             self._stack.enter_context(
                 environment(QUIET | _ONE_THREAD | (LOOPBACK_ONLY if is_here else {}))
             )
+            # Ray announces a lost worker or node on stdout, which is for the result alone.
+            self._stack.enter_context(contextlib.redirect_stdout(sys.stderr))
             import ray
 
             self._ray: Any = ray
