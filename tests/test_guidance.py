@@ -151,6 +151,12 @@ def test_the_prompt_keeps_its_prefix_and_tells_where_the_run_turned(prepared, se
     assert "odd" in second.user
 
 
+def test_control_characters_are_spelt_out_in_a_prompt(prepared, settings):
+    briefing = Briefing(answers={"search x": "GIF\0\x1b[1m"})
+    prompt = compose(Generate(style="hound"), briefing, prepared.subject, settings, 50_000)
+    assert r"GIF\x00\x1b[1m" in prompt.user
+
+
 def test_with_the_message_only_no_code_reaches_the_prompt(prepared, settings, bench):
     task, blind = Generate(style="hound"), replace(settings, commit_info="message")
     prompt = compose(task, briefing_with(bench, b"Rwide1"), prepared.subject, blind, 50_000)

@@ -4,6 +4,9 @@ import re
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+# Programs print these. A model cannot read them, and some servers refuse them.
+_CONTROL = {code: f"\\x{code:02x}" for code in (*range(32), 127) if chr(code) not in "\t\n\r"}
+
 
 def fenced(text: str, language: str = "") -> str:
     """Quote untrusted text in a fence that it cannot close."""
@@ -23,4 +26,4 @@ _templates.filters["fenced"] = fenced
 def render(template_name: str, **variables: object) -> str:
     """`template_name` is a file of this folder, with or without its `.j2`."""
     name = template_name.removesuffix(".j2") + ".j2"
-    return _templates.get_template(name).render(variables).strip()
+    return _templates.get_template(name).render(variables).translate(_CONTROL).strip()
