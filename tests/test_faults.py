@@ -37,35 +37,30 @@ def test_each_kind_of_actor_and_the_driver_may_be_killed(repo, tmp_path):
     assert len(logged(out, events.Resumed)) == 2
 
 
-def test_cleverest_finds_the_bug_through_ctrl_c_and_kill_and_pays_for_no_reply_twice(
-    repo, tmp_path
-):
+def test_cleverest_finds_the_bug_through_ctrl_c_and_pays_for_no_reply_twice(repo, tmp_path):
     out = tmp_path / "run"
-    replies = [block(MISS), block(DIFFERENT), Stall(), block(NEAR), Stall(), block(BUG)]
+    replies = [block(MISS), block(DIFFERENT), Stall(), block(NEAR), block(BUG)]
     with ModelServer(replies) as server:
         options = [*served_by(server), "--policy", "cleverest", "--judge-model", "none"]
         with Driver("commit", *on(repo, out), *options, "--budget", "1h") as driver:
             driver.until(lambda: len(server.prompts) == 3, "the third call")
+            # What is on disk now is what a kill would leave.
+            assert len(logged(out, events.ModelCalled)) == 2
+            assert "Another linehound" in linehound("resume", out)["error"]
             driver.interrupt()
             interrupted = driver.clean_ending()
         assert interrupted.status == 130
         assert f"linehound resume {out}" in interrupted.stderr
         assert "differs" in (out / "result.json").read_text()
-
-        with Driver("resume", out) as driver:
-            driver.until(lambda: len(server.prompts) == 5, "the fifth call")
-            assert "Another linehound" in linehound("resume", out)["error"]
-            driver.kill()
-            driver.clean_ending()
         had = list(StoredRun(out).records())
         ending = linehound("resume", out)
 
     assert (ending.status, ending["outcome"], ending["usage"]["calls"]) == (1, "bug", 4)
     assert Path(ending["input"]).read_text() == BUG
     assert list(StoredRun(out).records())[: len(had)] == had
-    # Only the calls that got no reply were made again.
-    assert list(Counter(server.prompts).values()) == [1, 1, 2, 2]
-    for feedback in ("did not reach", "differ in stdout", "Changed lines that ran", "was read"):
+    # Only the call that got no reply was made again.
+    assert list(Counter(server.prompts).values()) == [1, 1, 2, 1]
+    for feedback in ("did not reach", "differ in stdout", "Changed lines that ran", "was read\n"):
         assert feedback in server.prompts[-1]
         assert feedback not in server.prompts[0]
     assert linehound("replay", out)["mismatches"] == []

@@ -29,9 +29,14 @@ class UntilLoss(Afl):
 
 
 def main(address_file, far_cache):
-    with private_home() as home, environment(QUIET | LOOPBACK_ONLY | {"HOME": str(home)}):
+    with (
+        private_home() as home,
+        environment(QUIET | LOOPBACK_ONLY | dict.fromkeys(["HOME", "RAY_TMPDIR"], str(home))),
+    ):
         from ray.cluster_utils import Cluster
 
+        # Ray notes its address there, whatever `temp_dir` says.
+        (home / "ray").mkdir()
         cluster = Cluster()
         node = {"num_cpus": 1, "object_store_memory": 100 << 20, "node_ip_address": "127.0.0.1"}
         try:
