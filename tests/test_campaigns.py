@@ -8,10 +8,13 @@ import pytest
 from model_server import Fault, ModelServer
 from projects import commit
 from searching import BUG, MISS, NEAR, block, keys_repo, linehound, logged, on, seeds_in, served_by
+from simulated_search import Simulation, added
 
 from linehound import events
 from linehound.storage.stored import StoredRun
+from linehound.tasks import Fuzz, Generate
 
+EXAMPLES = Path(__file__).parent.parent / "examples"
 EXAMPLE = "fuzz_then_ask:FuzzThenAsk"
 
 
@@ -78,7 +81,7 @@ def test_resume_finishes_a_campaign_and_repeats_nothing(repo, tmp_path):
 
 
 def test_bench_compares_a_users_policy_with_an_ablation(repo, tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parent.parent / "examples")
+    monkeypatch.syspath_prepend(EXAMPLES)
     out, ablation = tmp_path / "out", "cleverest,commit-info=diff,iterations=1"
     options = ["--repo", repo, "--run", "prog @@", "--out", out, "--repeats", "2"]
     options += ["--policy", EXAMPLE, "--policy", ablation, *seeds_in(tmp_path / "seeds", NEAR)]
@@ -94,6 +97,25 @@ def test_bench_compares_a_users_policy_with_an_ablation(repo, tmp_path, monkeypa
         assert refused.status == 2
         assert f"--policy {EXAMPLE}" in refused["error"]
     assert linehound("replay", out, "--policy", EXAMPLE)["mismatches"] == []
+
+
+def test_the_example_loads_by_entry_point_and_asks_once_the_fuzzer_stalls(tmp_path, monkeypatch):
+    (package := tmp_path / "mine-1.dist-info").mkdir()
+    (package / "METADATA").write_text("Name: mine\nVersion: 1\n")
+    (package / "entry_points.txt").write_text(f"[linehound.policies]\nmine = {EXAMPLE}\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.syspath_prepend(EXAMPLES)
+    search, seed = Simulation("mine"), added("seed", "given")
+    search.record(seed)
+    search.judge(seed.id)
+    assert search.running(Fuzz) and not search.running(Generate)
+
+    search.record(events.Tick(), after=60)
+    (asked,) = search.running(Generate)
+    answer = search.answer(asked, "a near miss", "reached")
+    for task_id in search.running(Fuzz):
+        search.finish(task_id)
+    assert any(answer in task.seeds for task in search.running(Fuzz).values())
 
 
 @pytest.mark.parametrize(

@@ -92,6 +92,14 @@ def test_recorded_replies_feed_a_new_run(original, run, tmp_path, options, diver
     assert any("diverged" in notice for notice in ending["notices"]) == diverges
 
 
+def test_a_run_is_written_and_read_through_a_uri(original, tmp_path):
+    uri = (tmp_path / "far").as_uri()
+    with ModelServer([block(BUG)]) as server:
+        options = [*on(original / "keys", uri), *served_by(server), "--policy", "cleverest"]
+        assert linehound("commit", *options)["input"].startswith(f"{uri}/inputs/")
+    assert linehound("replay", uri)["mismatches"] == []
+
+
 def test_a_run_never_overwrites_another(original, run):
     before = {file: file.read_bytes() for file in run.rglob("*") if file.is_file()}
     for command in (["commit"], ["campaign", "last:1"]):
