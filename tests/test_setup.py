@@ -97,7 +97,7 @@ def test_after_init_the_plain_command_works(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     ending = linehound("init")
     assert ending["programs"] == ["hello", "prog"] and "tests/one.key" in ending["samples"]
-    assert written(repo) == {"run": "prog @@", "suffix": ".key"}
+    assert written(repo) == {"run": "prog @@"}
     monkeypatch.setenv("LINEHOUND_WITHOUT", "fuzzer")
     assert linehound("commit")["outcome"] == "differs"
 
@@ -110,10 +110,11 @@ def test_a_case_that_the_commit_adds_to_a_file_of_tests_is_tried(tmp_path):
         assert linehound("commit", *options)["outcome"] == outcome
 
 
-def test_init_names_no_suffix_if_any_file_will_do(tmp_path):
-    repo = project(tmp_path / "repo", {"tests/one.txt": "key", "tests/run.py": "keys = []"})
+def test_init_names_the_suffix_that_the_program_goes_by(tmp_path):
+    picky = reader(0).replace("text[0] == 'k'", 'size && strstr(argv[argc - 1], ".key")')
+    repo = project(tmp_path / "repo", {"prog.c": picky, "tests/a.py": "a", "tests/b.key": "b"})
     assert "more lines" in linehound("init", "--repo", repo)["evidence"]
-    assert written(repo) == {"run": "prog @@"}
+    assert written(repo) == {"run": "prog @@", "suffix": ".key"}
 
 
 def test_init_doubts_a_blind_guess_and_replaces_a_file_only_if_forced(tmp_path):

@@ -1,6 +1,7 @@
 """Builds a project, measures which command reads its sample inputs, and writes linehound.toml."""
 
 import contextlib
+import functools
 import json
 import os
 import re
@@ -28,7 +29,7 @@ from linehound.workflows.prepare import Tell
 # These keep the guessing to seconds, however large the project.
 _PROGRAMS, _SUFFIXES, _SAMPLES_PER_SUFFIX, _WATCHED_LINES = 12, 4, 4, 2000
 _TRIAL_SECONDS = 2.0
-# A suffix steers the choice of seeds, so its samples must beat the others' by this factor.
+# A program goes by the suffix if it runs this many times more for samples that have theirs.
 _CLEAR_LEAD = 1.5
 # A program that reads the samples runs more than this share of its lines for them.
 _CONVINCING_SHARE = 0.02
@@ -72,9 +73,11 @@ def initialise(flags: Mapping[str, object], force: bool, tell: Tell) -> Initiali
         )
     samples = seeds.samples(tree, Subject(kind="line", project="", name=""), settings)
     tell("Trying the programs on sample inputs")
-    guesses = list(_guesses(build, samples, settings))
     # Of equals the first wins, which is a file rather than stdin.
-    best = max(guesses, key=lambda guess: guess.lines / (4 if guess.is_test else 1))
+    best = max(
+        _guesses(build, samples, settings),
+        key=lambda guess: guess.lines / (4 if guess.is_test else 1),
+    )
     if best.is_convincing:
         evidence = f"The samples run about {best.lines} more lines than an empty input does."
     else:
@@ -82,12 +85,9 @@ def initialise(flags: Mapping[str, object], force: bool, tell: Tell) -> Initiali
             "The samples hardly change what it runs, so check that line: it may need options, or "
             "another program may be the one that reads your inputs."
         )
-    rivals = [other.lines for other in guesses if other.run == best.run and other is not best]
-    stands_out = best.is_convincing and best.lines >= _CLEAR_LEAD * max(rivals, default=0)
-    suffix = best.suffix if stands_out else settings.suffix
-    _write(file, replace(settings, run=best.run, suffix=suffix))
+    _write(file, replace(settings, run=best.run, suffix=best.suffix))
     labels = [sample.label for sample in samples]
-    return Initialised(str(file), best.run, suffix, evidence, build.programs, labels)
+    return Initialised(str(file), best.run, best.suffix, evidence, build.programs, labels)
 
 
 def _guesses(build: Build, samples: list[seeds.Seed], settings: Settings) -> Iterator[_Guess]:
@@ -100,15 +100,18 @@ def _guesses(build: Build, samples: list[seeds.Seed], settings: Settings) -> Ite
     for program, runs in _commands(build, settings):
         version, stride = _watching_all(build, program)
         for run in runs:
+            gain = functools.partial(_lines_gained, build, version, Command.parse(run))
             for suffix, contents in tried:
-                runner = Runner(
-                    build, version, Command.parse(run), replace(settings, suffix=suffix), ()
-                )
-                with contextlib.closing(runner):
-                    lines = _lines_gained(runner, contents[:_SAMPLES_PER_SUFFIX])
-                is_convincing = (lines or 0) > _CONVINCING_SHARE * len(version.targets)
-                yield _Guess(run, suffix, (lines or 0) * stride, is_convincing, _is_test(program))
-                if lines is None:
+                measured = gain(replace(settings, suffix=suffix), contents)
+                lines = measured or 0
+                if not lines or (
+                    suffix != settings.suffix
+                    and lines < _CLEAR_LEAD * (gain(settings, contents) or 0)
+                ):
+                    suffix = settings.suffix
+                is_convincing = lines > _CONVINCING_SHARE * len(version.targets)
+                yield _Guess(run, suffix, lines * stride, is_convincing, _is_test(program))
+                if measured is None:
                     break
 
 
@@ -136,17 +139,20 @@ def _watching_all(build: Build, program: str) -> tuple[Version, int]:
     return Version("", build.key, tuple(build.programs), targets), stride
 
 
-def _lines_gained(runner: Runner, contents: list[bytes]) -> int | None:
+def _lines_gained(
+    build: Build, version: Version, command: Command, settings: Settings, contents: list[bytes]
+) -> int | None:
     """None for a program that does not start, or does not end by itself."""
     reached = []
-    for content in (b"", *contents):
-        try:
-            execution = runner.run(content, fresh=True, timeout=_TRIAL_SECONDS)
-        except ToolError:
-            return None
-        if execution.cut_short and not content:
-            return None
-        reached.append(set(execution.reached))
+    with contextlib.closing(Runner(build, version, command, settings, ())) as runner:
+        for content in (b"", *contents[:_SAMPLES_PER_SUFFIX]):
+            try:
+                execution = runner.run(content, fresh=True, timeout=_TRIAL_SECONDS)
+            except ToolError:
+                return None
+            if execution.cut_short and not content:
+                return None
+            reached.append(set(execution.reached))
     return len(set.union(*reached) - reached[0])
 
 
