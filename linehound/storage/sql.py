@@ -19,6 +19,14 @@ _PLANNED = pa.schema(
 _OFFLINE = {"autoinstall_known_extensions": "false", "autoload_known_extensions": "false"}
 
 
+class _Log(dataset.FileSystemDataset):  # type: ignore[misc]
+    """Read only as fast as DuckDB asks. By default each scan of a query runs far ahead, in memory."""
+
+    def scanner(self, *arguments: object, **options: object) -> dataset.Scanner:
+        paced = {"use_threads": False, "fragment_readahead": 1, "batch_readahead": 1}
+        return super().scanner(*arguments, **options | paced)
+
+
 def query(folder: Folder, sql: str) -> pa.Table:
     """Sees the parts that exist when it starts, so a run may go on meanwhile."""
     log = _log(folder)
@@ -29,6 +37,7 @@ def query(folder: Folder, sql: str) -> pa.Table:
         database.register("log", log)
         database.register("planned", _planned(folder))
         database.execute(files(__package__).joinpath("views.sql").read_text("utf-8"))
+        database.execute("SET enable_progress_bar = false")
         database.execute("SET enable_external_access = false; SET lock_configuration = true")
         try:
             if (answer := database.sql(sql)) is None:
@@ -50,7 +59,8 @@ def _log(folder: Folder) -> dataset.Dataset:
         check_parts(run)
     options = dataset.ParquetFragmentScanOptions(pre_buffer=False, page_checksum_verification=True)
     parquet = dataset.ParquetFileFormat(default_fragment_scan_options=options)
-    return dataset.FileSystemDataset.from_paths(parts, _SCHEMA, parquet, folder.filesystem)
+    fragments = [parquet.make_fragment(part, folder.filesystem) for part in parts]
+    return _Log(fragments, _SCHEMA, parquet, folder.filesystem)
 
 
 def _planned(folder: Folder) -> pa.Table:
