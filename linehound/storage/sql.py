@@ -20,7 +20,7 @@ _OFFLINE = {"autoinstall_known_extensions": "false", "autoload_known_extensions"
 
 
 class _Log(dataset.FileSystemDataset):  # type: ignore[misc]
-    """Read only as fast as DuckDB asks. By default each scan of a query runs far ahead, in memory."""
+    """Read only as fast as DuckDB asks. By default each scan of a query runs far ahead."""
 
     def scanner(self, *arguments: object, **options: object) -> dataset.Scanner:
         paced = {"use_threads": False, "fragment_readahead": 1, "batch_readahead": 1}
