@@ -8,6 +8,7 @@ import argparse
 import asyncio
 import hashlib
 import itertools
+import random
 import tempfile
 import time
 
@@ -42,14 +43,18 @@ class Meter:
 
 
 class SimulatedWorker:
-    """A fuzzer's slice yields `finds` inputs, and a judged batch takes as long as a slice."""
+    """A fuzzer's slice yields `finds` inputs, and a judged batch takes as long as a slice.
+
+    Lengths vary by half either way around their mean, so that the workers fall out of step.
+    """
 
     def __init__(self, meter: Meter, seconds: float, finds: int) -> None:
         self._meter, self._seconds, self._finds = meter, seconds, finds
 
     async def perform(self, job: Job) -> Result:
         msgspec.msgpack.encode(job)
-        result = Result(seconds=self._seconds if job.task else 0.0)
+        length = self._seconds * random.Random(job.task_id).uniform(0.5, 1.5)
+        result = Result(seconds=length if job.task else 0.0)
         await asyncio.sleep(result.seconds)
         if isinstance(job.task, Execute):
             for input_id in job.inputs:
@@ -116,11 +121,12 @@ async def measure(options: argparse.Namespace, folder: str) -> Meter:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workers", type=int, default=256, help="half judge and half fuzz")
-    parser.add_argument("--task-seconds", type=float, default=1.0)
-    parser.add_argument("--finds", type=int, default=16, help="new inputs from a fuzzer's slice")
+    parser.add_argument("--task-seconds", type=float, default=2.0)
+    # With less than a full batch, Executors idle for want of inputs, whatever the Controller does.
+    parser.add_argument("--finds", type=int, default=64, help="new inputs from a fuzzer's slice")
     parser.add_argument("--searches", type=int, default=1)
     parser.add_argument("--policy", default="hound")
-    parser.add_argument("--events", type=int, default=110_000)
+    parser.add_argument("--events", type=int, default=150_000)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         meter = asyncio.run(measure(options, folder))

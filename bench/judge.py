@@ -6,6 +6,7 @@ python bench/judge.py --model openai/NAME --api-base URL
 
 import argparse
 import asyncio
+import itertools
 import json
 import random
 import subprocess
@@ -33,6 +34,7 @@ from linehound.workflows.prepare import Preparer
 
 CASES = Path(__file__).with_name("judge-cases.toml")
 PROMPT_CHARACTERS = 8000
+CALLS_OF_ONE_ACTOR = 32
 MAKEFILE = "prog: main.c\n\t$(CC) $(CFLAGS) -o $@ $<\n"
 PROGRAM = """\
 #include <stdio.h>
@@ -135,7 +137,7 @@ async def throughput(model: Model, cases: Sequence[Difference]) -> dict[str, obj
         for clock, end in clocks().items()
     }
     return {
-        **accuracy(cases, batched),
+        "differences": len(cases),
         "mean_prompt_tokens": round(sum(reply.prompt_tokens for reply in batched) / len(cases)),
         "mean_reply_tokens": round(sum(reply.reply_tokens for reply in batched) / len(cases)),
         **timings,
@@ -147,10 +149,18 @@ async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", required=True)
     parser.add_argument("--api-base")
-    parser.add_argument("--throughput", action="store_true")
+    parser.add_argument(
+        "--throughput",
+        type=int,
+        nargs="?",
+        const=CALLS_OF_ONE_ACTOR,
+        metavar="N",
+        help="time the first N differences, batched and one at a time, in place of the accuracy",
+    )
     arguments = parser.parse_args()
     commits = msgspec.convert(tomllib.loads(CASES.read_text())["commit"], list[Commit])
-    cases = [case for commit in commits for case in differences(commit)]
+    every_case = (case for commit in commits for case in differences(commit))
+    cases = list(itertools.islice(every_case, arguments.throughput))
     model = open_model(arguments.model, arguments.api_base)
     if arguments.throughput:
         result = await throughput(model, cases)
