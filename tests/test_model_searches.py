@@ -239,6 +239,12 @@ def test_vllm_without_a_gpu_is_a_clear_error(repo, tmp_path):
     assert "GPU" in ending["error"] or "pip install" in ending["error"]
 
 
+def test_the_vllm_pool_grows_with_the_gpus_and_serves_both_roles(monkeypatch):
+    monkeypatch.setenv("LINEHOUND_TENSOR_PARALLEL", "2")
+    staff = staff_for(Settings(model="vllm/owner/name"), workers=2, gpus=7)
+    assert [(s.roles, s.size, s.gpus) for s in staff if s.gpus] == [(("generator", "judge"), 3, 2)]
+
+
 @pytest.mark.skipif(not find_spec("transformers"), reason="needs the hf extra")
 def test_a_whole_run_with_a_local_model_as_generator_and_judge(repo, tmp_path):
     model = ["--model", "hf/HuggingFaceTB/SmolLM2-135M-Instruct", "--context-window", "900"]

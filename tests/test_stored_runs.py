@@ -127,6 +127,7 @@ def test_a_newer_format_and_a_truncated_part_are_named(run, command):
 def test_a_missing_part_is_noticed(run):
     sorted((run / "log").iterdir())[1].unlink()
     assert "gap" in linehound("report", run)["error"]
+    assert "gap" in linehound("sql", run, "FROM runs")["error"]
 
 
 @pytest.mark.parametrize("command", ["replay", "resume"])

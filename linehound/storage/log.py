@@ -1,6 +1,7 @@
 """A run's events as numbered Parquet parts. docs/storage.md describes the format."""
 
 from collections.abc import Collection, Iterator
+from typing import Any
 
 import msgspec
 import pyarrow as pa
@@ -60,18 +61,11 @@ class LogWriter:
 
 def read_records(folder: Folder) -> Iterator[Record]:
     """The whole log, a part at a time."""
-    expected = 0
-    for part, columns in _columns(folder, ["seq", "seconds", "data"]):
-        for seq, seconds, data in zip(*columns, strict=True):
-            if seq != expected:
-                raise ToolError(f"The log has a gap before {part}: event {expected} is missing.")
-            expected += 1
-            try:
-                yield Record(seq, seconds, _decode(data))
-            except msgspec.DecodeError as error:
-                raise ToolError(f"Event {seq} in {part} is damaged: {error}") from None
-    if not expected:
-        raise UsageError(f"{folder} is not the folder of a run.")
+    for part, (seq, seconds, data) in _numbered_rows(folder, ["seconds", "data"]):
+        try:
+            yield Record(seq, seconds, _decode(data))
+        except msgspec.DecodeError as error:
+            raise ToolError(f"Event {seq} in {part} is damaged: {error}") from None
 
 
 def read_inputs(
@@ -85,11 +79,24 @@ def read_inputs(
 
 
 def check_parts(folder: Folder) -> None:
-    for _ in _columns(folder, []):
+    for _ in _numbered_rows(folder, []):
         pass
 
 
-def _columns(folder: Folder, names: list[str]) -> Iterator[tuple[str, list[list]]]:  # type: ignore[type-arg]
+def _numbered_rows(folder: Folder, names: list[str]) -> Iterator[tuple[str, tuple[Any, ...]]]:
+    """Each row with its part. A row opens with its `seq`."""
+    expected = 0
+    for part, columns in _columns(folder, ["seq", *names]):
+        for row in zip(*columns, strict=True):
+            if row[0] != expected:
+                raise ToolError(f"The log has a gap before {part}: event {expected} is missing.")
+            expected += 1
+            yield part, row
+    if not expected:
+        raise UsageError(f"{folder} is not the folder of a run.")
+
+
+def _columns(folder: Folder, names: list[str]) -> Iterator[tuple[str, list[list[Any]]]]:
     for part in folder.parts():
         try:
             with folder.filesystem.open_input_file(part) as file:
