@@ -47,6 +47,7 @@ def test_cleverest_finds_the_bug_through_ctrl_c_and_pays_for_no_reply_twice(repo
             # What is on disk now is what a kill would leave.
             assert len(logged(out, events.ModelCalled)) == 2
             assert "Another linehound" in linehound("resume", out)["error"]
+            assert [home.stat().st_mode & 0o77 for home in driver.temporary.glob("lh-*")] == [0]
             driver.interrupt()
             interrupted = driver.clean_ending()
         assert interrupted.status == 130

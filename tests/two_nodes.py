@@ -35,12 +35,10 @@ def main(address_file, far_cache):
     ):
         from ray.cluster_utils import Cluster
 
-        # Ray notes its address there, whatever `temp_dir` says.
-        (home / "ray").mkdir()
         cluster = Cluster()
         node = {"num_cpus": 1, "object_store_memory": 100 << 20, "node_ip_address": "127.0.0.1"}
         try:
-            cluster.add_node(**node, include_dashboard=False, temp_dir=str(home))
+            cluster.add_node(**node, include_dashboard=False)
             with environment({"LINEHOUND_CACHE": far_cache}):
                 far = cluster.add_node(**node)
             Path(f"{address_file}.new").write_text(cluster.address)

@@ -38,13 +38,13 @@ LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 _OBJECT_STORE_BYTES = 200 << 20
 # Ray's sockets lie under its temporary folder, and a socket's path has at most 107 bytes.
-_MAX_TEMPORARY_PATH = 24
+_MAX_TEMPORARY_PATH = 20
 # After a kill Ray's processes take a while to end, and one that is just starting would make the
 # folder again. They name it in their arguments; the pattern is piped so that grep does not.
 _WATCHER = """
 read ended || for _ in $(seq 60); do
     sleep 1
-    printf '%s/session\\n' "$0" | grep -qsFf - /proc/[0-9]*/cmdline || break
+    printf '%s/ray/session\\n' "$0" | grep -qsFf - /proc/[0-9]*/cmdline || break
 done
 rm -rf "$0"
 """
@@ -201,6 +201,7 @@ class Cluster:
                 num_cpus=self._settings.workers,
                 include_dashboard=False,
                 object_store_memory=_OBJECT_STORE_BYTES,
-                _temp_dir=str(home),
+                # Ray opens this folder to every user, so it lies inside the private one.
+                _temp_dir=str(home / "ray"),
                 **options,
             )
