@@ -82,7 +82,7 @@ def _choices(run: StoredRun, everything: bool, tell: Tell) -> list[_Choice]:
     for trial in run.summary.cover:
         if trial.input not in judged and _is_clean(trial.sides["after"]):
             about = f"Runs {count(len(trial.reached), 'target line')}, and expects the same result."
-            if "before" in trial.sides:
+            if "before" in trial.sides and trial.outcome == "reached":
                 about += " The parent passes too."
             others.append(_Choice("coverage", trial, "after", about))
     return bugs if bugs and not everything else bugs + others
