@@ -23,21 +23,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_COMMANDS: dict[str, list[Command]] = {
-    "Set up": [setup.demo, setup.doctor, setup.init, setup.cache],
-    "Test": [
-        searches.commit,
-        searches.line,
-        searches.check,
-        campaigns.campaign,
-        campaigns.bench,
-        message.message,
-    ],
-    "Stored runs": [export.export, stored.resume, stored.replay, stored.report, sql.sql],
-}
-for _panel, _commands in _COMMANDS.items():
-    for _command in _commands:
-        app.command(rich_help_panel=_panel)(_command)
+
+
+def _add_commands(panel: str, *commands: Command) -> None:
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+
+
+_add_commands("Set up", setup.demo, setup.doctor, setup.init, setup.cache)
+_add_commands("Test", searches.commit, searches.line, searches.check)
+_add_commands("Test", campaigns.campaign, campaigns.bench, message.message)
+_add_commands("Stored runs", export.export, stored.resume, stored.replay, stored.report, sql.sql)
 
 
 def _print_version(is_asked: bool) -> None:
