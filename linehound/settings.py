@@ -18,6 +18,7 @@ Technique = Literal[
     "tokens",
     "focus",
     "ranking",
+    "shrinking",
     "other-side",
     "code-context",
     "look-ups",

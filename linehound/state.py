@@ -56,6 +56,8 @@ class State:
         # Inputs that were sent to the judge or the minimiser.
         self.assessing: set[str] = set()
         self.minimising: set[str] = set()
+        # Inputs that were made small during the search, each with what now stands for it.
+        self.shrunk: dict[str, str] = {}
         self.notices: dict[str, None] = {}
 
         self.usage = Usage()
@@ -144,7 +146,10 @@ class State:
                 self.opinions[event.signature] = event
             case events.Minimised():
                 self.corpus.replace(event.original, event.trial)
-                self.minimising.add(event.trial.input)
+                if event.original in self.minimising:
+                    self.minimising.add(event.trial.input)
+                else:
+                    self.shrunk[event.original] = self.shrunk[event.trial.input] = event.trial.input
             case events.Notice():
                 self.notices[event.text] = None
             case events.Resumed():
@@ -174,8 +179,10 @@ class State:
                 self.attempts[task.asked_in].follow_ups += 1
             case Assess():
                 self.assessing.add(task.input)
-            case Minimise():
+            case Minimise() if self.stopped:
                 self.minimising.add(task.input)
+            case Minimise():
+                self.shrunk[task.input] = task.input
 
     def _task_ended(self, task_id: int, problem: str | None) -> None:
         task = self.running.pop(task_id)

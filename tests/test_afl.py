@@ -34,6 +34,10 @@ BEFORE = program(
     "if (size > 4 && *(unsigned *)text == 0xC0DEF00Du)",
     "    abort();",
     "pair(text);",
+    "/* A chunk with a length, which must lose bytes and still be followed by the trailer. */",
+    "if (size > 1 && text[0] == 1 && text[1] > 0 && text[1] < 4 && size == text[1] + 10)",
+    '    if (hash(text + 2 + text[1]) == hash("TRAILER!"))',
+    "        abort();",
     above=ABOVE,
 )
 AFTER = BEFORE.replace("name[200]", "name[199]").replace("text, length);", "text, length + 0);")
@@ -83,6 +87,12 @@ def test_token_edits_lengthen_a_name_everywhere_under_focus(fuzz):
         name, _, rest = first_crash(fuzzer).partition(b"=")
     assert len(name) >= 200
     assert rest.startswith(name)
+
+
+def test_field_edits_change_a_length_together_with_its_bytes(fuzz):
+    with fuzz(b"\x01\x09" + b"\x02" * 9 + b"TRAILER!", tokens="only", trim=False) as fuzzer:
+        chunk = first_crash(fuzzer, lambda content: content.startswith(b"\x01"))
+    assert chunk[2 + chunk[1] :] == b"TRAILER!"
 
 
 def test_a_seed_that_crashes_is_a_problem_of_the_round_and_no_error(fuzz):

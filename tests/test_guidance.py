@@ -4,14 +4,15 @@ import contextlib
 
 import pytest
 from msgspec.structs import replace
-from projects import MAKEFILE, line_of, make_repo, program
+from projects import MAKEFILE, change, git, line_of, make_repo, program
 
 from linehound.corpus import closeness
 from linehound.errors import UsageError
-from linehound.runtime import context, seeds
+from linehound.runtime import seeds
 from linehound.runtime.briefing import Briefing, PastAttempt, Shown, compose
 from linehound.runtime.executor import Testbench
 from linehound.runtime.lookups import look_up
+from linehound.runtime.words import dictionary
 from linehound.settings import MAX_INPUT_BYTES, Settings
 from linehound.targets import Line
 from linehound.tasks import Generate
@@ -94,7 +95,7 @@ def test_the_dictionary_starts_with_the_change_and_leaves_out_sentences(prepared
     words = prepared.subject.dictionary
     assert {"4660", "\x12\x34", "\x34\x12", "wide", "!", "300"} <= set(words)
     assert words.index("4660") < words.index("300")
-    assert context.dictionary(['f("this is an error message", "a%sb") /* "no" */']) == ("a", "b")
+    assert dictionary(['f("this is an error message", "a%sb") /* "no" */']) == ("a", "b")
 
 
 def test_samples_that_share_words_with_the_change_come_first(prepared, settings):
@@ -186,3 +187,18 @@ def test_embeddings_rank_the_samples_and_keep_unlike_examples(prepared, settings
         contents[0],
         *contents[3:],
     ]
+
+
+def test_the_dictionary_has_macro_values_and_quoted_words_but_no_line_numbers(tmp_path):
+    above = "\n" * 700 + "#define MARK 0xABCD\n"
+    repo = change(
+        tmp_path,
+        program("return size == 2;", above=above),
+        program("return size == MARK;", above=above),
+    )
+    git(repo, "commit", "--amend", "-m", "Don't crash on `magic-word` or <tag>")
+    found = Preparer(Settings(repo=str(repo), run="prog @@"), print, True).commit("HEAD")
+    words = found.subject.dictionary
+    assert words[:3] == ("43981", "\xab\xcd", "\xcd\xab")
+    assert {"magic-word", "<tag>"} <= set(words)
+    assert not any(word.isdigit() and 700 < int(word) < 730 for word in words)

@@ -4,8 +4,9 @@ from simulated_search import SLOTS, Simulation, added, called, trial
 
 from linehound import events
 from linehound.policies.hound import STALL_CALLS
+from linehound.policies.rounds import CYCLE
 from linehound.policies.steering import FOCUSED_PATIENCE
-from linehound.tasks import AskQueries, Debug, Execute, Fuzz, Generate, Query, Stop
+from linehound.tasks import AskQueries, Debug, Execute, Fuzz, Generate, Minimise, Query, Stop
 
 NO_FUZZER = {**SLOTS, "mutator": 0}
 
@@ -74,7 +75,23 @@ def test_a_round_starts_anew_from_an_input_that_came_a_stage_closer():
     (task_id,) = search.running(Generate)
     given = search.answer(task_id, "on the line", "reached", (40, 50))
     end_slices(search, after=3.0)
-    assert [(task.round, task.seeds[0]) for _, task in lanes(search).values()] == [(1, given)] * 2
+    started = [(task.round, task.seeds[0]) for _, task in lanes(search).values()]
+    assert started == [(CYCLE, given)] * 2
+
+
+def test_a_large_input_on_the_line_is_made_small_before_it_is_fuzzed():
+    search = Simulation("hound", model="none")
+    large, small = added("x" * 5000, origin="repository"), added("x", origin="minimiser")
+    search.record(large)
+    search.judge(large.id, "reached", (50,))
+    ((task_id, task),) = search.running(Minimise).items()
+    assert task.input == large.id
+    assert not lanes(search)
+    shrunk = events.Minimised(original=large.id, trial=trial(small.id, "reached", (50,)))
+    search.finish(task_id, small, shrunk)
+    _, focused = lanes(search)[1]
+    assert (focused.seeds[0], focused.narrow) == (small.id, True)
+    assert not search.state.minimising, "the end of the search still minimises at length"
 
 
 def test_a_stalled_focused_round_gives_way_to_another():
@@ -85,10 +102,10 @@ def test_a_stalled_focused_round_gives_way_to_another():
 
 
 def test_a_fix_is_also_fuzzed_on_the_side_that_has_the_new_branch():
-    search, _ = seeded(goal="reproduce")
-    assert {task.side for _, task in lanes(search).values()} == {"before", "after"}
-    search, _ = seeded(goal="reproduce", without=("other-side",))
-    assert {task.side for _, task in lanes(search).values()} == {"before"}
+    for without, sides in [((), {"before", "after"}), (("other-side",), {"before"})]:
+        search, _ = seeded(goal="reproduce", without=without)
+        end_slices(search, after=FOCUSED_PATIENCE + 1)
+        assert {task.side for _, task in lanes(search).values()} == sides
 
 
 def test_queries_that_come_with_inputs_are_answered_before_the_next_call():

@@ -36,7 +36,12 @@ def random_search(policy, chance):
 
 def results(state, task_id, task, chance):
     def new(origin, **more):
-        return added(f"{origin} {chance.randrange(300)}", origin, task_id, **more)
+        return added(
+            f"{origin} {chance.randrange(300)}" * chance.choice([1, 1, 600]),
+            origin,
+            task_id,
+            **more,
+        )
 
     if task.role in tasks.MODEL_ROLES and chance.random() < 0.02:
         return [events.ModelSpent(reason="the cap on tokens or cost is reached")]
@@ -75,6 +80,11 @@ def results(state, task_id, task, chance):
             finds = (new("fuzzer") for _ in range(chance.randrange(12)))
             unseen = {find.id: find for find in finds if find.id not in state.corpus.inputs}
             return [*unseen.values(), events.Fuzzed(lane=task.lane, executions=100)]
+        case tasks.Minimise() if chance.random() < 0.5:
+            smaller = added(f"smaller {task_id}", "minimiser", task_id)
+            known = state.corpus.trials.get(task.input) or state.corpus.covering[task.input]
+            same = msgspec.structs.replace(known, input=smaller.id)
+            return [smaller, events.Minimised(original=task.input, trial=same)]
         case tasks.Debug():
             where = {"asked_in": task.asked_in, "input": task.input}
             return [events.ValuesObserved(**where, observations=(), ending="")]

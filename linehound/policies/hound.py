@@ -145,7 +145,8 @@ def _use_judge(state: State) -> Dispatch | None:
     if is_capped or not state.has_room("judge") or len(state.assessing) >= MAX_ASSESSED:
         return None
     for trial in state.corpus.findings.values():
-        if trial.finding == "difference" and trial.input not in state.assessing:
+        is_new = trial.input not in state.assessing and trial.signature not in state.opinions
+        if trial.finding == "difference" and is_new:
             return Dispatch(
                 Assess(input=trial.input), "a suspicious difference would get more search"
             )

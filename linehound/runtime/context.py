@@ -1,11 +1,7 @@
-"""The code around the targets: their functions, the way to them, and words for the fuzzer."""
+"""The code around the targets: their functions, and the way to them."""
 
-import codecs
-import contextlib
-import re
-import warnings
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -15,15 +11,6 @@ from linehound.targets import Excerpt, Function, Line, Version
 
 MAX_FUNCTIONS = 40
 MAX_APPROACHES = 600
-# AFL++ takes words up to 128 bytes, but one this long is a message and no token.
-_MAX_WORD_BYTES = 32
-_MAX_WORDS = 300
-_LITERAL = re.compile(
-    r"""//[^\n]*|/\*.*?\*/|#\s*include[^\n]*|"((?:\\.|[^"\\\n])*)"|'((?:\\.|[^'\\\n])+)'"""
-    r"|\b(0[xX][0-9a-fA-F]{2,16}|[1-9]\d{1,18})[uUlL]*\b",
-    re.DOTALL,
-)
-_CONVERSION = re.compile(r"%[-+ #0-9.*]*[lhzjt]*[a-zA-Z]")
 
 
 def with_context(
@@ -79,41 +66,3 @@ def listing(shown: Excerpt, most_lines: int) -> str:
         rows.append(f"{'>>' if number in shown.marked else '  '}{number:>5} {lines[number][:400]}")
         previous = number
     return "\n".join(rows + (["   ..."] if previous < max(lines) else []))
-
-
-def dictionary(sources: Iterable[str]) -> tuple[str, ...]:
-    """The strings and constants of source texts, the first text's first, as Latin-1."""
-    words: dict[bytes, None] = {}
-    for source in sources:
-        words.update(dict.fromkeys(w for w in _words(source) if 0 < len(w) <= _MAX_WORD_BYTES))
-        if len(words) >= _MAX_WORDS:
-            break
-    return tuple(word.decode("latin-1") for word in list(words)[:_MAX_WORDS])
-
-
-def string_literals(source: str) -> Iterator[bytes]:
-    """Whole string constants, with adjacent parts joined as the compiler joins them."""
-    for literal in _LITERAL.finditer(re.sub(r'(?<!\\)"\s*\n\s*"', "", source)):
-        if literal[1]:
-            yield from _unescaped(literal[1])
-
-
-def _words(source: str) -> Iterator[bytes]:
-    for string, character, number in _LITERAL.findall(source):
-        if number:
-            value = int(number, 0)
-            size = 1 << max(0, (value.bit_length() - 1).bit_length() - 3)
-            yield from (
-                str(value).encode(),
-                value.to_bytes(size, "big"),
-                value.to_bytes(size, "little"),
-            )
-        # A sentence is something that the program says, not something that it reads.
-        elif (text := string or character) and text.count(" ") < 3:
-            for part in _CONVERSION.split(text):
-                yield from _unescaped(part)
-
-
-def _unescaped(text: str) -> Iterator[bytes]:
-    with contextlib.suppress(UnicodeError), warnings.catch_warnings(action="ignore"):
-        yield codecs.decode(text.encode(), "unicode_escape").encode("latin-1")

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from linehound.errors import UsageError
 from linehound.events import Origin
 from linehound.runtime import embeddings
-from linehound.runtime.context import string_literals
 from linehound.runtime.git import Tree, is_source, printable
+from linehound.runtime.words import string_literals
 from linehound.settings import MAX_INPUT_BYTES, Settings
 from linehound.targets import Subject
 

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from msgspec.structs import replace
 
 from linehound.errors import UsageError
-from linehound.runtime import build_log, callgraph, context, diff, seeds
+from linehound.runtime import build_log, callgraph, context, diff, seeds, words
 from linehound.runtime.build import Build, MissingProgram
 from linehound.runtime.builder import Builder
 from linehound.runtime.command import Command
@@ -206,15 +206,8 @@ class Preparer:
     def _finish(self, prepared: Prepared) -> Prepared:
         subject = prepared.subject
         if self._guided:
-            after, build = subject.sides["after"], prepared.builds["after"]
-            code = (*after.functions, *reversed(after.call_path))
-            files = dict.fromkeys(shown.function.path for shown in code)
-            sources = [
-                *(change.patch for change in subject.changes),
-                *(shown.source for shown in code),
-                *("\n".join(build.source_lines(path)) for path in files),
-            ]
-            prepared.subject = replace(subject, dictionary=context.dictionary(sources))
+            found = words.of_subject(subject, prepared.builds["after"], prepared.trees["after"])
+            prepared.subject = replace(subject, dictionary=found)
         prepared.seconds = time.monotonic() - self._started
         return prepared
 

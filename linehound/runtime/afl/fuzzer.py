@@ -84,7 +84,8 @@ class Fuzzer:
         self._words = subject.dictionary if task.dictionary else ()
         self._focus = b""
         if task.focus:
-            self._focus = focus_records(subject.sides[task.side], LineMap.of(build, program))
+            lines = LineMap.of(build, program)
+            self._focus = focus_records(subject.sides[task.side], lines, task.narrow)
         self._seen: set[str] = set()
         self._fed = self._hangs = self._executions = 0
         self._ended: Ended | None = None
@@ -195,11 +196,12 @@ class Fuzzer:
         return [*start, *options, "--", *self._command.argv(self._program, path)], environment
 
 
-def focus_records(version: Version, lines: LineMap) -> bytes:
+def focus_records(version: Version, lines: LineMap, narrow: bool) -> bytes:
     """The address ranges whose coverage counts, as native/afl_hooks.c reads them."""
     distances = np.full(lines.size, -1)
     for function, distance in reversed(version.approaches):
-        distances[lines.of_function(function)[1]] = distance
+        if not (narrow and distance):
+            distances[lines.of_function(function)[1]] = distance
     return b"".join(
         _FOCUS.pack(bytes.fromhex(build_id), bool(distances[flag] == 0), begin, end)
         for build_id, functions in lines.functions.items()
@@ -209,14 +211,16 @@ def focus_records(version: Version, lines: LineMap) -> bytes:
 
 
 def _compiled_mutator() -> Path:
-    source, clang = Path(__file__).with_name("mutator.c"), toolchain.require_tool("clang")
+    sources, clang = Path(__file__).with_name("mutator"), toolchain.require_tool("clang")
+    source = sources / "mutator.c"
 
     def make(folder: Path) -> None:
         command = (clang, "-O2", "-shared", "-fPIC", source, "-o", folder / "mutator.so")
         if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
             raise ToolError(f"Could not compile the mutator for AFL++:\n{done.stderr.strip()}")
 
-    return cache.obtain("toolchains", cache.key_of(source.read_bytes()), make)
+    key = cache.key_of([path.read_bytes() for path in sorted(sources.iterdir())])
+    return cache.obtain("toolchains", key, make)
 
 
 def _identity(path: str) -> str:

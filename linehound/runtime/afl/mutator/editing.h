@@ -1,0 +1,74 @@
+/* What all edits share: the change's words, the place to edit, and the output. */
+#pragma once
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_BYTES = 1 << 20, MAX_GROWN = 1 << 17, MAX_WORDS = 512 };
+
+typedef struct { const unsigned char *at; size_t size; } Span;
+
+static Span words[MAX_WORDS];
+static int word_count;
+static unsigned char *out;
+static size_t out_size;
+
+#define ONE_OF(type, ...) ((type[]){__VA_ARGS__}[below(sizeof (type[]){__VA_ARGS__} / sizeof(type))])
+
+static size_t below(size_t limit) { return limit ? random() % limit : 0; }
+static const unsigned char *end_of(Span span) { return span.at + span.size; }
+
+/* Each order of magnitude is as likely as the next. */
+static size_t mostly_small(size_t limit) {
+    size_t span = (size_t)2 << below(64 - __builtin_clzll(limit | 1));
+    return below(span < limit ? span : limit);
+}
+
+/* The words of the change come first in the list. */
+static Span word_of_the_code(void) { return words[mostly_small(word_count)]; }
+
+/* Just before, in or after a place where the input has a word of the code, or else NULL. */
+static const unsigned char *near_a_word(Span input) {
+    for (int tries = 0; tries < 8 && word_count; tries++) {
+        Span word = word_of_the_code();
+        size_t from = below(2) * below(input.size);
+        const unsigned char *at = memmem(input.at + from, input.size - from, word.at, word.size);
+        if (at) {
+            at += below(word.size + 1) + mostly_small(8) - (at > input.at && !below(4));
+            return at < end_of(input) ? at : end_of(input) - 1;
+        }
+    }
+    return NULL;
+}
+
+static void put(Span span, size_t times) {
+    for (; times && out_size + span.size <= MAX_BYTES; times--, out_size += span.size)
+        memcpy(out + out_size, span.at, span.size);
+}
+
+static void put_between(const unsigned char *from, const unsigned char *to) {
+    put((Span){from, to - from}, 1);
+}
+
+/* `input`, with `new` so many times in the place of `old`. */
+static void splice_in(Span input, Span old, Span new, size_t times) {
+    put_between(input.at, old.at);
+    put(new, times);
+    put_between(end_of(old), end_of(input));
+}
+
+/* Buffers have round sizes, or sizes that the code spells out. */
+static size_t any_length(void) {
+    size_t length = below(2) ? 16u << below(11) : (below(2) ? 10 : 50) * ONE_OF(size_t, 1, 10, 100, 1000);
+    for (int tries = below(2) * 24; tries && word_count; tries--) {
+        size_t spelled = atol((const char *)word_of_the_code().at);
+        if (spelled >= 16 && spelled <= MAX_GROWN / 2) {
+            length = spelled;
+            break;
+        }
+    }
+    switch (below(4)) {
+    case 0: return length - 2 + below(5);
+    case 1: return length - below(length / 2);
+    default: return length + below(length / 2);
+    }
+}

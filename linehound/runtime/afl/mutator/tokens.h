@@ -1,0 +1,136 @@
+/* Edits of text by whole tokens. Byte edits mostly break a text's syntax, and never make a name
+   long in all the places where it must match. */
+#include "editing.h"
+#include <ctype.h>
+
+enum { MAX_TOKENS = 1 << 14 };
+
+typedef struct { Span all, tokens[MAX_TOKENS]; int count; } Text;
+
+static Text text, donor;
+
+static int is_word(int c) { return isalnum(c) || c == '_'; }
+static int same(Span a, Span b) { return a.size == b.size && !memcmp(a.at, b.at, a.size); }
+
+static int is_text(const unsigned char *data, size_t size) {
+    size_t odd = 0;
+    for (size_t i = 0; i < size; i++)
+        odd += data[i] < '\t' || (data[i] > '\r' && data[i] < ' ');
+    return size && odd * 16 <= size;
+}
+
+static void split(Text *into, const unsigned char *data, size_t size) {
+    into->all = (Span){data, size};
+    into->count = 0;
+    for (size_t at = 0, end; at < size && into->count < MAX_TOKENS; at = end) {
+        for (end = at + 1; end < size; end++)
+            if (!(is_word(data[at]) && is_word(data[end])) && !(isspace(data[at]) && isspace(data[end])))
+                break;
+        into->tokens[into->count++] = (Span){data + at, end - at};
+    }
+}
+
+static Span any_token(const Text *of) { return of->tokens[below(of->count)]; }
+
+static Span token_where(const Text *of, int (*test)(int)) {
+    Span token = any_token(of);
+    for (int tries = 0; tries < 32 && !test(token.at[0]); tries++)
+        token = any_token(of);
+    return token;
+}
+
+static int opens(int c) { return c && strchr("([{<\"'", c); }
+
+/* A few tokens, a line, or a bracketed group with or without its brackets. */
+static Span any_phrase(const Text *of) {
+    const unsigned char *end = end_of(of->all);
+    int first = below(of->count), last = first + below(1 + below(8));
+    const unsigned char *from = of->tokens[first].at;
+    const unsigned char *to = end_of(of->tokens[last < of->count ? last : of->count - 1]);
+    if (below(3) == 0) {
+        for (; from > of->all.at && from[-1] != '\n'; from--) {}
+        for (; to < end && to[-1] != '\n'; to++) {}
+    } else if (below(2)) {
+        const unsigned char *open = token_where(of, opens).at;
+        const char *pair = strchr("()[]{}<>\"\"''", *open);
+        int depth = 1;
+        for (const unsigned char *at = open + 1; opens(*open) && at < end; at++)
+            if (!(depth += *at == pair[1] ? -1 : *at == *open))
+                return below(3) || at == open + 1 ? (Span){open, at + 1 - open} : (Span){open + 1, at - open - 1};
+    }
+    return (Span){from, to - from};
+}
+
+static Span any_word(void) {
+    static const char *const numbers[] = {
+        "0", "-1", "1", "2", "127", "128", "255", "256", "32768", "65535", "65536", "2147483647",
+        "2147483648", "4294967295", "4294967296", "9223372036854775807", "1e308", "0.5", "-0"};
+    const char *number = numbers[below(sizeof numbers / sizeof *numbers)];
+    switch (below(6)) {
+    case 0: return (Span){(const unsigned char *)number, strlen(number)};
+    case 1: return token_where(&donor, is_word);
+    case 2: return token_where(&text, is_word);
+    default: return word_count ? word_of_the_code() : any_token(&donor);
+    }
+}
+
+static void replace(Span old, Span new, size_t times) { splice_in(text.all, old, new, times); }
+
+/* Each occurrence of the token becomes `new`, padded to `length` with its own last byte. */
+static void replace_everywhere(Span old, Span new, size_t length) {
+    for (int i = 0; i < text.count; i++) {
+        int matches = same(text.tokens[i], old);
+        put(matches ? new : text.tokens[i], 1);
+        if (matches && length > new.size && out_size < MAX_GROWN)
+            put((Span){end_of(new) - 1, 1}, length - new.size);
+    }
+    put_between(end_of(text.tokens[text.count - 1]), end_of(text.all));
+}
+
+/* As in ((((x)))): what opens a phrase and what closes it are repeated around its middle. */
+static void nest(Span phrase) {
+    size_t opening = 1 + below(2) * below(phrase.size / 2), closing = opening;
+    size_t depth = any_length() % (MAX_GROWN / 2 / opening + 1);
+    if (phrase.size < opening + closing)
+        closing = 0;
+    put_between(text.all.at, phrase.at);
+    put((Span){phrase.at, opening}, depth);
+    put(phrase, 1);
+    put((Span){end_of(phrase) - closing, closing}, depth);
+    put_between(end_of(phrase), end_of(text.all));
+}
+
+static void grow(Span word, Span phrase, Span gap) {
+    switch (below(6)) {
+    case 0: case 1: case 2: replace_everywhere(word, word, any_length()); break;
+    case 3: replace(phrase, phrase, 1 + any_length() / phrase.size); break;
+    case 4: nest(phrase); break;
+    default: replace(gap, (Span){below(2) ? word.at : any_token(&text).at, 1}, any_length());
+    }
+}
+
+static void edit_tokens(Span input, Span other) {
+    split(&text, input.at, input.size);
+    split(&donor, other.at, other.size);
+    Span word = token_where(&text, is_word), phrase = any_phrase(&text);
+    Span gap = {end_of(any_token(&text)), 0};
+    switch (below(14)) {
+    case 0: case 1: grow(word, phrase, gap); break;
+    case 2: replace(phrase, phrase, 2 + below(3)); break;
+    case 3: case 4: replace(word, any_word(), 1); break;
+    case 5: replace_everywhere(word, any_word(), 0); break;
+    case 6: replace(gap, any_word(), 1); break;
+    case 7: case 8: replace(phrase, gap, 0); break;
+    case 9: replace(phrase, any_phrase(below(2) ? &donor : &text), 1); break;
+    case 10: replace((Span){end_of(phrase), 0}, any_phrase(below(2) ? &donor : &text), 1); break;
+    case 11: replace(any_token(&text), any_token(&donor), 1); break;
+    /* A compound name, as in a.b or a:b. */
+    case 12:
+        put_between(input.at, end_of(word));
+        put(word_count && below(2) ? word_of_the_code() : token_where(&text, ispunct), 1);
+        put(any_word(), 1);
+        put_between(end_of(word), end_of(input));
+        break;
+    default: put_between(input.at, gap.at);
+    }
+}
