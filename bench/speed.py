@@ -30,10 +30,12 @@ from linehound.workflows.prepare import Preparer
 from linehound.workflows.suite import load_suite
 
 INPUTS = 1500
-FUZZ_SECONDS = 30
+FUZZ_SECONDS = 20
 CORES = len(os.sched_getaffinity(0))
 # The policy of `check`, named so that it runs on Ray as any search does.
 JUDGE_ONLY = "linehound.policies.check:Check"
+# The fuzzed program is not ours, so it gets a read-only machine and no network.
+READ_ONLY = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev"]
 BARE_RAY = """
 import ray
 from linehound.actors.cluster import private_home, environment
@@ -209,38 +211,16 @@ def fuzzing(subject: Subject) -> Iterator[tuple[str, float, float]]:
     build = Preparer(settings, print, False).commit(subject.commit).builds["after"]
     command = Command.parse(subject.run)
     argv = command.argv(str(build.tree / build.find_program(command.program)), "@@")
-    switches = ("NO_UI", "SKIP_CPUFREQ", "I_DONT_CARE_ABOUT_MISSING_CRASHES", "FAST_CAL")
-    environment = os.environ | {f"AFL_{name}": "1" for name in switches}
+    # Fuzzers that start together may bind to one core, so none binds.
+    switches = "NO_UI SKIP_CPUFREQ I_DONT_CARE_ABOUT_MISSING_CRASHES FAST_CAL NO_AFFINITY"
+    environment = os.environ | {f"AFL_{name}": "1" for name in switches.split()}
     outs = [subject.work / f"afl-{lane}" for lane in range(CORES)]
     with contextlib.ExitStack() as stack:
         for lane, out in enumerate(outs):
-            fuzzer = [
-                "afl-fuzz",
-                "-i",
-                str(seeds),
-                "-o",
-                str(out),
-                "-V",
-                str(FUZZ_SECONDS),
-                "-s",
-                str(lane),
-            ]
-            # The fuzzed program is not ours, so it gets a read-only machine and no network.
-            box = [
-                "bwrap",
-                "--unshare-all",
-                "--ro-bind",
-                "/",
-                "/",
-                "--dev",
-                "/dev",
-                "--bind",
-                str(subject.work),
-                str(subject.work),
-            ]
+            fuzzer = ["afl-fuzz", "-i", seeds, "-o", out, f"-V{FUZZ_SECONDS}", f"-s{lane}"]
             stack.enter_context(
                 subprocess.Popen(
-                    [*box, *fuzzer, "--", *argv],
+                    [*READ_ONLY, "--bind", subject.work, subject.work, *fuzzer, "--", *argv],
                     env=environment,
                     cwd=subject.work,
                     stdout=subprocess.DEVNULL,
