@@ -14,14 +14,22 @@ from pathlib import Path
 WINDOW_SECONDS = 60
 
 
-def sizes_in_kb(pid: str) -> Iterator[int]:
-    """Of a process and its descendants, as far as they live to be asked."""
+def family(root: int) -> Iterator[int]:
+    listing = subprocess.check_output(["ps", "-eo", "pid=,ppid="], text=True)
+    parents = dict(tuple(map(int, row.split())) for row in listing.splitlines())
+    for pid in parents:
+        ancestor = pid
+        while ancestor and ancestor != root:
+            ancestor = parents.get(ancestor, 0)
+        if ancestor:
+            yield pid
+
+
+def size_in_kb(pid: int) -> int:
     with contextlib.suppress(OSError):
         summed = Path(f"/proc/{pid}/smaps_rollup").read_text()
-        yield from map(int, re.findall(r"^Pss: +(\d+)", summed, re.MULTILINE))
-        for children in Path(f"/proc/{pid}/task").glob("*/children"):
-            for child in children.read_text().split():
-                yield from sizes_in_kb(child)
+        return sum(map(int, re.findall(r"^Pss: +(\d+)", summed, re.MULTILINE)))
+    return 0
 
 
 def main() -> None:
@@ -31,7 +39,7 @@ def main() -> None:
         while search.poll() is None:
             ends, peak = time.monotonic() + WINDOW_SECONDS, 0
             while time.monotonic() < ends and search.poll() is None:
-                peak = max(peak, sum(sizes_in_kb(str(search.pid))))
+                peak = max(peak, sum(map(size_in_kb, family(search.pid))))
                 time.sleep(2)
             minute += 1
             print(f"minute {minute}: at most {peak // 1024} MB", flush=True)

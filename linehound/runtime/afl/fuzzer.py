@@ -29,6 +29,9 @@ _MAX_TIMEOUT_MS = 1000
 # A hang costs a whole time-out on each side to judge, and most are the same loop.
 _HANGS_PER_ROUND = 2
 _FINDS_PER_SLICE = 200
+# Judging a find costs as much as five executions. Most finds of a young round only repeat a loop
+# more often, somewhere in the program, and those can wait.
+_RECOUNTS_PER_SLICE = 2
 _FOCUS = struct.Struct("<20sIQQ")
 _ENVIRONMENT = {
     # These stand in for the host settings that afl-fuzz would like to have changed.
@@ -118,8 +121,13 @@ class Fuzzer:
             self._ended = self._supervisor.wait(_POLL_SECONDS)
         hangs = self._new_in("hangs")[: max(0, _HANGS_PER_ROUND - self._hangs)]
         self._hangs += len(hangs)
+        queue = self._new_in("queue")
+        if not self._focus:
+            recounts = [path for path in queue if "+cov" not in path]
+            queue = [path for path in queue if "+cov" in path]
+            queue += recounts[:_RECOUNTS_PER_SLICE]
         finds = {}
-        for path in [*self._new_in("crashes"), *hangs, *self._new_in("queue")][:_FINDS_PER_SLICE]:
+        for path in [*self._new_in("crashes"), *hangs, *queue][:_FINDS_PER_SLICE]:
             # An empty file is one that AFL++ has yet to fill.
             if content := self._supervisor.workspace.read(f"out/default/{path}"):
                 self._seen.add(_identity(path))
