@@ -3,6 +3,7 @@
 import io
 import os
 import shlex
+import subprocess
 import tarfile
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -140,8 +141,10 @@ class Build:
 
     @staticmethod
     def unpack(packed: bytes, folder: Path) -> None:
-        with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
-            archive.extractall(folder, filter="tar")
+        # Debian 12's Python has no safe way to extract, and a build's tree is untrusted.
+        command = ("tar", "-xf-", "--no-same-owner", "--no-same-permissions", "-C", folder)
+        if (done := subprocess.run(command, input=packed, capture_output=True)).returncode:
+            raise ToolError(f"Could not unpack a build: {done.stderr.decode(errors='replace')}")
 
 
 class DamagedBuild(ToolError):
