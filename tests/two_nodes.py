@@ -4,6 +4,7 @@ python -m two_nodes ADDRESS_FILE FAR_CACHE: a line on stdin kills the far node a
 """
 
 import sys
+import time
 from pathlib import Path
 
 from linehound.actors.cluster import LOOPBACK_ONLY, QUIET, environment, private_home
@@ -20,10 +21,13 @@ class UntilLoss(Afl):
     """
 
     def decide(self, state):
-        is_whole = Path(state.settings.seeds).with_name("address").exists()
-        if is_whole and state.lanes:
+        address = Path(state.settings.seeds).with_name("address")
+        if address.exists() and state.lanes:
             return routine(state) or stock_fuzzing(state, state.corpus.seeds, "fuzz on")
-        if any(lane.running for lane in state.lanes.values()) and state.first_clean_bug_at:
+        # Not for ever: on the one node that is left, a slice may never get a worker.
+        is_recent = time.time() < address.parent.stat().st_mtime + 20
+        is_fuzzing = any(lane.running for lane in state.lanes.values())
+        if is_recent and is_fuzzing and state.first_clean_bug_at:
             return routine(state) or Wait("the last slice tells whether its worker lives")
         return super().decide(state)
 
