@@ -6,8 +6,8 @@ from concurrent.futures import InvalidStateError
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from linehound.runtime.models.base import DEFAULT_CONTEXT_WINDOW, ModelInfo, Reply, Request
-from linehound.runtime.models.local import Prompter, failure
+from linehound.runtime.models.base import DEFAULT_CONTEXT_WINDOW, Reply, Request
+from linehound.runtime.models.local import LocalModel, Prompter, failure
 
 if TYPE_CHECKING:
     from linehound.runtime.models.decoding import Decoder, Job
@@ -19,24 +19,13 @@ MAX_BATCH_TOKENS = 32_768
 GATHER_SECONDS = 0.01
 
 
-class HuggingFaceModel:
-    _prompter: Prompter
+class HuggingFaceModel(LocalModel):
     _decoder: "Decoder"
 
     def __init__(self, weights: str, context_window: int | None) -> None:
-        self._weights = weights
-        self._context_window = context_window
-        self._loading: asyncio.Future[None] | None = None
+        super().__init__(weights, context_window)
         self._waiting: deque[Job] = deque()
         self._serving: asyncio.Task[None] | None = None
-
-    async def describe(self) -> ModelInfo:
-        self._loading = self._loading or asyncio.ensure_future(asyncio.to_thread(self._load))
-        await asyncio.shield(self._loading)
-        return self._prompter.info
-
-    def count_tokens(self, text: str) -> int:
-        return len(self._prompter.encode(text))
 
     async def complete(self, request: Request) -> Reply:
         await self.describe()

@@ -1,5 +1,7 @@
-"""What the back ends that hold the weights have in common: turning a request into tokens."""
+"""What the back ends that hold the weights have in common: loading once, and making tokens."""
 
+import abc
+import asyncio
 from typing import Any
 
 from jinja2 import TemplateError
@@ -10,6 +12,27 @@ from linehound.runtime.models.scrub import scrub
 
 # One long sentence. A small model would go round in circles for as long as it is let.
 EXPLANATION_TOKENS = 80
+
+
+class LocalModel(abc.ABC):
+    _prompter: "Prompter"
+
+    def __init__(self, weights: str, context_window: int | None) -> None:
+        self._weights = weights
+        self._context_window = context_window
+        self._loading: asyncio.Future[None] | None = None
+
+    async def describe(self) -> ModelInfo:
+        self._loading = self._loading or asyncio.ensure_future(asyncio.to_thread(self._load))
+        await asyncio.shield(self._loading)
+        return self._prompter.info
+
+    def count_tokens(self, text: str) -> int:
+        return len(self._prompter.encode(text))
+
+    @abc.abstractmethod
+    def _load(self) -> None:
+        """Load the weights, and set `_prompter`."""
 
 
 class Prompter:

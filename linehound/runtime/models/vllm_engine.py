@@ -1,14 +1,13 @@
 """vllm/NAME: vLLM's asynchronous engine in this process. Written against vLLM 0.35.0."""
 
-import asyncio
 import os
 import re
 import uuid
 from typing import Any
 
 from linehound.errors import ModelError
-from linehound.runtime.models.base import ModelInfo, Reply, Request
-from linehound.runtime.models.local import Prompter, failure
+from linehound.runtime.models.base import Reply, Request
+from linehound.runtime.models.local import LocalModel, Prompter, failure
 
 # By default vLLM reports usage, finds its address by a public resolver and logs to stdout.
 _QUIET = {
@@ -20,23 +19,12 @@ _QUIET = {
 _LONGEST_THAT_FITS = -1
 
 
-class VllmModel:
+class VllmModel(LocalModel):
     _engine: Any
-    _prompter: Prompter
 
     def __init__(self, weights: str, context_window: int | None, gpus: int) -> None:
-        self._weights = weights
-        self._context_window = context_window
+        super().__init__(weights, context_window)
         self._gpus = gpus
-        self._loading: asyncio.Future[None] | None = None
-
-    async def describe(self) -> ModelInfo:
-        self._loading = self._loading or asyncio.ensure_future(asyncio.to_thread(self._load))
-        await asyncio.shield(self._loading)
-        return self._prompter.info
-
-    def count_tokens(self, text: str) -> int:
-        return len(self._prompter.encode(text))
 
     async def complete(self, request: Request) -> Reply:
         await self.describe()
