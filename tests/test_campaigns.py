@@ -1,7 +1,10 @@
 """Campaigns and benchmarks, with the real Controller and workers in this process."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -42,6 +45,18 @@ def test_one_targets_failure_does_not_stop_the_others(repo, tmp_path):
     failed = dict.fromkeys(["broken", "unknown", "lost"], "error")
     assert outcomes(ending) == {**failed, "prose": "nothing-to-test", "good": "bug"}
     assert ending.status == 1
+
+
+def test_names_beyond_ascii_work_in_an_ascii_locale(repo, tmp_path):
+    suite = suite_of(tmp_path, "Зона,no-such-commit")
+    ended = subprocess.run(
+        [Path(sys.executable).with_name("linehound"), "campaign", suite, *on(repo, tmp_path / "o")],
+        env=os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"},
+        capture_output=True,
+    )
+    assert b"Traceback" not in ended.stderr
+    assert "Зона".encode() in ended.stdout
+    assert (tmp_path / "o" / "runs" / "Зона").is_dir()
 
 
 def test_an_overall_cap_is_shared_and_what_a_target_leaves_goes_to_the_next(repo, tmp_path):
