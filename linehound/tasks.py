@@ -8,6 +8,8 @@ from linehound.targets import Side
 
 Role = Literal["executor", "generator", "mutator", "debugger", "judge"]
 MODEL_ROLES: tuple[Role, ...] = ("generator", "judge")
+# For one run under the debugger.
+MAX_QUERIES = 5
 
 
 class _Task(Struct, frozen=True, kw_only=True, tag_field="task", tag=str.lower):

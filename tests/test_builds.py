@@ -44,6 +44,11 @@ PROJECTS = {
         "$(CC) -Wl,-O1,-s -o a main.c dup.c",
         "/usr/bin/strip a && strip -R .comment -o b a && install -s b prog && rm a b",
     ),
+    "configure-in-bash": {
+        "configure": "#!/bin/bash\nunits=(main.c dup.c)\n"
+        "printf 'all:\\n\\t$(CC) -o prog %s\\n' \"${units[*]}\" > Makefile\n"
+    },
+    "calls-python": make("python -c 'print(1)' && $(CC) -o prog main.c dup.c"),
     "amalgamated": make("cat dup.c main.c > all.c", "$(CC) -o prog all.c"),
     "included-source": make("$(CC) -include dup.c -o prog main.c"),
     "cmake": {

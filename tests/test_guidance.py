@@ -98,11 +98,12 @@ def test_the_dictionary_starts_with_the_change_and_leaves_out_sentences(prepared
     assert dictionary(['f("this is an error message", "a%sb") /* "no" */']) == ("a", "b")
 
 
-def test_samples_that_share_words_with_the_change_come_first(prepared, settings):
+def test_an_added_test_comes_first_and_then_samples_that_share_words_with_the_change(
+    prepared, settings
+):
     found = repository_seeds(prepared, settings)
     names = [seed.label for seed in found if seed.origin == "repository"]
-    assert names[0] == "tests/wide.rec"
-    assert "tests/added.rec" in names
+    assert names[:2] == ["tests/added.rec", "tests/wide.rec"]
     assert not {"README", "Makefile", "main.c", "tests/huge"} & set(names)
     assert b"Rwide12345 and more" in [seed.content for seed in found]
 

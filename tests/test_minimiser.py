@@ -1,6 +1,6 @@
 from hypothesis import given
 from hypothesis import strategies as st
-from judging import PATIENT, bench_for
+from judging import NEW, OLD, PATIENT, bench_for
 from projects import change, program
 
 from linehound.runtime.minimiser import minimise, shrink
@@ -33,3 +33,10 @@ def test_a_bug_shrinks_without_turning_into_another(tmp_path):
         assert (smaller, confirmed.signature) == (b"key", trial.signature)
         assert confirmed.confirmed
         assert minimise(bench, smaller, None, confirmed, PATIENT) is None
+
+
+def test_an_input_that_ends_does_not_shrink_to_one_that_hangs(tmp_path):
+    spin = "while (!strchr(text, ';')) sleep(1);"
+    with bench_for(change(tmp_path / "repo", program(OLD, spin), program(NEW, spin))) as bench:
+        smaller, confirmed = minimise(bench, b"ab;", None, bench.judge(b"ab;"), PATIENT)
+    assert (smaller, confirmed.sides["after"].ending) == (b";", "exit")

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from linehound.prompts import fenced
-from linehound.runtime.replies import MAX_BLOCKS, MAX_QUERIES, Candidate, prose, read_reply
-from linehound.tasks import Query
+from linehound.runtime.replies import MAX_BLOCKS, Candidate, prose, read_reply
+from linehound.tasks import MAX_QUERIES, Query
 
 
 def inputs(reply, suffix=""):

@@ -4,6 +4,8 @@ import pytest
 from judging import NEW, OLD, OVERFLOW, SAFE, bench_for, check, preparer, reached, trial_of
 from projects import MAKEFILE, change, commit, line_of, make_repo, program
 
+from linehound.runtime.executor import Known
+
 DANGLE = "static void dangle(void) {\n    char *p = malloc(4);\n    free(p);\n    p[0] = 1;\n}"
 
 
@@ -218,3 +220,17 @@ def test_a_change_to_a_compile_flag_alone_is_tested(repo):
     run = check(repo)
     assert outcome_and_status(run) == ("bug", 1)
     assert any("No changed line is executable" in notice for notice in run.state.notices)
+
+
+def test_a_glance_gives_up_only_on_a_slow_input_that_shows_nothing(repo):
+    slow = "if (text[0] == 's') sleep(3);"
+    change(repo, program(slow), program("if (text[1] == 'x') { sleep(3); abort(); }", slow))
+    with bench_for(repo) as bench:
+        known = Known()
+        for quick in (b"a", b"b", b"c"):
+            bench.judge(quick, None, known)
+        dull = bench.judge(b"s", None, known, at_a_glance=True)
+        assert [run.ending for run in dull.sides.values()] == ["timeout", "timeout"]
+        assert (dull.finding, dull.confirmed) == (None, False)
+        known.signatures.add("after: abort in main")
+        assert bench.judge(b"ax", None, known, at_a_glance=True).outcome == "bug"

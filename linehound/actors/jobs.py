@@ -24,6 +24,7 @@ _SHOWN_OF_A_SCRIPT = 2
 _SHOWN_OF_AN_ATTEMPT = 6
 _REASONING_CHARACTERS = 1200
 _ANSWERS = 12
+_UNCHOSEN = ("repository", "literal", "fuzzer")
 
 
 def attachments(task: Task, journal: Journal, *, is_new_worker: bool) -> dict[str, Any]:
@@ -31,7 +32,11 @@ def attachments(task: Task, journal: Journal, *, is_new_worker: bool) -> dict[st
     state = journal.state
 
     def inputs(*ids: str) -> dict[str, Input]:
-        return {i: Input(journal.content(i), state.corpus.inputs[i].command) for i in ids}
+        known = state.corpus.inputs
+        return {
+            i: Input(journal.content(i), known[i].command, known[i].origin in _UNCHOSEN)
+            for i in ids
+        }
 
     match task:
         case Execute():

@@ -20,6 +20,8 @@ class Brief(Struct, frozen=True):
 class Input(Struct, frozen=True):
     content: bytes
     command: str | None = None
+    # One of many that nobody chose. A benchmark or an endless loop among them gets little time.
+    at_a_glance: bool = False
 
 
 class Allowance(Struct, frozen=True):

@@ -130,7 +130,9 @@ def _execute(job: Job, context: _Context) -> Result:
     result, deadline = Result(), time.monotonic() + _BATCH_SECONDS
     for given in job.inputs.values():
         try:
-            trial = context.bench.judge(given.content, given.command, known)
+            trial = context.bench.judge(
+                given.content, given.command, known, at_a_glance=given.at_a_glance
+            )
         except LinehoundError as error:
             result.error = (str(error), error.exit_status)
             break

@@ -10,6 +10,7 @@ from linehound.policies.base import (
     is_idle,
     routine,
 )
+from linehound.policies.closing import MAX_ASSESSED
 from linehound.policies.steering import steer_fuzzers
 from linehound.state import Attempt, State
 from linehound.tasks import (
@@ -30,7 +31,6 @@ SEED_SECONDS = 6.0
 # After this many calls that made no progress, the model is asked for a different design.
 STALL_CALLS = 3
 LONGEST_PAUSE = 60.0
-MAX_ASSESSED = 20
 
 
 class Hound(Policy):

@@ -31,8 +31,7 @@ def detect(names: Collection[str], override: str | None) -> Recipe:
         return Recipe("--build", "", override)
     # Keep going: documentation or a test that does not build need not keep us from the program.
     make = "make -k"
-    # Where a project has several, its own `configure` or Makefile is the one that its
-    # maintainers use; CMake files beside them tend to lag behind.
+    # A committed `configure` is what the maintainers use; CMake files beside it tend to lag behind.
     is_autoconf = "configure.ac" in names or "configure.in" in names
     if "configure" in names or (is_autoconf and "CMakeLists.txt" not in names):
         return Recipe("autotools", _autotools(names), make)
@@ -66,12 +65,13 @@ def shapes_configuration(path: str) -> bool:
 
 def _autotools(names: Collection[str]) -> str:
     if "configure.ac" not in names and "configure.in" not in names:
-        return "sh ./configure"  # written by hand, so it may refuse autoconf's options
+        # Written by hand, so it may refuse autoconf's options, and need not be for sh.
+        return "chmod +x configure && ./configure"
     configure = (
         "./configure --disable-maintainer-mode --disable-dependency-tracking --disable-shared "
         "--enable-static"
     )
     if "configure" in names:
         return f"sh {configure}"
-    script = "NOCONFIGURE=1 sh ./autogen.sh" if "autogen.sh" in names else "false"
+    script = "NOCONFIGURE=1 bash ./autogen.sh" if "autogen.sh" in names else "false"
     return f"{{ autoreconf -fi || {script}; }} && {configure}"

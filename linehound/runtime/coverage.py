@@ -92,6 +92,11 @@ class LineMap:
     def executable(self, path: str) -> set[int]:
         return set(self.files[path][0].tolist()) if path in self.files else set()
 
+    def nearest(self, line: Line) -> str:
+        """The numbers of the executable lines around one that has no code, for a message."""
+        numbers = sorted(self.executable(line.path), key=lambda n: (abs(n - line.number), n))
+        return ", ".join(map(str, sorted(numbers[:4])))
+
     def between(self, path: str, first: int, last: int) -> tuple[Slots, Slots]:
         """The line numbers and flags of a range of lines."""
         numbers, slots = self.files.get(path, (np.empty(0, np.intp), np.empty(0, np.intp)))

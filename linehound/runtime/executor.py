@@ -24,6 +24,8 @@ FAILURE_RERUNS = 12
 # A run that is merely a little slower than the limit is no hang.
 _TIMEOUT_MARGIN = 2
 _OPEN_COMMANDS = 2
+# A short time limit is this long, or so many times what a run should take.
+_SHORT_SECONDS, _SHORT_FACTOR = 0.5, 10
 
 Sides = dict[Side, Execution]
 
@@ -53,6 +55,7 @@ class Testbench:
         # refuted it, and the channels that were noise.
         self._refutations: Counter[str] = Counter()
         self._noise: dict[str, set[Channel]] = {}
+        self._quickest = settings.timeout
 
     def close(self) -> None:
         while self._runners:
@@ -62,16 +65,28 @@ class Testbench:
         runners = (runner for pair in self._runners.values() for runner in pair.values())
         return next((runner.why_not_forking for runner in runners if runner.why_not_forking), None)
 
-    def try_once(self, content: bytes, command: str | None = None) -> Trial:
+    def short_limit(self, expected: float) -> float:
+        return min(self._settings.timeout, max(_SHORT_SECONDS, _SHORT_FACTOR * expected))
+
+    def try_once(
+        self, content: bytes, command: str | None = None, timeout: float | None = None
+    ) -> Trial:
         """One quick run on each side. The trial is unconfirmed."""
-        sides = {side: runner.run(content) for side, runner in self._for(command).items()}
+        sides = {side: r.run(content, timeout=timeout) for side, r in self._for(command).items()}
+        self._quickest = min(self._quickest, max(run.seconds for run in sides.values()))
         return judge(content_id(content, command), sides, self._settings.goal)
 
     def judge(
-        self, content: bytes, command: str | None = None, known: Known | None = None
+        self,
+        content: bytes,
+        command: str | None = None,
+        known: Known | None = None,
+        *,
+        at_a_glance: bool = False,
     ) -> Trial:
         known = known or Known()
-        trial = self.try_once(content, command)
+        glanced = self._glance(content, command, known) if at_a_glance else None
+        trial = glanced or self.try_once(content, command)
         if trial.signature in self._noise:
             self._refutations[trial.signature] += 1
             # Noise can hide a real finding of the same shape, so try again, ever more rarely.
@@ -88,6 +103,16 @@ class Testbench:
             known.add(trial)
             return trial
         return _without_reports(trial)
+
+    def _glance(self, content: bytes, command: str | None, known: Known) -> Trial | None:
+        """Under a short time limit. None if a run that it stopped may have more to show."""
+        limit = self.short_limit(self._quickest)
+        if limit == self._settings.timeout:
+            return None
+        trial = self.try_once(content, command, limit)
+        stopped = [run.ending == "timeout" for run in trial.sides.values()]
+        is_dull = all(stopped) and not trial.failure and known.lines.issuperset(trial.reached)
+        return trial if is_dull or not any(stopped) else None
 
     def _confirm(self, first: Trial, content: bytes, command: str | None) -> Trial:
         runners = self._for(command)

@@ -10,6 +10,8 @@ import warnings
 from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
 
+from linehound.runtime.build import matching_programs
+
 MAX_SCRIPT_BYTES = 64 << 10
 MAX_COMMAND_BYTES = 4 << 10
 
@@ -77,16 +79,10 @@ def command_refusal(command: str, programs: Collection[str]) -> str | None:
             f"There is no shell, so {operator[0]!r} cannot be used outside quotes. "
             "Write one program with its arguments, and @@ for the input file."
         )
-    wanted = _visible(words[0])
-    if not wanted or not any(_visible(path)[-len(wanted) :] == wanted for path in programs):
+    if not matching_programs(words[0], programs):
         names = sorted({PurePosixPath(path).name for path in programs})
         return f"{words[0]!r} is not one of the project's programs: {', '.join(names[:20])}."
     return None
-
-
-def _visible(path: str) -> list[str]:
-    # libtool keeps the real program in .libs, behind a script at the path that people know.
-    return [part for part in PurePosixPath(path).parts if part != ".libs"]
 
 
 def _objections(tree: ast.AST) -> Iterator[str]:

@@ -22,13 +22,17 @@ def minimise(
     def shows_the_same(other: Trial) -> bool:
         if (other.outcome, other.signature) != (trial.outcome, trial.signature):
             return False
+        if any(run.cut_short != trial.sides[side].cut_short for side, run in other.sides.items()):
+            return False
         # With no finding to keep, the lines are what the input is for.
         return bool(trial.finding) or set(other.reached) >= set(trial.reached)
 
+    # A deletion often makes a loop endless, and one such try would use up all the time.
+    limit = bench.short_limit(max(run.seconds for run in trial.sides.values()))
     deadline = time.monotonic() + seconds
     smaller = shrink(
         content,
-        lambda candidate: shows_the_same(bench.try_once(candidate, command)),
+        lambda candidate: shows_the_same(bench.try_once(candidate, command, limit)),
         lambda: time.monotonic() > deadline,
     )
     if smaller == content:

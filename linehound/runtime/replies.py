@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from linehound.tasks import Query
+from linehound.tasks import MAX_QUERIES, Query
 
-MAX_QUERIES = 5
 MAX_QUESTIONS = 6
 # Far more than a prompt asks for. Each may cost a pass over the reply, and a model can loop.
 MAX_BLOCKS = 100

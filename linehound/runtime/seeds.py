@@ -23,7 +23,7 @@ MAX_SAMPLES = 400
 _MAX_READ = 8000
 _MAX_SAMPLE_BYTES = 128 << 10
 _MAX_LITERALS = 120
-_MAX_GROWN_FILES, _MAX_TAILS = 4, 30
+_MAX_ADDED_FILES, _MAX_GROWN_FILES, _MAX_TAILS = 50, 4, 30
 _EMBEDDED_CHARACTERS = 300
 TRIVIAL = b"A" * 63 + b"\n"
 
@@ -71,16 +71,7 @@ def given(paths: Iterable[str]) -> list[Seed]:
 def samples(tree: Tree, subject: Subject, settings: Settings) -> list[Seed]:
     """The repository's likely inputs, those that share rare words with the change first."""
     suffix = settings.suffix
-    paths = [
-        path
-        for path, entry in tree.files.items()
-        if entry.mode.startswith("100")
-        and (
-            _suffix(path) == suffix.lower() != ""
-            or not (is_source(path) or _NOT_AN_INPUT.search(path))
-        )
-    ]
-    paths.sort(key=lambda path: -_prior(path, suffix))
+    paths = _likely_inputs(tree, suffix)
     contents = {
         path: content
         for path, content in tree.read(paths[:_MAX_READ])
@@ -104,6 +95,20 @@ def samples(tree: Tree, subject: Subject, settings: Settings) -> list[Seed]:
         beginnings = [texts[path][:_EMBEDDED_CHARACTERS] for path in chosen[: 2 * MAX_SAMPLES]]
         chosen = [chosen[index] for index in embeddings.rank(description(subject), beginnings)]
     return [Seed("repository", printable(path), contents[path]) for path in chosen[:MAX_SAMPLES]]
+
+
+def added_files(before: Tree, after: Tree, suffix: str) -> list[Seed]:
+    """The samples that a commit adds or changes. A test of it need share no word with it."""
+    paths = [
+        path
+        for path in _likely_inputs(after, suffix)
+        if path not in before.files or before.files[path].blob != after.files[path].blob
+    ]
+    return [
+        Seed("repository", printable(path), content)
+        for path, content in after.read(paths[:_MAX_ADDED_FILES])
+        if 0 < len(content) <= MAX_INPUT_BYTES
+    ]
 
 
 def added_cases(before: Tree, after: Tree) -> list[Seed]:
@@ -155,6 +160,19 @@ def description(subject: Subject) -> str:
             *functions,
         ]
     )
+
+
+def _likely_inputs(tree: Tree, suffix: str) -> list[str]:
+    paths = (
+        path
+        for path, entry in tree.files.items()
+        if entry.mode.startswith("100")
+        and (
+            _suffix(path) == suffix.lower() != ""
+            or not (is_source(path) or _NOT_AN_INPUT.search(path))
+        )
+    )
+    return sorted(paths, key=lambda path: -_prior(path, suffix))
 
 
 def _prior(path: str, suffix: str) -> float:

@@ -115,6 +115,8 @@ def _make(clang: str, afl_runtime: Path | None, folder: Path) -> None:
     (folder / "bin").mkdir()
     for alias in ("strip", "llvm-strip", "x86_64-linux-gnu-strip"):
         (folder / "bin" / alias).symlink_to("../strip")
+    if python := find_tool("python3"):  # Older builds call it by a name that Debian has dropped.
+        (folder / "bin" / "python").symlink_to(python)
     for name in _COMPILERS:
         for alias in (name, f"x86_64-linux-gnu-{name}", *(f"{name}-{n}" for n in range(7, 26))):
             (folder / "bin" / alias).symlink_to("../compiler")

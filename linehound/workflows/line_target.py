@@ -18,9 +18,9 @@ def find_line(name: str, repository: Repository, tree: Tree) -> Line:
 
 
 def no_code_error(line: Line, lines: LineMap) -> UsageError:
-    nearest = sorted(lines.executable(line.path), key=lambda n: (abs(n - line.number), n))[:4]
+    nearest = lines.nearest(line)
     hint = (
-        f"The nearest executable lines are {', '.join(map(str, sorted(nearest)))}."
+        f"The nearest executable lines are {nearest}."
         if nearest
         else "No line of that file is compiled into the program that --run names."
     )

@@ -219,7 +219,9 @@ def repository_seeds(prepared: Prepared, settings: Settings) -> list[seeds.Seed]
     tree, subject = prepared.trees[side], prepared.subject
     found = seeds.samples(tree, subject, settings) if settings.uses("repository-seeds") else []
     if side == "after" and "before" in prepared.trees and settings.uses("repository-seeds"):
-        found += seeds.added_cases(prepared.trees["before"], tree)
+        parent = prepared.trees["before"]
+        added = seeds.added_files(parent, tree, settings.suffix) + seeds.added_cases(parent, tree)
+        found = added + found
     return found + (seeds.literals(tree, subject) if settings.uses("literal-seeds") else [])
 
 

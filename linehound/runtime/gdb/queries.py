@@ -15,9 +15,8 @@ from linehound.runtime.gdb.launch import STARTUP_SECONDS, debugger
 from linehound.runtime.gdb.mi import CommandFailed, Conversation, Payload
 from linehound.runtime.gdb.prologue import readable_from
 from linehound.targets import Line
-from linehound.tasks import Query
+from linehound.tasks import MAX_QUERIES, Query
 
-MAX_QUERIES = 5
 # These two keep the answers to all queries within a few pages of a prompt.
 MAX_HITS = 10
 MAX_VALUE_LENGTH = 300
@@ -97,12 +96,11 @@ def _executable_line(build: Build, lines: LineMap, name: str, number: int) -> Li
         raise _NoSuchPlace(f"the program has no code from a file called {name}")
     if len(paths) > 1:
         raise _NoSuchPlace(f"{name} could be {' or '.join(sorted(paths))}")
-    executable = lines.executable(paths[0])
-    if number not in executable:
-        nearest = sorted(sorted(executable, key=lambda other: (abs(other - number), other))[:4])
-        listed = ", ".join(map(str, nearest))
+    line = Line(paths[0], number)
+    if number not in lines.executable(line.path):
+        listed = lines.nearest(line)
         raise _NoSuchPlace(f"line {number} has no code; the nearest lines with code are {listed}")
-    return Line(paths[0], number)
+    return line
 
 
 def _run(build: Build, gdb: Conversation, watches: list[_Watch], seconds: float) -> str:

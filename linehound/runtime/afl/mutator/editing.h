@@ -60,9 +60,9 @@ static void splice_in(Span input, Span old, Span new, size_t times) {
 static size_t any_length(void) {
     size_t length = below(2) ? 16u << below(11) : (below(2) ? 10 : 50) * ONE_OF(size_t, 1, 10, 100, 1000);
     for (int tries = below(2) * 24; tries && word_count; tries--) {
-        size_t spelled = atol((const char *)word_of_the_code().at);
-        if (spelled >= 16 && spelled <= MAX_GROWN / 2) {
-            length = spelled;
+        size_t stated = atol((const char *)word_of_the_code().at);
+        if (stated >= 16 && stated <= MAX_GROWN / 2) {
+            length = stated;
             break;
         }
     }

@@ -61,13 +61,18 @@ static Span any_phrase(const Text *of) {
     return (Span){from, to - from};
 }
 
-static Span any_word(void) {
+static Span spelled(const char *word) { return (Span){(const unsigned char *)word, strlen(word)}; }
+
+static Span any_number(void) {
     static const char *const numbers[] = {
         "0", "-1", "1", "2", "127", "128", "255", "256", "32768", "65535", "65536", "2147483647",
         "2147483648", "4294967295", "4294967296", "9223372036854775807", "1e308", "0.5", "-0"};
-    const char *number = numbers[below(sizeof numbers / sizeof *numbers)];
+    return spelled(numbers[below(below(3) ? sizeof numbers / sizeof *numbers : 2)]);
+}
+
+static Span any_word(void) {
     switch (below(6)) {
-    case 0: return (Span){(const unsigned char *)number, strlen(number)};
+    case 0: return any_number();
     case 1: return token_where(&donor, is_word);
     case 2: return token_where(&text, is_word);
     default: return word_count ? word_of_the_code() : any_token(&donor);
@@ -114,7 +119,7 @@ static void edit_tokens(Span input, Span other) {
     split(&donor, other.at, other.size);
     Span word = token_where(&text, is_word), phrase = any_phrase(&text);
     Span gap = {end_of(any_token(&text)), 0};
-    switch (below(14)) {
+    switch (below(16)) {
     case 0: case 1: grow(word, phrase, gap); break;
     case 2: replace(phrase, phrase, 2 + below(3)); break;
     case 3: case 4: replace(word, any_word(), 1); break;
@@ -130,6 +135,12 @@ static void edit_tokens(Span input, Span other) {
         put(word_count && below(2) ? word_of_the_code() : token_where(&text, ispunct), 1);
         put(any_word(), 1);
         put_between(end_of(word), end_of(input));
+        break;
+    case 13: replace(token_where(&text, isdigit), any_number(), 1); break;
+    /* Characters of two, three and four bytes, for code that takes a count for a size. */
+    case 14:
+        replace(below(2) ? gap : (Span){end_of(token_where(&text, opens)), 0},
+                spelled(ONE_OF(const char *, "\u00e9", "\u20ac", "\U0001f600")), 1 + mostly_small(64));
         break;
     default: put_between(input.at, gap.at);
     }
