@@ -198,7 +198,7 @@ def fuzzing(subject: Subject) -> Iterator[tuple[str, float, float]]:
     seeds = subject.inputs(1)
     options = ("--policy", "afl", "--keep-going", "--seeds", seeds, "--budget", str(FUZZ_SECONDS))
     run = subject.linehound("commit", subject.commit, *options)
-    # A count is as old as the moment at which it last grew.
+    # Each lane's first slice holds its start, so the rate is taken from there on.
     counts: dict[int, list[tuple[float, int]]] = {}
     for record in run.records():
         if isinstance(record.event, Fuzzed) and record.event.executions:

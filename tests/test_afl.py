@@ -95,7 +95,14 @@ def test_field_edits_change_a_length_together_with_its_bytes(fuzz):
     assert chunk[2 + chunk[1] :] == b"TRAILER!"
 
 
+def test_executions_are_counted_while_nothing_is_found(fuzz):
+    with fuzz(b"a") as fuzzer:
+        harvests = (fuzzer.harvest(0.2) for _ in range(SLICES))
+        assert any(harvest.executions and not harvest.finds for harvest in harvests)
+
+
 def test_a_seed_that_crashes_is_a_problem_of_the_round_and_no_error(fuzz):
     with fuzz(b"unguessable") as fuzzer:
-        problem = next(filter(None, (fuzzer.harvest(0.5).problem for _ in range(SLICES))))
-    assert "seed" in problem
+        harvests = [fuzzer.harvest(0.5) for _ in range(SLICES)]
+    assert "seed" in harvests[-1].problem
+    assert not any(harvest.executions for harvest in harvests)

@@ -32,6 +32,8 @@ _FINDS_PER_SLICE = 200
 # Judging a find costs as much as five executions. Most finds of a young round only repeat a loop
 # more often, somewhere in the program, and those can wait.
 _RECOUNTS_PER_SLICE = 2
+# The program can write to the count, and no sum of counts may overflow.
+_COUNT_BYTES = 5
 _FOCUS = struct.Struct("<20sIQQ")
 _ENVIRONMENT = {
     # These stand in for the host settings that afl-fuzz would like to have changed.
@@ -143,15 +145,8 @@ class Fuzzer:
         ]
 
     def _new_executions(self) -> int:
-        """AFL++ writes its count every five seconds, and into the name of each find."""
-        rows = (self._supervisor.workspace.read("out/default/plot_data") or b"").splitlines()[1:]
-        counts = [
-            field for row in rows[-1:] for field in row.split(b", ")[11:12] if field.isdigit()
-        ]
-        named = re.findall(
-            r"execs:(\d+)", "".join(self._supervisor.workspace.names("out/default/queue")[-1:])
-        )
-        total = max([self._executions, *map(int, counts), *map(int, named)])
+        count = self._supervisor.workspace.read("count") or b""
+        total = max(self._executions, int.from_bytes(count[:_COUNT_BYTES], "little"))
         new, self._executions = total - self._executions, total
         return new
 
@@ -194,6 +189,7 @@ class Fuzzer:
             "AFL_TMPDIR": f"{work}/input",
             "AFL_CUSTOM_MUTATOR_LIBRARY": self._mutator,
             "LINEHOUND_INBOX": f"{work}/inbox",
+            "LINEHOUND_COUNT": f"{work}/count",
             **({"LINEHOUND_TOKENS": f"{work}/words"} if task.tokens else {}),
             **({"AFL_CUSTOM_MUTATOR_ONLY": "1"} if task.tokens == "only" else {}),
             **({} if task.trim else {"AFL_DISABLE_TRIM": "1"}),

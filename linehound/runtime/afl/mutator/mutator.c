@@ -1,13 +1,17 @@
-/* An AFL++ custom mutator with two jobs.
+/* An AFL++ custom mutator with three jobs.
 
    It hands the running fuzzer the files 0, 1, 2, ... of $LINEHOUND_INBOX as they appear, since
    AFL++'s own import looks only once a minute.
+
+   It keeps the number of executions in the file $LINEHOUND_COUNT, since AFL++ writes none in its
+   first minute.
 
    With $LINEHOUND_TOKENS, a folder of words, it also makes edits of its own. */
 #define _GNU_SOURCE
 #include "fields.h"
 #include "tokens.h"
 #include <fcntl.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -16,7 +20,7 @@
 enum { EDITS_PER_ENTRY = 256, MS_PER_ENTRY = 400 };
 
 static unsigned next_file;
-static int makes_edits;
+static int makes_edits, count_file;
 static long entry_ends;
 static unsigned char buffers[2][MAX_BYTES];
 
@@ -47,11 +51,24 @@ void *afl_custom_init(void *afl, unsigned seed) {
             break;
         words[word_count] = (Span){stored[word_count], size};
     }
+    count_file = open(getenv("LINEHOUND_COUNT"), O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
     srandom(seed);
     return &next_file;
 }
 
 void afl_custom_deinit(void *state) {}
+
+/* Called before each execution. The count appears with the first entry, so that a fuzzer which
+   fails on its seeds has none. */
+size_t afl_custom_post_process(void *state, unsigned char *input, size_t size,
+                               unsigned char **result) {
+    static uint64_t executions;
+    executions++;
+    if (entry_ends)
+        pwrite(count_file, &executions, sizeof executions, 0);
+    *result = input;
+    return size;
+}
 
 unsigned afl_custom_fuzz_count(void *state, const unsigned char *entry, size_t size) {
     unsigned waiting = 0;
