@@ -24,6 +24,7 @@ from linehound.tasks import Dispatch, Generate, Stop, Wait
 
 ACTORS = ("Executor", "Mutator", "Generator", "Debugger", "GuardJudge", "Controller")
 DRIVER = "driver"
+SANDBOXES = "sandboxes"
 POLICY = ["--policy", "faulty_runs:UntilTold"]
 _LAST_WORDS = "That is all."
 
@@ -75,6 +76,13 @@ def survive(repo, folder, victims, chance):
                 driver.kill()
                 driver.clean_ending()
                 driver = stack.enter_context(Driver("resume", out, *POLICY))
+            elif victim == SANDBOXES:
+                driver.until(lambda: logged(out, events.Fuzzed), "a running fuzzer")
+                for actor in ("Executor", "Mutator"):
+                    started = functools.partial(driver.started_by, actor)
+                    for child in driver.until(started, f"a sandbox of a {actor}"):
+                        with contextlib.suppress(ProcessLookupError):
+                            os.kill(child, signal.SIGKILL)
             else:
                 pids = driver.until(functools.partial(driver.actors, victim), f"a {victim}")
                 with contextlib.suppress(ProcessLookupError):

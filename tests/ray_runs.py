@@ -88,6 +88,10 @@ class Driver:
     def actors(self, kind):
         return sorted(pid for pid in self.family() if _title(pid).startswith(f"ray::{kind}"))
 
+    def started_by(self, kind):
+        actors = self.actors(kind)
+        return [pid for (pid, _), parent in _living().items() if parent in actors]
+
     def until(self, condition, what):
         def check():
             assert self.process.poll() is None, f"it ended before {what}: {self.ending()}"

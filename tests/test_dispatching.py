@@ -65,9 +65,21 @@ def test_the_many_dead_workers_of_a_lost_node_cost_one_try(tmp_path):
     assert len(logged(tmp_path, events.TaskLost)) == 1
 
 
+def test_an_error_from_a_worker_that_is_going_down_is_a_lost_task(tmp_path):
+    class GoingDown(Judging):
+        async def perform(self, job):
+            self.is_dead = bool(job.task)
+            return Result(error=("The sandbox did not start", 3) if job.task else None)
+
+    workers = [Judging(), GoingDown()]
+    state = search(tmp_path, workers.pop)
+    assert (state.finished.error, state.corpus.judged) == (None, len(SEEDS))
+    assert len(logged(tmp_path, events.TaskLost)) == 1
+
+
 def test_a_task_that_kills_every_worker_is_an_error(tmp_path):
     state = search(tmp_path, lambda: Judging(dies_of_tasks=True))
-    assert state.finished.error == f"{MAX_TRIES} executor workers in a row were lost."
+    assert state.finished.error == f"{MAX_TRIES} executor workers in a row were lost: gone"
 
 
 def test_a_worker_that_cannot_start_is_an_error(tmp_path):

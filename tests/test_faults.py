@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from faulty_runs import ACTORS, DRIVER, survive
+from faulty_runs import ACTORS, DRIVER, SANDBOXES, survive
 from model_server import ModelServer, Stall
 from ray_runs import Driver, wait_until
 from searching import (
@@ -35,6 +35,11 @@ def test_each_kind_of_actor_and_the_driver_may_be_killed(repo, tmp_path):
     out = survive(repo, tmp_path, [*ACTORS, DRIVER], random.Random(1))
     assert logged(out, events.TaskLost)
     assert len(logged(out, events.Resumed)) == 2
+
+
+def test_a_task_is_run_again_when_its_sandbox_is_killed(repo, tmp_path):
+    out = survive(repo, tmp_path, [SANDBOXES], random.Random(1))
+    assert logged(out, events.TaskLost)
 
 
 def test_cleverest_finds_the_bug_through_ctrl_c_and_pays_for_no_reply_twice(repo, tmp_path):

@@ -42,12 +42,14 @@ class Dispatcher:
             self._pools["mutator"].release(worker)
 
     async def perform(self, role: Role, task_id: int = 0, task: Task | None = None) -> Result:
+        reason = ""
         for losses in range(MAX_TRIES):
             try:
                 result = await self._try(role, task_id, task, is_retry=losses > 0)
             except WorkerLost as lost:
+                reason = str(lost)
                 if task:
-                    self._journal.record(TaskLost(task_id=task_id, reason=str(lost)))
+                    self._journal.record(TaskLost(task_id=task_id, reason=reason))
             except LinehoundError as error:
                 return Result(error=(str(error), error.exit_status))
             else:
@@ -55,7 +57,10 @@ class Dispatcher:
                     result.events.append(ModelSpent(reason="the cap on tokens or cost is reached"))
                 return result
         return Result(
-            error=(f"{MAX_TRIES} {role} workers in a row were lost.", ToolError.exit_status)
+            error=(
+                f"{MAX_TRIES} {role} workers in a row were lost: {reason}",
+                ToolError.exit_status,
+            )
         )
 
     async def _try(self, role: Role, task_id: int, task: Task | None, is_retry: bool) -> Result:
@@ -70,7 +75,7 @@ class Dispatcher:
             self._lanes[lane] = worker
         try:
             details = attachments(task, self._journal, is_new_worker=is_new) if task else {}
-            return await worker.perform(
+            result = await worker.perform(
                 Job(
                     search=self._search,
                     brief=self._brief,
@@ -81,6 +86,10 @@ class Dispatcher:
                     **details,
                 )
             )
+            # A node that goes down kills a worker's tools a moment before the worker.
+            if result.error and not result.events and not await worker.is_alive():
+                raise WorkerLost(result.error[0])
+            return result
         except WorkerLost:
             pool.discard(worker)
             if lane is not None:

@@ -11,7 +11,7 @@ _MAX_FAILED_STARTS = 3
 
 
 class WorkerLost(Exception):
-    """The worker's process or node is gone."""
+    """The worker's sandbox, process or node is gone."""
 
 
 class Worker(Protocol):

@@ -108,6 +108,9 @@ class _Remote:
                 ray.cancel(reference)
             raise
         except RayTaskError as error:
+            if isinstance(error.cause, WorkerLost):
+                ray.kill(self._handle)
+                raise error.cause from None
             raise ToolError(f"Internal error in the {job.role}:\n{error}") from None
         except RayError as error:
             ray.kill(self._handle)

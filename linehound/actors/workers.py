@@ -7,6 +7,7 @@ import msgspec
 
 from linehound import events
 from linehound.actors.messages import Brief, Job, Result
+from linehound.actors.pool import WorkerLost
 from linehound.errors import LinehoundError, ToolError
 from linehound.events import InputAdded, content_id
 from linehound.runtime import cache
@@ -17,6 +18,7 @@ from linehound.runtime.executor import Known, Testbench
 from linehound.runtime.lookups import look_up
 from linehound.runtime.minimiser import minimise
 from linehound.runtime.scripts import run_script
+from linehound.runtime.supervisor import DidNotStart
 from linehound.targets import Side
 from linehound.tasks import Debug, Execute, Fuzz, LookUp, Minimise, RunScript
 
@@ -69,6 +71,10 @@ class ProgramWorker:
         started = time.monotonic()
         try:
             result = self._perform(job, self._context(job))
+        except (ConnectionError, DidNotStart) as error:
+            # A sandbox was killed from outside, for want of memory or with its node.
+            self.forget(job.search)
+            raise WorkerLost(str(error)) from None
         except LinehoundError as error:
             result = Result(error=(str(error), error.exit_status))
         except OSError as error:

@@ -1,6 +1,7 @@
 """Clang behind shims, with the native code that linehound links into what it builds."""
 
 import functools
+import os
 import platform
 import shutil
 import subprocess
@@ -93,12 +94,16 @@ def _key(clang: str, afl_runtime: Path | None) -> str:
     return cache.key_of(version, sources, afl_runtime and afl_runtime.read_bytes())
 
 
-def _make(clang: str, afl_runtime: Path | None, folder: Path) -> None:
-    def run(*argv: str | Path) -> None:
-        done = subprocess.run(argv, cwd=folder, capture_output=True, text=True)
-        if done.returncode:
-            raise ToolError(f"Could not compile linehound's own helpers:\n{done.stderr.strip()}")
+def make_helper(folder: Path, *argv: str | Path) -> None:
+    """Temporary files go into `folder` too, since a compiler that is killed leaves them behind."""
+    environment = os.environ | {"TMPDIR": "."}
+    done = subprocess.run(argv, cwd=folder, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise ToolError(f"Could not compile linehound's own helpers:\n{done.stderr.strip()}")
 
+
+def _make(clang: str, afl_runtime: Path | None, folder: Path) -> None:
+    run = functools.partial(make_helper, folder)
     compile_c = (clang, "-O2", "-w", "-fPIC", "-fno-stack-protector", "-fno-builtin")
     objects = ("line_flags", "fork_server", "harness", "afl_hooks")
     run(*compile_c, "-c", *(_NATIVE / f"{name}.c" for name in objects))

@@ -2,7 +2,6 @@
 
 import re
 import struct
-import subprocess
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -219,9 +218,7 @@ def _compiled_mutator() -> Path:
     source = sources / "mutator.c"
 
     def make(folder: Path) -> None:
-        command = (clang, "-O2", "-shared", "-fPIC", source, "-o", folder / "mutator.so")
-        if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
-            raise ToolError(f"Could not compile the mutator for AFL++:\n{done.stderr.strip()}")
+        toolchain.make_helper(folder, clang, "-O2", "-shared", "-fPIC", source, "-o", "mutator.so")
 
     key = cache.key_of([path.read_bytes() for path in sorted(sources.iterdir())])
     return cache.obtain("toolchains", key, make)
