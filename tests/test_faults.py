@@ -1,6 +1,8 @@
 """Runs on real Ray that lose an actor, their driver or a whole node."""
 
 import random
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -40,6 +42,22 @@ def test_each_kind_of_actor_and_the_driver_may_be_killed(repo, tmp_path):
 def test_a_task_is_run_again_when_its_sandbox_is_killed(repo, tmp_path):
     out = survive(repo, tmp_path, [SANDBOXES], random.Random(1))
     assert logged(out, events.TaskLost)
+
+
+def test_a_folder_that_a_worker_never_removes_goes_with_the_run():
+    script = """
+import tempfile
+from linehound.actors.cluster import Cluster
+from linehound.settings import Settings
+
+with Cluster(Settings(workers=1)):
+    import ray
+    folder = ray.get(ray.remote(lambda: tempfile.mkdtemp()).remote())
+print(folder)
+"""
+    folder = Path(subprocess.check_output([sys.executable, "-c", script], text=True).strip())
+    assert folder.is_absolute()
+    assert not folder.exists()
 
 
 def test_cleverest_finds_the_bug_through_ctrl_c_and_pays_for_no_reply_twice(repo, tmp_path):

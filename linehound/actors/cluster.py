@@ -195,7 +195,8 @@ class Cluster:
         self._stack.callback(self._ray.shutdown)
         # Packages that were installed with --user lie under the real home.
         user_base = os.environ.get("PYTHONUSERBASE") or f"{self._home}/.local"
-        with environment({"HOME": str(home), "PYTHONUSERBASE": user_base}):
+        # A worker that is killed cannot remove its temporary files, so they go with this folder.
+        with environment({"HOME": str(home), "TMPDIR": str(home), "PYTHONUSERBASE": user_base}):
             self._ray.init(
                 "local",
                 num_cpus=self._settings.workers,
