@@ -5,7 +5,6 @@ import logging
 import os
 import secrets
 import signal
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -17,6 +16,7 @@ import msgspec
 from linehound.actors.messages import Launch
 from linehound.actors.staffing import staff_for
 from linehound.errors import ToolError
+from linehound.folders import temporary_folder
 from linehound.runtime import cache
 from linehound.settings import Settings
 from linehound.summary import Status
@@ -39,15 +39,6 @@ _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 _OBJECT_STORE_BYTES = 200 << 20
 # Ray's sockets lie under its temporary folder, and a socket's path has at most 107 bytes.
 _MAX_TEMPORARY_PATH = 20
-# After a kill Ray's processes take a while to end, and one that is just starting would make the
-# folder again. They name it in their arguments; the pattern is piped so that grep does not.
-_WATCHER = """
-read ended || for _ in $(seq 60); do
-    sleep 1
-    printf '%s/ray/session\\n' "$0" | grep -qsFf - /proc/[0-9]*/cmdline || break
-done
-rm -rf "$0"
-"""
 
 
 class ControllerLost(Exception):
@@ -56,32 +47,15 @@ class ControllerLost(Exception):
 
 @contextlib.contextmanager
 def private_home() -> Iterator[Path]:
-    """A home in which Ray finds a cluster file, so that it probes no cloud's metadata address.
-
-    A watcher removes the folder when this process is gone, even if it was killed.
-    """
-    base = tempfile.gettempdir()
-    folder = Path(
-        tempfile.mkdtemp(
-            prefix="lh-", dir=base if len(os.fsencode(base)) <= _MAX_TEMPORARY_PATH else "/tmp"
-        )
-    )
-    (folder / "ray_bootstrap_config.yaml").write_text("{}")
-    # Ray would make this token itself, and announce that on stderr.
-    (folder / ".ray").mkdir(mode=0o700)
-    (folder / ".ray" / "auth_token").touch(mode=0o600)
-    (folder / ".ray" / "auth_token").write_text(secrets.token_hex(32))
-    with subprocess.Popen(
-        ["sh", "-c", _WATCHER, folder],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    ) as watcher:
-        try:
-            yield folder
-        finally:
-            watcher.communicate(b"\n")
+    """A home in which Ray finds a cluster file, so that it probes no cloud's metadata address."""
+    is_short = len(tempfile.gettempdirb()) <= _MAX_TEMPORARY_PATH
+    with temporary_folder("lh-", None if is_short else Path("/tmp")) as folder:
+        (folder / "ray_bootstrap_config.yaml").write_text("{}")
+        # Ray would make this token itself, and announce that on stderr.
+        (folder / ".ray").mkdir(mode=0o700)
+        (folder / ".ray" / "auth_token").touch(mode=0o600)
+        (folder / ".ray" / "auth_token").write_text(secrets.token_hex(32))
+        yield folder
 
 
 @contextlib.contextmanager
@@ -195,7 +169,7 @@ class Cluster:
         self._stack.callback(self._ray.shutdown)
         # Packages that were installed with --user lie under the real home.
         user_base = os.environ.get("PYTHONUSERBASE") or f"{self._home}/.local"
-        # A worker that is killed cannot remove its temporary files, so they go with this folder.
+        # What the libraries of a killed worker leave behind goes with this folder.
         with environment({"HOME": str(home), "TMPDIR": str(home), "PYTHONUSERBASE": user_base}):
             self._ray.init(
                 "local",

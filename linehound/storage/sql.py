@@ -1,6 +1,5 @@
 """SQL over the log of one run or of a whole campaign. The views are defined in views.sql."""
 
-import tempfile
 from importlib.resources import files
 
 import duckdb
@@ -8,6 +7,7 @@ import pyarrow as pa
 from pyarrow import dataset
 
 from linehound.errors import UsageError
+from linehound.folders import temporary_folder
 from linehound.storage.campaign import read_plan
 from linehound.storage.folder import Folder
 from linehound.storage.log import _SCHEMA, check_parts
@@ -31,8 +31,8 @@ def query(folder: Folder, sql: str) -> pa.Table:
     """Sees the parts that exist when it starts, so a run may go on meanwhile."""
     log = _log(folder)
     with (
-        tempfile.TemporaryDirectory(prefix="linehound-sql-") as spill,
-        duckdb.connect(config={**_OFFLINE, "temp_directory": spill}) as database,
+        temporary_folder() as spill,
+        duckdb.connect(config={**_OFFLINE, "temp_directory": str(spill)}) as database,
     ):
         database.register("log", log)
         database.register("planned", _planned(folder))

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from linehound.actors.cluster import Cluster, environment
 from linehound.errors import LinehoundError, ToolError
+from linehound.folders import temporary_folder
 from linehound.runtime import cache, toolchain
 from linehound.runtime.afl import Fuzzer
 from linehound.runtime.command import Command
@@ -52,7 +53,7 @@ class _Probe(NamedTuple):
 def examine(sandboxed: bool) -> Iterator[Check]:
     yield _outcome(_Probe("cache", _try_cache, "name a folder of your own in LINEHOUND_CACHE"))
     # A cached build would hide a compiler that has broken since.
-    with tempfile.TemporaryDirectory() as folder, environment({"LINEHOUND_CACHE": folder}):
+    with temporary_folder() as folder, environment({"LINEHOUND_CACHE": str(folder)}):
         working = set()
         for probe in _Machine(sandboxed).probes():
             if broken := [name for name in probe.after if name not in working]:

@@ -1,7 +1,6 @@
 """Puts a run's cases and their runners into a folder of the project, overwriting nothing."""
 
 import os
-import tempfile
 from pathlib import Path
 
 import platformdirs
@@ -9,6 +8,7 @@ from msgspec.structs import replace
 
 from linehound.errors import LinehoundError, UsageError
 from linehound.events import RunStarted
+from linehound.folders import temporary_folder
 from linehound.runtime.git import Repository
 from linehound.storage.folder import Folder
 from linehound.storage.log import read_records
@@ -97,8 +97,8 @@ def _refuse_other_tests(to: Path) -> None:
 
 def _add(case: Case, to: Path) -> None:
     """The case appears whole or not at all."""
-    with tempfile.TemporaryDirectory(prefix=".", dir=to) as temporary:
-        folder = Path(temporary, case.name)
+    with temporary_folder(".linehound-", to) as temporary:
+        folder = temporary / case.name
         folder.mkdir()
         for name, content in (case.files | _CASE_SETTINGS).items():
             (folder / name).write_bytes(content)

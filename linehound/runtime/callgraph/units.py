@@ -5,13 +5,13 @@ import hashlib
 import os
 import re
 import subprocess
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
+from linehound.folders import temporary_folder
 from linehound.runtime import cache, toolchain
 from linehound.runtime.build import SOURCE, Build, CompileCommand
 from linehound.runtime.callgraph.facts import FORMAT, Unit
@@ -108,9 +108,9 @@ class _Analyser:
             word.replace(self._made_at, self._lies_at)
             for word in (command.directory, *command.flags, command.source)
         )
-        with tempfile.TemporaryDirectory() as output:
-            regions = self._run_clang(command.compiler, words, directory, Path(output))
-            module, rule = (_read_output(Path(output, name)) for name in ("unit.ll", "unit.d"))
+        with temporary_folder() as output:
+            regions = self._run_clang(command.compiler, words, directory, output)
+            module, rule = (_read_output(output / name) for name in ("unit.ll", "unit.d"))
 
         def relative(name: str) -> str | None:
             return self._relative(directory, name)

@@ -1,0 +1,54 @@
+"""Temporary folders that outlive no process, and the removal of what untrusted code wrote."""
+
+import contextlib
+import os
+import secrets
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+# Its input ends with no line only if the owner was killed. The owner's children may still write to
+# the folder then. They name it in their arguments; the name is piped so that grep does not.
+# It is a subshell because Ray kills a dismissed worker's direct children.
+_WATCHER = """(
+    read ended && exit
+    for _ in $(seq 60); do
+        sleep 1
+        printf '%s\\n' "${FOLDER##*/}" | grep -qsFf - /proc/[0-9]*/cmdline || break
+    done
+    chmod -R u+rwX "$FOLDER"
+    rm -rf "$FOLDER"
+); exit"""
+
+
+@contextlib.contextmanager
+def temporary_folder(prefix: str = "linehound-", inside: Path | None = None) -> Iterator[Path]:
+    """A private folder. If this process is killed, a watcher removes it."""
+    # Named before it is made, so that it is never there unwatched.
+    folder = Path(inside or tempfile.gettempdir(), prefix + secrets.token_hex(4)).absolute()
+    watcher = subprocess.Popen(
+        ["/bin/sh", "-c", _WATCHER],
+        env={"PATH": os.defpath, "FOLDER": str(folder)},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    with contextlib.ExitStack() as stack:
+        stack.callback(watcher.communicate, b"\n")
+        folder.mkdir(mode=0o700)
+        stack.callback(remove_tree, folder)
+        yield folder
+
+
+def remove_tree(folder: Path) -> None:
+    """Remove a folder that untrusted code may have locked, or nested beyond Python's reach."""
+    try:
+        shutil.rmtree(folder)
+    except (OSError, RecursionError):
+        if folder.exists():
+            # Neither command follows a link that it meets on the way.
+            subprocess.run(["chmod", "-R", "u+rwX", folder.absolute()], capture_output=True)
+            subprocess.run(["rm", "-rf", folder.absolute()], capture_output=True)
