@@ -1,4 +1,4 @@
-"""Kills actors and drivers of real runs at seeded random moments, and checks what each run kept.
+"""Kills actors, sandboxes and drivers at seeded random moments, and checks what each run kept.
 
 The model's replies are scripted. The checks are those of tests/test_faults.py.
 """
@@ -19,7 +19,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-    from faulty_runs import ACTORS, DRIVER, survive
+    from faulty_runs import ACTORS, DRIVER, SANDBOXES, survive
     from searching import keys_repo
 
     chance = random.Random(options.seed)
@@ -28,7 +28,7 @@ def main() -> None:
         repo = keys_repo(Path(scratch, "keys"))
         for done in range(0, options.kills, KILLS_IN_A_RUN):
             # Every kind once, and the busiest again.
-            kinds = [*ACTORS, DRIVER, "Executor", "Mutator", "Generator"]
+            kinds = [*ACTORS, DRIVER, SANDBOXES, "Executor", "Mutator"]
             victims = chance.sample(kinds, min(KILLS_IN_A_RUN, options.kills - done))
             survive(repo, Path(tempfile.mkdtemp(dir=scratch)), victims, chance)
             print(f"{done + len(victims)} kills survived: {', '.join(victims)}", flush=True)

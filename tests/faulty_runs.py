@@ -53,7 +53,9 @@ def survive(repo, folder, victims, chance):
             return "intended: the message says so"
         if is_over.is_set():
             return f"{_LAST_WORDS}\n{block(BUG)}"
-        return block(f"kd{next(numbers)}\n") + queries
+        number = next(numbers)
+        script = block(f"import time\ntime.sleep(0.3)\nprint('ks{number}')\n", "generator")
+        return block(f"kd{number}\n") + script + queries
 
     def log():
         return list(read_records(Folder(out))) if Folder(out).parts() else []
@@ -78,8 +80,8 @@ def survive(repo, folder, victims, chance):
                 driver = stack.enter_context(Driver("resume", out, *POLICY))
             elif victim == SANDBOXES:
                 driver.until(lambda: logged(out, events.Fuzzed), "a running fuzzer")
-                for actor in ("Executor", "Mutator"):
-                    started = functools.partial(driver.started_by, actor)
+                for actor in ("Executor", "Mutator", "Debugger"):
+                    started = functools.partial(driver.sandboxes_of, actor)
                     for child in driver.until(started, f"a sandbox of a {actor}"):
                         with contextlib.suppress(ProcessLookupError):
                             os.kill(child, signal.SIGKILL)
@@ -98,5 +100,8 @@ def survive(repo, folder, victims, chance):
     signatures = {trial.signature for trial in trials if trial.confirmed and trial.signature}
     assert signatures == {finding.signature for finding in StoredRun(out).summary.findings}
     assert set(Counter(call.task_id for call in logged(out, events.ModelCalled)).values()) == {1}
+    # No kill was laid at the door of a script, or cost the model an answer.
+    assert [ran.error for ran in logged(out, events.ScriptRan) if ran.error] == []
+    assert [n.text for n in logged(out, events.Notice) if "failed" in n.text] == []
     assert linehound("replay", out, *POLICY)["mismatches"] == []
     return out

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from searching import Ending
@@ -41,6 +42,35 @@ def _title(pid):
     with contextlib.suppress(OSError):
         return Path(f"/proc/{pid}/cmdline").read_text(errors="replace").replace("\0", " ")
     return ""
+
+
+def running_with(word):
+    return [pid for pid, _ in _living() if word in _title(pid)]
+
+
+def _sandboxes(parents):
+    children = (pid for (pid, _), parent in _living().items() if parent in parents)
+    return [pid for pid in children if "bwrap" in _title(pid)]
+
+
+@contextlib.contextmanager
+def sandbox_killed(once_running):
+    """Kills the sandbox of this process in which a command line starts with `once_running`."""
+
+    def find():
+        living = {pid: parent for (pid, _), parent in _living().items()}
+        ours = _sandboxes([os.getpid()])
+        for pid in (pid for pid in living if _title(pid).startswith(once_running)):
+            while pid and pid not in ours:
+                pid = living.get(pid)
+            if pid:
+                return pid
+        return None
+
+    with ThreadPoolExecutor(1) as pool:
+        killing = pool.submit(lambda: os.kill(wait_until(find, once_running, 60), signal.SIGKILL))
+        yield
+        killing.result()
 
 
 class Driver:
@@ -88,9 +118,8 @@ class Driver:
     def actors(self, kind):
         return sorted(pid for pid in self.family() if _title(pid).startswith(f"ray::{kind}"))
 
-    def started_by(self, kind):
-        actors = self.actors(kind)
-        return [pid for (pid, _), parent in _living().items() if parent in actors]
+    def sandboxes_of(self, kind):
+        return _sandboxes(self.actors(kind))
 
     def until(self, condition, what):
         def check():

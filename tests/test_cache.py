@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from judging import OVERFLOW, SAFE, preparer, trial_of
 from projects import change, commit
+from ray_runs import sandbox_killed
 
-from linehound.errors import ToolError, UsageError
+from linehound.errors import BuildError, ToolError, UsageError
 from linehound.runtime import cache
 
 
@@ -46,6 +47,12 @@ def test_a_truncated_build_is_named_and_made_again(repo, name):
     assert trial_of(repo).outcome == "bug"
 
 
+def test_a_killed_build_is_not_kept_though_it_made_the_program(repo):
+    for _ in range(2):
+        with sandbox_killed("sleep 50"), pytest.raises(BuildError, match="was killed"):
+            told_while_preparing(repo, build="make && sleep 50")
+
+
 @pytest.fixture
 def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("LINEHOUND_CACHE", str(tmp_path / "cache"))
@@ -76,6 +83,18 @@ def test_the_bound_evicts_the_oldest_and_spares_what_may_be_in_use(empty_cache, 
     assert left_with("0") == {"fresh"}
     with pytest.raises(UsageError, match="must be a number"):
         left_with("plenty")
+
+
+def test_a_half_made_entry_goes_unless_it_is_being_made(empty_cache):
+    abandoned = cache.location("builds", "abandoned")
+    abandoned.mkdir(parents=True)
+
+    def fill_while_another_run_trims(folder):
+        fill(folder)
+        cache.trim()
+
+    assert (cache.obtain("builds", "key", fill_while_another_run_trims) / "data").exists()
+    assert not abandoned.exists()
 
 
 def test_a_cache_that_cannot_be_written_says_so(empty_cache):

@@ -1,14 +1,14 @@
-import contextlib
 import time
 import uuid
-from pathlib import Path
 
 import pytest
 from projects import INCLUDES, build_of, line_of, make_repo
+from ray_runs import running_with, sandbox_killed
 
 from linehound.errors import ToolError
 from linehound.runtime import gdb, toolchain
 from linehound.runtime.gdb import launch
+from linehound.runtime.sandbox import SandboxLost
 from linehound.tasks import Query
 
 MAIN = (
@@ -223,14 +223,6 @@ def test_a_signal_that_the_program_survives_is_no_crash(build):
     assert (seen.values, ending) == (("1",), "the program exited with status 10")
 
 
-def running_with(word):
-    for file in Path("/proc").glob("[0-9]*/cmdline"):
-        with contextlib.suppress(OSError):
-            if word.encode() in file.read_bytes():
-                return True
-    return False
-
-
 def test_a_hang_is_stopped_and_leaves_no_process(either_build):
     mark = uuid.uuid4().hex
     argv = ["prog", "@@", mark]
@@ -258,6 +250,17 @@ def test_the_programs_output_is_not_taken_for_gdbs(build):
     forged = b'\n*stopped,reason="exited-normally"\n3^done,value="forged"\n'
     (seen,), ending = observe(build, forged, (END, "size"))
     assert (seen.values, ending) == ((str(len(forged)),), "the program exited with status 10")
+
+
+def test_a_killed_sandbox_is_lost_and_no_fault_of_gdb(build):
+    with sandbox_killed("/src/prog"), pytest.raises(SandboxLost):
+        observe(build, b"H", (END, "size"))
+
+
+def test_a_gdb_that_gives_up_is_a_tool_error(build, monkeypatch):
+    monkeypatch.setattr(launch, "require_tool", lambda name: "false")
+    with pytest.raises(ToolError, match="gdb ended unexpectedly"):
+        observe(build, b"", (END, "size"))
 
 
 def test_a_missing_gdb_is_a_tool_error(build, monkeypatch):

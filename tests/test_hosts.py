@@ -1,6 +1,7 @@
 """A host that lacks something either works or says what it lacks. None of it is ever a bug."""
 
 import functools
+import shutil
 
 import pytest
 from judging import NEW, OLD, OVERFLOW, SAFE, bench_for, check, trial_of
@@ -14,13 +15,38 @@ def repo(tmp_path):
     return tmp_path / "repo"
 
 
-def test_without_user_namespaces_only_no_sandbox_runs(repo, tmp_path, monkeypatch):
-    bwrap = tmp_path / "bwrap"
-    bwrap.write_text("#!/bin/sh\necho 'bwrap: No permissions to create namespace' >&2; exit 1\n")
-    bwrap.chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-    untried = functools.cache(sandbox._base_command.__wrapped__)
-    monkeypatch.setattr(sandbox, "_base_command", untried)
+@pytest.fixture
+def bubblewrap(tmp_path, monkeypatch):
+    """Puts a script in the place of a bubblewrap that has not been tried yet."""
+
+    def replace(script):
+        (tmp_path / "bwrap").write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / "bwrap").chmod(0o755)
+        monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+        untried = functools.cache(sandbox._base_command.__wrapped__)
+        monkeypatch.setattr(sandbox, "_base_command", untried)
+
+    return replace
+
+
+@pytest.mark.parametrize("first_word", ["--help", "--unshare-all"])
+def test_a_killed_try_of_bubblewrap_is_not_blamed_on_the_host(bubblewrap, first_word):
+    bubblewrap(f'[ "$1" != {first_word} ] || kill -9 $$')
+    with pytest.raises(sandbox.SandboxLost):
+        sandbox.Sandbox(True).run(["true"], cwd="/", timeout=None)
+
+
+def test_an_input_is_judged_again_when_the_symbolizer_is_killed(repo, bubblewrap, tmp_path):
+    real, once = shutil.which("bwrap"), tmp_path / "once"
+    kill = f'case "$*" in *llvm-symbolizer*) mkdir {once} && kill -9 $$; esac'
+    bubblewrap(f'{kill}\nexec {real} "$@"')
+    run = check(change(repo, SAFE, OVERFLOW))
+    assert (run.summary.outcome, run.summary.error) == ("bug", None)
+    assert "llvm-symbolizer was killed" in "".join(map(repr, run.records()))
+
+
+def test_without_user_namespaces_only_no_sandbox_runs(repo, bubblewrap):
+    bubblewrap("echo 'bwrap: No permissions to create namespace' >&2; exit 1")
     summary = check(change(repo, SAFE, OVERFLOW)).summary
     assert summary.exit_status == 3
     assert "user namespaces" in summary.error and "--no-sandbox" in summary.error

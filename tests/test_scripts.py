@@ -1,8 +1,9 @@
 """A model's generator scripts."""
 
 import pytest
+from ray_runs import sandbox_killed
 
-from linehound.runtime import scripts
+from linehound.runtime import scripts, toolchain
 from linehound.runtime.scripts import MAX_SCRIPT_INPUTS, run_script
 from linehound.settings import MAX_INPUT_BYTES
 
@@ -35,6 +36,11 @@ def test_the_largest_files_are_left_out():
 def test_a_script_that_does_not_end_is_stopped(monkeypatch):
     monkeypatch.setattr(scripts, "SCRIPT_SECONDS", 0.3)
     assert run_script("import time; time.sleep(60)", True) == ({}, "It ended by timeout.\n")
+
+
+def test_a_killed_sandbox_is_not_the_scripts_fault():
+    with sandbox_killed(toolchain.require_tool("python3")), pytest.raises(ConnectionError):
+        run_script("import time; time.sleep(60)", True)
 
 
 def test_a_script_cannot_hand_back_a_file_of_the_users(tmp_path):

@@ -17,8 +17,8 @@ from linehound.runtime.command import INPUT, Command
 from linehound.runtime.executor import Known, Testbench
 from linehound.runtime.lookups import look_up
 from linehound.runtime.minimiser import minimise
+from linehound.runtime.sandbox import SandboxLost
 from linehound.runtime.scripts import run_script
-from linehound.runtime.supervisor import DidNotStart
 from linehound.targets import Side
 from linehound.tasks import Debug, Execute, Fuzz, LookUp, Minimise, RunScript
 
@@ -71,8 +71,7 @@ class ProgramWorker:
         started = time.monotonic()
         try:
             result = self._perform(job, self._context(job))
-        except (ConnectionError, DidNotStart) as error:
-            # A sandbox was killed from outside, for want of memory or with its node.
+        except (ConnectionError, SandboxLost) as error:
             self.forget(job.search)
             raise WorkerLost(str(error)) from None
         except LinehoundError as error:
@@ -139,6 +138,8 @@ def _execute(job: Job, context: _Context) -> Result:
             trial = context.bench.judge(
                 given.content, given.command, known, at_a_glance=given.at_a_glance
             )
+        except SandboxLost:
+            raise
         except LinehoundError as error:
             result.error = (str(error), error.exit_status)
             break

@@ -3,7 +3,6 @@
 import os
 import re
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from linehound.errors import BuildError, ToolError
+from linehound.folders import remove_tree, temporary_folder
 from linehound.runtime import build_log, build_systems, cache, toolchain
 from linehound.runtime.build import (
     MANIFEST,
@@ -25,7 +25,7 @@ from linehound.runtime.build import (
 from linehound.runtime.configured import copy_configured
 from linehound.runtime.coverage import find_modules
 from linehound.runtime.git import Repository, Tree
-from linehound.runtime.sandbox import SYSTEM_PATH, Mount, Sandbox
+from linehound.runtime.sandbox import SYSTEM_PATH, Mount, Sandbox, was_killed
 from linehound.settings import Settings
 
 BUILD_SECONDS = 2 * 3600
@@ -118,16 +118,16 @@ class Builder:
             failure=failure,
             rejected=() if failure is None else build_log.rejected_files(log),
         )
-        cache.remove_tree(folder / "commands")
+        remove_tree(folder / "commands")
         (folder / MANIFEST).write_bytes(msgspec.json.encode(manifest))
 
     def _run(self, command: str, folder: Path, log: Path) -> bool:
         (folder / "commands").mkdir(exist_ok=True)
         seconds = self._deadline - time.monotonic() if self._deadline else BUILD_SECONDS
-        with tempfile.TemporaryDirectory(dir=folder) as temporary, log.open("ab") as output:
+        with temporary_folder(inside=folder) as temporary, log.open("ab") as output:
             output.write(f"$ {command}\n".encode())
             output.flush()
-            sandbox = self._sandbox(folder).with_mounts(Mount(Path(temporary), "/tmp", True))
+            sandbox = self._sandbox(folder).with_mounts(Mount(temporary, "/tmp", True))
             try:
                 done = sandbox.with_environment({"TMPDIR": sandbox.path("/tmp")}).run(
                     [*toolchain.fixed_addresses(), "sh", "-c", command],
@@ -138,6 +138,9 @@ class Builder:
                 )
             except subprocess.TimeoutExpired:
                 raise BuildError(f"The build ran out of time. Its log: {log}") from None
+        if was_killed(done.returncode):
+            # What it had made by then must not be cached as the build.
+            raise BuildError(f"The build was killed, perhaps for want of memory. Its log: {log}")
         return done.returncode == 0
 
     def _sandbox(self, folder: Path) -> Sandbox:

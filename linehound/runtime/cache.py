@@ -4,8 +4,6 @@ import contextlib
 import hashlib
 import logging
 import os
-import shutil
-import subprocess
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,12 +12,14 @@ import platformdirs
 from filelock import FileLock, Timeout
 
 from linehound.errors import ToolError, UsageError
+from linehound.folders import remove_tree
 
 DEFAULT_GIGABYTES = 10.0
 # An entry that was used this recently may belong to a run in progress, and is never evicted.
 IN_USE_SECONDS = 24 * 3600
 # Written last, and holds the entry's size. Its time of change is the entry's last use.
 _COMPLETE = "complete"
+_KINDS = ("builds", "configured", "graphs", "toolchains", "demos")
 _LOG = logging.getLogger(__name__)
 
 
@@ -100,16 +100,19 @@ def size() -> int:
 
 
 def trim() -> None:
-    """Evict the entries that were used longest ago, down to the bound."""
+    """Evict what a killed run left half-made, and the entries used longest ago, to the bound."""
     bound = os.environ.get("LINEHOUND_CACHE_GB", str(DEFAULT_GIGABYTES))
     try:
         room = float(bound) * 1e9
     except ValueError:
         raise UsageError(f"LINEHOUND_CACHE_GB must be a number, not {bound!r}.") from None
     entries = []
-    for marker in root().glob(f"*/*/{_COMPLETE}"):
-        with contextlib.suppress(FileNotFoundError, ValueError):
-            entries.append((marker.stat().st_mtime, int(marker.read_text()), marker.parent))
+    for folder in (folder for kind in _KINDS for folder in (root() / kind).glob("*/")):
+        marker = folder / _COMPLETE
+        try:
+            entries.append((marker.stat().st_mtime, int(marker.read_text()), folder))
+        except (FileNotFoundError, ValueError):
+            _evict_if_half_made(folder)
     for used, entry_bytes, folder in sorted(entries, reverse=True):
         room -= entry_bytes
         if room < 0 and used < time.time() - IN_USE_SECONDS:
@@ -123,20 +126,9 @@ def trim() -> None:
 
 def clear() -> None:
     """Remove every entry. Only our own subfolders are touched, wherever the cache was put."""
-    for kind in ("builds", "configured", "graphs", "toolchains", "ccache", "logs", "demos"):
+    for kind in (*_KINDS, "ccache", "logs"):
         for folder in (root() / kind).glob("*/"):
             _evict(folder)
-
-
-def remove_tree(folder: Path) -> None:
-    """Remove a folder that untrusted code may have locked, or nested beyond Python's reach."""
-    try:
-        shutil.rmtree(folder)
-    except (OSError, RecursionError):
-        if folder.exists():
-            # Neither command follows a link that it meets on the way.
-            subprocess.run(["chmod", "-R", "u+rwX", folder.absolute()], capture_output=True)
-            subprocess.run(["rm", "-rf", folder.absolute()], capture_output=True)
 
 
 def _remove_entry(folder: Path) -> None:
@@ -147,6 +139,13 @@ def _remove_entry(folder: Path) -> None:
 def _evict(folder: Path) -> None:
     with contextlib.suppress(Timeout), _lock(folder).acquire(blocking=False):
         _remove_entry(folder)
+
+
+def _evict_if_half_made(folder: Path) -> None:
+    # Whoever makes an entry holds its lock until it is complete.
+    with contextlib.suppress(Timeout), _lock(folder).acquire(blocking=False):
+        if not (folder / _COMPLETE).exists():
+            remove_tree(folder)
 
 
 def _lock(folder: Path) -> FileLock:

@@ -1,5 +1,6 @@
 """Turns a sanitizer's log, or a fatal signal, into a failure with frames inside the project."""
 
+import contextlib
 import json
 import re
 import signal
@@ -9,7 +10,7 @@ from collections.abc import Callable
 from linehound.errors import ToolError
 from linehound.runtime import toolchain
 from linehound.runtime.build import SOURCE, Build
-from linehound.runtime.sandbox import stop
+from linehound.runtime.sandbox import raise_if_killed, stop
 from linehound.targets import Line
 from linehound.verdicts import STACK_OVERFLOW, Failure, Frame
 
@@ -128,7 +129,8 @@ class Symbolizer:
             self._process.stdin.flush()
             symbols = json.loads(self._process.stdout.readline()).get("Symbol", [])
         except (OSError, ValueError):
-            self.close()
+            with contextlib.closing(self):
+                raise_if_killed(self._process, "llvm-symbolizer")
             raise ToolError("llvm-symbolizer failed. `linehound doctor` may tell why.") from None
         frames = []
         for symbol in symbols:

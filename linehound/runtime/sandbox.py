@@ -18,14 +18,21 @@ SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 WORK = "/work"
 WORK_BYTES = 256 << 20
 
+_EXIT_SECONDS = 5
 _SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 # The rest of /etc stays hidden: it may hold credentials.
 _SYSTEM_SETTINGS = ("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "passwd", "group")
 _ENVIRONMENT = {"PATH": SYSTEM_PATH, "LANG": "C.UTF-8", "TZ": "UTC", "TERM": "dumb"}
+# No --new-session: `start` gives one, with no terminal. Process 1 has to stay in its process group,
+# since it outlives a bubblewrap that is killed while it starts.
 _ISOLATION = (
     *("--unshare-all", "--unshare-user", "--cap-drop", "ALL"),
-    *("--die-with-parent", "--new-session", "--hostname", "linehound"),
+    *("--die-with-parent", "--hostname", "linehound"),
 )
+
+
+class SandboxLost(ToolError):
+    """It was killed from outside, for want of memory or with its node. Another try may do."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +119,18 @@ def stop(process: "subprocess.Popen[bytes]") -> None:
             stream.close()
 
 
+def was_killed(returncode: int) -> bool:
+    """Whether the sandbox, or the command in it, ended by SIGKILL."""
+    return returncode in (-signal.SIGKILL, 128 + signal.SIGKILL)
+
+
+def raise_if_killed(process: "subprocess.Popen[bytes]", name: str) -> None:
+    """For a process that has stopped answering."""
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        if was_killed(process.wait(_EXIT_SECONDS)):
+            raise SandboxLost(f"{name} was killed, perhaps for want of memory.") from None
+
+
 @functools.cache
 def _base_command() -> tuple[str, ...]:
     """Bubblewrap with the system mounted, tried once for real."""
@@ -127,10 +146,10 @@ def _base_command() -> tuple[str, ...]:
     for name in _SYSTEM_SETTINGS:
         words += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
     # Before 0.7 bubblewrap cannot size a tmpfs; the limit on each file's size still holds.
-    if b"--size" in subprocess.run([bwrap, "--help"], capture_output=True).stdout:
+    if b"--size" in _try([bwrap, "--help"]).stdout:
         words += ["--size", str(WORK_BYTES)]
     words += ["--tmpfs", WORK, "--dir", f"{WORK}/tmp"]
-    tried = subprocess.run([*words, "true"], capture_output=True, env=_ENVIRONMENT)
+    tried = _try([*words, "true"])
     if tried.returncode:
         raise _no_sandbox(
             f"{tried.stderr.decode(errors='replace').strip()}. The host must allow unprivileged "
@@ -139,6 +158,13 @@ def _base_command() -> tuple[str, ...]:
             "--security-opt systempaths=unconfined)"
         )
     return tuple(words)
+
+
+def _try(command: Sequence[str]) -> "subprocess.CompletedProcess[bytes]":
+    done = subprocess.run(command, capture_output=True, env=_ENVIRONMENT)
+    if was_killed(done.returncode):
+        raise SandboxLost("bubblewrap was killed, perhaps for want of memory.")
+    return done
 
 
 def _no_sandbox(cause: str) -> ToolError:

@@ -15,7 +15,10 @@ _MAX_TOTAL_BYTES = 32 << 20
 
 
 def run_script(source: str, sandboxed: bool) -> tuple[dict[str, bytes], str | None]:
-    """The inputs by file name, and what went wrong, in words for the model."""
+    """The inputs by file name, and what went wrong, in words for the model.
+
+    Raises `ConnectionError` if the sandbox is killed, which is no fault of the script.
+    """
     python = toolchain.require_tool("python3")
     supervisor = Supervisor(
         Sandbox(sandboxed),
@@ -24,10 +27,7 @@ def run_script(source: str, sandboxed: bool) -> tuple[dict[str, bytes], str | No
     with contextlib.closing(supervisor):
         supervisor.workspace.make_folders("scratch")
         supervisor.workspace.write("generator.py", source.encode(errors="replace"))
-        try:
-            ended = supervisor.run(SCRIPT_SECONDS)
-        except ConnectionError as error:
-            return {}, f"It could not be run: {error}."
+        ended = supervisor.run(SCRIPT_SECONDS)
         try:
             files = {
                 printable(path.removeprefix("scratch/")): content

@@ -7,14 +7,12 @@ import os
 import signal
 import socket
 import struct
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from linehound.errors import ToolError
-from linehound.runtime import cache, toolchain
-from linehound.runtime.sandbox import WORK, Mount, Sandbox, stop
+from linehound.folders import temporary_folder
+from linehound.runtime import toolchain
+from linehound.runtime.sandbox import WORK, Mount, Sandbox, SandboxLost, stop
 from linehound.runtime.workspace import Workspace
 from linehound.verdicts import Ending
 
@@ -32,7 +30,7 @@ _REQUEST, _REPLY = struct.Struct("<iii"), struct.Struct("<ii")
 Launch = Callable[[str], tuple[Sequence[str], Mapping[str, str]]]
 
 
-class DidNotStart(ToolError):
+class DidNotStart(SandboxLost):
     pass
 
 
@@ -60,8 +58,7 @@ class Supervisor:
         with contextlib.ExitStack() as stack:
             sandbox = sandbox.with_mounts(toolchain.current().mount)
             if not sandbox.enabled:
-                folder = Path(tempfile.mkdtemp(prefix="linehound-"))
-                stack.callback(cache.remove_tree, folder)
+                folder = stack.enter_context(temporary_folder())
                 sandbox = sandbox.with_mounts(Mount(folder, WORK, writable=True))
             self.work = sandbox.path(WORK)
             self._stdout, self._stderr, flags = (_memory_file(stack) for _ in range(3))

@@ -5,16 +5,15 @@ import os
 import shlex
 import signal
 import socket
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
+from linehound.folders import temporary_folder
 from linehound.runtime.build import SOURCE, Build
 from linehound.runtime.command import INPUT
-from linehound.runtime.gdb.mi import Conversation
+from linehound.runtime.gdb.mi import Conversation, HungUp
 from linehound.runtime.runner import sanitizer_environment
-from linehound.runtime.sandbox import WORK, Mount, Sandbox
+from linehound.runtime.sandbox import WORK, Mount, Sandbox, raise_if_killed
 from linehound.runtime.supervisor import MEMORY_MB
 from linehound.runtime.toolchain import require_tool
 from linehound.settings import Settings
@@ -48,10 +47,11 @@ _SETTINGS = (
 def debugger(
     build: Build, argv: Sequence[str], content: bytes, suffix: str
 ) -> Iterator[Conversation]:
+    """Raises `SandboxLost` if gdb or its sandbox is killed."""
     # A socket, unlike a pipe, cannot be opened through /proc by the program.
     ours, theirs = socket.socketpair()
-    with ours, theirs, tempfile.TemporaryDirectory() as folder:
-        name, given, work = f"input{suffix}", Path(folder, "given"), Path(folder, "work")
+    with ours, theirs, temporary_folder() as folder:
+        name, given, work = f"input{suffix}", folder / "given", folder / "work"
         given.mkdir()
         (given / name).write_bytes(content)
         sandbox = build.sandbox().with_mounts(Mount(given, _GIVEN))
@@ -63,10 +63,13 @@ def debugger(
         gdb = Conversation(ours, time.monotonic() + STARTUP_SECONDS)
         with sandbox.with_environment(_ENVIRONMENT).running(
             command, cwd=WORK, stdin=theirs, stdout=theirs, stderr=theirs
-        ):
+        ) as process:
             theirs.close()
             try:
                 yield gdb
+            except HungUp:
+                raise_if_killed(process, "gdb")
+                raise
             finally:
                 # gdb gives the program a process group of its own, which no namespace ends here.
                 if gdb.program_id and not sandbox.enabled:

@@ -83,13 +83,16 @@ static void remove_ipc_objects(void) {
 }
 
 static struct reply watch(const struct request *limits, int child, int sandboxed) {
-    struct pollfd ended = {syscall(SYS_pidfd_open, child, 0), POLLIN, 0};
+    /* The child's end, and a hang-up, after which nobody would stop a run that has no deadline. */
+    struct pollfd ends[] = {{syscall(SYS_pidfd_open, child, 0), POLLIN, 0}, {CONTROL_FD, 0, 0}};
     long deadline = now_ms() + limits->timeout_ms;
     int status = 0, stopped = 0;
     while (!stopped && syscall(SYS_wait4, child, &status, WNOHANG, 0) != child)
-        if (syscall(SYS_poll, &ended, 1, WATCH_EVERY_MS) <= 0)
+        if (syscall(SYS_poll, ends, 2, WATCH_EVERY_MS) <= 0)
             stopped = now_ms() > deadline ? TIMED_OUT : over_limit(limits, child, sandboxed);
-    syscall(SYS_close, ended.fd);
+        else if (ends[1].revents)
+            stopped = TIMED_OUT;
+    syscall(SYS_close, ends[0].fd);
     syscall(SYS_kill, sandboxed ? -1 : -child, SIGKILL);
     while (syscall(SYS_wait4, sandboxed ? -1 : -child, 0, __WALL, 0) > 0) {}
     if (sandboxed)
