@@ -101,7 +101,8 @@ def survive(repo, folder, victims, chance):
     assert signatures == {finding.signature for finding in StoredRun(out).summary.findings}
     assert set(Counter(call.task_id for call in logged(out, events.ModelCalled)).values()) == {1}
     # No kill was laid at the door of a script, or cost the model an answer.
-    assert [ran.error for ran in logged(out, events.ScriptRan) if ran.error] == []
-    assert [n.text for n in logged(out, events.Notice) if "failed" in n.text] == []
+    problems = [ran.error for ran in logged(out, events.ScriptRan)]
+    problems += [notice.text for notice in logged(out, events.Notice)]
+    assert not any(problems), problems
     assert linehound("replay", out, *POLICY)["mismatches"] == []
     return out

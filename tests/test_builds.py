@@ -50,6 +50,8 @@ PROJECTS = {
     },
     "calls-python": make("python -c 'print(1)' && $(CC) -o prog main.c dup.c"),
     "amalgamated": make("cat dup.c main.c > all.c", "$(CC) -o prog all.c"),
+    "source-in-a-unit": make("$(CC) -o prog unit.c")
+    | {"unit.c": '#include "dup.c"\n#include "main.c"\n'},
     "included-source": make("$(CC) -include dup.c -o prog main.c"),
     "cmake": {
         "CMakeLists.txt": CMAKE + "set(CMAKE_BUILD_TYPE Release)\nadd_library(dup SHARED dup.c)\n"
@@ -82,6 +84,13 @@ def test_a_regression_is_found_however_the_project_builds(repo, kind):
     trial = trial_of(library_regression(repo, PROJECTS[kind]))
     assert trial.signature == "after: heap-buffer-overflow in duplicate < main"
     assert (trial.outcome, reached(trial)) == ("bug", ["dup.c:4"])
+
+
+def test_a_change_to_the_template_of_a_generated_source_is_tested(repo):
+    files = make("sed s/@copy@/strcpy/ dup.c.in > dup.c", "$(CC) -o prog main.c dup.c")
+    safe, overflow = ({"dup.c.in": LIBRARY.format(n).replace("strcpy", "@copy@")} for n in (1, 0))
+    summary = check(make_repo(repo, files | {"main.c": CALLER} | safe, overflow)).summary
+    assert (summary.outcome, summary.exit_status) == ("bug", 1)
 
 
 def test_a_build_command_is_asked_for_and_used(repo):

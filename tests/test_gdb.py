@@ -6,7 +6,7 @@ from projects import INCLUDES, build_of, line_of, make_repo
 from ray_runs import running_with, sandbox_killed
 
 from linehound.errors import ToolError
-from linehound.runtime import gdb, toolchain
+from linehound.runtime import gdb, sandbox, toolchain
 from linehound.runtime.gdb import launch
 from linehound.runtime.sandbox import SandboxLost
 from linehound.tasks import Query
@@ -255,6 +255,14 @@ def test_the_programs_output_is_not_taken_for_gdbs(build):
 def test_a_killed_sandbox_is_lost_and_no_fault_of_gdb(build):
     with sandbox_killed("/src/prog"), pytest.raises(SandboxLost):
         observe(build, b"H", (END, "size"))
+
+
+def test_a_sandbox_that_is_killed_as_it_starts_is_lost_though_it_never_hangs_up(build, monkeypatch):
+    half_started = ("/bin/sh", "-c", "sleep 60 & kill -9 $$")
+    monkeypatch.setattr(sandbox, "_base_command", lambda: half_started)
+    monkeypatch.setattr(launch, "STARTUP_SECONDS", 0.5)
+    with pytest.raises(SandboxLost):
+        observe(build, b"", (END, "size"))
 
 
 def test_a_gdb_that_gives_up_is_a_tool_error(build, monkeypatch):

@@ -4,8 +4,10 @@ import functools
 import shutil
 
 import pytest
-from judging import NEW, OLD, OVERFLOW, SAFE, bench_for, check, trial_of
+from judging import COPY, NEW, OLD, OVERFLOW, SAFE, bench_for, check, trial_of
 from projects import change, make_repo, program
+from ray_runs import Driver
+from searching import on
 
 from linehound.runtime import sandbox, toolchain
 
@@ -51,6 +53,24 @@ def test_without_user_namespaces_only_no_sandbox_runs(repo, bubblewrap):
     assert summary.exit_status == 3
     assert "user namespaces" in summary.error and "--no-sandbox" in summary.error
     assert check(repo, sandbox=False).summary.outcome == "bug"
+
+
+def test_a_user_who_is_not_root_can_search_and_clear_up_what_was_locked(repo, tmp_path):
+    def locking(copied):
+        lock = 'mkdir("shut", 0700); fclose(fopen("shut/file", "w")); chmod("shut", 0);'
+        return program(lock, COPY.format(copied), above="#include <sys/stat.h>\n")
+
+    change(repo, locking(1), locking(0))
+    build = "make && mkdir -p shut/inner /tmp/shut/inner && chmod 0 shut /tmp/shut"
+    # With no capability, so that modes bind this user even if the tests run as root.
+    as_user = {"wrapper": ["unshare", "--map-user=1000", "--map-group=1000"]}
+    as_user["variables"] = {"LINEHOUND_CACHE": str(tmp_path / "cache")}
+    with Driver("commit", *on(repo, tmp_path / "run"), "--build", build, **as_user) as driver:
+        ending = driver.clean_ending()
+    assert (ending.status, ending["outcome"]) == (1, "bug"), ending
+    with Driver("cache", "--clear", **as_user) as driver:
+        assert driver.clean_ending().status == 0
+    assert list(tmp_path.glob("cache/*/*/")) == []
 
 
 def test_without_afl_inputs_are_still_judged(repo, monkeypatch):

@@ -18,7 +18,8 @@ SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 WORK = "/work"
 WORK_BYTES = 256 << 20
 
-_EXIT_SECONDS = 5
+# A killed process closes its streams a moment before its end can be seen.
+_EXIT_SECONDS = 2
 _SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 # The rest of /etc stays hidden: it may hold credentials.
 _SYSTEM_SETTINGS = ("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "passwd", "group")

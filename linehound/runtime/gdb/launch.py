@@ -8,10 +8,11 @@ import socket
 import time
 from collections.abc import Iterator, Sequence
 
+from linehound.errors import ToolError
 from linehound.folders import temporary_folder
 from linehound.runtime.build import SOURCE, Build
 from linehound.runtime.command import INPUT
-from linehound.runtime.gdb.mi import Conversation, HungUp
+from linehound.runtime.gdb.mi import Conversation
 from linehound.runtime.runner import sanitizer_environment
 from linehound.runtime.sandbox import WORK, Mount, Sandbox, raise_if_killed
 from linehound.runtime.supervisor import MEMORY_MB
@@ -67,7 +68,7 @@ def debugger(
             theirs.close()
             try:
                 yield gdb
-            except HungUp:
+            except ToolError:
                 raise_if_killed(process, "gdb")
                 raise
             finally:

@@ -19,10 +19,6 @@ class CommandFailed(Exception):
     """gdb answered a command with an error."""
 
 
-class HungUp(ToolError):
-    """gdb has ended."""
-
-
 class Conversation:
     """Every wait raises `TimeoutError` after `deadline`, a time of the monotonic clock.
 
@@ -98,7 +94,7 @@ class Conversation:
             except ConnectionError:
                 received = b""
             if not received:
-                raise HungUp(f"gdb ended unexpectedly. {self.complaints}".strip())
+                raise ToolError(f"gdb ended unexpectedly. {self.complaints}".strip())
             self._unread += received
             if len(self._unread) > _MAX_RECORD_BYTES:
                 raise ToolError("gdb's answer has no end.")
