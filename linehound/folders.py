@@ -9,14 +9,15 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-# Its input ends with no line only if the owner was killed. The owner's children may still write to
-# the folder then. They name it in their arguments; the name is piped so that grep does not.
-# It is a subshell because Ray kills a dismissed worker's direct children.
+# Its input ends with no line only if the owner was killed. The owner's children may still use the
+# folder then: they name it in their arguments, or hold a file of it open. The name is piped so
+# that grep does not find itself. It is a subshell because Ray kills a worker's direct children.
 _WATCHER = """(
     read ended && exit
-    for _ in $(seq 60); do
+    for _ in $(seq 90); do
         sleep 1
-        printf '%s\\n' "${FOLDER##*/}" | grep -qsFf - /proc/[0-9]*/cmdline || break
+        printf '%s\\n' "${FOLDER##*/}" | grep -qsFf - /proc/[0-9]*/cmdline && continue
+        find /proc/[0-9]*/fd -lname "*/${FOLDER##*/}/*" | grep -q . || break
     done
     chmod -R u+rwX "$FOLDER"
     rm -rf "$FOLDER"

@@ -20,6 +20,14 @@ with temporary_folder(inside=sys.argv[1]) as folder:
     (folder / "link").symlink_to(sys.argv[2])
     os.killpg(0, signal.SIGKILL)
 """
+OUTLIVED = """
+import os, signal, subprocess, sys
+from linehound.folders import temporary_folder
+
+with temporary_folder(inside=sys.argv[1]) as folder, open(folder / "log", "w") as log:
+    subprocess.Popen(["sh", "-c", "sleep 3; ls */log"], cwd=sys.argv[1], stderr=log)
+    os.kill(os.getpid(), signal.SIGKILL)
+"""
 DISMISSED = """
 import sys
 from linehound.actors.cluster import Cluster
@@ -60,6 +68,12 @@ def test_it_goes_when_its_process_group_is_killed_and_no_link_is_followed(inside
     assert done.returncode == -signal.SIGKILL
     wait_until(lambda: not os.listdir(inside), "the watcher", patience=120)
     assert kept.stat().st_mode & 0o777 == 0o400
+
+
+def test_it_stays_for_a_child_that_still_holds_a_file_of_it(inside):
+    done = subprocess.run([sys.executable, "-c", OUTLIVED, inside], capture_output=True, text=True)
+    assert done.stdout.endswith("/log\n")
+    wait_until(lambda: not os.listdir(inside), "the watcher", patience=120)
 
 
 def test_it_goes_when_ray_dismisses_its_actor(inside):

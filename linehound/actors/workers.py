@@ -77,7 +77,9 @@ class ProgramWorker:
         except LinehoundError as error:
             result = Result(error=(str(error), error.exit_status))
         except OSError as error:
-            result = Result(error=(f"The {job.role} failed: {error}", ToolError.exit_status))
+            result = Result(
+                error=(f"System error in the {job.role}: {error}", ToolError.exit_status)
+            )
         result.seconds = round(time.monotonic() - started, 4)
         return result
 
