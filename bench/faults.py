@@ -1,6 +1,6 @@
 """Kills actors, sandboxes and drivers at seeded random moments, and checks what each run kept.
 
-The model's replies are scripted. The checks are those of tests/test_faults.py.
+The model's replies are scripted. The checks are those of tests/actors/test_faults.py.
 """
 
 import argparse
@@ -18,7 +18,7 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+    sys.path.insert(0, str(Path(__file__).parent.parent / "tests/support"))
     from faulty_runs import ACTORS, DRIVER, SANDBOXES, survive
     from searching import keys_repo
 

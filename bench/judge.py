@@ -23,10 +23,10 @@ from typing import NamedTuple
 import msgspec
 
 from linehound.events import Intent
-from linehound.runtime import judge
-from linehound.runtime.executor import Testbench
-from linehound.runtime.models import open_model
-from linehound.runtime.models.base import Model, Reply, Request
+from linehound.runtime.execute.testbench import Testbench
+from linehound.runtime.llm import opinions
+from linehound.runtime.llm.backends import open_model
+from linehound.runtime.llm.backends.base import Model, Reply, Request
 from linehound.settings import Settings
 from linehound.targets import Subject
 from linehound.verdicts import Trial
@@ -95,13 +95,13 @@ def differences(commit: Commit) -> Iterator[Difference]:
     for text, meant, slip, trial in zip(commit.inputs, announced, slipped, trials, strict=True):
         if not trial.differences or bool(meant.differences) == bool(slip.differences):
             raise ValueError(f"{text!r} must show exactly one edit of {commit.message!r}")
-        request = judge.assess_request(subject, trial, text.encode(), PROMPT_CHARACTERS)
+        request = opinions.assess_request(subject, trial, text.encode(), PROMPT_CHARACTERS)
         yield Difference(request, "intended" if meant.differences else "suspicious")
 
 
 def accuracy(cases: Sequence[Difference], replies: Sequence[Reply]) -> dict[str, object]:
     pairs = [
-        (case.label, judge.read_assessment(reply)[0])
+        (case.label, opinions.read_assessment(reply)[0])
         for case, reply in zip(cases, replies, strict=True)
     ]
     return {

@@ -12,10 +12,10 @@ import time
 
 from msgspec.structs import replace
 
-from linehound.runtime import seeds
-from linehound.runtime.executor import Testbench
+from linehound.config.suite import load_suite
+from linehound.runtime.execute.testbench import Testbench
+from linehound.runtime.fuzz import seeds
 from linehound.workflows.prepare import Preparer
-from linehound.workflows.suite import load_suite
 
 
 def first_places(bench: Testbench, ranked: list[seeds.Seed]) -> str:

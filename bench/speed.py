@@ -19,15 +19,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from linehound.actors import cluster
+from linehound.config.suite import load_suite
 from linehound.events import Fuzzed, TrialFinished
-from linehound.runtime import build_systems
-from linehound.runtime.command import Command
-from linehound.runtime.git import Repository
+from linehound.runtime.build import build_systems
+from linehound.runtime.execute.command import Command
+from linehound.runtime.source.git import Repository
 from linehound.settings import Settings
 from linehound.storage.stored import StoredRun
 from linehound.workflows import demo
 from linehound.workflows.prepare import Preparer
-from linehound.workflows.suite import load_suite
 
 INPUTS = 1500
 FUZZ_SECONDS = 20

@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Literal, TypedDict, Unpack
 
+from linehound.config.loading import load_settings
 from linehound.report.model import Result
 from linehound.report.result import read_result
 from linehound.settings import CommitInfo, Goal, Level, Sanitizer, Settings, Technique
 from linehound.storage.stored import StoredRun
 from linehound.workflows import single
 from linehound.workflows.conductor import Silent
-from linehound.workflows.configuration import load_settings
 
 __all__ = ["Options", "Result", "check", "commit", "line", "open_run"]
 

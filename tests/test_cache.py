@@ -10,8 +10,8 @@ from judging import OVERFLOW, SAFE, preparer, trial_of
 from projects import change, commit
 from ray_runs import sandbox_killed
 
+from linehound import cache
 from linehound.errors import BuildError, ToolError, UsageError
-from linehound.runtime import cache
 
 
 @pytest.fixture

@@ -13,11 +13,11 @@ from typing import Any
 
 import msgspec
 
+from linehound import cache
 from linehound.actors.messages import Launch
 from linehound.actors.staffing import staff_for
 from linehound.errors import ToolError
 from linehound.folders import temporary_folder
-from linehound.runtime import cache
 from linehound.settings import Settings
 from linehound.summary import Status
 

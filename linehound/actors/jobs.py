@@ -4,8 +4,8 @@ from typing import Any
 
 from linehound.actors.journal import Journal
 from linehound.actors.messages import Input
-from linehound.runtime.briefing import Briefing, PastAttempt, Shown
-from linehound.runtime.replies import prose
+from linehound.runtime.llm.briefing import Briefing, PastAttempt, Shown
+from linehound.runtime.llm.replies import prose
 from linehound.state import Attempt
 from linehound.tasks import (
     AskQueries,

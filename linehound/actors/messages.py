@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from linehound.events import Event, RunStarted
-from linehound.runtime.briefing import Briefing
+from linehound.runtime.llm.briefing import Briefing
 from linehound.settings import Settings
 from linehound.targets import Line, Side, Subject
 from linehound.tasks import Role, Task

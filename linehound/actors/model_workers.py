@@ -13,10 +13,9 @@ from linehound.actors.messages import Allowance, Brief, Job, Result
 from linehound.actors.proposals import accept
 from linehound.actors.recorded import PREFIX, RecordedModel, RepliesUsedUp
 from linehound.errors import LinehoundError, ModelError, UsageError
-from linehound.runtime import judge
-from linehound.runtime.briefing import compose
-from linehound.runtime.models import open_model
-from linehound.runtime.models.base import (
+from linehound.runtime.llm import opinions
+from linehound.runtime.llm.backends import open_model
+from linehound.runtime.llm.backends.base import (
     ContextOverflow,
     Model,
     ModelInfo,
@@ -24,6 +23,7 @@ from linehound.runtime.models.base import (
     Request,
     well_formed,
 )
+from linehound.runtime.llm.briefing import compose
 from linehound.settings import Settings
 from linehound.tasks import AskQueries, Assess, Generate, Screen
 
@@ -105,18 +105,19 @@ class ModelWorker:
             case Assess() if (trial := job.trial) and trial.signature:
                 content = job.inputs[task.input].content
                 reply, call = await ask(
-                    "assess", functools.partial(judge.assess_request, brief.subject, trial, content)
+                    "assess",
+                    functools.partial(opinions.assess_request, brief.subject, trial, content),
                 )
-                intent, reason = judge.read_assessment(reply)
+                intent, reason = opinions.read_assessment(reply)
                 result.events += [
                     call,
                     events.Assessed(signature=trial.signature, intent=intent, reason=reason),
                 ]
             case Screen():
                 reply, call = await ask(
-                    "screen", lambda _: judge.screen_request(task.kind, task.text)
+                    "screen", lambda _: opinions.screen_request(task.kind, task.text)
                 )
-                refusal = judge.read_screening(reply)
+                refusal = opinions.read_screening(reply)
                 result.events += [
                     call,
                     events.Screened(
@@ -140,7 +141,7 @@ class ModelWorker:
                 )
             else:
                 model = self._open(name, settings.api_base, settings.context_window)
-            self._models[name, role] = model if role == "generator" else judge.CachedModel(model)
+            self._models[name, role] = model if role == "generator" else opinions.CachedModel(model)
         return self._models[name, role]
 
 

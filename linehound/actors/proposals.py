@@ -4,11 +4,11 @@ from linehound import events
 from linehound.actors.messages import Brief, Result
 from linehound.errors import UsageError
 from linehound.events import content_id
-from linehound.runtime.build import matching_programs
-from linehound.runtime.command import Command
-from linehound.runtime.guard import command_refusal, script_refusal
-from linehound.runtime.models.base import Reply
-from linehound.runtime.replies import Candidate, read_reply
+from linehound.runtime.build.built import matching_programs
+from linehound.runtime.execute.command import Command
+from linehound.runtime.llm.backends.base import Reply
+from linehound.runtime.llm.guard import command_refusal, script_refusal
+from linehound.runtime.llm.replies import Candidate, read_reply
 from linehound.settings import MAX_INPUT_BYTES
 from linehound.tasks import AskQueries, Generate
 

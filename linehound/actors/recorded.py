@@ -4,7 +4,7 @@ import itertools
 
 from linehound.errors import ModelError
 from linehound.events import ModelCalled
-from linehound.runtime.models.base import ModelInfo, Reply, Request
+from linehound.runtime.llm.backends.base import ModelInfo, Reply, Request
 from linehound.storage.folder import Folder
 from linehound.storage.log import read_records
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from linehound.errors import ModelError
-from linehound.runtime.models import gpus_needed, is_local
+from linehound.runtime.llm.backends import gpus_needed, is_local
 from linehound.settings import NO_MODEL, Settings
 from linehound.tasks import Role
 

@@ -5,20 +5,19 @@ from collections.abc import Callable
 
 import msgspec
 
-from linehound import events
+from linehound import cache, events
 from linehound.actors.messages import Brief, Job, Result
 from linehound.actors.pool import WorkerLost
 from linehound.errors import LinehoundError, ToolError
 from linehound.events import InputAdded, content_id
-from linehound.runtime import cache
-from linehound.runtime.afl import Fuzzer
-from linehound.runtime.build import Build, DamagedBuild
-from linehound.runtime.command import INPUT, Command
-from linehound.runtime.executor import Known, Testbench
-from linehound.runtime.lookups import look_up
-from linehound.runtime.minimiser import minimise
-from linehound.runtime.sandbox import SandboxLost
-from linehound.runtime.scripts import run_script
+from linehound.runtime.build.built import Build, DamagedBuild
+from linehound.runtime.execute.command import INPUT, Command
+from linehound.runtime.execute.minimiser import minimise
+from linehound.runtime.execute.testbench import Known, Testbench
+from linehound.runtime.fuzz import Fuzzer
+from linehound.runtime.llm.lookups import look_up
+from linehound.runtime.llm.scripts import run_script
+from linehound.runtime.sandbox.bubblewrap import SandboxLost
 from linehound.targets import Side
 from linehound.tasks import Debug, Execute, Fuzz, LookUp, Minimise, RunScript
 
@@ -201,7 +200,7 @@ def _minimise(task: Minimise, job: Job, context: _Context) -> Result:
 
 
 def _debug(task: Debug, job: Job, context: _Context) -> Result:
-    from linehound.runtime.gdb import observe
+    from linehound.runtime.debug import observe
 
     given, build = job.inputs[task.input], context.builds[task.side]
     command = context.command(given.command)

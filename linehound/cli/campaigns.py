@@ -30,10 +30,10 @@ def campaign(
     linehound campaign last:50 --run 'prog @@' --budget 1m
     linehound campaign suite.toml --address auto --model vllm/NAME --total-budget 40h
     """
+    from linehound.config.setting_values import parse_setting
     from linehound.report.live import progress
     from linehound.storage.campaign import Limits
     from linehound.workflows import campaign as workflow
-    from linehound.workflows.setting_values import parse_setting
 
     totals = {
         "budget": total_budget,

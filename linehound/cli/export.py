@@ -34,12 +34,13 @@ def export(
     linehound export
     linehound export RUN --to tests/regression
     """
+    from linehound.config.loading import user_settings
+    from linehound.config.trust import Trust
+    from linehound.export.folder import CASES, RUNNER
     from linehound.report.live import progress
     from linehound.report.text import one_line, shell_line
     from linehound.storage.folder import Folder
     from linehound.workflows import export as workflow
-    from linehound.workflows.configuration import user_settings
-    from linehound.workflows.trust import Trust
 
     trust = Trust(no_sandbox or user_settings({}).get("sandbox") is False)
     folder = Folder(directory) if directory else workflow.latest_run(repo or ".")
@@ -48,8 +49,8 @@ def export(
     for case in cases:
         echo(one_line(f"{case.name}: {case.about}"), err=as_json)
     shown = to.relative_to(Path.cwd()) if to.is_relative_to(Path.cwd()) else to
-    echo(f"Run them: {shell_line(['sh', str(shown / workflow.RUNNER)])}", err=as_json)
+    echo(f"Run them: {shell_line(['sh', str(shown / RUNNER)])}", err=as_json)
     if as_json:
-        first = to / workflow.CASES / cases[0].name / cases[0].input_name
+        first = to / CASES / cases[0].name / cases[0].input_name
         names = [case.name for case in cases]
         print_json({"outcome": "ok", "input": str(first), "to": str(to), "cases": names})

@@ -49,8 +49,8 @@ def message(
     import msgspec
 
     from linehound.report.text import visible
-    from linehound.runtime.git import Repository
-    from linehound.runtime.message import analyse
+    from linehound.runtime.llm.message import analyse
+    from linehound.runtime.source.git import Repository
     from linehound.workflows.message import variant
 
     if report and not enhance:

@@ -19,8 +19,8 @@ def commit(rev: Revision = "HEAD", *, as_json: Json = False, flags: Flags) -> No
     linehound commit main...HEAD --run 'prog @@' --model PROVIDER/NAME --max-cost 1
     linehound commit 1a2b3c4 --goal reproduce --run 'prog --parse < @@'
     """
+    from linehound.config.loading import load_settings
     from linehound.report.live import progress
-    from linehound.workflows.configuration import load_settings
     from linehound.workflows.single import search
 
     with progress(stderr()) as display:
@@ -42,8 +42,8 @@ def line(
     linehound line src/parse.c:120 --run 'prog @@'
     linehound line parse.c:120 --run 'prog @@' --model PROVIDER/NAME --policy redig
     """
+    from linehound.config.loading import load_settings
     from linehound.report.live import progress
-    from linehound.workflows.configuration import load_settings
     from linehound.workflows.single import search
 
     with progress(stderr()) as display:
@@ -65,9 +65,9 @@ def check(
     linehound check HEAD crash.json --run 'prog @@'
     linehound check main...HEAD tests/corpus --run 'prog @@' --require reached
     """
+    from linehound.config.loading import load_settings
     from linehound.report.live import progress
     from linehound.workflows import single
-    from linehound.workflows.configuration import load_settings
 
     with progress(stderr()) as display:
         run = single.check(rev, inputs, load_settings(flags), display)

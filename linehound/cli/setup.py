@@ -46,8 +46,8 @@ def doctor(no_sandbox: NoSandbox = False, as_json: Json = False) -> None:
     """Try each tool for real, and say how to mend what fails. Exit 3 if a needed one does."""
     from dataclasses import asdict
 
+    from linehound.config.loading import user_settings
     from linehound.report.text import visible
-    from linehound.workflows.configuration import user_settings
     from linehound.workflows.doctor import examine
 
     checks = []
@@ -96,7 +96,7 @@ def cache(
     as_json: Json = False,
 ) -> None:
     """Show where builds are cached and how much room they take. Runs are kept elsewhere."""
-    from linehound.runtime import cache as store
+    from linehound import cache as store
 
     before = size = store.size()
     if clear:

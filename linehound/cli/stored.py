@@ -9,7 +9,7 @@ from linehound.cli.options import Json
 from linehound.cli.output import end_campaign, end_run, print_json, stderr
 
 if TYPE_CHECKING:
-    from linehound.workflows.trust import Trust
+    from linehound.config.trust import Trust
 
 Directory = Annotated[str, Argument(metavar="DIR", help="The folder of a run or campaign.")]
 NoSandbox = Annotated[
@@ -102,8 +102,8 @@ def report(directory: Directory, as_json: Json = False) -> None:
 
 
 def _trust(no_sandbox: bool, policies: list[str] | None) -> "Trust":
-    from linehound.workflows.configuration import user_settings
-    from linehound.workflows.trust import Trust
+    from linehound.config.loading import user_settings
+    from linehound.config.trust import Trust
 
     variables = user_settings({})
     return Trust(

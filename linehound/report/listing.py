@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from linehound.report.model import LineResult, Result
 from linehound.report.text import shorten
-from linehound.runtime.diff import Row, rows
+from linehound.runtime.source.diff import Row, rows
 from linehound.targets import Side, Subject
 
 # A commit that imports a library must not make a page that a browser cannot open.

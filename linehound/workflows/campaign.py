@@ -7,6 +7,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from linehound.actors.messages import Launch
+from linehound.config.loading import file_settings, load_settings
+from linehound.config.suite import load_suite
+from linehound.config.trust import UNTRUSTED, Trust
 from linehound.errors import Interrupted, LinehoundError, ToolError, UsageError
 from linehound.events import RunStarted
 from linehound.policies import load_policy
@@ -18,10 +21,7 @@ from linehound.storage.log import read_records
 from linehound.storage.stored import StoredRun
 from linehound.workflows import launching
 from linehound.workflows.conductor import Display, conduct
-from linehound.workflows.configuration import file_settings, load_settings
 from linehound.workflows.single import reported
-from linehound.workflows.suite import load_suite
-from linehound.workflows.trust import UNTRUSTED, Trust
 
 _BUDGETS = ("budget", "max_calls", "max_tokens", "max_cost")
 MAX_RUNS = 100_000

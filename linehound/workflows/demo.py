@@ -6,10 +6,10 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
+from linehound import cache
+from linehound.config.loading import user_settings
 from linehound.errors import ToolError
-from linehound.runtime import cache
 from linehound.settings import Settings
-from linehound.workflows.configuration import user_settings
 
 RUN = "conf @@"
 # Any other LINEHOUND_* variable is meant for the user's own project, a model above all.

@@ -7,16 +7,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from linehound import cache
 from linehound.actors.cluster import Cluster, environment
 from linehound.errors import LinehoundError, ToolError
 from linehound.folders import temporary_folder
-from linehound.runtime import cache, toolchain
-from linehound.runtime.afl import Fuzzer
-from linehound.runtime.command import Command
-from linehound.runtime.executor import Testbench
-from linehound.runtime.gdb import observe
-from linehound.runtime.sandbox import Sandbox
-from linehound.runtime.scripts import run_script
+from linehound.runtime.debug import observe
+from linehound.runtime.execute.command import Command
+from linehound.runtime.execute.testbench import Testbench
+from linehound.runtime.fuzz import Fuzzer
+from linehound.runtime.llm.scripts import run_script
+from linehound.runtime.native import toolchain
+from linehound.runtime.sandbox.bubblewrap import Sandbox
 from linehound.settings import Settings
 from linehound.tasks import Fuzz, Query
 from linehound.verdicts import Execution

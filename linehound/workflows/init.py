@@ -13,17 +13,17 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from linehound.config.loading import PROJECT_FILE, user_settings
 from linehound.errors import ToolError, UsageError
-from linehound.runtime import seeds
-from linehound.runtime.build import Build, matching_programs
-from linehound.runtime.builder import Builder
-from linehound.runtime.command import INPUT, Command
-from linehound.runtime.coverage import LineMap
-from linehound.runtime.git import Repository
-from linehound.runtime.runner import Runner
+from linehound.runtime.build.builder import Builder
+from linehound.runtime.build.built import Build, matching_programs
+from linehound.runtime.build.line_map import LineMap
+from linehound.runtime.execute.command import INPUT, Command
+from linehound.runtime.execute.runner import Runner
+from linehound.runtime.fuzz import seeds
+from linehound.runtime.source.git import Repository
 from linehound.settings import Settings
 from linehound.targets import Line, Subject, Target, Version
-from linehound.workflows.configuration import PROJECT_FILE, user_settings
 from linehound.workflows.prepare import Tell
 
 # These keep the guessing to seconds, however large the project.

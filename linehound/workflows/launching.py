@@ -8,17 +8,18 @@ import uuid
 import platformdirs
 from msgspec.structs import replace
 
-from linehound import __version__
+from linehound import __version__, cache
 from linehound.actors.journal import Journal
 from linehound.actors.messages import Launch
 from linehound.errors import LinehoundError, ToolError, UsageError
 from linehound.events import Event, InputAdded, Notice, RunStarted, content_id
 from linehound.policies import Policy, load_policy
-from linehound.runtime import cache, seeds, toolchain
-from linehound.runtime.build import Build
-from linehound.runtime.builder import Builder
-from linehound.runtime.git import Repository
-from linehound.runtime.models import require_backend
+from linehound.runtime.build.builder import Builder
+from linehound.runtime.build.built import Build
+from linehound.runtime.fuzz import seeds
+from linehound.runtime.llm.backends import require_backend
+from linehound.runtime.native import toolchain
+from linehound.runtime.source.git import Repository
 from linehound.settings import NO_MODEL, Settings
 from linehound.storage.campaign import PlannedRun
 from linehound.storage.folder import Folder

@@ -5,8 +5,8 @@ import re
 from pathlib import PurePosixPath
 
 from linehound.errors import UsageError
-from linehound.runtime.coverage import LineMap
-from linehound.runtime.git import Repository, Tree
+from linehound.runtime.build.line_map import LineMap
+from linehound.runtime.source.git import Repository, Tree
 from linehound.targets import Line
 
 

@@ -7,11 +7,11 @@ from typing import Literal
 
 from linehound.errors import ModelError, UsageError
 from linehound.prompts import render
-from linehound.runtime.message import reduce
-from linehound.runtime.models import open_model
-from linehound.runtime.models.base import ContextOverflow, Model, Request
-from linehound.runtime.quoting import diff_text, fit
-from linehound.runtime.replies import after_reasoning
+from linehound.runtime.llm.backends import open_model
+from linehound.runtime.llm.backends.base import ContextOverflow, Model, Request
+from linehound.runtime.llm.message import reduce
+from linehound.runtime.llm.quoting import diff_text, fit
+from linehound.runtime.llm.replies import after_reasoning
 from linehound.settings import Settings
 from linehound.targets import FileChange
 

@@ -9,14 +9,18 @@ from pathlib import PurePosixPath
 from msgspec.structs import replace
 
 from linehound.errors import UsageError
-from linehound.runtime import build_log, callgraph, context, diff, seeds, words
-from linehound.runtime.build import Build, MissingProgram
-from linehound.runtime.builder import Builder
-from linehound.runtime.command import Command
-from linehound.runtime.coverage import LineMap
-from linehound.runtime.equivalence import same_code
-from linehound.runtime.git import Repository, Tree, is_source, printable
-from linehound.runtime.stand_ins import StandIns
+from linehound.runtime import callgraph
+from linehound.runtime.build import build_log
+from linehound.runtime.build.builder import Builder
+from linehound.runtime.build.built import Build, MissingProgram
+from linehound.runtime.build.equivalence import same_code
+from linehound.runtime.build.line_map import LineMap
+from linehound.runtime.build.stand_ins import StandIns
+from linehound.runtime.callgraph import context
+from linehound.runtime.execute.command import Command
+from linehound.runtime.fuzz import seeds, words
+from linehound.runtime.source import diff
+from linehound.runtime.source.git import Repository, Tree, is_source, printable
 from linehound.settings import Settings
 from linehound.targets import FileChange, Line, Side, Subject, Target, Version, other_side
 from linehound.workflows.line_target import find_line, no_code_error

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
+from linehound.config.trust import UNTRUSTED, Trust
 from linehound.events import Decided, RunStarted
 from linehound.policies import load_policy
-from linehound.runtime.builder import Builder
-from linehound.runtime.command import Command
-from linehound.runtime.executor import Testbench
-from linehound.runtime.git import Repository
+from linehound.runtime.build.builder import Builder
+from linehound.runtime.execute.command import Command
+from linehound.runtime.execute.testbench import Testbench
+from linehound.runtime.source.git import Repository
 from linehound.state import State
 from linehound.storage.folder import Folder
 from linehound.storage.stored import StoredRun
@@ -19,7 +20,6 @@ from linehound.targets import Version
 from linehound.verdicts import SCORE, Trial
 from linehound.workflows.launching import stored_builds
 from linehound.workflows.prepare import Tell
-from linehound.workflows.trust import UNTRUSTED, Trust
 
 
 class Replay(Struct):

@@ -11,16 +11,16 @@ from msgspec.structs import replace
 
 from linehound.actors.local import run_here
 from linehound.actors.messages import Launch
+from linehound.config.trust import UNTRUSTED, Trust
 from linehound.errors import Interrupted, ToolError, UsageError
 from linehound.report import write_reports
-from linehound.runtime import seeds
+from linehound.runtime.fuzz import seeds
 from linehound.settings import NO_MODEL, Settings
 from linehound.storage.campaign import PlannedRun
 from linehound.storage.folder import Folder
 from linehound.storage.stored import StoredRun
 from linehound.workflows import launching
 from linehound.workflows.conductor import Display, conduct
-from linehound.workflows.trust import UNTRUSTED, Trust
 
 
 def search(

@@ -9,8 +9,8 @@ from linehound.actors.model_workers import affordable_tokens, check_price
 from linehound.actors.recorded import PREFIX, RecordedModel
 from linehound.errors import UsageError
 from linehound.events import ModelCalled
-from linehound.runtime.models import open_model
-from linehound.runtime.models.base import Model, ModelInfo, Reply, Request
+from linehound.runtime.llm.backends import open_model
+from linehound.runtime.llm.backends.base import Model, ModelInfo, Reply, Request
 from linehound.settings import Settings
 from linehound.targets import Subject
 from linehound.workflows.message import enhance, variant

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from linehound.runtime import cache
-from linehound.runtime.build import Build
+from linehound import cache
+from linehound.runtime.build.built import Build
 from linehound.runtime.callgraph.facts import FORMAT
 from linehound.runtime.callgraph.graph import CallGraph, Tables
 from linehound.runtime.callgraph.linking import link

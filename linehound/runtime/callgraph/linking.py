@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from linehound.runtime.build import Build
+from linehound.runtime.build.built import Build
 from linehound.runtime.callgraph.facts import ANY_SLOT, PRIVATE, Call, Definition, Unit
 from linehound.runtime.callgraph.graph import Evidence, Site, Tables
 from linehound.runtime.callgraph.naming import functions_of

@@ -6,9 +6,9 @@ import tempfile
 from collections.abc import Iterable, Sequence
 
 from linehound.errors import ToolError
-from linehound.runtime.build import SOURCE, Build
+from linehound.runtime.build.built import SOURCE, Build
 from linehound.runtime.callgraph.facts import PRIVATE, Definition
-from linehound.runtime.toolchain import require_tool
+from linehound.runtime.native.toolchain import require_tool
 from linehound.targets import Function, Line
 
 # How far above its name a definition's return type, attributes and template head may start.

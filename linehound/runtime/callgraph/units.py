@@ -11,12 +11,13 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from linehound import cache
 from linehound.folders import temporary_folder
-from linehound.runtime import cache, toolchain
-from linehound.runtime.build import SOURCE, Build, CompileCommand
+from linehound.runtime.build.built import SOURCE, Build, CompileCommand
 from linehound.runtime.callgraph.facts import FORMAT, Unit
 from linehound.runtime.callgraph.ir import read_unit
-from linehound.runtime.sandbox import Mount
+from linehound.runtime.native import toolchain
+from linehound.runtime.sandbox.bubblewrap import Mount
 
 UNIT_SECONDS = 300
 # Reading IR holds the interpreter's lock, so more compilers than this would only take memory.

@@ -2,7 +2,7 @@
 #
 # Block and region counters call a line covered when an earlier line of its block crashed or
 # called exit(). A flag is exact, and `movb` touches neither registers nor condition codes.
-# The section .linehound.lines tells coverage.py which byte is which line, and .debug_linehound
+# The section .linehound.lines tells line_map.py which byte is which line, and .debug_linehound
 # where each function lies.
 
 BEGIN { count = 0 }
@@ -42,9 +42,10 @@ pending && place != "" && /^\t[a-z]/ && $1 != "endbr64" {
 
 END {
     if (!count) exit
-    print "\t.section linehound_flags,\"aw\",@nobits"
+    # R keeps a section from --gc-sections.
+    print "\t.section linehound_flags,\"awR\",@nobits"
     print ".Llinehound_flags:\n\t.zero " count
-    print "\t.section .linehound.lines,\"\",@progbits"
+    print "\t.section .linehound.lines,\"R\",@progbits"
     print "\t.quad .Llinehound_flags\n\t.long " count ", .Llinehound_end - .Llinehound_names"
     for (i = 0; i < count; i++) print "\t.long " places[i]
     print ".Llinehound_names:"

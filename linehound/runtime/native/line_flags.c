@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <sys/mman.h>
 
-__asm__(".section linehound_flags,\"aw\",@nobits\n.balign 4096\n.zero 4096\n.text");
+__asm__(".section linehound_flags,\"awR\",@nobits\n.balign 4096\n.zero 4096\n.text");
 #define HIDDEN __attribute__((visibility("hidden")))
 extern char __start_linehound_flags[] HIDDEN, __stop_linehound_flags[] HIDDEN;
 extern const Elf64_Ehdr __ehdr_start HIDDEN;

@@ -1,0 +1,1 @@
+"""What the user has set: flags, variables, linehound.toml and suites."""

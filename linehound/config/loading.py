@@ -1,0 +1,156 @@
+"""Gathers a run's settings from flags, variables, a suite's row and linehound.toml."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from linehound.config.setting_values import NAMES, PATHS, parse_setting, parse_settings
+from linehound.errors import UsageError
+from linehound.settings import Settings
+
+PROJECT_FILE = "linehound.toml"
+# Ample for forty settings, and it bounds tomllib's work, which is quadratic in a key's length.
+MAX_PROJECT_FILE_BYTES = 16 << 10
+
+_VARIABLE_PREFIX = "LINEHOUND_"
+# Other LINEHOUND_* variables are not settings, so only a near miss counts as a slip.
+_MISSPELLING_SIMILARITY = 0.85
+_URI = re.compile(r"[A-Za-z][\w+.-]*://")
+_NOT_FROM_FILES = {
+    "model": "name a model",
+    "judge_model": "name a model",
+    "api_base": "name an endpoint",
+    "address": "name a Ray cluster",
+}
+
+
+def load_settings(flags: Mapping[str, object], defaults: Mapping[str, object] = {}) -> Settings:
+    """Flags win over variables, those over `defaults`, and those over linehound.toml."""
+    chosen = with_absolute_paths(parse_settings(defaults, ""), Path()) | user_settings(flags)
+    repo = chosen.setdefault("repo", os.path.realpath("."))
+    return Settings(**project_settings(Path(repo)) | chosen)
+
+
+def user_settings(flags: Mapping[str, object]) -> dict[str, Any]:
+    """What the user has set by flag or variable. Only these sources are trusted."""
+    given = parse_settings(flags, "--")
+    return with_absolute_paths(_variables() | given, Path())
+
+
+def project_settings(repo: Path) -> dict[str, Any]:
+    """What linehound.toml sets, in the project's folder or else at its repository's root."""
+    root = next((up for up in (repo, *repo.parents) if os.path.lexists(up / ".git")), repo)
+    files = (repo / PROJECT_FILE, root / PROJECT_FILE)
+    file = next(filter(os.path.lexists, files), None)
+    if file is None:
+        return {}
+    if not _is_inside(file, root):
+        raise UsageError(f"{file} is a link that leads out of the repository. Make it a file.")
+    values = file_settings(read_toml(file, MAX_PROJECT_FILE_BYTES), f"{file}: ")
+    if "repo" in values:
+        raise UsageError(f"{file}: repo cannot be set here, as the file lies in it. Use --repo.")
+    values = with_absolute_paths(values, file.parent)
+    for name in values.keys() & PATHS:
+        for path in (values[name], *(_links_under(values[name]) if name == "seeds" else ())):
+            if not _is_inside(path, root):
+                raise UsageError(
+                    f"{file}: {name} must stay inside the repository and out of .git, but leads "
+                    f"to {os.path.realpath(path)}. Use --{name} for a folder elsewhere."
+                )
+    return values
+
+
+def file_settings(values: Mapping[str, object], source: str) -> dict[str, Any]:
+    """Settings from a file, which may be a stranger's and so cannot send or run code freely."""
+    parsed = parse_settings(values, source)
+    refused = dict(_NOT_FROM_FILES)
+    if parsed.get("sandbox") is False:
+        refused["sandbox"] = "turn the sandbox off"
+    if ":" in parsed.get("policy", ""):
+        refused["policy"] = "load a policy's Python code"
+    if _URI.match(parsed.get("out", "")):
+        refused["out"] = "send results to a URI"
+    for name in (name for name in parsed if name in refused):
+        option = "no_sandbox" if name == "sandbox" else name
+        raise UsageError(
+            f"{source}{name} is refused: a file cannot {refused[name]}, since it may come from a "
+            f"stranger. Remove it, and use --{option.replace('_', '-')} or "
+            f"{_VARIABLE_PREFIX}{option.upper()}."
+        )
+    return parsed
+
+
+def with_absolute_paths(values: Mapping[str, Any], base: Path) -> dict[str, Any]:
+    return {
+        name: os.path.realpath(base / os.path.expanduser(value))
+        if name in PATHS and not (name == "out" and _URI.match(value))
+        else value
+        for name, value in values.items()
+    }
+
+
+def read_text(file: Path, limit: int) -> str:
+    try:
+        if file.exists() and not file.is_file():
+            raise UsageError(f"{file} is not a plain file.")
+        with file.open("rb") as opened:
+            content = opened.read(limit + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {file}: {error.strerror}.") from None
+    if len(content) > limit:
+        raise UsageError(f"{file} is larger than the limit of {limit >> 10} KiB.")
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = None
+    if text is None or "\0" in text:
+        raise UsageError(f"{file} is not UTF-8 text. Save it again with the encoding UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_toml(file: Path, limit: int) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(file, limit))
+    except ValueError as error:
+        raise UsageError(
+            f'{file} is not valid TOML: {error}. A setting looks like: budget = "5m"'
+        ) from None
+    except RecursionError:
+        raise UsageError(f"{file} is nested too deeply to be a list of settings.") from None
+
+
+def _variables() -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for variable, text in sorted(os.environ.items()):
+        # CI systems set a variable to nothing where an input was left out.
+        if not variable.startswith(_VARIABLE_PREFIX) or not text.strip():
+            continue
+        key = variable.removeprefix(_VARIABLE_PREFIX).lower()
+        if key in NAMES:
+            name, value = parse_setting(key, text, variable)
+            if values.setdefault(name, value) != value:
+                raise UsageError(f"{variable} sets {name} a second time. Unset one of the two.")
+        elif close := difflib.get_close_matches(key, NAMES, 1, _MISSPELLING_SIMILARITY):
+            raise UsageError(
+                f"{variable} is not a setting. Did you mean {_VARIABLE_PREFIX}{close[0].upper()}?"
+            )
+    return values
+
+
+def _is_inside(path: str | Path, root: Path) -> bool:
+    """.git counts as outside: in CI it holds the checkout's token."""
+    real = Path(os.path.realpath(path))
+    return real.is_relative_to(root) and ".git" not in real.relative_to(root).parts
+
+
+def _links_under(folder: str) -> list[str]:
+    paths = (
+        os.path.join(parent, name)
+        for parent, folders, files in os.walk(folder)
+        for name in (*folders, *files)
+    )
+    return list(filter(os.path.islink, paths))

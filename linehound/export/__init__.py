@@ -1,0 +1,1 @@
+"""Turns a run's findings into tests that need no linehound."""

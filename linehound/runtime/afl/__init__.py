@@ -1,5 +1,0 @@
-"""AFL++ in the sandbox, with what points it at a change: a focus, words and a custom mutator."""
-
-from linehound.runtime.afl.fuzzer import Fuzzer, Harvest
-
-__all__ = ["Fuzzer", "Harvest"]

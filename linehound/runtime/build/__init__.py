@@ -1,0 +1,1 @@
+"""Builds a revision with instrumentation, and knows what the build made."""

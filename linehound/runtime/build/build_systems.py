@@ -1,0 +1,77 @@
+"""How each known build system is told to build a project, with no change to its files."""
+
+import re
+from collections.abc import Collection
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from linehound.errors import UsageError
+from linehound.runtime.source.git import is_source
+
+BUILD_FOLDER = "linehound-build"
+
+_BUILD_FILE = re.compile(
+    r"makefile|cmakelists|meson|configure|autogen|bootstrap|version|config"
+    r"|\.(cmake|am|ac|in|m4|mk|mak|sh|py|pl|wrap)$",
+    re.IGNORECASE,
+)
+
+
+class Recipe(NamedTuple):
+    """Shell commands. What `configure` leaves is shared by revisions with equal build files."""
+
+    system: str
+    configure: str
+    compile: str
+
+
+def detect(names: Collection[str], override: str | None) -> Recipe:
+    """`names` are the files in the project's top folder."""
+    if override:
+        return Recipe("--build", "", override)
+    # Keep going: documentation or a test that does not build need not keep us from the program.
+    make = "make -k"
+    # A committed `configure` is what the maintainers use; CMake files beside it tend to lag behind.
+    is_autoconf = "configure.ac" in names or "configure.in" in names
+    if "configure" in names or (is_autoconf and "CMakeLists.txt" not in names):
+        return Recipe("autotools", _autotools(names), make)
+    if "CMakeLists.txt" in names:
+        return Recipe(
+            "CMake",
+            f"cmake -S . -B {BUILD_FOLDER} -G 'Unix Makefiles' -DCMAKE_BUILD_TYPE=Debug "
+            "-DCMAKE_POLICY_VERSION_MINIMUM=3.5",
+            f"{make} -C {BUILD_FOLDER}",
+        )
+    if "meson.build" in names:
+        return Recipe(
+            "Meson",
+            f"meson setup {BUILD_FOLDER} --buildtype=debug -Db_lundef=false -Db_ndebug=false",
+            f"ninja -k0 -C {BUILD_FOLDER}",
+        )
+    if {"Makefile", "makefile", "GNUmakefile"} & set(names):
+        return Recipe("make", "", make)
+    raise UsageError(
+        "Found no CMakeLists.txt, meson.build, configure or Makefile at the top of the project. "
+        "Give the shell command that builds it with --build, or its folder with --repo."
+    )
+
+
+def shapes_configuration(path: str) -> bool:
+    """Whether the file's content, rather than just its name, may matter to `configure`."""
+    name = PurePosixPath(path).name
+    is_unit = is_source(name) and not name.endswith((".h", ".hpp", ".in"))
+    return not is_unit and bool(_BUILD_FILE.search(name))
+
+
+def _autotools(names: Collection[str]) -> str:
+    if "configure.ac" not in names and "configure.in" not in names:
+        # Written by hand, so it may refuse autoconf's options, and need not be for sh.
+        return "chmod +x configure && ./configure"
+    configure = (
+        "./configure --disable-maintainer-mode --disable-dependency-tracking --disable-shared "
+        "--enable-static"
+    )
+    if "configure" in names:
+        return f"sh {configure}"
+    script = "NOCONFIGURE=1 bash ./autogen.sh" if "autogen.sh" in names else "false"
+    return f"{{ autoreconf -fi || {script}; }} && {configure}"

@@ -1,0 +1,184 @@
+"""A finished build in the cache: its programs, its compile commands and its sources."""
+
+import io
+import os
+import shlex
+import subprocess
+import tarfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import msgspec
+from msgspec import Struct
+
+from linehound import cache
+from linehound.errors import ToolError, UsageError
+from linehound.runtime.sandbox.bubblewrap import Mount, Sandbox
+
+# Both sides are built and run at this path, so that neither differs by where it lies.
+SOURCE = "/src"
+MANIFEST = "manifest.json"
+
+
+class CompileCommand(Struct, frozen=True):
+    """A compiler call as the project's build made it, without our instrumentation.
+
+    Paths are those inside `Build.sandbox()`. `flags` holds no source, output or link option.
+    """
+
+    directory: str
+    compiler: str
+    flags: tuple[str, ...]
+    source: str
+
+
+class Module(Struct, frozen=True):
+    """An instrumented program or shared library."""
+
+    path: str
+    build_id: str
+    is_program: bool
+    size: int
+
+
+class Manifest(Struct, frozen=True):
+    sandboxed: bool
+    # What SOURCE was called during the build.
+    root: str
+    modules: tuple[Module, ...]
+    commands: tuple[CompileCommand, ...]
+    # The end of the log, if the build failed after making some programs.
+    failure: str | None = None
+    # The names of the files in which the compiler found errors.
+    rejected: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Build:
+    key: str
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def load(cls, key: str) -> "Build | None":
+        folder = cache.find("builds", key)
+        if folder is None:
+            return None
+        try:
+            manifest = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=Manifest)
+            build = cls(key, folder, manifest)
+            if any((build.tree / m.path).stat().st_size != m.size for m in manifest.modules):
+                raise ValueError("a program is cut short")
+            if not cache.is_whole(folder):
+                raise ValueError("a file is missing or cut short")
+        except (OSError, ValueError, msgspec.DecodeError) as error:
+            cache.discard("builds", key)
+            raise DamagedBuild(f"The cached build {folder} was damaged ({error}).") from None
+        return build
+
+    @property
+    def tree(self) -> Path:
+        return self.folder / "tree"
+
+    @property
+    def log(self) -> Path:
+        return log_of(self.key)
+
+    @property
+    def programs(self) -> list[str]:
+        return [module.path for module in self.manifest.modules if module.is_program]
+
+    def sandbox(self) -> Sandbox:
+        """A sandbox in which the tree lies read-only at `SOURCE` and its libraries are found."""
+        sandbox = Sandbox(self.manifest.sandboxed, (Mount(self.tree, SOURCE),))
+        folders = {PurePosixPath(m.path).parent for m in self.manifest.modules if not m.is_program}
+        libraries = ":".join(sandbox.path(f"{SOURCE}/{folder}") for folder in sorted(folders))
+        return sandbox.with_environment({"LD_LIBRARY_PATH": libraries} if libraries else {})
+
+    def relative(self, path: str) -> str | None:
+        """A path from the compiler or debugger as the project knows it; None if it is outside."""
+        inside = PurePosixPath(os.path.normpath(path))
+        if not inside.is_relative_to(self.manifest.root):
+            return None
+        # Follows the links by which some builds gather sources and headers in one folder.
+        real = (self.tree / inside.relative_to(self.manifest.root)).resolve()
+        if real.is_relative_to(self.tree):
+            return str(real.relative_to(self.tree))
+        return str(real.relative_to(SOURCE)) if real.is_relative_to(SOURCE) else None
+
+    def source_lines(self, path: str) -> list[str]:
+        """A file of the tree, or nothing if it is not there or is a link that leads outside."""
+        file = (self.tree / path).resolve()
+        if not file.is_relative_to(self.tree) or not file.is_file():
+            return []
+        text = file.read_bytes().decode(errors="replace")
+        return [line.removesuffix("\r") for line in text.split("\n")]
+
+    def find_program(self, name: str) -> str:
+        """The tree-relative path of the program that `--run` names by its name or its path."""
+        matches = matching_programs(name, self.programs)
+        if len({m.build_id for m in self.manifest.modules if m.path in matches}) == 1:
+            return matches[0]
+        if matches:
+            raise UsageError(f"{name!r} could be {' or '.join(matches)}. Give its path in --run.")
+        script = (self.tree / name).resolve()
+        if script.is_relative_to(self.tree) and _is_script(script):
+            return str(script.relative_to(self.tree))
+        raise MissingProgram(
+            f"The build made no program called {name!r}. It made: "
+            f"{', '.join(map(shlex.quote, self.programs[:20])) or 'none that linehound compiled'}. "
+            "Name one of them in --run, or give the command that builds it with --build."
+        )
+
+    def pack(self) -> bytes:
+        """The build as another node needs it. Object files are most of its size, and stay."""
+        packed = io.BytesIO()
+        with tarfile.open(fileobj=packed, mode="w") as archive:
+            archive.add(self.folder / MANIFEST, MANIFEST)
+            archive.add(self.tree, "tree", filter=_without_objects)
+        return packed.getvalue()
+
+    @staticmethod
+    def unpack(packed: bytes, folder: Path) -> None:
+        # Debian 12's Python has no safe way to extract, and a build's tree is untrusted.
+        command = ("tar", "-xf-", "--no-same-owner", "--no-same-permissions", "-C", folder)
+        if (done := subprocess.run(command, input=packed, capture_output=True)).returncode:
+            raise ToolError(f"Could not unpack a build: {done.stderr.decode(errors='replace')}")
+
+
+class DamagedBuild(ToolError):
+    """The entry has been removed, so asking again builds it anew."""
+
+
+class MissingProgram(UsageError):
+    pass
+
+
+def log_of(key: str) -> Path:
+    """Outside the build's own entry, which a failure removes."""
+    return cache.location("logs", key) / "build.log"
+
+
+def matching_programs(name: str, programs: Iterable[str]) -> list[str]:
+    """The program at exactly that path, or else all whose paths end so."""
+    wanted = _visible(os.path.normpath(name))
+    matches = [path for path in programs if _visible(path)[-len(wanted) :] == wanted]
+    return [path for path in matches if _visible(path) == wanted][:1] or matches
+
+
+def _is_script(file: Path) -> bool:
+    """A binary that we did not compile was committed, and says nothing about the sources."""
+    if not file.is_file() or not os.access(file, os.X_OK):
+        return False
+    with file.open("rb") as opened:
+        return opened.read(2) == b"#!"
+
+
+def _visible(path: str) -> tuple[str, ...]:
+    """Libtool hides the real program in .libs, behind a script of the same name."""
+    return tuple(part for part in PurePosixPath(path).parts if part != ".libs")
+
+
+def _without_objects(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
+    return None if member.isfile() and member.name.endswith((".o", ".a")) else member

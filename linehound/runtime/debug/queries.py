@@ -1,0 +1,202 @@
+"""Runs one input under gdb, in the sandbox, and reads expressions at breakpoints."""
+
+import functools
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from linehound.errors import ToolError
+from linehound.events import Observation
+from linehound.runtime.build.built import Build
+from linehound.runtime.build.line_map import LineMap
+from linehound.runtime.debug import expressions
+from linehound.runtime.debug.launch import STARTUP_SECONDS, debugger
+from linehound.runtime.debug.mi import CommandFailed, Conversation, Payload
+from linehound.runtime.debug.prologue import readable_from
+from linehound.targets import Line
+from linehound.tasks import MAX_QUERIES, Query
+
+# These two keep the answers to all queries within a few pages of a prompt.
+MAX_HITS = 10
+MAX_VALUE_LENGTH = 300
+
+_OPTIMISED_OUT = ("<optimized out>", "<value has been optimized out>")
+# The expression is sound, but has no value at this hit.
+_PASSING_ERRORS = ("Cannot access memory", "Division by zero")
+
+
+class _NoSuchPlace(Exception):
+    pass
+
+
+@dataclass
+class _Watch:
+    """A query, its breakpoint, and what has been seen there."""
+
+    query: Query
+    place: Line | str
+    number: str = ""
+    hits: int = 0
+    # The thread and the address at which each hit that has not been read yet can be.
+    due: set[tuple[str, int]] = field(default_factory=set)
+    values: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    stopped_at: set[Line] = field(default_factory=set)
+
+
+def observe(
+    build: Build,
+    argv: Sequence[str],
+    content: bytes,
+    suffix: str,
+    queries: Sequence[Query],
+    seconds: float,
+) -> tuple[tuple[Observation, ...], str]:
+    """An observation for each query, and how the run ended, in words.
+
+    `argv` starts with the program's path in the tree, and has `@@` where `--run` has it.
+    """
+    lines = LineMap.of(build, argv[0])
+    plans = [_plan(build, lines, argv[0], n, query) for n, query in enumerate(queries)]
+    watches = [plan for plan in plans if isinstance(plan, _Watch)]
+    ending, breakpoints = "not run, since no query could be used", {}
+    if watches:
+        with debugger(build, argv, content, suffix) as gdb:
+            ending = _run(build, gdb, watches, seconds)
+            breakpoints = gdb.breakpoints
+    observations = (
+        _observation(plan, breakpoints[plan.number]) if isinstance(plan, _Watch) else plan
+        for plan in plans
+    )
+    return tuple(observations), ending
+
+
+def _plan(
+    build: Build, lines: LineMap, program: str, position: int, query: Query
+) -> _Watch | Observation:
+    if position >= MAX_QUERIES:
+        return Observation(query, "refused", detail=f"at most {MAX_QUERIES} queries are answered")
+    if reason := expressions.refusal(query):
+        return Observation(query, "refused", detail=reason)
+    if program not in build.programs:
+        return Observation(query, "invalid", detail=f"gdb cannot run {program}, which is a script")
+    place = expressions.file_and_line(query.location)
+    try:
+        return _Watch(query, _executable_line(build, lines, *place) if place else query.location)
+    except _NoSuchPlace as cause:
+        return Observation(query, "invalid", detail=str(cause))
+
+
+def _executable_line(build: Build, lines: LineMap, name: str, number: int) -> Line:
+    """gdb would move a breakpoint on to the next line with code, even in another function."""
+    name = build.relative(name) or os.path.normpath(name)
+    paths = [name] if name in lines.files else [p for p in lines.files if p.endswith(f"/{name}")]
+    if not paths:
+        raise _NoSuchPlace(f"the program has no code from a file called {name}")
+    if len(paths) > 1:
+        raise _NoSuchPlace(f"{name} could be {' or '.join(sorted(paths))}")
+    line = Line(paths[0], number)
+    if number not in lines.executable(line.path):
+        listed = lines.nearest(line)
+        raise _NoSuchPlace(f"line {number} has no code; the nearest lines with code are {listed}")
+    return line
+
+
+def _run(build: Build, gdb: Conversation, watches: list[_Watch], seconds: float) -> str:
+    _start(build, gdb, watches)
+    gdb.deadline = time.monotonic() + seconds
+    try:
+        ending = _follow(build, gdb, watches)
+    except TimeoutError:
+        ending = f"was stopped after {seconds:g} s"
+    except CommandFailed as error:
+        raise ToolError(f"gdb lost the program: {error}") from None
+    if not any(watch.values for watch in watches):
+        ending += " before any breakpoint was reached"
+    if gdb.program_forked:
+        ending += "; it started a child process, which was not watched"
+    return f"the program {ending}"
+
+
+def _start(build: Build, gdb: Conversation, watches: list[_Watch]) -> None:
+    try:
+        for watch in watches:
+            if isinstance(watch.place, Line):
+                source = f"{build.manifest.root}/{watch.place.path}"
+                place = ["--source", source, "--line", str(watch.place.number)]
+            else:
+                place = ["--function", watch.place]
+            # With -f the breakpoint waits for a library that is not loaded yet.
+            watch.number = gdb.ask("-break-insert -f", *place)["bkpt"]["number"]
+        gdb.ask("-exec-run")
+    except TimeoutError:
+        raise ToolError(f"gdb did not start the program in {STARTUP_SECONDS} s.") from None
+    except CommandFailed as error:
+        if "ptrace" in gdb.complaints:
+            raise ToolError(
+                "This host forbids ptrace, which gdb needs. Set kernel.yama.ptrace_scope to 0 or "
+                "1, and in a container allow the ptrace system call; or use --without debugger."
+            ) from None
+        raise ToolError(f"gdb could not start the program: {error} {gdb.complaints}") from None
+
+
+def _follow(build: Build, gdb: Conversation, watches: list[_Watch]) -> str:
+    readable_at = functools.cache(functools.partial(readable_from, gdb))
+    while True:
+        stop = gdb.next_stop()
+        if stop.get("reason") in ("exited", "exited-normally"):
+            return f"exited with status {int(stop.get('exit-code', '0'), 8)}"
+        if name := stop.get("signal-name"):
+            cause = " (a sanitizer's report, a failed assertion or abort)" * (name == "SIGABRT")
+            return f"crashed with signal {name}{cause}"
+        frame = stop["frame"]
+        thread, address = stop["thread-id"], int(frame["addr"], 16)
+        for watch in watches:
+            # A stop names one breakpoint only, though several may lie at its address.
+            if int(gdb.breakpoints[watch.number]["times"]) > watch.hits:
+                watch.hits += 1
+                watch.due.add((thread, readable_at(address)))
+                if readable_at(address) != address:
+                    gdb.ask(f"-break-insert -t -p {thread} *{readable_at(address)}")
+                if watch.hits == MAX_HITS:
+                    gdb.ask(f"-break-disable {watch.number}")
+            if (thread, address) in watch.due:
+                watch.due.remove((thread, address))
+                _evaluate(build, gdb, watch, frame)
+        if all(len(watch.values) == MAX_HITS for watch in watches):
+            return f"was stopped after the hit cap, {MAX_HITS} hits of each breakpoint"
+        gdb.ask("-exec-continue")
+
+
+def _evaluate(build: Build, gdb: Conversation, watch: _Watch, frame: Payload) -> None:
+    if path := build.relative(frame.get("fullname", "")):
+        watch.stopped_at.add(Line(path, int(frame["line"])))
+    # Stands if time runs out now: the place was reached all the same.
+    watch.values.append("<not read in time>")
+    try:
+        value = gdb.ask("-data-evaluate-expression", watch.query.expression)["value"]
+    except CommandFailed as error:
+        value = f"<{error}>"
+        if not str(error).startswith(_PASSING_ERRORS) and value not in _OPTIMISED_OUT:
+            watch.errors.append(str(error)[:MAX_VALUE_LENGTH])
+    too_long = len(value) > MAX_VALUE_LENGTH
+    watch.values[-1] = value[: MAX_VALUE_LENGTH - 3] + "..." if too_long else value
+
+
+def _observation(watch: _Watch, described: Payload) -> Observation:
+    query, values = watch.query, tuple(watch.values)
+    if not values and isinstance(watch.place, str) and "pending" in described:
+        return Observation(query, "invalid", detail=f"the program has no function {watch.place}")
+    if not values:
+        return Observation(query, "never-reached")
+    if len(watch.errors) == len(values):
+        return Observation(query, "invalid", detail=watch.errors[0])
+    if all(value in _OPTIMISED_OUT for value in values):
+        return Observation(query, "optimised-out", detail="the compiler kept no value there")
+    notes = []
+    if watch.stopped_at - {watch.place}:
+        notes.append(f"read at {', '.join(map(str, sorted(watch.stopped_at)))}")
+    if len(values) == MAX_HITS:
+        notes.append(f"only the first {MAX_HITS} hits are read")
+    return Observation(query, "values", values, "; ".join(notes))

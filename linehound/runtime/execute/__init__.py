@@ -1,0 +1,1 @@
+"""Runs a test on each side, and compares what happened."""

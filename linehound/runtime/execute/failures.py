@@ -1,0 +1,151 @@
+"""Turns a sanitizer's log, or a fatal signal, into a failure with frames inside the project."""
+
+import contextlib
+import json
+import re
+import signal
+import subprocess
+from collections.abc import Callable
+
+from linehound.errors import ToolError
+from linehound.runtime.build.built import SOURCE, Build
+from linehound.runtime.native import toolchain
+from linehound.runtime.sandbox.bubblewrap import raise_if_killed, stop
+from linehound.targets import Line
+from linehound.verdicts import STACK_OVERFLOW, Failure, Frame
+
+# A recursion needs many frames to show its cycle; anything else shows in the first few.
+_KEPT_FRAMES, _KEPT_RECURSION_FRAMES, _SHOWN_FRAMES = 24, 150, 16
+# A leak report can hold thousands of stacks, and each new frame costs a look-up.
+_READ_LINES = 1000
+
+_FRAME = re.compile(r"^ *#(\d+) 0x[0-9a-f]+ +(?:\((.+?)\+0x([0-9a-f]+)\))?")
+_START = re.compile(r"^(==\d+==ERROR: \w+Sanitizer: |.*: runtime error: |.*CHECK failed: )", re.M)
+_KIND = re.compile(r"^(?:SUMMARY|==\d+==ERROR): \w+Sanitizer: (?:attempting )?([\w-]+)", re.M)
+_OUT_OF_MEMORY = re.compile(r"Sanitizer:? (failed to allocate|out of memory|allocator is out of)")
+_HOST_FAULTS = {
+    "LeakSanitizer has encountered a fatal error": (
+        "Leak detection needs ptrace, which this host forbids. Leave leak out of --sanitizers."
+    ),
+    "Shadow memory range interleaves": (
+        "AddressSanitizer cannot lay out its memory on this host. Install clang 18 or later, or "
+        "ask the host's owner to set vm.mmap_rnd_bits to 28."
+    ),
+}
+_RENAMED = {"abrt": "abort", "ill": "illegal-instruction", "fpe": "arithmetic-exception"}
+
+# Given a module's path and an offset into it: the frames there, inlined ones first.
+Symbolize = Callable[[str, int], list[Frame]]
+
+
+def read_failure(log: str, symbolize: Symbolize) -> Failure | None:
+    """The first error of a sanitizer's log. Warnings are no failure."""
+    for text, advice in _HOST_FAULTS.items():
+        if text in log:
+            raise ToolError(advice)
+    start = _START.search(log)
+    if not start or ran_out_of_memory(log):
+        return None
+    log = log[start.start() :].partition("\nShadow bytes around")[0]
+
+    stacks: list[list[Frame]] = []
+    report = []
+    for line in log.split("\n")[:_READ_LINES]:
+        if not (frame := _FRAME.match(line)):
+            report.append(line.partition(" (/")[0] if line.startswith("SUMMARY") else line)
+            continue
+        if frame[1] == "0" or not stacks:
+            stacks.append([])
+        for found in symbolize(frame[2], int(frame[3], 16)) if frame[2] else [Frame("??")]:
+            if len(stacks[-1]) < _SHOWN_FRAMES:
+                report.append(
+                    f"    #{len(stacks[-1])} {found.function} {found.line or ''}".rstrip()
+                )
+            stacks[-1].append(found)
+
+    frames = stacks[0] if stacks else []
+    kind = _kind(log, frames)
+    kept = _KEPT_RECURSION_FRAMES if kind == STACK_OVERFLOW else _KEPT_FRAMES
+    return Failure(kind, tuple(frames[:kept]), "\n".join(report).strip()[:8000])
+
+
+def ran_out_of_memory(log: str) -> bool:
+    return any(_OUT_OF_MEMORY.search(line) for line in log.split("\n") if "ERROR" in line)
+
+
+def signal_failure(number: int) -> Failure | None:
+    """A death with no report. SIGKILL comes from outside, such as a host short of memory."""
+    if number == signal.SIGKILL:
+        return None
+    name = signal.Signals(number).name if number in set(signal.Signals) else f"SIG{number}"
+    kind = name.removeprefix("SIG").lower()
+    return Failure(_RENAMED.get(kind, kind), report=f"Killed by {name}")
+
+
+def _kind(log: str, frames: list[Frame]) -> str:
+    if "LeakSanitizer" in log.partition("\n")[0]:
+        return "memory-leak"
+    # The summary, which comes last, names the kind best; a log that was cut short has none.
+    names = _KIND.findall(log)
+    kind = names[-1].lower() if names else "sanitizer-error"
+    if kind == "abrt" and any("__assert" in frame.function for frame in frames):
+        return "assertion"
+    return _RENAMED.get(kind, kind)
+
+
+class Symbolizer:
+    """llvm-symbolizer, started at the first failure. It reads untrusted files, so is sandboxed."""
+
+    def __init__(self, build: Build) -> None:
+        self._build = build
+        self._process: subprocess.Popen[bytes] | None = None
+        self._known: dict[tuple[str, int], list[Frame]] = {}
+
+    def __call__(self, module: str, offset: int) -> list[Frame]:
+        if (module, offset) not in self._known:
+            self._known[module, offset] = self._ask(module, offset)
+        return self._known[module, offset]
+
+    def close(self) -> None:
+        if self._process:
+            stop(self._process)
+            self._process = None
+
+    def _ask(self, module: str, offset: int) -> list[Frame]:
+        if '"' in module or offset >= 1 << 64:
+            return [Frame("??")]
+        # LLVM links zlib and libxml2, and must not load the project's own.
+        sandbox = self._build.sandbox().with_environment({"LD_LIBRARY_PATH": ""})
+        self._process = self._process or sandbox.start(
+            [toolchain.require_tool("llvm-symbolizer"), "--output-style=JSON"],
+            cwd=SOURCE,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+        assert self._process.stdin and self._process.stdout
+        try:
+            self._process.stdin.write(f'"{module}" {offset:#x}\n'.encode())
+            self._process.stdin.flush()
+            symbols = json.loads(self._process.stdout.readline()).get("Symbol", [])
+        except (OSError, ValueError):
+            with contextlib.closing(self):
+                raise_if_killed(self._process, "llvm-symbolizer")
+            raise ToolError("llvm-symbolizer failed. `linehound doctor` may tell why.") from None
+        frames = []
+        for symbol in symbols:
+            path = self._build.relative(symbol["FileName"]) if symbol["FileName"] else None
+            name = _without_parameters(symbol["FunctionName"]) or "??"
+            frames.append(Frame(name, Line(path, symbol["Line"]) if path else None))
+        return frames or [Frame("??")]
+
+
+def _without_parameters(name: str) -> str:
+    """A function stays the same function when a commit gives it another parameter."""
+    depth = 0
+    for at in range(name.rfind(")"), -1, -1):
+        depth += (name[at] == ")") - (name[at] == "(")
+        if not depth:
+            is_last = "::" not in name[name.rfind(")") :]
+            return name[:at] if is_last else name
+    return name

@@ -1,0 +1,103 @@
+"""Reads from a run's line flags what it reached, and how close it came where it missed."""
+
+import re
+from collections.abc import Iterable
+from typing import TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linehound.runtime.build.line_map import LineMap, Slots
+from linehound.targets import Excerpt, Line, Version
+
+# Lines that say nothing of how the code is nested: blanks, comments, directives and goto labels.
+_UNNESTED = re.compile(r"\s*($|#|//|/\*|\*[\s/]|\*$|(?!default\b)\w+:\s*$)")
+# Such a line runs when the block above it ends.
+_DECIDES_NOTHING = re.compile(r"[\s{}]*(else[\s{]*)?(/[/*].*)?")
+
+Flags = NDArray[np.uint8]
+
+
+class Progress(TypedDict):
+    reached: tuple[Line, ...]
+    nearby: tuple[Line, ...]
+    distance: int | None
+    approach: float
+    turned_away: Line | None
+
+
+class _Watched:
+    """Lines, each of which has run when any of its flags is set."""
+
+    def __init__(self, groups: Iterable[tuple[Line, list[int]]]) -> None:
+        pairs = [(line, slot) for line, slots in groups for slot in slots]
+        self._lines = sorted({line for line, _ in pairs})
+        order = {line: index for index, line in enumerate(self._lines)}
+        self._owners = np.array([order[line] for line, _ in pairs], np.intp)
+        self._slots = np.array([slot for _, slot in pairs], np.intp)
+
+    def ran(self, flags: Flags) -> tuple[Line, ...]:
+        hit = set(self._owners[flags[self._slots] != 0].tolist())
+        return tuple(self._lines[index] for index in sorted(hit))
+
+
+class ProgressReader:
+    def __init__(self, version: Version, lines: LineMap) -> None:
+        def inside(excerpts: Iterable[Excerpt]) -> _Watched:
+            return _Watched(
+                (Line(function.path, number), [slot])
+                for function in (excerpt.function for excerpt in excerpts)
+                for number, slot in zip(
+                    *(a.tolist() for a in lines.of_function(function)), strict=True
+                )
+            )
+
+        self._targets = _Watched((t.line, lines.slots(t.probes)) for t in version.targets)
+        self._nearby = inside(version.functions)
+        self._steps = [
+            (inside([step]), _lines_on_the_way(step))
+            for step in (*version.call_path, *version.functions[:1])
+        ]
+        parts: list[Slots] = [lines.of_function(f)[1] for f, _ in version.approaches]
+        self._approach_slots = np.concatenate([np.empty(0, np.intp), *parts])
+        self._distances = np.repeat([d for _, d in version.approaches], [len(p) for p in parts])
+        self._weights = 0.25**self._distances
+
+    def read(self, flags: Flags) -> Progress:
+        reached = self._targets.ran(flags)
+        ran = flags[self._approach_slots] != 0
+        return Progress(
+            reached=reached,
+            nearby=self._nearby.ran(flags),
+            distance=int(self._distances[ran].min()) if ran.any() else None,
+            approach=float(f"{self._weights[ran].sum():.4g}"),
+            turned_away=None if reached else self._turned_away(flags),
+        )
+
+    def _turned_away(self, flags: Flags) -> Line | None:
+        for watched, way in reversed(self._steps):
+            if ran := watched.ran(flags):
+                return next((line for line in reversed(ran) if line.number in way), ran[0])
+        return None
+
+
+def _lines_on_the_way(step: Excerpt) -> set[int]:
+    """The lines that every run to the first marked line passes, judged by their indentation.
+
+    The last of them that ran is the branch, or the call, from which the run did not come back.
+    """
+    first = step.function.first_line
+    goal = min(step.marked, default=first)
+    way, least = set(), None
+    for number, text in reversed(
+        list(enumerate(step.source.split("\n")[: goal - first + 1], first))
+    ):
+        if number != goal and _UNNESTED.match(text):
+            continue
+        text = text.expandtabs()
+        depth = len(text) - len(text.lstrip())
+        if least is None or depth <= least:
+            least = depth
+            if not _DECIDES_NOTHING.fullmatch(text):
+                way.add(number)
+    return way

@@ -1,0 +1,229 @@
+"""One afl-fuzz process in the sandbox, whose finds are collected while it runs."""
+
+import re
+import struct
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from linehound import cache
+from linehound.errors import ToolError
+from linehound.runtime.build.built import SOURCE, Build
+from linehound.runtime.build.line_map import LineMap
+from linehound.runtime.execute.command import Command
+from linehound.runtime.execute.runner import sanitizer_environment
+from linehound.runtime.native import toolchain
+from linehound.runtime.sandbox.bubblewrap import Mount
+from linehound.runtime.sandbox.supervisor import MEMORY_MB, Ended, Supervisor
+from linehound.settings import MAX_INPUT_BYTES, Settings
+from linehound.targets import Subject, Version
+from linehound.tasks import Fuzz
+
+_POLL_SECONDS = 0.1
+_FOREVER = 20 * 86400
+# AFL++ takes a shorter time-out from its seeds' speed; this is its ceiling.
+_MAX_TIMEOUT_MS = 1000
+# A hang costs a whole time-out on each side to judge, and most are the same loop.
+_HANGS_PER_ROUND = 2
+_FINDS_PER_SLICE = 200
+# Judging a find costs as much as five executions. Most finds of a young round only repeat a loop
+# more often, somewhere in the program, and those can wait.
+_RECOUNTS_PER_SLICE = 2
+# The program can write to the count, and no sum of counts may overflow.
+_COUNT_BYTES = 5
+_FOCUS = struct.Struct("<20sIQQ")
+_ENVIRONMENT = {
+    # These stand in for the host settings that afl-fuzz would like to have changed.
+    "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES": "1",
+    "AFL_SKIP_CPUFREQ": "1",
+    "AFL_NO_AFFINITY": "1",
+    "AFL_NO_UI": "1",
+    "AFL_QUIET": "1",
+    "AFL_NO_COLOR": "1",
+    "AFL_FAST_CAL": "1",
+    "AFL_FORKSRV_INIT_TMOUT": "30000",
+}
+# The Executors get the report. Here a crash only has to be quick, and memory to stay small.
+_QUICK_CRASHES = (
+    "handle_segv=0:handle_abort=0:handle_sigill=0:handle_sigfpe=0:handle_sigbus=0:"
+    "malloc_context_size=0:max_allocation_size_mb=512"
+)
+_BAD_SEEDS = re.compile(
+    r"valid input seed|All test cases|results in a (crash|timeout)|No usable test"
+)
+
+
+@dataclass(frozen=True)
+class Harvest:
+    # By AFL++'s name for each.
+    finds: dict[str, bytes]
+    executions: int
+    # Why the fuzzer has stopped, if other seeds may do better.
+    problem: str | None
+
+
+class Fuzzer:
+    def __init__(
+        self,
+        task: Fuzz,
+        seeds: Sequence[bytes],
+        build: Build,
+        subject: Subject,
+        command: Command,
+        settings: Settings,
+    ) -> None:
+        self._task, self._settings, self._command = task, settings, command
+        self._afl = toolchain.require_tool("afl-fuzz")
+        program = build.find_program(command.program)
+        if program not in build.programs:
+            raise ToolError(
+                f"AFL++ cannot fuzz the script {program}. Name a built program in --run."
+            )
+        sandbox = build.sandbox().with_mounts(Mount(_compiled_mutator(), "/mutator"))
+        self._program = sandbox.path(f"{SOURCE}/{program}")
+        self._mutator = sandbox.path("/mutator/mutator.so")
+        self._libraries = sandbox.environment.get("LD_LIBRARY_PATH")
+        self._words = subject.dictionary if task.dictionary else ()
+        self._focus = b""
+        if task.focus:
+            lines = LineMap.of(build, program)
+            self._focus = focus_records(subject.sides[task.side], lines, task.narrow)
+        self._seen: set[str] = set()
+        self._fed = self._hangs = self._executions = 0
+        self._ended: Ended | None = None
+
+        self._supervisor = Supervisor(sandbox, self._launch)
+        workspace = self._supervisor.workspace
+        workspace.make_folders("scratch", "input", "seeds", "inbox", "words")
+        for number, seed in enumerate(seeds):
+            workspace.write(f"seeds/{number:05}", seed)
+        for number, word in enumerate(self._words):
+            workspace.write(f"words/{number}", word.encode("latin-1"))
+        workspace.write("focus", self._focus)
+        self._supervisor.begin(_FOREVER, 2 * MEMORY_MB)
+
+    def close(self) -> None:
+        self._supervisor.close()
+
+    def feed(self, seeds: Iterable[bytes]) -> None:
+        for seed in seeds:
+            try:
+                self._supervisor.workspace.write(f"inbox/{self._fed}", seed)
+            except OSError:
+                return  # The program has filled or wrecked the folder; the fuzzer will say so.
+            self._fed += 1
+
+    def harvest(self, seconds: float) -> Harvest:
+        """What is new after `seconds`, or as soon as there is a new crash."""
+        deadline = time.monotonic() + seconds
+        while not self._ended and time.monotonic() < deadline and not self._new_in("crashes"):
+            self._ended = self._supervisor.wait(_POLL_SECONDS)
+        hangs = self._new_in("hangs")[: max(0, _HANGS_PER_ROUND - self._hangs)]
+        self._hangs += len(hangs)
+        queue = self._new_in("queue")
+        if not self._focus:
+            recounts = [path for path in queue if "+cov" not in path]
+            queue = [path for path in queue if "+cov" in path]
+            queue += recounts[:_RECOUNTS_PER_SLICE]
+        finds = {}
+        for path in [*self._new_in("crashes"), *hangs, *queue][:_FINDS_PER_SLICE]:
+            # An empty file is one that AFL++ has yet to fill.
+            if content := self._supervisor.workspace.read(f"out/default/{path}"):
+                self._seen.add(_identity(path))
+                finds[path] = content[:MAX_INPUT_BYTES]
+        return Harvest(finds, self._new_executions(), self._problem())
+
+    def _new_in(self, folder: str) -> list[str]:
+        paths = (
+            f"{folder}/{name}" for name in self._supervisor.workspace.names(f"out/default/{folder}")
+        )
+        return [
+            p for p in paths if "/id:" in p and "orig:" not in p and _identity(p) not in self._seen
+        ]
+
+    def _new_executions(self) -> int:
+        count = self._supervisor.workspace.read("count") or b""
+        total = max(self._executions, int.from_bytes(count[:_COUNT_BYTES], "little"))
+        new, self._executions = total - self._executions, total
+        return new
+
+    def _problem(self) -> str | None:
+        if not self._ended:
+            return None
+        if self._ended.ending != "exit":
+            return f"AFL++ was stopped ({self._ended.ending})"
+        output = re.sub(rb"\x1b[\[(][\d;?]*\w", b"", self._ended.stdout + self._ended.stderr)
+        said = output.decode(errors="replace")
+        reason = re.search(r"(?:ABORT|ERROR) : (.*)", said)
+        if self._executions or (reason and _BAD_SEEDS.search(reason[1])):
+            return f"AFL++ stopped: {reason[1].strip() if reason else 'no reason given'}"
+        raise ToolError(f"AFL++ could not start: {said.strip()[-600:]}")
+
+    def _launch(self, work: str) -> tuple[Sequence[str], Mapping[str, str]]:
+        task, suffix = self._task, self._settings.suffix
+        timeout = min(_MAX_TIMEOUT_MS, max(5, int(self._settings.timeout * 1000)))
+        seed = (self._settings.seed * 1009 + task.round) * 1009 + task.lane
+        options = ["-i", f"{work}/seeds", "-o", f"{work}/out", "-t", f"{timeout}+", "-s", str(seed)]
+        if self._command.reads_stdin:
+            # AFL++ then makes this file the program's standard input, and it may be named too.
+            path = f"{work}/input/.cur_input{suffix}"
+            options += ["-e", suffix[1:]] if suffix else []
+        else:
+            path = f"{work}/input/input{suffix}"
+            options += ["-f", path]
+        options += ["-x", f"{work}/words"] if self._words else []
+        options += ["-c", "0"] if task.comparisons else []
+        environment = {
+            **_ENVIRONMENT,
+            **sanitizer_environment(self._settings, _QUICK_CRASHES),
+            # The project's libraries are for the program, and not for afl-fuzz itself.
+            "LD_LIBRARY_PATH": "",
+            **(
+                {"AFL_TARGET_ENV": f'LD_LIBRARY_PATH="{self._libraries}"'}
+                if self._libraries
+                else {}
+            ),
+            "AFL_TMPDIR": f"{work}/input",
+            "AFL_CUSTOM_MUTATOR_LIBRARY": self._mutator,
+            "LINEHOUND_INBOX": f"{work}/inbox",
+            "LINEHOUND_COUNT": f"{work}/count",
+            **({"LINEHOUND_TOKENS": f"{work}/words"} if task.tokens else {}),
+            **({"AFL_CUSTOM_MUTATOR_ONLY": "1"} if task.tokens == "only" else {}),
+            **({} if task.trim else {"AFL_DISABLE_TRIM": "1"}),
+            **({"LINEHOUND_FOCUS": f"{work}/focus"} if self._focus else {}),
+        }
+        # Nice, so that an Executor that has an input to judge gets the core.
+        start = [toolchain.require_tool("nice"), "-n5", *toolchain.fixed_addresses(), self._afl]
+        return [*start, *options, "--", *self._command.argv(self._program, path)], environment
+
+
+def focus_records(version: Version, lines: LineMap, narrow: bool) -> bytes:
+    """The address ranges whose coverage counts, as native/afl_hooks.c reads them."""
+    distances = np.full(lines.size, -1)
+    for function, distance in reversed(version.approaches):
+        if not (narrow and distance):
+            distances[lines.of_function(function)[1]] = distance
+    return b"".join(
+        _FOCUS.pack(bytes.fromhex(build_id), bool(distances[flag] == 0), begin, end)
+        for build_id, functions in lines.functions.items()
+        for begin, end, flag in functions.tolist()
+        if 0 < begin < end and 0 <= flag < lines.size and distances[flag] >= 0
+    )
+
+
+def _compiled_mutator() -> Path:
+    sources, clang = Path(__file__).with_name("mutator"), toolchain.require_tool("clang")
+    source = sources / "mutator.c"
+
+    def make(folder: Path) -> None:
+        toolchain.make_helper(folder, clang, "-O2", "-shared", "-fPIC", source, "-o", "mutator.so")
+
+    key = cache.key_of([path.read_bytes() for path in sorted(sources.iterdir())])
+    return cache.obtain("toolchains", key, make)
+
+
+def _identity(path: str) -> str:
+    return path.partition(",")[0]

@@ -1,0 +1,203 @@
+"""Starting inputs: the user's files, the repository's samples, and literals of its code."""
+
+import itertools
+import math
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from linehound.errors import UsageError
+from linehound.events import Origin
+from linehound.runtime.fuzz.words import string_literals
+from linehound.runtime.llm import embeddings
+from linehound.runtime.source.git import Tree, is_source, printable
+from linehound.settings import MAX_INPUT_BYTES, Settings
+from linehound.targets import Subject
+
+MAX_GIVEN = 100_000
+# Judging a seed takes about 10 ms, so these take a few seconds of the search.
+MAX_SAMPLES = 400
+_MAX_READ = 8000
+_MAX_SAMPLE_BYTES = 128 << 10
+_MAX_LITERALS = 120
+_MAX_ADDED_FILES, _MAX_GROWN_FILES, _MAX_TAILS = 50, 4, 30
+_EMBEDDED_CHARACTERS = 300
+TRIVIAL = b"A" * 63 + b"\n"
+
+_SAMPLE_FOLDER = re.compile(
+    r"test|sample|example|corpus|seed|fixture|fuzz|regress|data|bench|demo", re.I
+)
+_EXPECTED = re.compile(r"result|expected|golden|baseline|\.(out|err|gold|ref)$", re.I)
+_NOT_AN_INPUT = re.compile(
+    r"(^|/)(\.|(makefile|cmakelists|configure|readme|licen[sc]e|copying|changelog|news|authors|install|meson)[^/]*$)"
+    r"|\.(md|rst|am|ac|in|m4|mk|cmake|sh|bat|cmd|pc|sln|vcx?proj|filters|po|pot|patch|diff|[1-8])$",
+    re.I,
+)
+_WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
+
+
+class Seed(NamedTuple):
+    origin: Origin
+    label: str
+    content: bytes
+
+
+def given(paths: Iterable[str]) -> list[Seed]:
+    """Files as they are, and all files under folders."""
+    files: list[Path] = []
+    for path in map(Path, paths):
+        inside = (file for file in path.rglob("*") if file.is_file())
+        files += sorted(itertools.islice(inside, MAX_GIVEN + 1)) if path.is_dir() else [path]
+        if len(files) > MAX_GIVEN:
+            raise UsageError(f"There are more than {MAX_GIVEN} inputs. Give fewer at a time.")
+    seeds = []
+    for file in files:
+        try:
+            with file.open("rb") as stream:
+                content = stream.read(MAX_INPUT_BYTES + 1)
+        except OSError as error:
+            raise UsageError(f"Cannot read the input {file}: {error.strerror}.") from None
+        if len(content) > MAX_INPUT_BYTES:
+            raise UsageError(
+                f"{file} is larger than the limit for an input, {MAX_INPUT_BYTES} bytes."
+            )
+        seeds.append(Seed("given", printable(os.path.abspath(file)), content))
+    return seeds
+
+
+def samples(tree: Tree, subject: Subject, settings: Settings) -> list[Seed]:
+    """The repository's likely inputs, those that share rare words with the change first."""
+    suffix = settings.suffix
+    paths = _likely_inputs(tree, suffix)
+    contents = {
+        path: content
+        for path, content in tree.read(paths[:_MAX_READ])
+        if 0 < len(content) <= _MAX_SAMPLE_BYTES
+    }
+    texts = {
+        path: f"{path} {content[:4096].decode('latin-1')}" for path, content in contents.items()
+    }
+    relevance = _relevance(texts, description(subject))
+    # Taking turns among folders and types keeps one large family from crowding out the rest.
+    families = defaultdict(list)
+    for path in sorted(contents, key=lambda path: (-relevance[path], len(contents[path]))):
+        families[PurePosixPath(path).parent, _suffix(path)].append(path)
+    priority = {
+        path: _prior(path, suffix) * (1 + 2 * relevance[path]) / math.sqrt(place)
+        for family in families.values()
+        for place, path in enumerate(family, 1)
+    }
+    chosen = sorted(priority, key=lambda path: -priority[path])
+    if settings.embeddings:
+        beginnings = [texts[path][:_EMBEDDED_CHARACTERS] for path in chosen[: 2 * MAX_SAMPLES]]
+        chosen = [chosen[index] for index in embeddings.rank(description(subject), beginnings)]
+    return [Seed("repository", printable(path), contents[path]) for path in chosen[:MAX_SAMPLES]]
+
+
+def added_files(before: Tree, after: Tree, suffix: str) -> list[Seed]:
+    """The samples that a commit adds or changes. A test of it need share no word with it."""
+    paths = [
+        path
+        for path in _likely_inputs(after, suffix)
+        if path not in before.files or before.files[path].blob != after.files[path].blob
+    ]
+    return [
+        Seed("repository", printable(path), content)
+        for path, content in after.read(paths[:_MAX_ADDED_FILES])
+        if 0 < len(content) <= MAX_INPUT_BYTES
+    ]
+
+
+def added_cases(before: Tree, after: Tree) -> list[Seed]:
+    """What a commit adds to a file of many tests, from each line on: any may begin the input."""
+    grown = [
+        path
+        for path, entry in after.files.items()
+        if before.files.get(path, entry).blob != entry.blob
+        and _SAMPLE_FOLDER.search(path)
+        and not is_source(path)
+    ][:_MAX_GROWN_FILES]
+    old, found = dict(before.read(grown)), []
+    for path, content in after.read(grown):
+        was, lines = old[path].splitlines(keepends=True), content.splitlines(keepends=True)
+        first = next((n for n, line in enumerate(lines) if was[n : n + 1] != [line]), len(lines))
+        added = lines[first : first + max(len(lines) - len(was), 0) + 1]
+        tails = (b"".join(added[n:]) for n, line in enumerate(added[:_MAX_TAILS]) if line.strip())
+        found += [Seed("repository", printable(path), tail[:_MAX_SAMPLE_BYTES]) for tail in tails]
+    return found
+
+
+def literals(tree: Tree, subject: Subject) -> list[Seed]:
+    """Inputs written into the project's tests, and the words of the code as a file's beginning."""
+    tests = [path for path in tree.files if is_source(path) and _SAMPLE_FOLDER.search(path)]
+    strings = {
+        text.decode("latin-1"): text
+        for _, source in tree.read(tests[:200])
+        for text in string_literals(source[: 1 << 18].decode(errors="replace"))
+        if len(text) >= 12 and b"%" not in text
+    }
+    relevance = _relevance({text: text for text in strings}, description(subject))
+    written = sorted(strings, key=lambda text: -relevance[text])[: _MAX_LITERALS // 2]
+    words = [word.encode("latin-1") for word in subject.dictionary if len(word) > 1]
+    starts = [word.ljust(64, b"\0") for word in words[: _MAX_LITERALS // 2]]
+    return [
+        Seed("literal", "", content) for content in (*map(strings.__getitem__, written), *starts)
+    ]
+
+
+def description(subject: Subject) -> str:
+    functions = (e.source for version in subject.sides.values() for e in version.functions[:3])
+    paths = (change.new_path or "" for change in subject.changes)
+    return " ".join(
+        [
+            subject.message,
+            subject.name,
+            *paths,
+            *(c.patch for c in subject.changes[:50]),
+            *functions,
+        ]
+    )
+
+
+def _likely_inputs(tree: Tree, suffix: str) -> list[str]:
+    paths = (
+        path
+        for path, entry in tree.files.items()
+        if entry.mode.startswith("100")
+        and (
+            _suffix(path) == suffix.lower() != ""
+            or not (is_source(path) or _NOT_AN_INPUT.search(path))
+        )
+    )
+    return sorted(paths, key=lambda path: -_prior(path, suffix))
+
+
+def _prior(path: str, suffix: str) -> float:
+    weight = 3.0 if _SAMPLE_FOLDER.search(path) else 1.0
+    weight *= 6 if suffix and _suffix(path) == suffix.lower() else 1
+    return weight / 4 if _EXPECTED.search(path) else weight
+
+
+def _suffix(path: str) -> str:
+    return PurePosixPath(path).suffix.lower()
+
+
+def _relevance(texts: dict[str, str], query: str) -> dict[str, float]:
+    """From 0 to 1: the words shared with the query, each weighing more the fewer texts have it."""
+    wanted = set(_words(query))
+    shared = {name: wanted.intersection(_words(text)) for name, text in texts.items()}
+    spread = Counter(word for words in shared.values() for word in words)
+    scores = {
+        name: math.fsum(math.log(1 + len(texts) / spread[word]) ** 2 for word in words)
+        / math.log(8 + len(texts[name]))
+        for name, words in shared.items()
+    }
+    best = max(scores.values(), default=0) or 1
+    return {name: score / best for name, score in scores.items()}
+
+
+def _words(text: str) -> Iterator[str]:
+    return map(str.lower, set(_WORD.findall(text)))

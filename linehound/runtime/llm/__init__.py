@@ -1,0 +1,1 @@
+"""All that a language model is told, and all that it answers."""

@@ -1,0 +1,189 @@
+"""Writes the Generator's prompts: what the search knows, cut to the model's window."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from linehound.events import ValuesObserved
+from linehound.prompts import render
+from linehound.runtime.callgraph.context import listing
+from linehound.runtime.llm import embeddings
+from linehound.runtime.llm.quoting import diff_text, fit
+from linehound.settings import Settings
+from linehound.targets import Excerpt, Line, Side, Subject
+from linehound.tasks import AskQueries, Generate
+from linehound.verdicts import Trial
+
+# The subject takes a fixed share of the prompt, so that its text stays the same for caching.
+_SUBJECT_SHARE = 0.6
+_FUNCTION_LINES, _CALLER_LINES = 260, 70
+_SHOWN_FUNCTIONS = 8
+_INPUT_CHARACTERS = 2500
+_VARIED = 3
+
+
+class Shown(Struct, frozen=True):
+    """A judged input. `content` may be only its beginning."""
+
+    trial: Trial
+    content: bytes
+    size: int
+    origin: str
+    label: str
+    command: str | None
+    script: str | None
+
+
+class PastAttempt(Struct, frozen=True):
+    reasoning: str
+    # Why the reply, a script or a command was of no use.
+    problems: tuple[str, ...]
+    scripts: tuple[str, ...]
+    inputs: tuple[Shown, ...]
+    # The outcomes of the inputs that are not shown.
+    others: tuple[str, ...]
+
+
+class Briefing(Struct, frozen=True):
+    """The part of the state that one prompt needs."""
+
+    seed: Shown | None = None
+    examples: tuple[Shown, ...] = ()
+    history: tuple[PastAttempt, ...] = ()
+    observations: tuple[ValuesObserved, ...] = ()
+    answers: dict[str, str] = {}
+    unreached: tuple[tuple[Side, Line], ...] = ()
+
+
+class Prompt(Struct, frozen=True):
+    system: str
+    user: str
+    diff_was_cut: bool
+
+
+def compose(
+    task: Generate | AskQueries,
+    briefing: Briefing,
+    subject: Subject,
+    settings: Settings,
+    characters: int,
+) -> Prompt:
+    style = task.style if isinstance(task, Generate) else "queries"
+    if settings.embeddings and style == "hound":
+        briefing = _varied(briefing)
+    is_line = subject.kind == "line"
+    side = subject.suspect(settings.goal)
+    version = subject.sides[side]
+    sees_diff = is_line or settings.commit_info in ("both", "diff")
+    sees_code = is_line or (sees_diff and style != "cleverest" and settings.uses("code-context"))
+    message = subject.message if settings.message is None else settings.message
+    whole_diff = diff_text(subject.changes) if sees_diff else ""
+
+    message, diff, functions, callers = fit(
+        [
+            message if settings.commit_info in ("both", "message") else "",
+            whole_diff,
+            _code(version.functions[:_SHOWN_FUNCTIONS], _FUNCTION_LINES) if sees_code else "",
+            _code(version.call_path, _FUNCTION_LINES if style == "redig" else _CALLER_LINES)
+            if sees_code
+            else "",
+        ],
+        int(characters * _SUBJECT_SHARE),
+    )
+    facts = {"subject": subject, "settings": settings, "side": side, "style": style, "task": task}
+    system = render(
+        "system",
+        **facts,
+        message=message,
+        diff=diff,
+        functions=functions,
+        callers=callers,
+        programs=version.programs,
+    )
+
+    def result(shown: Shown, with_input: bool = True) -> str:
+        return render(
+            "result",
+            **facts,
+            shown=shown,
+            content=_readable(shown) if with_input else None,
+            sees_lines=sees_diff,
+            ranges=_ranges,
+        )
+
+    sections = [
+        *(
+            render("answer", question=question, answer=answer)
+            for question, answer in briefing.answers.items()
+        ),
+        *(render("example", shown=shown, result=result(shown)) for shown in briefing.examples),
+        *(
+            render(
+                "attempt",
+                **facts,
+                number=n,
+                attempt=attempt,
+                result=result,
+                others=Counter(attempt.others),
+            )
+            for n, attempt in enumerate(briefing.history, 1)
+        ),
+        *(
+            render("seed", shown=seed, result=result(seed, not seed.script))
+            for seed in filter(None, [briefing.seed])
+        ),
+        *(render("values", observed=observed) for observed in briefing.observations),
+    ]
+    unreached = {
+        s: _ranges(line for own, line in briefing.unreached if own == s) for s in subject.sides
+    }
+    user = render(
+        "ask_queries" if style == "queries" else "ask_inputs",
+        **facts,
+        sections=fit(sections, int(characters * (1 - _SUBJECT_SHARE))) if sections else [],
+        briefing=briefing,
+        unreached=unreached if sees_diff and settings.feedback else {},
+    )
+    return Prompt(system, user, diff != whole_diff)
+
+
+def _varied(briefing: Briefing) -> Briefing:
+    """Of all that the policy offers: the closest input, the last attempt, and their unlikes."""
+    inputs = [shown.content.decode(errors="replace") for shown in briefing.examples]
+    latest_first = briefing.history[::-1]
+    designs = [" ".join((attempt.reasoning, *attempt.scripts)) for attempt in latest_first]
+    kept = sorted(embeddings.diverse(designs, _VARIED), reverse=True)
+    return replace(
+        briefing,
+        examples=tuple(briefing.examples[index] for index in embeddings.diverse(inputs, _VARIED)),
+        history=tuple(latest_first[index] for index in kept),
+    )
+
+
+def _code(excerpts: Iterable[Excerpt], most_lines: int) -> str:
+    return "\n\n".join(
+        f"{e.function.path}, {e.function.name}:\n{listing(e, most_lines)}" for e in excerpts
+    )
+
+
+def _readable(shown: Shown) -> str:
+    text = shown.content.decode(errors="replace")
+    if "\ufffd" in text[:-3] or not text.translate(dict.fromkeys(map(ord, "\t\r\n"))).isprintable():
+        text = f"(binary, as a Python literal)\n{shown.content[: _INPUT_CHARACTERS // 3]!r}"
+        is_whole = shown.size <= _INPUT_CHARACTERS // 3
+    else:
+        text, is_whole = text[:_INPUT_CHARACTERS], shown.size <= _INPUT_CHARACTERS
+    return text if is_whole else f"{text}\n[cut: {shown.size} bytes in all]"
+
+
+def _ranges(lines: Iterable[Line]) -> str:
+    """As in "parse.c:10-14,20 read.c:7"."""
+    files = []
+    for path, group in itertools.groupby(sorted(lines), lambda line: line.path):
+        numbers = enumerate(line.number for line in group)
+        runs = ([n for _, n in run] for _, run in itertools.groupby(numbers, lambda p: p[1] - p[0]))
+        files.append(f"{path}:" + ",".join(f"{r[0]}-{r[-1]}" if r[1:] else str(r[0]) for r in runs))
+    return " ".join(files)[:1200]

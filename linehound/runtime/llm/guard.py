@@ -1,0 +1,133 @@
+"""Fixed rules for what a model wrote. They catch mistakes early; the sandbox is the boundary.
+
+A refusal is a sentence that is fed back to the model.
+"""
+
+import ast
+import re
+import shlex
+import warnings
+from collections.abc import Collection, Iterator
+from pathlib import PurePosixPath
+
+from linehound.runtime.build.built import matching_programs
+
+MAX_SCRIPT_BYTES = 64 << 10
+MAX_COMMAND_BYTES = 4 << 10
+
+MODULES = frozenset(
+    """
+    __future__ abc array base64 binascii bisect bz2 cmath codecs collections colorsys contextlib
+    copy csv dataclasses datetime decimal enum fractions functools gzip hashlib heapq hmac html io
+    itertools json lzma math operator os pathlib plistlib quopri random re string struct sys
+    tarfile textwrap time typing unicodedata uuid wave xml zipfile zlib
+    """.split()  # noqa: SIM905
+)
+# Most of these two modules is about the machine, so their harmless parts are listed.
+_MEMBERS = {
+    "os": frozenset(
+        """
+        SEEK_CUR SEEK_END SEEK_SET fspath getcwd linesep listdir makedirs mkdir path remove rename
+        replace sep stat unlink urandom
+        """.split()  # noqa: SIM905
+    ),
+    "sys": frozenset(
+        """
+        argv byteorder exit float_info maxsize maxunicode set_int_max_str_digits setrecursionlimit
+        stderr stdout version_info
+        """.split()  # noqa: SIM905
+    ),
+}
+_DYNAMIC_CODE = frozenset({"eval", "exec", "compile", "breakpoint", "globals", "vars"})
+_HARMLESS_DUNDERS = frozenset({"__name__", "__init__", "__len__", "__slots__", "__doc__"})
+_TAKES_A_PATH = frozenset({"open", "Path", "makedirs", "mkdir", "remove", "unlink", "listdir"})
+
+_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""", re.DOTALL)
+_SHELL_SYNTAX = re.compile(r"[|&;<>()`$\n]")
+_INPUT_ON_STDIN = re.compile(r"\s<\s+@@$")
+
+
+def script_refusal(source: str) -> str | None:
+    """Why a generator script may not run. It may compute, and write files in its own folder."""
+    if len(source.encode(errors="replace")) > MAX_SCRIPT_BYTES:
+        return f"The script is longer than {MAX_SCRIPT_BYTES} bytes."
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source)
+    except (SyntaxError, ValueError) as error:
+        return f"The script is not valid Python: {error}."
+    except (RecursionError, MemoryError):
+        return "The script is nested too deeply."
+    return next(_objections(tree), None)
+
+
+def command_refusal(command: str, programs: Collection[str]) -> str | None:
+    """Why a command line may not run. `programs` are paths relative to the project's root."""
+    if len(command.encode(errors="replace")) > MAX_COMMAND_BYTES:
+        return f"The command is longer than {MAX_COMMAND_BYTES} bytes."
+    if "\0" in command:
+        return "A command cannot hold a NUL byte."
+    command = _INPUT_ON_STDIN.sub("", command.strip())
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        return f"The command cannot be split into words: {error}."
+    if not words:
+        return "The command is empty."
+    if operator := _SHELL_SYNTAX.search(_QUOTED.sub("", command)):
+        return (
+            f"There is no shell, so {operator[0]!r} cannot be used outside quotes. "
+            "Write one program with its arguments, and @@ for the input file."
+        )
+    if not matching_programs(words[0], programs):
+        names = sorted({PurePosixPath(path).name for path in programs})
+        return f"{words[0]!r} is not one of the project's programs: {', '.join(names[:20])}."
+    return None
+
+
+def _objections(tree: ast.AST) -> Iterator[str]:
+    nodes = list(ast.walk(tree))
+    modules = {
+        name.asname or name.name.partition(".")[0]: (
+            name.name if name.asname else name.name.partition(".")[0]
+        )
+        for node in nodes
+        if isinstance(node, ast.Import)
+        for name in node.names
+    }
+    for node in nodes:
+        for use in _forbidden_uses(node, modules):
+            yield (
+                f"Line {getattr(node, 'lineno', 1)} uses {use}. A script may only compute, with "
+                "the standard library, and write files in its working folder."
+            )
+
+
+def _forbidden_uses(node: ast.AST, modules: dict[str, str]) -> Iterator[str]:
+    match node:
+        case ast.Import(names):
+            yield from (name.name for name in names if not _allowed(name.name))
+        case ast.ImportFrom(module, names, level):
+            paths = (f"{'.' * level}{module or ''}.{name.name}" for name in names)
+            yield from (path for path in paths if not _allowed(path))
+        case ast.Name(name, ast.Load()) if name in _DYNAMIC_CODE or _is_internal(name):
+            yield name
+        case ast.Attribute(_, name) if _is_internal(name):
+            yield name
+        case ast.Attribute(ast.Name(alias), name) if alias in modules:
+            if not _allowed(path := f"{modules[alias]}.{name}"):
+                yield path
+        case ast.Call(ast.Name(name) | ast.Attribute(_, name), [ast.Constant(str(path)), *_]):
+            if name in _TAKES_A_PATH and (path.startswith("/") or ".." in path.split("/")):
+                yield f"the path {path!r}"
+
+
+def _allowed(dotted: str) -> bool:
+    module, *members = dotted.split(".")
+    if members and module in _MEMBERS:
+        return members[0] in _MEMBERS[module]
+    return module in MODULES
+
+
+def _is_internal(name: str) -> bool:
+    return name.startswith("__") and name.endswith("__") and name not in _HARMLESS_DUNDERS

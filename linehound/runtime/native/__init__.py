@@ -1,0 +1,1 @@
+"""The compiler, and the C and shell that go into every build."""

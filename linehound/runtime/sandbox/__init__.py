@@ -1,0 +1,1 @@
+"""Where untrusted code runs: bubblewrap, limits, and the supervision of runs."""

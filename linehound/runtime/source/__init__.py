@@ -1,0 +1,1 @@
+"""The project as git holds it: revisions, diffs and syntax."""

@@ -1,0 +1,258 @@
+"""Reads revisions, trees and changes from the user's repository, which is never written.
+
+Only plumbing commands are used, so that no diff setting, filter or hook of the user's applies.
+"""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from linehound.errors import ToolError, UsageError
+from linehound.runtime.source.diff import Hunks, parse_patches
+from linehound.targets import FileChange
+
+_UNITS = (".c", ".cc", ".cpp", ".cxx", ".c++")
+_HEADERS = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp", ".tcc", ".tpp", ".def")
+SOURCE_SUFFIXES = frozenset((*_UNITS, *_HEADERS, ".y", ".l", ".yy", ".ll"))
+_COMPILED = (b"\x7fELF", b"!<arch>\n")
+_SUBMODULE, _SYMLINK, _EXECUTABLE, _ABSENT = "160000", "120000", "100755", "000000"
+_EMPTY_TREE_INPUT = ("hash-object", "-t", "tree", os.devnull)
+
+
+def is_source(path: str) -> bool:
+    return PurePosixPath(path.removesuffix(".in")).suffix.lower() in SOURCE_SUFFIXES
+
+
+class Entry(NamedTuple):
+    mode: str
+    blob: str
+    # The repository that holds the blob: the project's own, or a submodule's.
+    store: Path
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Every file of a revision, those of its submodules included."""
+
+    revision: str
+    files: dict[str, Entry]
+    missing_submodules: tuple[str, ...]
+
+    def read(self, paths: list[str]) -> Iterator[tuple[str, bytes]]:
+        for store in {self.files[path].store for path in paths}:
+            command = _git_command(store, "cat-file", "--batch")
+            with subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=_environment()
+            ) as git:
+                assert git.stdin and git.stdout
+                for path in (path for path in paths if self.files[path].store == store):
+                    git.stdin.write(f"{self.files[path].blob}\n".encode())
+                    git.stdin.flush()
+                    header = git.stdout.readline().split()
+                    if len(header) != 3:
+                        raise ToolError(f"git cannot read {path}. Is the clone complete?")
+                    yield path, git.stdout.read(int(header[2]) + 1)[:-1]
+
+    def export(self, folder: Path, paths: list[str], modified: float) -> None:
+        """Write files with one time of change, so that make regenerates nothing by accident.
+
+        Committed programs and objects are made older than the rest, so that make does renew them.
+        """
+        try:
+            for path, content in self.read(paths):
+                self._write(folder.resolve(), path, content, modified)
+        except OSError as error:
+            raise ToolError(
+                f"Cannot write the sources into {folder}: {error.strerror}. "
+                "Make room there, or name another folder in LINEHOUND_CACHE."
+            ) from None
+
+    def _write(self, folder: Path, path: str, content: bytes, modified: float) -> None:
+        file = folder / path
+        if not file.parent.resolve().is_relative_to(folder) or file.name == "..":
+            raise UsageError(f"{path!r} in {self.revision[:12]} leads out of the repository.")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        if file.is_dir() and not file.is_symlink():
+            shutil.rmtree(file)
+        file.unlink(missing_ok=True)
+        if self.files[path].mode == _SYMLINK:
+            file.symlink_to(os.fsdecode(content))
+            return
+        file.write_bytes(content)
+        file.chmod(0o755 if self.files[path].mode == _EXECUTABLE else 0o644)
+        os.utime(file, (modified, modified - 86400 * content.startswith(_COMPILED)))
+
+
+class Repository:
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder).resolve()
+        if not self.folder.is_dir():
+            raise UsageError(f"{folder} is not a folder. Name a git repository with --repo.")
+        try:
+            # Where the project lies, if it is a subfolder of the repository.
+            self.prefix = self._text("rev-parse", "--show-prefix")
+        except ToolError as error:
+            raise UsageError(f"{error}\nName a git repository with --repo.") from None
+        self.root = self.folder.parents[self.prefix.count("/") - 1] if self.prefix else self.folder
+
+    def resolve(self, name: str) -> str:
+        try:
+            return self._text("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
+        except ToolError:
+            raise UsageError(
+                f"{name!r} is not a commit in {self.root}. Check the name, or git fetch it."
+            ) from None
+
+    def sides(self, name: str) -> tuple[str, str]:
+        """The commits before and after: of BASE...HEAD, or of a revision and its first parent."""
+        if ".." in name:
+            base, _, head = name.partition("..." if "..." in name else "..")
+            base, head = self.resolve(base or "HEAD"), self.resolve(head or "HEAD")
+            try:
+                return self._text("merge-base", base, head), head
+            except ToolError:
+                raise UsageError(
+                    f"The two ends of {name} have no common ancestor here. If this is a shallow "
+                    "clone, run: git fetch --unshallow"
+                ) from None
+        after = self.resolve(name)
+        if parents := self._text("rev-list", "--parents", "-n1", after).split()[1:]:
+            return parents[0], after
+        if self._text("rev-parse", "--is-shallow-repository") == "true":
+            raise UsageError(f"This shallow clone lacks the parent of {name}: git fetch --deepen=1")
+        raise UsageError(
+            f"{name} is the first commit, so there is nothing to compare it with. "
+            "`linehound line FILE:LINE` can still reach its code."
+        )
+
+    def commits(self, *selection: str) -> list[str]:
+        """The commits that `git rev-list` selects, along first parents, newest first."""
+        try:
+            return self._text("rev-list", "--first-parent", *selection, "--").split()
+        except ToolError as error:
+            raise UsageError(str(error)) from None
+
+    def message(self, before: str, after: str) -> str:
+        """The messages of all that `after` adds to `before`, newest first."""
+        log = self._git(
+            *("rev-list", "--max-count=50", "--no-commit-header", "--encoding=UTF-8"),
+            *("--format=%B", f"{before}..{after}"),
+        )
+        return log.decode(errors="replace").strip()
+
+    def tree(self, revision: str) -> Tree:
+        files: dict[str, Entry] = {}
+        missing: list[str] = []
+        for row in self._git("ls-tree", "-rz", "--full-tree", revision).split(b"\0")[:-1]:
+            details, _, name = row.partition(b"\t")
+            mode, _, blob = details.decode().split()
+            path = os.fsdecode(name)
+            if mode != _SUBMODULE:
+                files[path] = Entry(mode, blob, self.root)
+            elif submodule := self._submodule(path, blob):
+                inner = submodule.tree(blob)
+                files |= {f"{path}/{name}": entry for name, entry in inner.files.items()}
+                missing += [f"{path}/{name}" for name in inner.missing_submodules]
+            else:
+                missing.append(path)
+        return Tree(revision, files, tuple(missing))
+
+    def changes(self, before: str, after: str, prefix: str = "") -> list[FileChange]:
+        """The changed source files, with renames followed and submodules looked into."""
+        compare = ("diff-tree", "-r", "-M", "--full-index", "--ignore-submodules=none")
+        fields = iter(self._git(*compare, "-z", "--raw", before, after).split(b"\0")[:-1])
+        globs = [f":(top,icase)*{end}{tail}" for end in SOURCE_SUFFIXES for tail in ("", ".in")]
+        patch = self._git(*compare, "-p", "--text", "-U3", before, after, "--", *globs)
+        patches = parse_patches(patch)
+        changes: list[FileChange] = []
+        for details in fields:
+            old_mode, new_mode, old, new, status = details.decode().lstrip(":").split()
+            old_path = new_path = os.fsdecode(next(fields))
+            if status.startswith("R"):
+                new_path = os.fsdecode(next(fields))
+            if _SUBMODULE in (old_mode, new_mode):
+                changes += self._submodule_changes(new_path, prefix, old, new)
+                continue
+            before_path = None if old_mode == _ABSENT else printable(prefix + old_path)
+            after_path = None if new_mode == _ABSENT else printable(prefix + new_path)
+            changes += _file_changes(before_path, after_path, old, new, patches)
+        return changes
+
+    def _submodule_changes(self, path: str, prefix: str, old: str, new: str) -> list[FileChange]:
+        commits = [commit for commit in (old, new) if commit.strip("0")]
+        submodule = self._submodule(path, *commits)
+        if submodule is None:
+            raise UsageError(
+                f"The commit changes the submodule {path}, whose commits are not all here. "
+                f"Run: git submodule update --init --recursive, then git fetch in {path}"
+            )
+        empty = submodule._text(*_EMPTY_TREE_INPUT)
+        old, new = (commit if commit in commits else empty for commit in (old, new))
+        return submodule.changes(old, new, f"{prefix}{path}/")
+
+    def _submodule(self, path: str, *commits: str) -> "Repository | None":
+        stored = self.root / self._text("rev-parse", "--git-common-dir") / "modules" / path
+        for folder in (self.root / path, stored):
+            try:
+                submodule = Repository(folder)
+                for commit in commits:
+                    submodule.resolve(commit)
+            except UsageError:
+                continue
+            return submodule
+        return None
+
+    def _text(self, *arguments: str) -> str:
+        return os.fsdecode(self._git(*arguments)).removesuffix("\n")
+
+    def _git(self, *arguments: str) -> bytes:
+        command = _git_command(getattr(self, "root", self.folder), *arguments)
+        try:
+            done = subprocess.run(command, capture_output=True, env=_environment())
+        except FileNotFoundError:
+            raise ToolError("git is not installed: apt-get install git") from None
+        if done.returncode:
+            raise ToolError(f"git: {done.stderr.decode(errors='replace').strip()}")
+        return done.stdout
+
+
+def _file_changes(
+    old_path: str | None,
+    new_path: str | None,
+    old: str,
+    new: str,
+    patches: dict[tuple[str, str], Hunks],
+) -> Iterator[FileChange]:
+    if hunks := patches.get((old, new)):
+        if is_source(new_path or old_path or ""):
+            yield FileChange(old_path, new_path, *hunks)
+        return
+    # A file that becomes a source, or stops being one, is patched as if it came or went.
+    absent = "0" * len(old)
+    if old_path and is_source(old_path) and (hunks := patches.get((old, absent))):
+        yield FileChange(old_path, None, *hunks)
+    if new_path and is_source(new_path) and (hunks := patches.get((absent, new))):
+        yield FileChange(None, new_path, *hunks)
+
+
+def printable(path: str) -> str:
+    """A path as text that can be stored and shown, whatever bytes its name has."""
+    return os.fsencode(path).decode(errors="replace")
+
+
+def _git_command(folder: Path, *arguments: str) -> list[str]:
+    return ["git", "-C", str(folder), "-c", "diff.suppressBlankEmpty=false", *arguments]
+
+
+def _environment() -> dict[str, str]:
+    # Inside a git hook these name the hook's repository, not the one that was asked for.
+    local = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_DIFF_OPTS")
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in local and not name.endswith("_PATHSPECS")
+    }

@@ -1,0 +1,55 @@
+import importlib.util
+import json
+import subprocess
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+
+TEXT = (Path(__file__).parents[2] / "cluster.yaml").read_text()
+CONFIG = yaml.safe_load(TEXT)
+NODE_TYPES = CONFIG["available_node_types"]
+
+
+def test_fits_rays_schema():
+    # Found without importing Ray, which is slow and must first be kept off the network.
+    ray = Path(importlib.util.find_spec("ray").origin).parent
+    jsonschema.validate(CONFIG, json.loads((ray / "autoscaler/ray-schema.json").read_text()))
+    assert CONFIG["head_node_type"] in NODE_TYPES
+    assert sum(node.get("max_workers", 0) for node in NODE_TYPES.values()) == CONFIG["max_workers"]
+
+
+def test_nothing_is_open_to_the_world():
+    assert "0.0.0.0" not in TEXT and "::/0" not in TEXT
+    assert CONFIG["provider"]["use_internal_ips"] is True
+    assert CONFIG["auth_mode"] == "token"
+
+
+@pytest.mark.parametrize("name", NODE_TYPES)
+def test_no_node_gets_a_public_address_or_rays_own_security_group(name):
+    (interface,) = NODE_TYPES[name]["node_config"]["NetworkInterfaces"]
+    assert interface["AssociatePublicIpAddress"] is False
+    assert interface["Groups"] and interface["SubnetId"]
+
+
+@pytest.mark.parametrize("role", ["head", "worker"])
+def test_ray_starts_quiet_and_able_to_join_other_nodes(tmp_path, role):
+    stand_in = tmp_path / "venv/bin/ray"
+    stand_in.parent.mkdir(parents=True)
+    stand_in.write_text("#!/bin/sh\nenv\n")
+    stand_in.chmod(0o755)
+    (write,) = [line for line in CONFIG["setup_commands"] if line.endswith("> ~/linehound.env")]
+    (start,) = [line for line in CONFIG[f"{role}_start_ray_commands"] if "ray start" in line]
+    printed = subprocess.check_output(
+        ["bash", "-c", f"ulimit() {{ :; }}; {write} && {start}"],
+        env={"HOME": str(tmp_path), "PATH": "/usr/bin:/bin"},
+        stdin=subprocess.DEVNULL,
+        text=True,
+    )
+    assert {line for line in printed.splitlines() if line.startswith("RAY_")} == {
+        "RAY_AUTH_MODE=token",
+        "RAY_USAGE_STATS_ENABLED=0",
+        "RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9",
+        "RAY_ENABLE_UV_RUN_RUNTIME_ENV=0",
+    }

@@ -1,0 +1,42 @@
+from hypothesis import given
+from hypothesis import strategies as st
+from judging import NEW, OLD, PATIENT, bench_for
+from projects import change, program
+
+from linehound.runtime.execute.minimiser import minimise, shrink
+
+
+@given(st.binary(max_size=40), st.binary(min_size=1, max_size=4), st.binary(max_size=40))
+def test_what_matters_is_kept(head, needle, tail):
+    content = b" ".join([head, needle, tail])
+    smaller = shrink(content, lambda candidate: needle in candidate, lambda: False)
+    assert needle in smaller
+    assert len(smaller) < len(content)
+
+
+def test_text_stays_text_and_never_becomes_empty():
+    smaller = shrink("añ€\nñ".encode(), lambda candidate: b"\xe2" in candidate, lambda: False)
+    assert smaller.decode() == "€"
+    assert len(shrink(b"anything", lambda candidate: True, lambda: False)) == 1
+
+
+def test_with_no_time_nothing_changes():
+    assert shrink(b"anything", lambda candidate: True, lambda: True) == b"anything"
+
+
+def test_a_bug_shrinks_without_turning_into_another(tmp_path):
+    after = program('if (strstr(text, "key")) abort();', "if (size < 3) raise(SIGUSR1);")
+    content = b"first line\nthe monkey sleeps\nlast line\n"
+    with bench_for(change(tmp_path / "repo", program(), after)) as bench:
+        trial = bench.judge(content)
+        smaller, confirmed = minimise(bench, content, None, trial, PATIENT)
+        assert (smaller, confirmed.signature) == (b"key", trial.signature)
+        assert confirmed.confirmed
+        assert minimise(bench, smaller, None, confirmed, PATIENT) is None
+
+
+def test_an_input_that_ends_does_not_shrink_to_one_that_hangs(tmp_path):
+    spin = "while (!strchr(text, ';')) sleep(1);"
+    with bench_for(change(tmp_path / "repo", program(OLD, spin), program(NEW, spin))) as bench:
+        smaller, confirmed = minimise(bench, b"ab;", None, bench.judge(b"ab;"), PATIENT)
+    assert (smaller, confirmed.sides["after"].ending) == (b";", "exit")
