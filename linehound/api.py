@@ -26,6 +26,7 @@ class Options(TypedDict, total=False):
     run: str
     suffix: str
     build: str
+    mount: Location | Sequence[Location]
     sanitizers: Sequence[Sanitizer]
     sandbox: bool
     timeout: Duration

@@ -40,6 +40,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     run: str | None = None
     suffix: Annotated[str, Meta(pattern=r"^(\.[\w.+-]{1,32})?$")] = ""
     build: str | None = None
+    mount: tuple[str, ...] = ()
     sanitizers: tuple[Sanitizer, ...] = ("address",)
     sandbox: bool = True
     timeout: Seconds = 5.0

@@ -12,7 +12,8 @@ def private_cache(tmp_path_factory):
     """Tests share one build cache, and see neither the user's cache nor their settings."""
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("LINEHOUND_")]:
-            patch.delenv(name)
+            if name != "LINEHOUND_CLANG":
+                patch.delenv(name)
         base = tmp_path_factory.getbasetemp()
         shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
         patch.setenv("LINEHOUND_CACHE", str(shared / "cache"))

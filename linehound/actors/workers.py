@@ -11,7 +11,7 @@ from linehound.actors.pool import WorkerLost
 from linehound.errors import LinehoundError, ToolError
 from linehound.events import InputAdded, content_id
 from linehound.runtime.build.built import Build, DamagedBuild
-from linehound.runtime.execute.command import INPUT, Command
+from linehound.runtime.execute.command import Command
 from linehound.runtime.execute.minimiser import minimise
 from linehound.runtime.execute.testbench import Known, Testbench
 from linehound.runtime.fuzz import Fuzzer
@@ -203,13 +203,13 @@ def _debug(task: Debug, job: Job, context: _Context) -> Result:
     from linehound.runtime.debug import observe
 
     given, build = job.inputs[task.input], context.builds[task.side]
-    command = context.command(given.command)
-    argv = [
-        *command.argv(build.find_program(command.program), INPUT),
-        *(["<", INPUT] * command.reads_stdin),
-    ]
     observations, ending = observe(
-        build, argv, given.content, context.settings.suffix, task.queries, _DEBUG_SECONDS
+        build,
+        context.command(given.command),
+        given.content,
+        context.settings.suffix,
+        task.queries,
+        _DEBUG_SECONDS,
     )
     observed = events.ValuesObserved(
         asked_in=task.asked_in, input=task.input, observations=observations, ending=ending

@@ -7,7 +7,7 @@ from typer import Argument, Option, echo
 
 from linehound.cli.options import Json
 from linehound.cli.output import print_json, stderr
-from linehound.cli.stored import NoSandbox
+from linehound.cli.stored import Mounts, NoSandbox, trust_of
 
 
 def export(
@@ -26,6 +26,7 @@ def export(
         bool, Option("--all", help="Beside bugs, also inputs that differ or reach changed lines.")
     ] = False,
     no_sandbox: NoSandbox = False,
+    mount: Mounts = None,
     as_json: Json = False,
 ) -> None:
     """Write a run's inputs as tests that need no linehound, for the shell, CTest and pytest.
@@ -34,15 +35,13 @@ def export(
     linehound export
     linehound export RUN --to tests/regression
     """
-    from linehound.config.loading import user_settings
-    from linehound.config.trust import Trust
     from linehound.export.folder import CASES, RUNNER
     from linehound.report.live import progress
     from linehound.report.text import one_line, shell_line
     from linehound.storage.folder import Folder
     from linehound.workflows import export as workflow
 
-    trust = Trust(no_sandbox or user_settings({}).get("sandbox") is False)
+    trust = trust_of(no_sandbox, mount)
     folder = Folder(directory) if directory else workflow.latest_run(repo or ".")
     with progress(stderr()) as display:
         to, cases = workflow.export(folder, to, repo, everything, trust, display.tell)

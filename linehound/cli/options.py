@@ -18,6 +18,7 @@ class _Option(NamedTuple):
     # None for a switch. Values are checked in one place for flags, variables and files alike.
     metavar: str | None
     help: str
+    is_repeatable: bool = False
 
 
 PROJECT = "Project"
@@ -36,6 +37,12 @@ _OPTIONS = {
         _Option("suffix", ".EXT", "The input file's extension."),
         _Option(
             "build", "CMD", "Shell command that builds. Default: CMake, Meson, autotools or make."
+        ),
+        _Option(
+            "mount",
+            "DIR",
+            "A folder with dependencies, which the build and the program may read. Repeatable.",
+            is_repeatable=True,
         ),
         _Option("sanitizers", "LIST", "Besides address: undefined, leak."),
         _Option("timeout", "SECONDS", "For one run of the program. Default: 5."),
@@ -112,7 +119,8 @@ def with_settings(*panels: str, leave_out: Iterable[str] = ()) -> Callable[[Comm
         def call(**arguments: Any) -> None:
             given = {name: arguments.pop(name) for name in options}
             command(
-                **arguments, flags={name: v for name, v in given.items() if v not in (None, False)}
+                **arguments,
+                flags={name: v for name, v in given.items() if v not in (None, False, [])},
             )
 
         own = [p for p in inspect.signature(command).parameters.values() if p.name != "flags"]
@@ -129,7 +137,8 @@ def _parameter(panel: str, option: _Option) -> inspect.Parameter:
     declared = typer.Option(
         flag, metavar=option.metavar, help=option.help, rich_help_panel=panel, show_default=False
     )
-    kind: Any = str | None if option.metavar else bool
+    text: Any = list[str] if option.is_repeatable else str
+    kind: Any = text | None if option.metavar else bool
     return inspect.Parameter(
         option.name,
         inspect.Parameter.KEYWORD_ONLY,

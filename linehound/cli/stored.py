@@ -15,6 +15,10 @@ Directory = Annotated[str, Argument(metavar="DIR", help="The folder of a run or 
 NoSandbox = Annotated[
     bool, Option("--no-sandbox", help="Allow a run that was made without the sandbox.")
 ]
+Mounts = Annotated[
+    list[str] | None,
+    Option("--mount", metavar="DIR", help="Allow the run to read this folder again."),
+]
 Policies = Annotated[
     list[str] | None,
     Option("--policy", metavar="module:Class", help="Allow the run's own policy to be imported."),
@@ -28,6 +32,7 @@ def resume(
     ] = None,
     no_sandbox: NoSandbox = False,
     policies: Policies = None,
+    mount: Mounts = None,
     as_json: Json = False,
 ) -> None:
     """Go on with an interrupted run or campaign, with what is left of its budget."""
@@ -38,7 +43,7 @@ def resume(
     folder = Folder(directory)
     with progress(stderr()) as display:
         result = (campaign if folder.is_campaign else single).resume(
-            folder, display, address, _trust(no_sandbox, policies)
+            folder, display, address, trust_of(no_sandbox, mount, policies)
         )
     if isinstance(result, dict):
         end_campaign(result, as_json)
@@ -55,6 +60,7 @@ def replay(
     ] = None,
     no_sandbox: NoSandbox = False,
     policies: Policies = None,
+    mount: Mounts = None,
     as_json: Json = False,
 ) -> None:
     """Recompute every decision and run the kept inputs again. Exit 1 names the first mismatch."""
@@ -65,7 +71,7 @@ def replay(
 
     with progress(stderr()) as display:
         result = workflow.replay(
-            Folder(directory), display.tell, rev, repo, _trust(no_sandbox, policies)
+            Folder(directory), display.tell, rev, repo, trust_of(no_sandbox, mount, policies)
         )
     counts = f"{result.decisions} decisions and {result.inputs} inputs"
     if result.mismatches:
@@ -101,12 +107,15 @@ def report(directory: Directory, as_json: Json = False) -> None:
     end_run(run, as_json, 0)
 
 
-def _trust(no_sandbox: bool, policies: list[str] | None) -> "Trust":
+def trust_of(
+    no_sandbox: bool, mount: list[str] | None, policies: list[str] | None = None
+) -> "Trust":
     from linehound.config.loading import user_settings
     from linehound.config.trust import Trust
 
-    variables = user_settings({})
+    variables = user_settings({"mount": mount or None})
     return Trust(
         no_sandbox or variables.get("sandbox") is False,
         [*(policies or ()), variables.get("policy", "")],
+        variables.get("mount", ()),
     )

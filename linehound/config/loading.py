@@ -20,11 +20,15 @@ _VARIABLE_PREFIX = "LINEHOUND_"
 # Other LINEHOUND_* variables are not settings, so only a near miss counts as a slip.
 _MISSPELLING_SIMILARITY = 0.85
 _URI = re.compile(r"[A-Za-z][\w+.-]*://")
+_SANDBOX_FOLDERS = re.compile(
+    r"/(src|dev|proc|linehound|records|ccache|work/(scratch|input|log|tmp))(/|$)"
+)
 _NOT_FROM_FILES = {
     "model": "name a model",
     "judge_model": "name a model",
     "api_base": "name an endpoint",
     "address": "name a Ray cluster",
+    "mount": "show your folders to a build",
 }
 
 
@@ -38,7 +42,10 @@ def load_settings(flags: Mapping[str, object], defaults: Mapping[str, object] = 
 def user_settings(flags: Mapping[str, object]) -> dict[str, Any]:
     """What the user has set by flag or variable. Only these sources are trusted."""
     given = parse_settings(flags, "--")
-    return with_absolute_paths(_variables() | given, Path())
+    values = with_absolute_paths(_variables() | given, Path())
+    if "mount" in values:
+        values["mount"] = tuple(map(_mountable, values["mount"]))
+    return values
 
 
 def project_settings(repo: Path) -> dict[str, Any]:
@@ -121,6 +128,17 @@ def read_toml(file: Path, limit: int) -> dict[str, Any]:
         ) from None
     except RecursionError:
         raise UsageError(f"{file} is nested too deeply to be a list of settings.") from None
+
+
+def _mountable(folder: str) -> str:
+    """Links are not followed, since the build knows the folder by the name that was given."""
+    path = os.path.abspath(os.path.expanduser(folder))
+    if path in ("/", "/tmp", "/work") or _SANDBOX_FOLDERS.match(path):
+        raise UsageError(
+            f"--mount cannot name {path}, where the sandbox has a folder of its own. "
+            "Name the folder that holds the dependency's include and lib."
+        )
+    return path
 
 
 def _variables() -> dict[str, Any]:

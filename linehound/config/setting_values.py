@@ -17,6 +17,7 @@ TYPES = {field.name: field.type for field in msgspec.structs.fields(Settings)}
 NEGATIONS = {"no_sandbox": "sandbox", "no_feedback": "feedback"}
 NAMES = (*TYPES, *NEGATIONS)
 PATHS = ("repo", "seeds", "out")
+PATH_LISTS = ("mount",)
 
 _DURATIONS = ("budget", "deadline", "timeout", "minimise_for")
 _UNIT_SECONDS = {"ms": 0.001, "sec": 1, "s": 1, "min": 60, "m": 60, "h": 3600, "d": 86400}
@@ -71,6 +72,8 @@ def allowed(name: str) -> str:
             return f"one of {', '.join(map(str, shape.values))}"
         case inspect.VarTupleType(item_type=inspect.LiteralType() as item):
             return f"a list of any of {', '.join(map(str, item.values))}"
+        case inspect.VarTupleType():
+            return "folders, separated by colons"
         case inspect.FloatType() if name in _DURATIONS:
             return f"a duration such as 90, 2.5s, 5m or 1h30m (in seconds: {_bounds(shape)})"
         case inspect.FloatType():
@@ -82,7 +85,14 @@ def allowed(name: str) -> str:
 
 def _convert(name: str, value: object) -> object:
     shape = _shape(name)
-    if isinstance(shape, inspect.VarTupleType):
+    if name in PATH_LISTS:
+        items = value if isinstance(value, list | tuple) else [value]
+        texts = (str(item) if hasattr(item, "__fspath__") else item for item in items)
+        joined = ":".join(msgspec.convert(text, str) for text in texts)
+        if "\0" in joined:
+            raise ValueError(name)
+        value = list(dict.fromkeys(filter(None, joined.split(":"))))
+    elif isinstance(shape, inspect.VarTupleType):
         value = _words(value, always=["address"] if name == "sanitizers" else [])
     elif isinstance(shape, inspect.StrType):
         text = str(value) if hasattr(value, "__fspath__") else value

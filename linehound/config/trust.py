@@ -13,12 +13,19 @@ class Trust(NamedTuple):
     no_sandbox: bool = False
     # The `module:Class` policies that may be imported.
     policies: Collection[str] = ()
+    mount: Collection[str] = ()
 
     def check(self, folder: Folder, stored: Settings, *, loads_policy: bool = True) -> None:
         if not stored.sandbox and not self.no_sandbox:
             raise UsageError(
                 f"{folder} was run without the sandbox. If you trust it, add --no-sandbox."
             )
+        for shown in stored.mount:
+            if shown not in self.mount:
+                raise UsageError(
+                    f"{folder} was run with {shown} in its sandbox. If its build may read that "
+                    f"folder of yours, add --mount {shlex.quote(shown)}"
+                )
         if loads_policy and ":" in stored.policy and stored.policy not in self.policies:
             raise UsageError(
                 f"{folder} was run with a policy that would be imported as Python code. "

@@ -7,21 +7,26 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from linehound import cache
-from linehound.actors.cluster import Cluster, environment
+from linehound.actors.cluster import environment
 from linehound.errors import LinehoundError, ToolError
 from linehound.folders import temporary_folder
+from linehound.runtime import callgraph
 from linehound.runtime.debug import observe
 from linehound.runtime.execute.command import Command
 from linehound.runtime.execute.testbench import Testbench
 from linehound.runtime.fuzz import Fuzzer
+from linehound.runtime.fuzz.seeds import Seed
 from linehound.runtime.llm.scripts import run_script
-from linehound.runtime.native import toolchain
+from linehound.runtime.native import clang, toolchain, tools
 from linehound.runtime.sandbox.bubblewrap import Sandbox
 from linehound.settings import Settings
 from linehound.tasks import Fuzz, Query
 from linehound.verdicts import Execution
-from linehound.workflows import demo
+from linehound.workflows import demo, single
+from linehound.workflows.conductor import Silent
 from linehound.workflows.prepare import Prepared, Preparer
 
 _PATIENCE_SECONDS = 60
@@ -90,23 +95,20 @@ class _Machine:
         self._sandboxed = sandboxed
 
     def probes(self) -> Iterator[_Probe]:
-        boxed, built = ("sandbox",), ("clang",)
+        boxed, built = ("sandbox",), ("line coverage",)
         yield _Probe("git", self._git, f"{_INSTALL} git")
         yield _Probe("sandbox", self._sandbox, f"{_INSTALL} bubblewrap; allow user namespaces")
-        yield _Probe(
-            "clang",
-            self._clang,
-            f"{_INSTALL} make clang libclang-rt-N-dev (N is clang's version; on older systems "
-            "libclang-common-N-dev)",
-            ("git", "sandbox"),
-        )
+        yield _Probe("clang", self._clang, f"{_INSTALL} what is named, or set {clang.VARIABLE}")
         yield _Probe(
             "line coverage",
             self._coverage,
-            f"{_INSTALL} binutils. If the sanitizer dies as it starts: sysctl vm.mmap_rnd_bits=28",
-            built,
+            f"{_INSTALL} make binutils, or try another clang in {clang.VARIABLE}",
+            ("git", "sandbox", "clang"),
         )
-        yield _Probe("llvm-symbolizer", self._symbolizer, f"{_INSTALL} llvm", ("line coverage",))
+        yield _Probe("llvm-symbolizer", self._symbolizer, f"{_INSTALL} llvm", built)
+        yield _Probe(
+            "call graph", self._call_graph, f"try another clang in {clang.VARIABLE}", built
+        )
         yield _Probe("c++filt", self._demangler, f"{_INSTALL} binutils", boxed)
         yield _Probe(
             "gdb",
@@ -121,7 +123,9 @@ class _Machine:
             packages = {"autotools": "autoconf automake libtool", "meson": "meson ninja-build"}
             remedy = f"if you want it, apt-get install {packages.get(name, name)}"
             yield _Probe(name, self._version_of(name), remedy, boxed)
-        yield _Probe("Ray", self._ray, "allow connections on loopback, and leave room in /tmp")
+        yield _Probe(
+            "Ray", self._whole_run, "allow connections on loopback, and leave room in /tmp", built
+        )
 
     def _git(self) -> str:
         self._settings = Settings(
@@ -134,13 +138,14 @@ class _Machine:
         return "bubblewrap starts" if self._sandboxed else "switched off"
 
     def _clang(self) -> str:
+        found = clang.chosen()
+        return f"{found.c}, version {found.version}, has its sanitizer runtime and symbolizer"
+
+    def _coverage(self) -> str:
         lines = (demo.repository() / "conf.c").read_text().splitlines()
         number = next(n for n, line in enumerate(lines, 1) if "free(value)" in line)
         preparer = Preparer(self._settings, lambda text: None, guided=False)
         self._prepared = preparer.line(f"conf.c:{number}", "HEAD")
-        return f"{self._output('clang', '--version')} builds with AddressSanitizer"
-
-    def _coverage(self) -> str:
         if not self._execute(_VALID).reached or self._execute(b"").reached:
             raise ToolError("The lines that were counted are not those that ran.")
         return "tells a line that ran from one that did not"
@@ -151,6 +156,12 @@ class _Machine:
             raise ToolError("A heap overflow was not traced to its line.")
         return f"traced a {failure.kind} to {failure.project_frames[0].line}"
 
+    def _call_graph(self) -> str:
+        graph = callgraph.load(self._prepared.builds["after"])
+        if graph.problems or not any(map(graph.callees, graph.named("main"))):
+            raise ToolError(" ".join(graph.problems) or "No call of main was found.")
+        return f"found {len(graph.functions)} functions and their calls"
+
     def _demangler(self) -> str:
         if self._output("c++filt", "_Z5parsei") != "parse(int)":
             raise ToolError("A C++ name was not demangled.")
@@ -158,13 +169,15 @@ class _Machine:
 
     def _gdb(self) -> str:
         build, query = self._prepared.builds["after"], Query(self._prepared.subject.name, "length")
-        (seen,), ending = observe(build, demo.RUN.split(), _VALID, "", [query], _PATIENCE_SECONDS)
+        (seen,), ending = observe(
+            build, Command.parse(demo.RUN), _VALID, "", [query], _PATIENCE_SECONDS
+        )
         if seen.values != (str(len("key")),):
             raise ToolError(f"A variable was not read ({seen.status}): {seen.detail or ending}")
         return "read a variable at a breakpoint"
 
     def _fuzzer(self) -> str:
-        toolchain.require_tool("afl-fuzz")
+        tools.require_tool("afl-fuzz")
         if not toolchain.current().can_fuzz:
             raise ToolError("afl-compiler-rt.o is in neither /usr/lib/afl nor /usr/local/lib/afl.")
         fuzzer = Fuzzer(
@@ -192,11 +205,16 @@ class _Machine:
             raise ToolError(problem or "A script wrote nothing.")
         return "ran a script that writes an input"
 
-    def _ray(self) -> str:
-        with Cluster(Settings(workers=1)) as cluster:
-            cluster.open(1)
-            cluster.poll(0)
-        return "started on loopback, and an actor answered"
+    def _whole_run(self) -> str:
+        with temporary_folder() as folder:
+            settings = replace(
+                self._settings, out=str(folder), workers=1, budget=_PATIENCE_SECONDS, minimise_for=0
+            )
+            given = [Seed("given", "", _OVERFLOWING)]
+            summary = single.search("commit", "HEAD", settings, Silent(), given=given).summary
+        if not summary.regression:
+            raise ToolError(summary.error or f"A known bug gave the outcome {summary.outcome}.")
+        return "a whole run on loopback found the bug that a commit adds"
 
     def _version_of(self, name: str) -> Callable[[], str]:
         return lambda: ", ".join(self._output(tool, "--version") for tool in _OPTIONAL_TOOLS[name])
@@ -208,7 +226,7 @@ class _Machine:
 
     def _output(self, tool: str, *arguments: str) -> str:
         """The first line that a tool prints in the sandbox."""
-        if not (path := toolchain.find_tool(tool)):
+        if not (path := tools.find_tool(tool)):
             raise ToolError(f"{tool} is not installed in the system's folders.")
         done = Sandbox(self._sandboxed).run([path, *arguments], cwd="/", timeout=_PATIENCE_SECONDS)
         if done.returncode:

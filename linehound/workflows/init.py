@@ -65,7 +65,7 @@ def initialise(flags: Mapping[str, object], force: bool, tell: Tell) -> Initiali
         raise UsageError(f"{file} exists already. Edit it, or replace it with --force.")
     program = Command.parse(settings.run).program if settings.run else None
     tree = repository.tree(repository.resolve("HEAD"))
-    build = Builder(repository, settings, tell).build(tree, "HEAD", program)
+    build = Builder(repository, settings, tell, tree.revision).build(tree, "HEAD", program)
     if not build.programs:
         raise UsageError(
             "The build made no program. Give a command that builds one, such as a tool or an "

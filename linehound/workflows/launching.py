@@ -148,7 +148,9 @@ def stored_builds(started: RunStarted, tell: Tell) -> dict[Side, Build]:
         if build is None:
             repository = Repository(started.settings.repo)
             tree = repository.tree(repository.resolve(version.revision))
-            made = Builder(repository, started.settings, tell).build(tree, f"the side {side}")
+            newest = repository.resolve(started.subject.sides["after"].revision)
+            builder = Builder(repository, started.settings, tell, newest)
+            made = builder.build(tree, f"the side {side}", like=next(iter(builds.values()), None))
             # Another compiler gives another key, yet the log knows the build by the old one.
             copy = functools.partial(Build.unpack, made.pack())
             build = Build(version.build, cache.obtain("builds", version.build, copy), made.manifest)

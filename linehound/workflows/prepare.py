@@ -45,7 +45,6 @@ class Prepared:
     trees: dict[Side, Tree] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
     seconds: float = 0.0
-    is_partly_built: bool = False
 
 
 class Preparer:
@@ -89,8 +88,13 @@ class Preparer:
             return Prepared(subject)
 
         prepared = Prepared(subject, trees=trees)
-        for side in ("after", "before"):
-            prepared.builds[side] = self._build(trees[side], _LABELS[side], prepared)
+        builds = prepared.builds
+        builds["after"] = self._build(trees["after"], _LABELS["after"], after)
+        # An optimiser can hide a failure, so it is used on both sides or on neither.
+        builds["before"] = self._build(trees["before"], _LABELS["before"], after, builds["after"])
+        if builds["before"].manifest.method.optimised > builds["after"].manifest.method.optimised:
+            builds["after"] = self._build(trees["after"], _LABELS["after"], after, builds["before"])
+        _note_shortcomings(prepared)
         lines = {side: self._line_map(prepared.builds[side]) for side in trees}
         changes = self._cut_to_limit(subject.changes, lines, prepared)
         stand_ins = {
@@ -135,7 +139,8 @@ class Preparer:
             revision=tree.revision,
         )
         prepared = Prepared(subject, trees={"after": tree})
-        build = prepared.builds["after"] = self._build(tree, revision, prepared)
+        build = prepared.builds["after"] = self._build(tree, revision, tree.revision)
+        _note_shortcomings(prepared)
         lines = self._line_map(build)
         probes = StandIns(build, lines, tree.files).probes(line)
         if not probes:
@@ -146,22 +151,15 @@ class Preparer:
         prepared.subject = replace(subject, sides={"after": version})
         return self._finish(prepared)
 
-    def _build(self, tree: Tree, label: str, prepared: Prepared) -> Build:
-        builder = Builder(self._repository, self._settings, self._tell, self._deadline)
+    def _build(self, tree: Tree, label: str, named_as: str, like: Build | None = None) -> Build:
+        builder = Builder(self._repository, self._settings, self._tell, named_as, self._deadline)
         program = self._command.program if self._command else None
-        build = builder.build(tree, label, program)
+        build = builder.build(tree, label, program, like)
         try:
             if program:
                 build.find_program(program)
         except MissingProgram as error:
             raise UsageError(f"In {label} ({tree.revision[:12]}): {error}") from None
-        if build.manifest.failure and not prepared.is_partly_built:
-            prepared.is_partly_built = True
-            prepared.notices.append(
-                f"The program was built, though another part of the project was not: {build.log}"
-            )
-        if missing := ", ".join(tree.missing_submodules):
-            prepared.notices.append(f"Built without submodules that are not checked out: {missing}")
         return build
 
     def _line_map(self, build: Build) -> LineMap:
@@ -227,6 +225,32 @@ def repository_seeds(prepared: Prepared, settings: Settings) -> list[seeds.Seed]
         added = seeds.added_files(parent, tree, settings.suffix) + seeds.added_cases(parent, tree)
         found = added + found
     return found + (seeds.literals(tree, subject) if settings.uses("literal-seeds") else [])
+
+
+def _note_shortcomings(prepared: Prepared) -> None:
+    builds = prepared.builds.values()
+    notices = [
+        f"The program was built, though another part of the project was not: {build.log}"
+        for build in builds
+        if build.manifest.failure
+    ][:1]
+    if any(build.manifest.method.optimised for build in builds):
+        notices.append(
+            "The project builds only when optimised, so it was built as its makers do. Line "
+            "coverage is then less exact, and the optimiser can hide a failure."
+        )
+    ways: dict[str, dict[str, None]] = {}
+    for source, way in (pair for build in builds for pair in build.manifest.concessions):
+        ways.setdefault(way, {})[source] = None
+    notices += [
+        f"Compiled only {way}: {', '.join(list(names)[:10])}" for way, names in ways.items()
+    ]
+    missing = {path for tree in prepared.trees.values() for path in tree.missing_submodules}
+    if missing:
+        notices.append(
+            f"Built without submodules that are not checked out: {', '.join(sorted(missing))}"
+        )
+    prepared.notices += notices
 
 
 def _refuse_broken_changes(prepared: Prepared, lines: dict[Side, LineMap]) -> None:

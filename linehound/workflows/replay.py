@@ -101,8 +101,10 @@ def _regressions(run: StoredRun, started: RunStarted, rev: str, tell: Tell) -> I
     repository = Repository(settings.repo)
     tree = repository.tree(repository.resolve(rev))
     program = Command.parse(settings.run).program if settings.run else None
-    build = Builder(repository, settings, tell).build(tree, rev, program)
     stored = stored_builds(started, tell)
+    build = Builder(
+        repository, settings, tell, repository.resolve(subject.sides["after"].revision)
+    ).build(tree, rev, program, like=stored["after"])
     with contextlib.ExitStack() as stack:
         benches = {}
         for side, version in subject.sides.items():

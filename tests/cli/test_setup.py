@@ -82,7 +82,6 @@ def test_doctor_names_a_broken_tool_and_skips_what_needs_it(tmp_path, monkeypatc
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     untried = functools.cache(bubblewrap._base_command.__wrapped__)
     monkeypatch.setattr(bubblewrap, "_base_command", untried)
-    monkeypatch.setattr("linehound.workflows.doctor._Machine._ray", lambda _: "tried above")
     ending = linehound("doctor")
     checks = {check["name"]: check for check in ending["checks"]}
     assert (ending.status, ending["outcome"]) == (3, "error")

@@ -68,5 +68,5 @@ def change(folder, before, after):
 
 def build_of(repo, revision="HEAD", **settings):
     repository = Repository(repo)
-    builder = Builder(repository, Settings(**settings), lambda text: None)
+    builder = Builder(repository, Settings(**settings), lambda text: None, revision)
     return builder.build(repository.tree(repository.resolve(revision)), revision)

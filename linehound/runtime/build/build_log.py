@@ -2,52 +2,103 @@
 
 import re
 import shutil
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from linehound import cache
 from linehound.errors import BuildError
+from linehound.runtime.native.clang import chosen
 from linehound.runtime.source.git import Tree
 
-_TAIL_BYTES = 1 << 20
-_ERROR = re.compile(r"\berror\b|undefined reference|not found|No rule to make|\*\*\*", re.I)
+# Stands before each command that linehound gives.
+STEP = "linehound$ "
+_READ_BYTES, _LINE_CHARACTERS, _SHOWN_LINES = 64 << 20, 300, 14
+# By how much they say. A tool's last words, such as make's ***, only repeat that a step failed.
+_ERRORS = [
+    re.compile(pattern)
+    for pattern in (
+        r"^\S.*:\d+(:\d+)?: ((fatal )?error|Error|ERROR):|undefined reference to"
+        r"|ld(\.\w+)?: (cannot find|error:)|multiple definition of|^CMake Error"
+        r"|^configure: error:|^ERROR: |^clang\S*: error: (?!\w+ command failed)",
+        r"^Traceback \(most|: (command )?not found$|No rule to make target|^\S+: \*\*\* .*Stop\.$"
+        r"|^\S+:\d+: \*\*\* |^[^\s:]+: .*No such file or directory|^(\S+: )?(fatal|[Ee]rror):",
+    )
+]
+_LAST_WORDS = re.compile(r"\*\*\* (?!Waiting)|^FAILED: ")
+_LEADS_IN = re.compile(r"In file included from|: in function ")
 _REJECTED = re.compile(r"(?:In file included from (.+?):\d+:$|(.+?):\d+:\d+: (?:fatal )?error: )")
+_NEEDS_OPTIMISER = re.compile(r"undefined (reference to|symbol:)|expanded from macro 'assert'")
+_MISSING = re.compile(
+    r"file not found|cannot find -l|unable to find library|: (command )?not found$|Could NOT find"
+    r"|Could not find a package|No package '.*' found|Dependency .* not found",
+    re.MULTILINE,
+)
+_OFFLINE = re.compile(r"resolve host|failure in name resolution|[Nn]etwork is unreachable")
 
 
 def errors_in(log: Path) -> str:
-    """The first errors with the lines that explain them or, if none stands out, the log's end."""
-    lines = _tail(log)
-    compiler = [n for n, line in enumerate(lines) if "error: " in line or "Error " in line[:12]]
-    others = [n for n, line in enumerate(lines) if _ERROR.search(line)]
-    start = max(0, compiler[0] - 2) if compiler else max(0, (others or [len(lines)])[-1] - 10)
-    return "\n".join(line[:300] for line in lines[start : start + 14])
+    """The first error with the lines that explain it or, if none stands out, the log's end."""
+    lines = _last_step(log)
+    for pattern in _ERRORS:
+        if (start := next((n for n, line in enumerate(lines) if pattern.search(line)), -1)) >= 0:
+            if lines[start].startswith("Traceback"):
+                ends = (n for n in range(start + 1, len(lines)) if lines[n][:1] != " ")
+                start = max(start, next(ends, len(lines)) - _SHOWN_LINES + 2)
+            while start and _LEADS_IN.search(lines[start - 1]):
+                start -= 1
+            break
+    else:
+        end = next((n for n, line in enumerate(lines) if _LAST_WORDS.search(line)), len(lines))
+        start = max(0, end - _SHOWN_LINES + 2)
+    shown = lines[start : start + _SHOWN_LINES]
+    end = next((n for n, line in enumerate(shown) if _LAST_WORDS.search(line)), len(shown))
+    return "\n".join(line[:_LINE_CHARACTERS] for line in shown[: end + 1])
 
 
 def rejected_files(log: Path) -> tuple[str, ...]:
     """Bare names, since the compiler's paths are relative to folders that the log does not give."""
-    found = filter(None, map(_REJECTED.match, _tail(log)))
+    found = filter(None, map(_REJECTED.match, _last_step(log)))
     return tuple(sorted({PurePosixPath(match[1] or match[2]).name for match in found}))
+
+
+def may_need_optimiser(log: Path) -> bool:
+    """Only an optimiser removes a dead call, inlines a C99 `inline`, or goes with -DNDEBUG."""
+    return log.exists() and any(map(_NEEDS_OPTIMISER.search, _last_step(log)))
 
 
 def disk_was_full(log: Path) -> bool:
     """The compiler removes what it could not finish, so there may be room again by now."""
     return shutil.disk_usage(log).free < 1 << 20 or any(
-        "No space left on device" in line for line in _tail(log)
+        "No space left on device" in line for line in _last_step(log)
     )
 
 
-def build_error(label: str, tree: Tree, errors: str, log: Path, hint: str = "") -> BuildError:
+def build_error(label: str, tree: Tree, errors: str, log: Path, made: str = "") -> BuildError:
     lines = [f"The build of {label} ({tree.revision[:12]}) failed:", errors, f"Whole log: {log}"]
-    if tree.missing_submodules:
-        lines.append(
-            f"Submodules are missing ({', '.join(tree.missing_submodules)}): "
-            "git submodule update --init --recursive"
-        )
+    return BuildError("\n".join(filter(None, [*lines, next(_hints(tree, errors, log), ""), made])))
+
+
+def _hints(tree: Tree, errors: str, log: Path) -> Iterator[str]:
     if log.exists() and disk_was_full(log):
-        lines.append(f"The disk of {cache.root()} is full. LINEHOUND_CACHE can name another.")
-    return BuildError("\n".join(filter(None, [*lines, hint])))
+        yield f"The disk of {cache.root()} is full. LINEHOUND_CACHE can name another."
+    named = [
+        path
+        for path in tree.missing_submodules
+        if re.search(rf"\b({re.escape(PurePosixPath(path).name)}|submodules?)\b", errors, re.I)
+    ]
+    if names := ', '.join(named):
+        yield f"Submodules are missing ({names}): git submodule update --init --recursive"
+    if _OFFLINE.search(errors):
+        yield "A build has no network. Install what it fetches, or switch that off with --build."
+    if re.search(r"'omp\.h' file not found|-lomp\b", errors):
+        yield f"clang needs its own OpenMP: apt-get install libomp-{chosen().version}-dev"
+    if _MISSING.search(errors):
+        yield "If that is a dependency: install it, or name its folder with --mount."
 
 
-def _tail(log: Path) -> list[str]:
+def _last_step(log: Path) -> list[str]:
+    """What the last of our commands printed. A probe's errors in an earlier one are no fault."""
     with log.open("rb") as file:
-        file.seek(max(0, log.stat().st_size - _TAIL_BYTES))
-        return file.read().decode(errors="replace").splitlines()
+        file.seek(max(0, log.stat().st_size - _READ_BYTES))
+        text = file.read().decode(errors="replace")
+    return [line[:2000] for line in f"\n{text}".rpartition(f"\n{STEP}")[2].splitlines()[1:]]

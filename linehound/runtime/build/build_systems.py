@@ -24,6 +24,11 @@ class Recipe(NamedTuple):
     configure: str
     compile: str
 
+    @property
+    def usual_level(self) -> str:
+        """Where we ask for a debug build, the project's flags do not say how it is released."""
+        return "-O2" if self.system in ("CMake", "Meson") else "-O0"
+
 
 def detect(names: Collection[str], override: str | None) -> Recipe:
     """`names` are the files in the project's top folder."""

@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from linehound import cache
 from linehound.errors import ToolError, UsageError
+from linehound.runtime.build.build_systems import Recipe
 from linehound.runtime.sandbox.bubblewrap import Mount, Sandbox
 
 # Both sides are built and run at this path, so that neither differs by where it lies.
@@ -40,6 +41,20 @@ class Module(Struct, frozen=True):
     build_id: str
     is_program: bool
     size: int
+    has_lines: bool = True
+
+
+class Method(Struct, frozen=True):
+    """How a tree is built, apart from the compiler."""
+
+    recipe: Recipe = Recipe("", "", "")
+    # The project's folder in the tree: empty, or ending in a slash.
+    prefix: str = ""
+    sanitizers: str = "address"
+    # Folders of the host that the build and its programs may read.
+    mounts: tuple[str, ...] = ()
+    # As its makers build it, rather than at -O0 with assertions.
+    optimised: bool = False
 
 
 class Manifest(Struct, frozen=True):
@@ -52,6 +67,9 @@ class Manifest(Struct, frozen=True):
     failure: str | None = None
     # The names of the files in which the compiler found errors.
     rejected: tuple[str, ...] = ()
+    method: Method = Method()
+    # Sources that did not compile as the others did, each with the way in which it does.
+    concessions: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -90,11 +108,12 @@ class Build:
         return [module.path for module in self.manifest.modules if module.is_program]
 
     def sandbox(self) -> Sandbox:
-        """A sandbox in which the tree lies read-only at `SOURCE` and its libraries are found."""
-        sandbox = Sandbox(self.manifest.sandboxed, (Mount(self.tree, SOURCE),))
-        folders = {PurePosixPath(m.path).parent for m in self.manifest.modules if not m.is_program}
-        libraries = ":".join(sandbox.path(f"{SOURCE}/{folder}") for folder in sorted(folders))
-        return sandbox.with_environment({"LD_LIBRARY_PATH": libraries} if libraries else {})
+        """For tools that read the build, which lies read-only at `SOURCE`.
+
+        They do not find its libraries, since they may themselves use one of the same name.
+        """
+        mounts = (Mount(Path(folder), folder) for folder in self.manifest.method.mounts)
+        return Sandbox(self.manifest.sandboxed, (Mount(self.tree, SOURCE), *mounts))
 
     def relative(self, path: str) -> str | None:
         """A path from the compiler or debugger as the project knows it; None if it is outside."""

@@ -37,7 +37,9 @@ def find_modules(tree: Path) -> Iterator[Module]:
                     if note and elf.get_section_by_name(_FLAGS):
                         is_program = elf.get_section_by_name(".interp") is not None
                         name = str(path.relative_to(tree))
-                        yield Module(name, note.data()[-20:].hex(), is_program, path.stat().st_size)
+                        has_lines = elf.get_section_by_name(_LINES) is not None
+                        size = path.stat().st_size
+                        yield Module(name, note.data()[-20:].hex(), is_program, size, has_lines)
                 except ELFError:
                     continue
 

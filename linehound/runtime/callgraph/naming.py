@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from linehound.errors import ToolError
 from linehound.runtime.build.built import SOURCE, Build
 from linehound.runtime.callgraph.facts import PRIVATE, Definition
-from linehound.runtime.native.toolchain import require_tool
+from linehound.runtime.native.tools import require_tool
 from linehound.targets import Function, Line
 
 # How far above its name a definition's return type, attributes and template head may start.
@@ -64,11 +64,10 @@ def _demangle(build: Build, symbols: list[str]) -> list[str]:
     if not symbols:
         return []
     tool = require_tool("c++filt")
-    sandbox = build.sandbox().with_environment({"LD_LIBRARY_PATH": ""})
     with tempfile.TemporaryFile() as listing:
         listing.write("\n".join(symbols).encode() + b"\n")
         listing.seek(0)
-        done = sandbox.run([tool, "--no-params"], cwd=SOURCE, timeout=None, stdin=listing)
+        done = build.sandbox().run([tool, "--no-params"], cwd=SOURCE, timeout=None, stdin=listing)
     if done.returncode:
         raise ToolError(f"c++filt failed: {done.stderr.decode(errors='replace').strip()}")
     return done.stdout.decode(errors="replace").splitlines()

@@ -61,8 +61,7 @@ def analyse(build: Build) -> tuple[list[Unit], list[str]]:
 class _Analyser:
     def __init__(self, build: Build) -> None:
         self._build, self._toolchain = build, toolchain.current()
-        # Clang must not load the project's build of a library that it uses itself, such as zlib.
-        self._sandbox = build.sandbox().with_environment({"LD_LIBRARY_PATH": ""})
+        self._sandbox = build.sandbox()
         # With no sandbox, a build that came from another node is not where it was made.
         self._made_at, self._lies_at = build.manifest.root, self._sandbox.path(SOURCE)
         self._relative = functools.cache(self._find_relative)
@@ -125,7 +124,8 @@ class _Analyser:
 
     def _run_clang(self, compiler: str, words: list[str], directory: str, output: Path) -> str:
         sandbox = self._sandbox.with_mounts(Mount(output, _OUTPUT, writable=True))
-        argv = [self._toolchain.clang + "++" * compiler.endswith("++"), *words, *_DRIVER_FLAGS]
+        clang = self._toolchain.clang
+        argv = [clang.cxx if "++" in compiler else clang.c, *words, *_DRIVER_FLAGS]
         argv += [word for flag in _FRONT_END_FLAGS for word in ("-Xclang", flag)]
         argv += ["-o", sandbox.path(f"{_OUTPUT}/unit.ll")]
         argv += ["-MD", "-MT", "unit", "-MF", sandbox.path(f"{_OUTPUT}/unit.d")]

@@ -14,6 +14,7 @@ from linehound.runtime.debug import expressions
 from linehound.runtime.debug.launch import STARTUP_SECONDS, debugger
 from linehound.runtime.debug.mi import CommandFailed, Conversation, Payload
 from linehound.runtime.debug.prologue import readable_from
+from linehound.runtime.execute.command import Command
 from linehound.targets import Line
 from linehound.tasks import MAX_QUERIES, Query
 
@@ -47,22 +48,20 @@ class _Watch:
 
 def observe(
     build: Build,
-    argv: Sequence[str],
+    command: Command,
     content: bytes,
     suffix: str,
     queries: Sequence[Query],
     seconds: float,
 ) -> tuple[tuple[Observation, ...], str]:
-    """An observation for each query, and how the run ended, in words.
-
-    `argv` starts with the program's path in the tree, and has `@@` where `--run` has it.
-    """
-    lines = LineMap.of(build, argv[0])
-    plans = [_plan(build, lines, argv[0], n, query) for n, query in enumerate(queries)]
+    """An observation for each query, and how the run ended, in words."""
+    program = build.find_program(command.program)
+    lines = LineMap.of(build, program)
+    plans = [_plan(build, lines, program, n, query) for n, query in enumerate(queries)]
     watches = [plan for plan in plans if isinstance(plan, _Watch)]
     ending, breakpoints = "not run, since no query could be used", {}
     if watches:
-        with debugger(build, argv, content, suffix) as gdb:
+        with debugger(build, command, content, suffix) as gdb:
             ending = _run(build, gdb, watches, seconds)
             breakpoints = gdb.breakpoints
     observations = (

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from linehound.errors import ToolError
 from linehound.runtime.build.built import SOURCE, Build
-from linehound.runtime.native import toolchain
+from linehound.runtime.native import clang
 from linehound.runtime.sandbox.bubblewrap import raise_if_killed, stop
 from linehound.targets import Line
 from linehound.verdicts import STACK_OVERFLOW, Failure, Frame
@@ -114,10 +114,8 @@ class Symbolizer:
     def _ask(self, module: str, offset: int) -> list[Frame]:
         if '"' in module or offset >= 1 << 64:
             return [Frame("??")]
-        # LLVM links zlib and libxml2, and must not load the project's own.
-        sandbox = self._build.sandbox().with_environment({"LD_LIBRARY_PATH": ""})
-        self._process = self._process or sandbox.start(
-            [toolchain.require_tool("llvm-symbolizer"), "--output-style=JSON"],
+        self._process = self._process or self._build.sandbox().start(
+            [clang.chosen().symbolizer, "--output-style=JSON"],
             cwd=SOURCE,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

@@ -14,8 +14,8 @@ from linehound.runtime.build.line_map import LineMap
 from linehound.runtime.execute import failures
 from linehound.runtime.execute.command import Command
 from linehound.runtime.execute.progress import Flags, ProgressReader
+from linehound.runtime.execute.stage import NOT_FUZZED, Stage
 from linehound.runtime.sandbox.supervisor import (
-    MEMORY_MB,
     STACK_BYTES,
     DidNotStart,
     Ended,
@@ -32,17 +32,6 @@ _STARTS = 12
 _SHOWN_BYTES = 1500
 _LISTED_FILES = 20
 _FILE_AND_LINE = re.compile(rb"(\.[A-Za-z+]{1,3})[:(]\d+")
-_SANITIZER_OPTIONS = (
-    "abort_on_error=1:symbolize=0:handle_abort=1:handle_sigill=1:handle_sigtrap=1:color=never:"
-    "detect_odr_violation=0:allocator_may_return_null=1:print_legend=0"
-)
-
-
-def sanitizer_environment(settings: Settings, more: str) -> dict[str, str]:
-    leaks = int("leak" in settings.sanitizers)
-    options = f"{_SANITIZER_OPTIONS}:max_allocation_size_mb={MEMORY_MB}:detect_leaks={leaks}:{more}"
-    undefined = f"print_stacktrace=1:report_error_type=1:abort_on_error=1:symbolize=0:{more}"
-    return {"ASAN_OPTIONS": options, "UBSAN_OPTIONS": undefined}
 
 
 class Runner:
@@ -55,7 +44,8 @@ class Runner:
         changed: Sequence[str],
     ) -> None:
         self._build, self._command, self._settings = build, command, settings
-        self._program = build.find_program(command.program)
+        self._stage = Stage(build, command, settings)
+        self._program = self._stage.program
         self._is_instrumented = self._program in build.programs
         self._lines = LineMap.of(build, self._program)
         self._progress = ProgressReader(version, self._lines)
@@ -108,7 +98,8 @@ class Runner:
                 break
         raise ToolError(
             f"{self._program} did not get as far as its own code: {fault.strip()[:500]}\n"
-            "`linehound doctor` tells whether this host can run sanitized programs."
+            "`linehound doctor` tells whether this host can run sanitized programs. If the "
+            "sanitizer dies as it starts: sysctl vm.mmap_rnd_bits=28"
         )
 
     def _started(self, supervisor: Supervisor) -> bool:
@@ -145,17 +136,13 @@ class Runner:
         self.why_not_forking = "it ends while its libraries load"
 
     def _start(self, fork: bool, stack_bytes: int) -> Supervisor:
-        sandbox = self._build.sandbox()
-
         def launch(work: str) -> tuple[Sequence[str], Mapping[str, str]]:
-            program = sandbox.path(f"{SOURCE}/{self._program}")
-            environment = sanitizer_environment(self._settings, f'log_path="{work}/log/report"')
-            # Keeps AFL++'s runtime, which is linked in, from touching signal handlers.
-            environment |= {"__AFL_DEFER_FORKSRV": "1", "TMPDIR": f"{work}/tmp"}
-            return self._command.argv(program, f"{work}/{self._input}"), environment
+            path = f"{work}/{self._input}"
+            variables = self._stage.variables(work, path, f'log_path="{work}/log/report"')
+            return self._stage.argv(path), variables | NOT_FUZZED
 
         supervisor = Supervisor(
-            sandbox,
+            self._stage.sandbox,
             launch,
             fork=fork,
             flags_size=self._lines.size,
@@ -167,7 +154,8 @@ class Runner:
 
     def _run_once(self, supervisor: Supervisor, content: bytes, timeout: float) -> Execution:
         workspace, flags = supervisor.workspace, self._flags(supervisor)
-        workspace.make_folders("scratch", "input", "log", "tmp")
+        workspace.show(self._stage.project, self._stage.shown)
+        workspace.make_folders("input", "log", "tmp")
         workspace.write(self._input, content)
         if self._command.reads_stdin:
             workspace.link("stdin", self._input)

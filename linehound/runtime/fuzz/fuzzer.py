@@ -11,11 +11,11 @@ import numpy as np
 
 from linehound import cache
 from linehound.errors import ToolError
-from linehound.runtime.build.built import SOURCE, Build
+from linehound.runtime.build.built import Build
 from linehound.runtime.build.line_map import LineMap
 from linehound.runtime.execute.command import Command
-from linehound.runtime.execute.runner import sanitizer_environment
-from linehound.runtime.native import toolchain
+from linehound.runtime.execute.stage import LOADER_VARIABLES, Stage
+from linehound.runtime.native import toolchain, tools
 from linehound.runtime.sandbox.bubblewrap import Mount
 from linehound.runtime.sandbox.supervisor import MEMORY_MB, Ended, Supervisor
 from linehound.settings import MAX_INPUT_BYTES, Settings
@@ -76,16 +76,16 @@ class Fuzzer:
         settings: Settings,
     ) -> None:
         self._task, self._settings, self._command = task, settings, command
-        self._afl = toolchain.require_tool("afl-fuzz")
-        program = build.find_program(command.program)
+        self._afl = tools.require_tool("afl-fuzz")
+        self._stage = Stage(build, command, settings)
+        program = self._stage.program
         if program not in build.programs:
             raise ToolError(
                 f"AFL++ cannot fuzz the script {program}. Name a built program in --run."
             )
-        sandbox = build.sandbox().with_mounts(Mount(_compiled_mutator(), "/mutator"))
-        self._program = sandbox.path(f"{SOURCE}/{program}")
+        sandbox = self._stage.sandbox.with_mounts(Mount(_compiled_mutator(), "/mutator"))
         self._mutator = sandbox.path("/mutator/mutator.so")
-        self._libraries = sandbox.environment.get("LD_LIBRARY_PATH")
+        self._may_load_plug_ins = not all(m.is_program for m in build.manifest.modules)
         self._words = subject.dictionary if task.dictionary else ()
         self._focus = b""
         if task.focus:
@@ -97,7 +97,8 @@ class Fuzzer:
 
         self._supervisor = Supervisor(sandbox, self._launch)
         workspace = self._supervisor.workspace
-        workspace.make_folders("scratch", "input", "seeds", "inbox", "words")
+        workspace.show(self._stage.project, self._stage.shown)
+        workspace.make_folders("input", "seeds", "inbox", "words")
         for number, seed in enumerate(seeds):
             workspace.write(f"seeds/{number:05}", seed)
         for number, word in enumerate(self._words):
@@ -176,16 +177,12 @@ class Fuzzer:
             options += ["-f", path]
         options += ["-x", f"{work}/words"] if self._words else []
         options += ["-c", "0"] if task.comparisons else []
+        variables = self._stage.variables(work, path, _QUICK_CRASHES)
         environment = {
+            "AFL_TARGET_ENV": " ".join(f'{n}="{variables.pop(n)}"' for n in LOADER_VARIABLES),
+            **variables,
             **_ENVIRONMENT,
-            **sanitizer_environment(self._settings, _QUICK_CRASHES),
-            # The project's libraries are for the program, and not for afl-fuzz itself.
-            "LD_LIBRARY_PATH": "",
-            **(
-                {"AFL_TARGET_ENV": f'LD_LIBRARY_PATH="{self._libraries}"'}
-                if self._libraries
-                else {}
-            ),
+            **({"LINEHOUND_PLUG_INS": "1"} if self._may_load_plug_ins else {}),
             "AFL_TMPDIR": f"{work}/input",
             "AFL_CUSTOM_MUTATOR_LIBRARY": self._mutator,
             "LINEHOUND_INBOX": f"{work}/inbox",
@@ -196,12 +193,12 @@ class Fuzzer:
             **({"LINEHOUND_FOCUS": f"{work}/focus"} if self._focus else {}),
         }
         # Nice, so that an Executor that has an input to judge gets the core.
-        start = [toolchain.require_tool("nice"), "-n5", *toolchain.fixed_addresses(), self._afl]
-        return [*start, *options, "--", *self._command.argv(self._program, path)], environment
+        start = [tools.require_tool("nice"), "-n5", *tools.fixed_addresses(), self._afl]
+        return [*start, *options, "--", *self._stage.argv(path)], environment
 
 
 def focus_records(version: Version, lines: LineMap, narrow: bool) -> bytes:
-    """The address ranges whose coverage counts, as native/afl_hooks.c reads them."""
+    """The address ranges whose coverage counts, as native/link/afl_hooks.c reads them."""
     distances = np.full(lines.size, -1)
     for function, distance in reversed(version.approaches):
         if not (narrow and distance):
@@ -215,7 +212,7 @@ def focus_records(version: Version, lines: LineMap, narrow: bool) -> bytes:
 
 
 def _compiled_mutator() -> Path:
-    sources, clang = Path(__file__).with_name("mutator"), toolchain.require_tool("clang")
+    sources, clang = Path(__file__).with_name("mutator"), toolchain.current().clang.c
     source = sources / "mutator.c"
 
     def make(folder: Path) -> None:

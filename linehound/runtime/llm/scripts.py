@@ -2,7 +2,7 @@
 
 import contextlib
 
-from linehound.runtime.native import toolchain
+from linehound.runtime.native import tools
 from linehound.runtime.sandbox.bubblewrap import Sandbox
 from linehound.runtime.sandbox.supervisor import Supervisor
 from linehound.runtime.sandbox.workspace import Overgrown
@@ -19,7 +19,7 @@ def run_script(source: str, sandboxed: bool) -> tuple[dict[str, bytes], str | No
 
     Raises `ConnectionError` if the sandbox is killed, which is no fault of the script.
     """
-    python = toolchain.require_tool("python3")
+    python = tools.require_tool("python3")
     supervisor = Supervisor(
         Sandbox(sandboxed),
         lambda work: ([python, "-s", "-S", "-B", f"{work}/generator.py"], {"PYTHONHASHSEED": "0"}),

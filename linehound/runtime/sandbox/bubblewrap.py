@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from linehound.errors import ToolError
-from linehound.runtime.native.toolchain import SYSTEM_PATH
+from linehound.runtime.native.tools import SYSTEM_PATH
 
 # The one writable place of a tested program: a tmpfs, so that its size is a limit on disk.
 WORK = "/work"
@@ -23,6 +24,8 @@ _EXIT_SECONDS = 2
 _SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 # The rest of /etc stays hidden: it may hold credentials.
 _SYSTEM_SETTINGS = ("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "passwd", "group")
+_DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
+_DEVICE_LINKS = ("fd", "stdin", "stdout", "stderr", "pts", "ptmx")
 _ENVIRONMENT = {"PATH": SYSTEM_PATH, "LANG": "C.UTF-8", "TZ": "UTC", "TERM": "dumb"}
 # No --new-session: `start` gives one, with no terminal. Process 1 has to stay in its process group,
 # since it outlives a bubblewrap that is killed while it starts.
@@ -65,6 +68,12 @@ class Sandbox:
                     return str(mount.host / Path(guest).relative_to(mount.guest))
         return guest
 
+    def mounted_in_work(self) -> list[str]:
+        """The mounts that lie inside the work folder, by their path from it."""
+        guests = (re.sub("^/tmp/", f"{WORK}/tmp/", mount.guest) for mount in self.mounts)
+        inside = (guest for guest in guests if self.enabled and guest.startswith(f"{WORK}/"))
+        return [guest.removeprefix(f"{WORK}/") for guest in inside]
+
     def start(
         self, argv: Sequence[str], *, cwd: str, as_init: bool = False, **popen: Any
     ) -> "subprocess.Popen[bytes]":
@@ -76,7 +85,10 @@ class Sandbox:
         environment = {**_ENVIRONMENT, "HOME": home, **self.environment}
         popen.setdefault("stdin", subprocess.DEVNULL)
         if self.enabled:
-            argv = [*self._bubblewrap(cwd, as_init), "--", *argv]
+            # Bubblewrap itself runs outside, and must not heed a variable such as LD_PRELOAD.
+            variables = (word for pair in environment.items() for word in ("--setenv", *pair))
+            argv = [*self._bubblewrap(cwd, as_init), *variables, "--", *argv]
+            environment = _ENVIRONMENT
         else:
             argv = ["setpriv", "--pdeathsig", "KILL", "--", *argv]
             popen["cwd"] = self.path(cwd)
@@ -103,11 +115,12 @@ class Sandbox:
 
     def _bubblewrap(self, cwd: str, as_init: bool) -> list[str]:
         words = [*_base_command(), *(["--as-pid-1"] if as_init else [])]
-        for mount in self.mounts:
-            words += ["--bind" if mount.writable else "--ro-bind", str(mount.host), mount.guest]
         if all(mount.guest != "/tmp" for mount in self.mounts):
-            words += ["--symlink", f"{WORK}/tmp", "/tmp"]
-        return [*words, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", cwd]
+            words += ["--symlink", f".{WORK}/tmp", "/tmp"]
+        # A folder comes before those inside it.
+        for mount in sorted(self.mounts, key=lambda mount: mount.guest.count("/")):
+            words += ["--bind" if mount.writable else "--ro-bind", str(mount.host), mount.guest]
+        return [*words, "--remount-ro", "/.dev", "--remount-ro", "/", "--chdir", cwd]
 
 
 def stop(process: "subprocess.Popen[bytes]") -> None:
@@ -138,7 +151,13 @@ def _base_command() -> tuple[str, ...]:
     bwrap = shutil.which("bwrap")
     if not bwrap:
         raise _no_sandbox("bubblewrap is not installed (apt-get install bubblewrap)")
-    words = [bwrap, *_ISOLATION, "--proc", "/proc", "--dev", "/dev"]
+    words = [bwrap, *_ISOLATION, "--proc", "/proc", "--dev", "/.dev"]
+    # Bubblewrap's own /dev has a folder shm, and ours must lead to where it is emptied.
+    for name in _DEVICES:
+        words += ["--dev-bind", f"/dev/{name}", f"/dev/{name}"]
+    for name in _DEVICE_LINKS:
+        words += ["--symlink", f"/.dev/{name}", f"/dev/{name}"]
+    words += ["--symlink", f"{WORK}/tmp", "/dev/shm"]
     for folder in _SYSTEM_FOLDERS:
         if os.path.islink(folder):
             words += ["--symlink", os.readlink(folder), folder]

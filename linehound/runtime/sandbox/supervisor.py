@@ -56,7 +56,7 @@ class Supervisor:
         stack_bytes: int = STACK_BYTES,
     ) -> None:
         with contextlib.ExitStack() as stack:
-            sandbox = sandbox.with_mounts(Mount(toolchain.current().folder, toolchain.GUEST))
+            sandbox = with_toolchain(sandbox)
             if not sandbox.enabled:
                 folder = stack.enter_context(temporary_folder())
                 sandbox = sandbox.with_mounts(Mount(folder, WORK, writable=True))
@@ -84,7 +84,7 @@ class Supervisor:
                 )
             stack.callback(stop, process)
             self.threads, folder_descriptor = self._greeting()
-            self.workspace = Workspace(folder_descriptor)
+            self.workspace = Workspace(folder_descriptor, sandbox.mounted_in_work())
             stack.callback(self.workspace.close)
             self._cleanup = stack.pop_all()
 
@@ -134,6 +134,12 @@ class Supervisor:
                 return threads[0], descriptors[0]
         said = _content(self._stderr)[:2000].decode(errors="replace").strip()
         raise DidNotStart(f"The sandbox did not start: {said or 'it gave no reason'}")
+
+
+def with_toolchain(sandbox: Sandbox) -> Sandbox:
+    if any(mount.guest == toolchain.GUEST for mount in sandbox.mounts):
+        return sandbox
+    return sandbox.with_mounts(Mount(toolchain.current().folder, toolchain.GUEST))
 
 
 def _memory_file(stack: contextlib.ExitStack) -> int:

@@ -6,7 +6,8 @@ Untrusted code writes there, so no link is ever followed and only regular files 
 import contextlib
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import PurePosixPath
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 # Deeper trees, and more files than this, are the work of a runaway program.
@@ -14,6 +15,10 @@ _MAX_DEPTH = 40
 _MAX_ENTRIES = 20_000
 # Sparse files and hard links can add up to more than the folder has room for.
 _MAX_BYTES = 256 << 20
+# Where a run starts.
+SCRATCH = "scratch"
+# The time of change that it is given, so that any change shows.
+_UNTOUCHED = 1
 
 
 class Overgrown(OSError):
@@ -21,15 +26,39 @@ class Overgrown(OSError):
 
 
 class Workspace:
-    def __init__(self, descriptor: int) -> None:
+    def __init__(self, descriptor: int, mounted: Iterable[str] = ()) -> None:
         self._root = descriptor
+        self._mounted = frozenset(mounted)
+        self._around_mounts = {
+            str(up) for path in self._mounted for up in PurePosixPath(path).parents
+        }
+        # The folder that `show` was given, and the inode of each link to it that is still in place.
+        self._project = ""
+        self._links: dict[str, int] = {}
 
     def close(self) -> None:
         os.close(self._root)
 
     def make_folders(self, *names: str) -> None:
         for name in names:
-            os.mkdir(name, dir_fd=self._root)
+            if name not in self._around_mounts:
+                os.mkdir(name, dir_fd=self._root)
+
+    def show(self, project: str, names: Collection[str]) -> None:
+        """Have links to `names` of the sandbox's folder `project` in the scratch folder.
+
+        They outlast `drain`, so a run that writes nothing there costs nothing.
+        """
+        self._project = project
+        if self._is_scratch_untouched():
+            return
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(SCRATCH, dir_fd=self._root)
+        with self._open(SCRATCH) as scratch:
+            for name in set(names) - self._links.keys():
+                os.symlink(f"{project}/{name}", name, dir_fd=scratch)
+                self._links[name] = os.lstat(name, dir_fd=scratch).st_ino
+            os.utime(scratch, ns=(_UNTOUCHED, _UNTOUCHED))
 
     def link(self, name: str, target: str) -> None:
         os.symlink(target, name, dir_fd=self._root)
@@ -62,11 +91,61 @@ class Workspace:
         """Remove everything, and yield each file with its content or each link with its target."""
         os.fchmod(self._root, stat.S_IRWXU)
         room = _MAX_BYTES
-        for count, (path, content) in enumerate(_drain(self._root, "", 0)):
+        for count, (path, content) in enumerate(self._drain(self._root, "", 0)):
             room -= len(content)
             if count > _MAX_ENTRIES or room < 0:
                 raise Overgrown
             yield path, content
+
+    def _is_scratch_untouched(self) -> bool:
+        try:
+            details = os.lstat(SCRATCH, dir_fd=self._root)
+        except FileNotFoundError:
+            return False
+        is_as_made = (
+            stat.S_ISDIR(details.st_mode) and details.st_mode & stat.S_IRWXU == stat.S_IRWXU
+        )
+        return is_as_made and details.st_mtime_ns == _UNTOUCHED
+
+    def _drain(self, folder: int, prefix: str, depth: int) -> Iterator[tuple[str, bytes]]:
+        if depth > _MAX_DEPTH:
+            raise Overgrown
+        entries = list(os.scandir(folder))
+        if not depth:
+            if self._is_scratch_untouched():
+                entries = [entry for entry in entries if entry.name != SCRATCH]
+            elif not any(e.name == SCRATCH and e.is_dir(follow_symlinks=False) for e in entries):
+                self._links = {}
+        elif prefix == f"{SCRATCH}/":
+            self._links = {
+                e.name: e.inode()
+                for e in entries
+                if self._links.get(e.name) == e.inode() and e.is_symlink()
+            }
+            entries = [entry for entry in entries if entry.name not in self._links]
+        for entry in entries:
+            path = prefix + entry.name
+            if path in self._mounted:
+                continue
+            if entry.is_symlink():
+                target = os.readlink(entry.name, dir_fd=folder)
+                if not (self._project and target.startswith(f"{self._project}/")):
+                    yield path, os.fsencode(target)
+                os.unlink(entry.name, dir_fd=folder)
+                continue
+            # Safe: it is no link, and no process is left that could make it one.
+            os.chmod(entry.name, stat.S_IRWXU, dir_fd=folder)
+            if entry.is_dir():
+                child = os.open(entry.name, _FOLDER, dir_fd=folder)
+                try:
+                    yield from self._drain(child, f"{path}/", depth + 1)
+                finally:
+                    os.close(child)
+                if path not in self._around_mounts and not (path == SCRATCH and self._links):
+                    os.rmdir(entry.name, dir_fd=folder)
+            else:
+                yield path, (entry.is_file() and _read(folder, entry.name)) or b""
+                os.unlink(entry.name, dir_fd=folder)
 
     @contextlib.contextmanager
     def _open(self, folder: str) -> Iterator[int]:
@@ -85,26 +164,3 @@ def _read(parent: int, name: str) -> bytes | None:
         return os.read(descriptor, details.st_size) if stat.S_ISREG(details.st_mode) else None
     finally:
         os.close(descriptor)
-
-
-def _drain(folder: int, prefix: str, depth: int) -> Iterator[tuple[str, bytes]]:
-    if depth > _MAX_DEPTH:
-        raise Overgrown
-    for entry in list(os.scandir(folder)):
-        path = prefix + entry.name
-        if entry.is_symlink():
-            yield path, os.fsencode(os.readlink(entry.name, dir_fd=folder))
-            os.unlink(entry.name, dir_fd=folder)
-            continue
-        # Safe: it is no link, and no process is left that could make it one.
-        os.chmod(entry.name, stat.S_IRWXU, dir_fd=folder)
-        if entry.is_dir():
-            child = os.open(entry.name, _FOLDER, dir_fd=folder)
-            try:
-                yield from _drain(child, f"{path}/", depth + 1)
-            finally:
-                os.close(child)
-            os.rmdir(entry.name, dir_fd=folder)
-        else:
-            yield path, (entry.is_file() and _read(folder, entry.name)) or b""
-            os.unlink(entry.name, dir_fd=folder)

@@ -18,6 +18,7 @@ from linehound.targets import FileChange
 _UNITS = (".c", ".cc", ".cpp", ".cxx", ".c++")
 _HEADERS = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp", ".tcc", ".tpp", ".def")
 SOURCE_SUFFIXES = frozenset((*_UNITS, *_HEADERS, ".y", ".l", ".yy", ".ll"))
+_MAX_TAGS = 20
 _COMPILED = (b"\x7fELF", b"!<arch>\n")
 _SUBMODULE, _SYMLINK, _EXECUTABLE, _ABSENT = "160000", "120000", "100755", "000000"
 _EMPTY_TREE_INPUT = ("hash-object", "-t", "tree", os.devnull)
@@ -143,6 +144,13 @@ class Repository:
             *("--format=%B", f"{before}..{after}"),
         )
         return log.decode(errors="replace").strip()
+
+    def tags(self, revision: str) -> list[str]:
+        """The latest tags in the revision's history, the one that `git describe` gives first."""
+        listing = ("for-each-ref", f"--merged={revision}", "--sort=-creatordate", "refs/tags")
+        latest = self._text(*listing, f"--count={_MAX_TAGS}", "--format=%(refname:strip=2)").split()
+        nearest = latest and [self._text("describe", "--tags", "--abbrev=0", revision)]
+        return list(dict.fromkeys([*nearest, *latest]))
 
     def tree(self, revision: str) -> Tree:
         files: dict[str, Entry] = {}

@@ -1,3 +1,4 @@
+import shlex
 import time
 import uuid
 
@@ -8,7 +9,8 @@ from ray_runs import running_with, sandbox_killed
 from linehound.errors import ToolError
 from linehound.runtime import debug
 from linehound.runtime.debug import launch
-from linehound.runtime.native import toolchain
+from linehound.runtime.execute.command import Command
+from linehound.runtime.native import toolchain, tools
 from linehound.runtime.sandbox import bubblewrap
 from linehound.runtime.sandbox.bubblewrap import SandboxLost
 from linehound.tasks import Query
@@ -99,8 +101,8 @@ int main(int argc, char **argv) {
 MAKEFILE = f"""\
 all:
 \t$(CC) -shared -fPIC -Wl,-soname,libz.so.1 -o libz.so.1 lib/depth.c
-\t{toolchain.find_tool("clang")} -O2 -g -gdwarf-4 -c optimised.c
-\t{toolchain.find_tool("clang")} -o without-ptrace without_ptrace.c
+\t{tools.find_tool("clang")} -O2 -g -gdwarf-4 -c optimised.c
+\t{tools.find_tool("clang")} -o without-ptrace without_ptrace.c
 \t$(CC) -o prog main.c optimised.o libz.so.1
 \t$(CXX) -o shapes shapes.cpp
 """
@@ -137,7 +139,14 @@ LOOP, END = at("total += text[i]"), at("return 10")
 
 
 def observe(build, content, *queries, argv=("prog", "@@"), seconds=30):
-    return debug.observe(build, argv, content, ".txt", [Query(*each) for each in queries], seconds)
+    return debug.observe(
+        build,
+        Command.parse(shlex.join(argv).replace("'<'", "<")),
+        content,
+        ".txt",
+        [Query(*each) for each in queries],
+        seconds,
+    )
 
 
 def test_a_loop_gives_a_value_for_each_hit(either_build):

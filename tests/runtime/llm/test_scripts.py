@@ -5,7 +5,7 @@ from ray_runs import sandbox_killed
 
 from linehound.runtime.llm import scripts
 from linehound.runtime.llm.scripts import MAX_SCRIPT_INPUTS, run_script
-from linehound.runtime.native import toolchain
+from linehound.runtime.native import tools
 from linehound.settings import MAX_INPUT_BYTES
 
 
@@ -40,7 +40,7 @@ def test_a_script_that_does_not_end_is_stopped(monkeypatch):
 
 
 def test_a_killed_sandbox_is_not_the_scripts_fault():
-    with sandbox_killed(toolchain.require_tool("python3")), pytest.raises(ConnectionError):
+    with sandbox_killed(tools.require_tool("python3")), pytest.raises(ConnectionError):
         run_script("import time; time.sleep(60)", True)
 
 

@@ -1,5 +1,5 @@
 /* Gives AFL++ what its runtime does not take from clang's own instrumentation: compared strings,
-   and a focus on the code under test (see focus_records in afl/fuzzer.py). */
+   and a focus on the code under test (see focus_records in fuzz/fuzzer.py). */
 #include "protocol.h"
 #include "build_id.h"
 #include <dlfcn.h>
@@ -40,14 +40,33 @@ void afl_trace_pc_guard_init(uint32_t *start, uint32_t *stop);
 struct focus { unsigned char build_id[20]; uint32_t holds_target; uint64_t begin, end; };
 struct block { uintptr_t address, starts_function; };
 
-enum { MOST_TARGET_FUNCTIONS = 64, VALUE_SLOTS = 8192 };
+enum { MOST_TARGET_FUNCTIONS = 64, VALUE_SLOTS = 8192, PLUG_IN_SLOTS = 16384 };
 static struct { uintptr_t begin, end; } targets[MOST_TARGET_FUNCTIONS];
 static int target_count;
-static uint32_t *module_guards, value_slots[VALUE_SLOTS];
+static uint32_t *module_guards, value_slots[VALUE_SLOTS], plug_in_slots[PLUG_IN_SLOTS];
+static int has_started;
 
 void __sanitizer_cov_trace_pc_guard_init(uint32_t *start, uint32_t *stop) {
+    if (start == stop || *start)
+        return;
     module_guards = start;
-    afl_trace_pc_guard_init(start, stop);
+    if (!has_started) {
+        afl_trace_pc_guard_init(start, stop);
+        return;
+    }
+    /* A plug-in. AFL++'s map cannot grow once it runs, so these share slots that were set aside.
+       A module's size gives it the same ones whatever was loaded before it. */
+    for (uint32_t *guard = start; guard < stop; guard++)
+        *guard = plug_in_slots[((stop - start) * 2654435761u + (guard - start)) % PLUG_IN_SLOTS];
+}
+
+/* Just before AFL++'s fork server, whose constructor has no priority. */
+__attribute__((constructor(101))) static void set_slots_aside(void) {
+    if (getenv("LINEHOUND_PLUG_INS"))
+        afl_trace_pc_guard_init(plug_in_slots, plug_in_slots + PLUG_IN_SLOTS);
+    if (getenv("LINEHOUND_FOCUS"))
+        afl_trace_pc_guard_init(value_slots, value_slots + VALUE_SLOTS);
+    has_started = 1;
 }
 
 /* Follows the call above for each module. Edges outside the focus all count as slot 0. */
@@ -81,7 +100,6 @@ void __sanitizer_cov_pcs_init(const struct block *blocks, const struct block *en
             module_guards[block - blocks] = 0;
     }
     munmap((void *)records, file.st_size);
-    afl_trace_pc_guard_init(value_slots, value_slots + VALUE_SLOTS);
 }
 
 /* In a target function, each new order of magnitude of a comparison's gap counts as coverage.

@@ -1,0 +1,107 @@
+"""The sandbox in which a build runs, with our shims for its compilers (native/shims)."""
+
+import os
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from linehound.errors import BuildError
+from linehound.folders import temporary_folder
+from linehound.runtime.build.build_log import STEP
+from linehound.runtime.build.built import SOURCE, Method
+from linehound.runtime.build.records import RECORDS
+from linehound.runtime.native import toolchain, tools
+from linehound.runtime.sandbox.bubblewrap import Mount, Sandbox, was_killed
+
+BUILD_SECONDS = 2 * 3600
+_PACKAGE_FOLDERS = ("lib", "lib64", "lib/x86_64-linux-gnu", "share")
+
+
+@dataclass(frozen=True)
+class Workshop:
+    method: Method
+    sandboxed: bool
+    log: Path
+    ccache: Path | None = None
+    # By the monotonic clock.
+    deadline: float | None = None
+
+    def run(self, command: str, folder: Path) -> bool:
+        """Whether the shell command succeeds in the subfolder "tree" of `folder`."""
+        (folder / RECORDS).mkdir(exist_ok=True)
+        # By this the shim tells the project's sources from a probe that the command writes.
+        started = folder / RECORDS / "started"
+        started.unlink(missing_ok=True)
+        started.touch(exist_ok=False)
+        os.utime(started, (time.time(),) * 2)
+        seconds = self.deadline - time.monotonic() if self.deadline else BUILD_SECONDS
+        with temporary_folder(inside=folder) as temporary, self.log.open("ab") as output:
+            output.write(f"{STEP}{command}\n".encode())
+            output.flush()
+            try:
+                done = self._sandbox(folder, temporary).run(
+                    [*tools.fixed_addresses(), "sh", "-c", command],
+                    cwd=f"{SOURCE}/{self.method.prefix}",
+                    timeout=seconds,
+                    stdout=output,
+                    stderr=output,
+                )
+            except subprocess.TimeoutExpired:
+                raise BuildError(f"The build ran out of time. Its log: {self.log}") from None
+        if was_killed(done.returncode):
+            # What it had made by then must not be cached as the build.
+            raise BuildError(
+                f"The build was killed, perhaps for want of memory. Its log: {self.log}"
+            )
+        return done.returncode == 0
+
+    def _sandbox(self, folder: Path, temporary: Path) -> Sandbox:
+        ours, method = toolchain.current(), self.method
+        sandbox = Sandbox(
+            self.sandboxed,
+            (
+                Mount(folder / "tree", SOURCE, writable=True),
+                Mount(folder / RECORDS, "/records", writable=True),
+                Mount(temporary, "/tmp", writable=True),
+                *([Mount(self.ccache, "/ccache", writable=True)] if self.ccache else []),
+                Mount(ours.folder, toolchain.GUEST),
+                *(Mount(shim, str(real)) for real, shim in ours.absolute_compilers().items()),
+                *(Mount(Path(prefix), prefix) for prefix in method.mounts),
+            ),
+        )
+        shims = sandbox.path(toolchain.GUEST)
+        path = (f"{shims}/bin", *(f"{prefix}/bin" for prefix in method.mounts), tools.SYSTEM_PATH)
+        return sandbox.with_environment(
+            {
+                "PATH": ":".join(path),
+                "TMPDIR": sandbox.path("/tmp"),
+                "CC": "cc",
+                "CXX": "c++",
+                "MAKEFLAGS": f"-j{len(os.sched_getaffinity(0))}",
+                # Build tools leak, and one that is instrumented must still do its job.
+                "ASAN_OPTIONS": "detect_leaks=0:detect_odr_violation=0",
+                "__AFL_DEFER_FORKSRV": "1",
+                "SOURCE_DATE_EPOCH": "946684800",
+                "LIB_FUZZING_ENGINE": "-fsanitize=fuzzer",
+                "LINEHOUND_TOOLCHAIN": shims,
+                "LINEHOUND_SANITIZERS": method.sanitizers,
+                "LINEHOUND_LEVEL": method.recipe.usual_level if method.optimised else "",
+                "LINEHOUND_PREFIXES": ":".join(method.mounts),
+                "LINEHOUND_RECORDS": sandbox.path("/records"),
+                "LINEHOUND_CCACHE": (self.ccache and tools.find_tool("ccache")) or "",
+                "CCACHE_DIR": sandbox.path("/ccache"),
+                "CCACHE_MAXSIZE": "1G",
+                "CCACHE_SLOPPINESS": "include_file_mtime,include_file_ctime,time_macros",
+                **_search_paths(method.mounts),
+            }
+        )
+
+
+def _search_paths(prefixes: tuple[str, ...]) -> dict[str, str]:
+    paths = {
+        "CMAKE_PREFIX_PATH": prefixes,
+        "PKG_CONFIG_PATH": [f"{p}/{name}/pkgconfig" for p in prefixes for name in _PACKAGE_FOLDERS],
+        "ACLOCAL_PATH": [f"{prefix}/share/aclocal" for prefix in prefixes],
+    }
+    return {name: ":".join(folders) for name, folders in paths.items() if folders}

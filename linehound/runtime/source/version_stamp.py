@@ -1,0 +1,59 @@
+"""A small repository for a build to ask for its version, which is the same on both sides.
+
+It has the project's tags on commits of its own, and the list of the tree's files. The project's
+real history would give each side another version, and its settings can hold a token.
+"""
+
+import os
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from linehound.errors import ToolError
+from linehound.folders import remove_tree
+from linehound.runtime.source.git import Tree
+
+_NAME, _EMAIL, _DATE = "linehound", "build@example.invalid", "946684800 +0000"
+_SHA256_DIGITS = 64
+
+
+def write_version_stamp(folder: Path, tree: Tree, tags: Sequence[str]) -> None:
+    """`tags` has the nearest first. Whatever a build has left as `folder`/.git is replaced."""
+    store = folder / ".git"
+    if store.is_symlink() or store.is_file():
+        store.unlink()
+    remove_tree(store)
+    environment = {
+        "PATH": os.environ.get("PATH", os.defpath),
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_DIR": ".git",
+    }
+    for who in ("AUTHOR", "COMMITTER"):
+        environment |= {f"GIT_{who}_NAME": _NAME, f"GIT_{who}_EMAIL": _EMAIL}
+        environment[f"GIT_{who}_DATE"] = _DATE
+
+    def git(*arguments: str, given: str = "") -> str:
+        command = ("git", "-c", "core.fsync=none", *arguments)
+        done = subprocess.run(
+            command, cwd=folder, env=environment, input=os.fsencode(given), capture_output=True
+        )
+        if done.returncode:
+            raise ToolError(f"git: {done.stderr.decode(errors='replace').strip()}")
+        return done.stdout.decode().strip()
+
+    hashes = "sha256" if len(tree.revision) == _SHA256_DIGITS else "sha1"
+    git("init", "--quiet", "--template=", "--initial-branch=main", f"--object-format={hashes}")
+    git("fast-import", "--quiet", given="".join(map(_commit, reversed(tags or [""]))))
+    index = "".join(f"{entry.mode} {entry.blob}\t{path}\0" for path, entry in tree.files.items())
+    git("update-index", "-z", "--index-info", given=index)
+    # The commit keeps its name, yet holds the files, so that none is taken for a local edit.
+    parents = ["-p", "HEAD^"] if len(tags) > 1 else []
+    whole = git("commit-tree", *parents, git("write-tree", "--missing-ok"))
+    git("replace", "HEAD", whole)
+
+
+def _commit(tag: str) -> str:
+    who = f"{_NAME} <{_EMAIL}> {_DATE}"
+    commit = f"commit refs/heads/main\nmark :1\ncommitter {who}\ndata 0\n"
+    return commit + (f"tag {tag}\nfrom :1\ntagger {who}\ndata 0\n" if tag else "")
