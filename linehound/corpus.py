@@ -1,4 +1,4 @@
-"""The inputs of a search: which wait to be judged, which came closest, and what they showed."""
+"""The inputs of a search: which wait to be run, which came closest, and what they showed."""
 
 import bisect
 import itertools
@@ -11,6 +11,8 @@ from linehound.verdicts import SCORE, Trial
 
 # Only so many of the fuzzer's trials stay in memory, besides those that made progress.
 CLOSEST = 64
+# How the label of a fuzzer's crash begins.
+CRASHES = "crashes/"
 
 Closeness = tuple[int, int, int, float]
 
@@ -38,12 +40,14 @@ def closeness(trial: Trial) -> Closeness:
 class Corpus:
     inputs: dict[str, InputInfo] = field(default_factory=dict)
     trials: dict[str, Trial] = field(default_factory=dict)
-    judged: int = 0
+    trial_count: int = 0
     # Ordered sets. A model's input or a crash never waits behind seeds or the fuzzer's queue.
     urgent: dict[str, None] = field(default_factory=dict)
     routine: dict[str, None] = field(default_factory=dict)
     in_flight: set[str] = field(default_factory=set)
     seeds: list[str] = field(default_factory=list)
+    # An ordered set of the inputs that crashed in a fuzzer.
+    crashes: dict[str, None] = field(default_factory=dict)
 
     # Best first.
     closest: list[str] = field(default_factory=list)
@@ -58,6 +62,11 @@ class Corpus:
     covering: dict[str, Trial] = field(default_factory=dict)
 
     @property
+    def judged(self) -> int:
+        """The public name of `trial_count`."""
+        return self.trial_count
+
+    @property
     def backlog(self) -> int:
         return len(self.urgent) + len(self.routine)
 
@@ -69,6 +78,8 @@ class Corpus:
         return tuple(itertools.islice(queue, count))
 
     def add(self, added: InputAdded) -> None:
+        if added.label.startswith(CRASHES):
+            self.crashes[added.id] = None
         if added.id not in self.inputs:
             label = "" if added.origin == "fuzzer" else added.label
             self.inputs[added.id] = InputInfo(
@@ -88,14 +99,14 @@ class Corpus:
             self.in_flight.add(input_id)
 
     def put_back(self, input_ids: tuple[str, ...]) -> None:
-        """What a task did not get to is judged by a later one."""
+        """What a task did not get to is run by a later one."""
         for input_id in filter(self.in_flight.__contains__, input_ids):
             self.in_flight.remove(input_id)
             self.enqueue(input_id, self.inputs[input_id].origin in ("model", "script"))
 
     def record(self, trial: Trial) -> bool:
         """Returns whether the trial made progress."""
-        self.judged += 1
+        self.trial_count += 1
         self.in_flight.discard(trial.input)
         self.trials[trial.input] = trial
         lines = {
@@ -103,7 +114,7 @@ class Corpus:
             for side, run in trial.sides.items()
             for line in (*run.nearby, *run.reached)
         }
-        approach = closeness(trial)[-1]
+        approach = max(run.approach for run in trial.sides.values())
         # Until a target function has run, coming clearly closer is the only progress there is.
         progress = not self.lines_run.issuperset(lines) or (
             not self.lines_run and approach > self.best_approach * 1.05

@@ -94,19 +94,19 @@ def status_of(state: State) -> Status:
         seconds=state.seconds,
         budget=state.settings.budget,
         outcome=max(outcomes, key=SCORE.__getitem__, default="none"),
-        trials=corpus.judged,
+        trials=corpus.trial_count,
         executions=usage.executions,
         calls=usage.calls,
         cost=usage.cost if usage.cost_is_known else None,
         reached=len(corpus.witnesses),
         executable=len(state.subject.executable_targets()),
-        doing="finishing" if state.stopped else ", ".join(sorted(+state.busy)),
+        doing="finishing" if state.lifecycle.stopped else ", ".join(sorted(+state.work.busy)),
     )
 
 
 def summarise(state: State) -> Summary:
     findings = [
-        Finding(trial.finding, signature, trial, state.opinions.get(signature))
+        Finding(trial.finding, signature, trial, state.assessments.opinions.get(signature))
         for signature, trial in state.corpus.findings.items()
         if trial.finding
     ]
@@ -121,7 +121,7 @@ def summarise(state: State) -> Summary:
     telling = [finding.trial for finding in findings if finding.trial.differences]
     best = max([*telling, *cover], key=lambda t: (SCORE[t.outcome], t.is_clean_bug), default=None)
 
-    error = state.finished.error if state.finished else None
+    error = state.lifecycle.finished.error if state.lifecycle.finished else None
     outcome: Outcome | Literal["error"] = "none" if state.subject.sides else "nothing-to-test"
     if best or error:
         outcome = best.outcome if best else "error"
@@ -187,8 +187,8 @@ def _exit_status(state: State, findings: list[Finding], best: Trial | None) -> i
     intents = {finding.opinion.intent for finding in findings if finding.opinion}
     if any(finding.kind == "regression" for finding in findings) or settings.fail_on in intents:
         return EXIT_REGRESSION
-    if state.finished and state.finished.error_status:
-        return state.finished.error_status
+    if state.lifecycle.finished and state.lifecycle.finished.error_status:
+        return state.lifecycle.finished.error_status
     if settings.require and SCORE[best.outcome if best else "none"] < SCORE[settings.require]:
         return EXIT_LEVEL_NOT_MET
     return 0

@@ -47,12 +47,12 @@ def attachments(task: Task, journal: Journal, *, is_new_worker: bool) -> dict[st
                 "known_lines": tuple(state.corpus.witnesses),
             }
         case Fuzz():
-            lane = state.lanes[task.lane]
+            lane = state.fuzzers.lanes[task.lane]
             return {
                 "inputs": inputs(*lane.seeds, *lane.finds) if is_new_worker else inputs(*task.seeds)
             }
         case RunScript():
-            script = state.scripts[task.script]
+            script = state.conversation.scripts[task.script]
             return {"script": script.source, "command": script.command}
         case Minimise() | Assess():
             trial = state.corpus.trials.get(task.input) or state.corpus.covering[task.input]
@@ -69,13 +69,19 @@ def attachments(task: Task, journal: Journal, *, is_new_worker: bool) -> dict[st
 def _briefing(task: Generate, journal: Journal) -> Briefing:
     state = journal.state
     answers = {
-        q: answer for attempt in state.attempts.values() for q, answer in attempt.answers.items()
+        q: answer
+        for attempt in state.conversation.attempts.values()
+        for q, answer in attempt.answers.items()
     }
     return Briefing(
         seed=next(iter(_shown(journal, task.seed or "")), None),
         examples=_shown(journal, *task.examples),
-        history=tuple(_past(state.attempts[number], journal) for number in task.history),
-        observations=tuple(filter(None, (state.attempts[n].observed for n in task.observations))),
+        history=tuple(
+            _past(state.conversation.attempts[number], journal) for number in task.history
+        ),
+        observations=tuple(
+            filter(None, (state.conversation.attempts[n].observed for n in task.observations))
+        ),
         answers=dict(list(answers.items())[-_ANSWERS:]),
         unreached=tuple(
             line
@@ -95,11 +101,11 @@ def _past(attempt: Attempt, journal: Journal) -> PastAttempt:
     shown = [i for family in families.values() for i in family[:_SHOWN_OF_A_SCRIPT]][
         :_SHOWN_OF_AN_ATTEMPT
     ]
-    errors = (state.script_errors.get(script) for script in attempt.scripts)
+    errors = (state.conversation.script_errors.get(script) for script in attempt.scripts)
     return PastAttempt(
         reasoning=prose(attempt.reply)[:_REASONING_CHARACTERS],
         problems=tuple(filter(None, (attempt.problem, *attempt.refusals, *errors))),
-        scripts=tuple(state.scripts[script].source for script in attempt.scripts),
+        scripts=tuple(state.conversation.scripts[script].source for script in attempt.scripts),
         inputs=_shown(journal, *shown),
         others=tuple(corpus.trials[i].outcome for i in ranked if i not in shown),
     )
@@ -115,7 +121,7 @@ def _shown(journal: Journal, *input_ids: str) -> tuple[Shown, ...]:
             origin=info.origin,
             label=info.label,
             command=info.command,
-            script=state.scripts[info.script].source if info.script else None,
+            script=state.conversation.scripts[info.script].source if info.script else None,
         )
         for input_id in input_ids
         if input_id in state.corpus.trials

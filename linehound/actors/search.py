@@ -10,6 +10,7 @@ from linehound.actors.dispatcher import Dispatcher
 from linehound.actors.journal import Journal
 from linehound.actors.messages import Launch, Result
 from linehound.actors.pool import Pool
+from linehound.corpus import CRASHES
 from linehound.errors import LinehoundError, ModelError, ToolError, UsageError
 from linehound.policies import load_policy
 from linehound.policies.base import goal_met
@@ -52,7 +53,7 @@ class Search:
         settings = self.state.settings
         allowed = {"mutator": self._launch.can_fuzz, "generator": settings.has_model}
         slots = {role: count for role, count in slots.items() if allowed.get(role, True)}
-        if slots != self.state.slots:
+        if slots != self.state.work.slots:
             self._journal.record(events.SlotsChanged(slots=slots))
             self._news.set()
 
@@ -61,7 +62,7 @@ class Search:
         try:
             await self._get_ready()
             self._journal.start_clock()
-            for task_id, task in self.state.running.items():
+            for task_id, task in self.state.work.running.items():
                 self._start(task_id, task)
             flushed = time.monotonic()
             while not self._error and time.monotonic() < self._end_at and self._consult():
@@ -83,7 +84,7 @@ class Search:
 
     async def _get_ready(self) -> None:
         """Loading a model and fetching the builds are no part of the budget, and may fail."""
-        roles = [role for role in self.state.slots if role in ("executor", *MODEL_ROLES)]
+        roles = [role for role in self.state.work.slots if role in ("executor", *MODEL_ROLES)]
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(
                 None if self._launch.deadline is None else self._stop_at - time.monotonic()
@@ -95,8 +96,8 @@ class Search:
         """Carry out decisions until one is to wait. False when the search has ended."""
         state = self.state
         for _ in range(_MAX_DECISIONS_AT_ONCE):
-            is_closing = state.stopped is not None
-            if is_closing and not state.busy["mutator"]:
+            is_closing = state.lifecycle.stopped is not None
+            if is_closing and not state.work.busy["mutator"]:
                 self._dispatcher.stop_fuzzers()
             limit = None if is_closing else self._limit()
             try:
@@ -125,14 +126,14 @@ class Search:
         match decision:
             case Dispatch(task=task) if task.role in MODEL_ROLES and self.state.calls_left < 1:
                 raise ValueError("it asked for a model call with state.calls_left at 0")
-            case Cancel(task_id=task_id) if task_id not in self.state.running:
+            case Cancel(task_id=task_id) if task_id not in self.state.work.running:
                 raise ValueError(f"it cancelled task {task_id}, which is not running")
             case Dispatch() | Cancel() | Wait() | Stop():
                 return
         raise TypeError(f"{decision!r} is no decision")
 
     def _carry_out(self, decision: Decision, by_policy: bool) -> None:
-        task_id = self.state.next_task_id if isinstance(decision, Dispatch) else None
+        task_id = self.state.work.next_task_id if isinstance(decision, Dispatch) else None
         self._journal.record(
             events.Decided(
                 decision=decision, by="policy" if by_policy else "controller", task_id=task_id
@@ -188,15 +189,19 @@ class Search:
 
     def _finish(self) -> None:
         state = self.state
-        was_answered = any(a.finished and a.problem != CANCELLED for a in state.attempts.values())
-        is_unanswered = state.attempts and not was_answered and not state.model_spent
+        was_answered = any(
+            a.finished and a.problem != CANCELLED for a in state.conversation.attempts.values()
+        )
+        is_unanswered = (
+            state.conversation.attempts and not was_answered and not state.usage.model_spent
+        )
         if not self._error and is_unanswered and not goal_met(state):
             self._error = (
                 f"{state.settings.model} gave no reply before the search ended. Check that it "
                 "can be reached, or give it a longer --budget.",
                 ModelError.exit_status,
             )
-        if not self._error and not state.corpus.judged and time.monotonic() >= self._stop_at:
+        if not self._error and not state.corpus.trial_count and time.monotonic() >= self._stop_at:
             self._error = (
                 "The deadline came before any input was judged. Give a longer --deadline.",
                 ToolError.exit_status,
@@ -205,4 +210,4 @@ class Search:
 
 
 def _is_crash(event: events.Event) -> bool:
-    return isinstance(event, events.InputAdded) and event.label.startswith("crashes/")
+    return isinstance(event, events.InputAdded) and event.label.startswith(CRASHES)

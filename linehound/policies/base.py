@@ -33,11 +33,11 @@ def goal_met(state: State) -> Stop | None:
         return None
     if state.subject.kind == "line":
         return Stop("the line was reached") if state.corpus.witnesses else None
-    return Stop("a bug is confirmed") if state.first_clean_bug_at is not None else None
+    return Stop("a bug is confirmed") if state.milestones.first_clean_bug_at is not None else None
 
 
 def routine(state: State) -> Dispatch | None:
-    """Follow up on the model's replies, and judge the inputs that wait."""
+    """Follow up on the model's replies, and run the inputs that wait."""
     for task in _affordable_chores(state):
         if state.has_room(task.role):
             return Dispatch(task, "the model's reply calls for it")
@@ -48,16 +48,24 @@ def routine(state: State) -> Dispatch | None:
 
 
 def is_idle(state: State) -> bool:
-    return not (state.running or state.corpus.backlog or any(_affordable_chores(state)))
+    return not (state.work.running or state.corpus.backlog or any(_affordable_chores(state)))
 
 
 def _affordable_chores(state: State) -> Iterator[Task]:
     """With no call left to screen it, what a model wrote never runs."""
-    return (task for task in state.chores if task.role not in MODEL_ROLES or state.calls_left >= 1)
+    return (
+        task
+        for task in state.conversation.chores
+        if task.role not in MODEL_ROLES or state.calls_left >= 1
+    )
 
 
 def generations(state: State) -> list[Attempt]:
-    return [attempt for attempt in state.attempts.values() if isinstance(attempt.task, Generate)]
+    return [
+        attempt
+        for attempt in state.conversation.attempts.values()
+        if isinstance(attempt.task, Generate)
+    ]
 
 
 def closest_of(state: State, input_ids: Iterable[str]) -> str | None:
@@ -67,4 +75,4 @@ def closest_of(state: State, input_ids: Iterable[str]) -> str | None:
 
 
 def no_calls_left(state: State) -> Stop:
-    return Stop(state.model_spent or "the cap on model calls is reached")
+    return Stop(state.usage.model_spent or "the cap on model calls is reached")

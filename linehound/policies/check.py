@@ -1,4 +1,4 @@
-"""Judge the given inputs, and nothing else."""
+"""Run the given inputs, and nothing else."""
 
 from linehound.policies.base import Policy, is_idle, routine
 from linehound.state import State

@@ -16,7 +16,7 @@ from linehound.tasks import (
     Wait,
 )
 
-# Replies that were paid for, and crashes that were found, are still judged for this long.
+# Replies that were paid for, and crashes that were found, are still run for this long.
 GRACE_SECONDS = 10.0
 # Confirming a hang takes a time-out for the first run and two doubled ones.
 _TIMEOUTS_TO_CONFIRM = 6
@@ -26,9 +26,9 @@ MAX_MINIMISED, MAX_ASSESSED = 5, 20
 
 class Closing(Policy):
     def decide(self, state: State) -> Decision:
-        since = state.seconds - (state.stopped_at or 0.0)
+        since = state.seconds - (state.lifecycle.stopped_at or 0.0)
         last_moment = GRACE_SECONDS + _TIMEOUTS_TO_CONFIRM * state.settings.timeout
-        for task_id, task in state.running.items():
+        for task_id, task in state.work.running.items():
             patience = {
                 Minimise: float("inf"),
                 Assess: last_moment + state.settings.minimise_for + _JUDGE_SECONDS,
@@ -36,24 +36,28 @@ class Closing(Policy):
                 RunScript: GRACE_SECONDS,
                 Fuzz: GRACE_SECONDS,
             }.get(type(task), 0.0)
-            is_moot = state.first_clean_bug_at is not None and isinstance(task, Fuzz | RunScript)
+            is_moot = state.milestones.first_clean_bug_at is not None and isinstance(
+                task, Fuzz | RunScript
+            )
             if since >= patience or is_moot:
                 return Cancel(task_id, "the search is over")
 
-        is_open = since < GRACE_SECONDS and state.first_clean_bug_at is None
+        is_open = since < GRACE_SECONDS and state.milestones.first_clean_bug_at is None
         if is_open and state.has_room("executor"):
-            for task in state.chores:
+            for task in state.conversation.chores:
                 if isinstance(task, RunScript):
                     return Dispatch(task, "the reply is paid for")
             if state.corpus.urgent:
                 return Dispatch(Execute(inputs=state.corpus.next_batch(16, 0)), "last inputs")
-        if any(not isinstance(task, Minimise | Assess) for task in state.running.values()):
+        if any(not isinstance(task, Minimise | Assess) for task in state.work.running.values()):
             return Wait("the last inputs are being judged")
 
         summary = summarise(state)
         if decision := _minimise(state, summary) or _assess(state, summary):
             return decision
-        return Wait("the findings are being finished") if state.running else Stop("all is done")
+        return (
+            Wait("the findings are being finished") if state.work.running else Stop("all is done")
+        )
 
 
 def _minimise(state: State, summary: Summary) -> Dispatch | None:
@@ -66,7 +70,7 @@ def _minimise(state: State, summary: Summary) -> Dispatch | None:
     ]
     wanted = list(dict.fromkeys(trial.input for trial in trials))[:MAX_MINIMISED]
     for place, input_id in enumerate(wanted):
-        if input_id not in state.minimising and state.corpus.inputs[input_id].size > 1:
+        if input_id not in state.reductions.minimising and state.corpus.inputs[input_id].size > 1:
             share = seconds / MAX_MINIMISED if place else seconds
             return Dispatch(Minimise(input=input_id, seconds=share), "make the input small")
     return None
@@ -77,10 +81,10 @@ def _assess(state: State, summary: Summary) -> Dispatch | None:
     # Beside a bug, differences are of little interest unless the user has asked about them.
     if summary.outcome == "bug" and not (settings.judge_model or settings.fail_on):
         return None
-    if state.busy["executor"] or state.calls_left < 1 or not state.has_room("judge"):
+    if state.work.busy["executor"] or state.calls_left < 1 or not state.has_room("judge"):
         return None
     differences = [finding for finding in summary.findings if finding.kind == "difference"]
     for finding in differences[:MAX_ASSESSED]:
-        if not finding.opinion and finding.trial.input not in state.assessing:
+        if not finding.opinion and finding.trial.input not in state.assessments.asked:
             return Dispatch(Assess(input=finding.trial.input), "does the message intend this?")
     return None

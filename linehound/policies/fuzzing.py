@@ -16,8 +16,10 @@ MAX_BACKLOG = 2000
 def idle_lanes(state: State) -> list[int]:
     if state.corpus.backlog > MAX_BACKLOG:
         return []
-    numbers = range(state.slots.get("mutator", 0))
-    return [n for n in numbers if n not in state.lanes or not state.lanes[n].running]
+    numbers = range(state.work.slots.get("mutator", 0))
+    return [
+        n for n in numbers if n not in state.fuzzers.lanes or not state.fuzzers.lanes[n].running
+    ]
 
 
 def fuzzable(state: State, side: Side, input_ids: Iterable[str]) -> list[str]:
@@ -44,12 +46,12 @@ def stock_fuzzing(state: State, candidates: Iterable[str], reason: str) -> Decis
     """Undirected AFL++ on every lane, until the budget ends."""
     side = state.suspect
     for number in idle_lanes(state):
-        lane = state.lanes.get(number)
+        lane = state.fuzzers.lanes.get(number)
         if lane and not lane.problem:
             return next_slice(lane)
         if not lane and (seeds := fuzzable(state, side, candidates)):
             return Dispatch(Fuzz(lane=number, side=side, seeds=tuple(seeds)), reason)
     if is_idle(state):
-        problems = (lane.problem for lane in state.lanes.values() if lane.problem)
+        problems = (lane.problem for lane in state.fuzzers.lanes.values() if lane.problem)
         return Stop(next(problems, "every seed crashes or hangs, so there is nothing to fuzz"))
     return Wait("AFL++ is running")

@@ -26,7 +26,7 @@ from linehound.tasks import (
 
 CANDIDATES = 4
 HISTORY, EXAMPLES, OFFERED = 3, 3, 12
-# The seeds are judged first, so that the model gets an example, but not for longer than this.
+# The seeds are run first, so that the model gets an example, but not for longer than this.
 SEED_SECONDS = 6.0
 # After this many calls that made no progress, the model is asked for a different design.
 STALL_CALLS = 3
@@ -47,7 +47,7 @@ class Hound(Policy):
             return decision
         if is_idle(state):
             return Stop(
-                state.model_spent or "neither the model nor a fuzzer has anything left to try"
+                state.usage.model_spent or "neither the model nor a fuzzer has anything left to try"
             )
         return Wait("all are at work")
 
@@ -56,7 +56,7 @@ def _use_model(state: State) -> Dispatch | None:
     """One conversation: each call builds on what the last one showed."""
     if not state.settings.has_model or not state.has_room("generator"):
         return None
-    last = next(reversed(state.attempts.values()), None)
+    last = next(reversed(state.conversation.attempts.values()), None)
     if last and not state.is_settled(last):
         return None
     if last and last.queries and (missed := closest_of(state, last.inputs)):
@@ -72,12 +72,12 @@ def _use_model(state: State) -> Dispatch | None:
             return None
         if inquiry := _inquiry(state, last, stalled):
             return inquiry
-    if stalled > 4 * STALL_CALLS and not state.lanes:
+    if stalled > 4 * STALL_CALLS and not state.fuzzers.lanes:
         return None
     restart = stalled > 0 and stalled % STALL_CALLS == 0
     # With embeddings the Generator is offered more, and shows those that are least alike.
     shown = attempts[-(OFFERED if restart and state.settings.embeddings else HISTORY) :]
-    observed = [attempt.id for attempt in state.attempts.values() if attempt.observed]
+    observed = [attempt.id for attempt in state.conversation.attempts.values() if attempt.observed]
     task = Generate(
         style="hound",
         candidates=CANDIDATES,
@@ -93,8 +93,8 @@ def _use_model(state: State) -> Dispatch | None:
 
 def _should_pause(state: State, last: Attempt, stalled: int) -> bool:
     """Calls cost money and the fuzzers do not, so a stalled model waits for news, ever longer."""
-    is_fuzzing = any(not lane.problem for lane in state.lanes.values())
-    if not is_fuzzing or stalled < 2 or state.progress_at > last.started:
+    is_fuzzing = any(not lane.problem for lane in state.fuzzers.lanes.values())
+    if not is_fuzzing or stalled < 2 or state.milestones.progress_at > last.started:
         return False
     return state.seconds < last.started + min(LONGEST_PAUSE, 2.0**stalled)
 
@@ -111,7 +111,9 @@ def _inquiry(state: State, last: Attempt, stalled: int) -> Dispatch | None:
     if stalled % STALL_CALLS != STALL_CALLS - 1 or not state.corpus.closest:
         return None
     missed = state.corpus.closest[0]
-    asked = sum(isinstance(attempt.task, AskQueries) for attempt in state.attempts.values())
+    asked = sum(
+        isinstance(attempt.task, AskQueries) for attempt in state.conversation.attempts.values()
+    )
     task = AskQueries(
         input=missed,
         side=state.suspect,
@@ -142,10 +144,13 @@ def _use_judge(state: State) -> Dispatch | None:
     """Under a cap the Generator comes first, and the judge gets what is left at the end."""
     settings = state.settings
     is_capped = settings.max_calls is not None or settings.max_tokens or settings.max_cost
-    if is_capped or not state.has_room("judge") or len(state.assessing) >= MAX_ASSESSED:
+    if is_capped or not state.has_room("judge") or len(state.assessments.asked) >= MAX_ASSESSED:
         return None
     for trial in state.corpus.findings.values():
-        is_new = trial.input not in state.assessing and trial.signature not in state.opinions
+        is_new = (
+            trial.input not in state.assessments.asked
+            and trial.signature not in state.assessments.opinions
+        )
         if trial.finding == "difference" and is_new:
             return Dispatch(
                 Assess(input=trial.input), "a suspicious difference would get more search"

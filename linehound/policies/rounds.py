@@ -29,7 +29,7 @@ def stage(state: State, input_id: str) -> int:
 def new_round(state: State, lane: int, turn: int) -> Fuzz | None:
     settings, corpus = state.settings, state.corpus
     # Odd lanes are focused. A single lane has a broad round after every two focused ones.
-    if state.slots["mutator"] > 1:
+    if state.work.slots["mutator"] > 1:
         is_focused, nth = lane % 2 == 1, turn
     else:
         is_focused = turn % 3 < 2
@@ -73,7 +73,7 @@ def new_round(state: State, lane: int, turn: int) -> Fuzz | None:
 def _many(state: State, side: Side) -> list[str]:
     """The closest inputs and the latest pioneers, without those that the fuzzer has bloated."""
     corpus, half = state.corpus, BROAD_SEEDS // 2
-    pool = {*corpus.closest[:half], *corpus.pioneers[-half:], *state.shrunk.values()}
+    pool = {*corpus.closest[:half], *corpus.pioneers[-half:], *state.reductions.shrunk.values()}
     kept = (
         i
         for i in pool
@@ -88,9 +88,11 @@ def _few(state: State, side: Side, chance: random.Random) -> list[str]:
     if not corpus.closest:
         return []
     lean = [i for i in corpus.closest if not _is_large(state, i)]
-    best = [state.shrunk.get(i, i) for i in (corpus.closest[0], *lean[:2])]
+    best = [state.reductions.shrunk.get(i, i) for i in (corpus.closest[0], *lean[:2])]
     suspicious = [
-        corpus.findings[s].input for s, o in state.opinions.items() if o.intent == "suspicious"
+        corpus.findings[s].input
+        for s, o in state.assessments.opinions.items()
+        if o.intent == "suspicious"
     ]
     peers = [i for i in corpus.closest if stage(state, i) >= min(2, stage(state, best[0]))]
     smallest = sorted(peers, key=lambda i: corpus.inputs[i].size)[:2]

@@ -16,7 +16,7 @@ def steer_fuzzers(state: State) -> Dispatch | None:
     if not state.settings.uses("fuzzer"):
         return None
     for number in idle_lanes(state):
-        lane = state.lanes.get(number)
+        lane = state.fuzzers.lanes.get(number)
         if not lane:
             turn, why = 0, "start fuzzing"
         elif lane.problem:
@@ -31,7 +31,7 @@ def steer_fuzzers(state: State) -> Dispatch | None:
             why = "the round has stalled, so start from the closest inputs"
         else:
             return next_slice(lane, _news_for(state, lane))
-        if any(isinstance(task, Minimise) for task in state.running.values()):
+        if any(isinstance(task, Minimise) for task in state.work.running.values()):
             continue
         if shrinking := _shrink(state):
             return shrinking
@@ -47,7 +47,7 @@ def _shrink(state: State) -> Dispatch | None:
     corpus = state.corpus
     for best in fuzzable(state, state.suspect, corpus.closest[:8])[:1]:
         is_large = corpus.inputs[best].size > SMALL_BYTES
-        if is_large and corpus.trials[best].reached and best not in state.shrunk:
+        if is_large and corpus.trials[best].reached and best not in state.reductions.shrunk:
             task = Minimise(input=best, seconds=_SHRINK_SECONDS)
             return Dispatch(task, "a small seed is quicker to fuzz")
     return None
@@ -66,14 +66,18 @@ def _has_stalled(state: State, lane: Lane) -> bool:
         return False
     idle, age = state.seconds - lane.progress_at, state.seconds - lane.round_started
     # A single lane owes the focused rounds their turn.
-    if lane.task.focus or (state.slots["mutator"] == 1 and state.corpus.lines_run):
+    if lane.task.focus or (state.work.slots["mutator"] == 1 and state.corpus.lines_run):
         return idle > FOCUSED_PATIENCE or age > FOCUSED_ROUND
     return idle > BROAD_PATIENCE
 
 
 def _news_for(state: State, lane: Lane) -> list[str]:
     """What the model and the other lanes have found since this lane's round began."""
-    recent = [i for attempt in list(state.attempts.values())[-2:] for i in attempt.inputs[:32]]
+    recent = [
+        i
+        for attempt in list(state.conversation.attempts.values())[-2:]
+        for i in attempt.inputs[:32]
+    ]
     news = (
         i
         for i in (*state.corpus.pioneers[-8:], *recent)

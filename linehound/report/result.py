@@ -35,8 +35,8 @@ def read_result(run: StoredRun) -> model.Result:
         regression=summary.regression,
         exit_status=summary.exit_status,
         error=summary.error,
-        finished=state.finished is not None,
-        stopped=state.stopped,
+        finished=state.lifecycle.finished is not None,
+        stopped=state.lifecycle.stopped,
         out=run.folder.location,
         name=state.started.name,
         kind=subject.kind,
@@ -52,17 +52,17 @@ def read_result(run: StoredRun) -> model.Result:
         changed_lines=_changed_lines(run),
         inputs={shown.location: shown for shown in _inputs(run)},
         reproduce=reproduce_command(run, best.input) if best else None,
-        notices=list(state.notices),
+        notices=list(state.lifecycle.notices),
         usage=model.UsageResult(
             calls=usage.calls,
             tokens=usage.tokens,
             cost=usage.cost if usage.cost_is_known else None,
-            trials=state.corpus.judged,
+            trials=state.corpus.trial_count,
             fuzzer_executions=usage.executions,
         ),
         seconds=state.seconds,
         build_seconds=state.started.build_seconds,
-        clean_bug_seconds=state.first_clean_bug_at,
+        clean_bug_seconds=state.milestones.first_clean_bug_at,
     )
 
 

@@ -40,7 +40,7 @@ class StoredRun:
         for input_id, content in self.contents([t.input for t in self.summary.reported]).items():
             self.folder.write(self.input_name(input_id), content)
             if script := self.state.corpus.inputs[input_id].script:
-                source = self.state.scripts[script].source
+                source = self.state.conversation.scripts[script].source
                 self.folder.write(f"{_stem(input_id)}.generator.py", source.encode())
 
 

@@ -132,7 +132,7 @@ def _carry_out(
         own = folder / RUNS / run.name
         stored = StoredRun(own)
         state = stored.state if own.parts() else None
-        if state and state.finished and not state.finished.error:
+        if state and state.lifecycle.finished and not state.lifecycle.finished.error:
             purse.settle(stored)
             continue
         pending.append(run)

@@ -90,7 +90,7 @@ def _unfinished(launches: Iterable[Launch], ended: Callable[[Folder], None]) -> 
         folder = Folder(launch.folder)
         if not folder.parts():
             yield launch
-        elif StoredRun(folder).state.finished:
+        elif StoredRun(folder).state.lifecycle.finished:
             ended(folder)
         else:
             yield Launch(folder=launch.folder, can_fuzz=launch.can_fuzz, deadline=launch.deadline)

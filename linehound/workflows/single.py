@@ -73,13 +73,13 @@ def resume(
     folder: Folder, display: Display, address: str | None = None, trust: Trust = UNTRUSTED
 ) -> StoredRun:
     state = StoredRun(folder).state
-    if state.finished and not state.subject.sides and state.finished.error:
+    if state.lifecycle.finished and not state.subject.sides and state.lifecycle.finished.error:
         raise UsageError(
             f"The run in {folder} never began, so start it anew. "
-            f"It ended with: {state.finished.error}"
+            f"It ended with: {state.lifecycle.finished.error}"
         )
     with folder.claimed(fresh=False):
-        if state.finished and not state.finished.error:
+        if state.lifecycle.finished and not state.lifecycle.finished.error:
             display.tell("The run is finished already.")
         else:
             trust.check(folder, state.settings)

@@ -1,0 +1,52 @@
+"""The fuzzers of a search, one to a lane."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+from linehound.events import Fuzzed
+from linehound.tasks import Fuzz
+
+
+@dataclass
+class Lane:
+    """One fuzzer's place: its latest slice, and how its current round is going."""
+
+    task: Fuzz
+    round_started: float
+    progress_at: float
+    running: bool = True
+    problem: str | None = None
+    # What a fuzzer that has to start again needs: the round's seeds and its latest finds.
+    seeds: dict[str, None] = field(default_factory=dict)
+    finds: deque[str] = field(default_factory=lambda: deque(maxlen=500))
+    # Its latest slice came after the search had stopped, and only collects the last crashes.
+    is_closed: bool = False
+
+
+class Fuzzers:
+    def __init__(self) -> None:
+        self.lanes: dict[int, Lane] = {}
+        # For each find that waits to be run.
+        self._lane_of: dict[str, int] = {}
+
+    def dispatched(self, task: Fuzz, seconds: float, is_closing: bool) -> None:
+        lane = self.lanes.get(task.lane)
+        if lane is None or lane.task.round != task.round:
+            lane = self.lanes[task.lane] = Lane(task, seconds, seconds)
+        lane.task, lane.running, lane.is_closed = task, True, is_closing
+        lane.seeds.update(dict.fromkeys(task.seeds))
+
+    def ended(self, task: Fuzz) -> None:
+        self.lanes[task.lane].running = False
+
+    def fuzzed(self, event: Fuzzed) -> None:
+        self.lanes[event.lane].problem = event.problem
+
+    def found(self, lane: int, input_id: str) -> None:
+        self._lane_of[input_id] = lane
+        self.lanes[lane].finds.append(input_id)
+
+    def input_ran(self, input_id: str, is_progress: bool, seconds: float) -> None:
+        lane = self._lane_of.pop(input_id, None)
+        if is_progress and lane is not None:
+            self.lanes[lane].progress_at = seconds
