@@ -15,12 +15,13 @@ import time
 import msgspec
 
 from linehound import events
+from linehound.actors.control.pool import Pool
 from linehound.actors.controller import Controller
-from linehound.actors.messages import Job, Launch, Result
-from linehound.actors.pool import Pool
+from linehound.actors.jobs import ExecuteJob, FuzzJob, Job, ReadyJob
+from linehound.actors.messages import Launch, Result
 from linehound.settings import Settings
 from linehound.targets import Line, Subject, Target, Version
-from linehound.tasks import Execute, Fuzz, Role
+from linehound.tasks import Role
 from linehound.verdicts import Execution, Output, Trial
 
 WINDOW = 10_000
@@ -43,24 +44,24 @@ class Meter:
 
 
 class SimulatedWorker:
-    """A fuzzer's slice yields `finds` inputs, and a judged batch takes as long as a slice.
+    """A fuzzer's slice yields `finds` inputs, and a batch of trials takes as long as a slice.
 
     Lengths vary by half either way around their mean, so that the workers fall out of step.
     """
 
-    def __init__(self, meter: Meter, seconds: float, finds: int) -> None:
-        self._meter, self._seconds, self._finds = meter, seconds, finds
+    def __init__(self, meter: Meter, chance: random.Random, seconds: float, finds: int) -> None:
+        self._meter, self._chance, self._seconds, self._finds = meter, chance, seconds, finds
 
     async def perform(self, job: Job) -> Result:
         msgspec.msgpack.encode(job)
-        length = self._seconds * random.Random(job.task_id).uniform(0.5, 1.5)
-        result = Result(seconds=length if job.task else 0.0)
+        length = self._seconds * self._chance.uniform(0.5, 1.5)
+        result = Result(seconds=0.0 if isinstance(job, ReadyJob) else length)
         await asyncio.sleep(result.seconds)
-        if isinstance(job.task, Execute):
+        if isinstance(job, ExecuteJob):
             for input_id in job.inputs:
                 trial = Trial(input=input_id, outcome="none", sides={"before": _RUN, "after": _RUN})
                 result.events.append(events.TrialFinished(trial=trial))
-        elif isinstance(job.task, Fuzz):
+        elif isinstance(job, FuzzJob):
             for number in range(self._finds):
                 content = f"{job.search} {job.task_id} {number} ".encode() * 4
                 input_id = hashlib.sha256(content).hexdigest()
@@ -96,10 +97,10 @@ def launch(folder: str, policy: str) -> Launch:
 
 
 async def measure(options: argparse.Namespace, folder: str) -> Meter:
-    meter = Meter()
+    meter, chance = Meter(), random.Random(0)
 
     async def start(is_only: bool) -> SimulatedWorker:
-        return SimulatedWorker(meter, options.task_seconds, options.finds)
+        return SimulatedWorker(meter, chance, options.task_seconds, options.finds)
 
     roles: tuple[Role, ...] = ("executor", "mutator")
     controller = Controller(
@@ -120,7 +121,7 @@ async def measure(options: argparse.Namespace, folder: str) -> Meter:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workers", type=int, default=256, help="half judge and half fuzz")
+    parser.add_argument("--workers", type=int, default=256, help="half execute and half fuzz")
     parser.add_argument("--task-seconds", type=float, default=2.0)
     # With less than a full batch, Executors idle for want of inputs, whatever the Controller does.
     parser.add_argument("--finds", type=int, default=64, help="new inputs from a fuzzer's slice")

@@ -1,1 +1,1 @@
-"""The Controller and its workers. Only `cluster` and `shells` import Ray."""
+"""The six actors, one to a module. Only `cluster` and `shells` import Ray."""

@@ -22,7 +22,7 @@ from linehound.settings import Settings
 from linehound.summary import Status
 
 # Ray reads these as it is imported. By default it reports usage, and finds its own address by a
-# socket to a public resolver. tests/test_privacy.py holds this under strace.
+# socket to a public resolver. tests/actors/test_privacy.py holds this under strace.
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:1",

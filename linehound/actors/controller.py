@@ -1,11 +1,14 @@
-"""Runs searches side by side over shared pools, and gives each a fair share of them."""
+"""The Controller: runs searches side by side, and gives each a fair share of the pools.
+
+Its parts are in `control`.
+"""
 
 import asyncio
 from collections.abc import Mapping
 
+from linehound.actors.control.pool import Pool
+from linehound.actors.control.search import Search
 from linehound.actors.messages import Launch
-from linehound.actors.pool import Pool
-from linehound.actors.search import Search
 from linehound.summary import Status, status_of
 from linehound.tasks import Role
 

@@ -2,12 +2,9 @@
 
 from msgspec import Struct
 
-from linehound.events import Event, RunStarted
-from linehound.runtime.llm.briefing import Briefing
+from linehound.events import Event, InputAdded, Origin, RunStarted, content_id
 from linehound.settings import Settings
-from linehound.targets import Line, Side, Subject
-from linehound.tasks import Role, Task
-from linehound.verdicts import Trial
+from linehound.targets import Subject
 
 
 class Brief(Struct, frozen=True):
@@ -19,9 +16,7 @@ class Brief(Struct, frozen=True):
 
 class Input(Struct, frozen=True):
     content: bytes
-    command: str | None = None
-    # One of many that nobody chose. A benchmark or an endless loop among them gets little time.
-    at_a_glance: bool = False
+    command: str | None
 
 
 class Allowance(Struct, frozen=True):
@@ -29,25 +24,6 @@ class Allowance(Struct, frozen=True):
 
     tokens: int | None = None
     cost: float | None = None
-
-
-class Job(Struct, frozen=True, kw_only=True):
-    """A task with all that it refers to. With no task, the worker only gets ready."""
-
-    search: str
-    # An encoded `Brief`, which a worker decodes once for each search.
-    brief: bytes
-    role: Role
-    task_id: int = 0
-    task: Task | None = None
-    inputs: dict[str, Input] = {}
-    trial: Trial | None = None
-    script: str = ""
-    command: str | None = None
-    briefing: Briefing = Briefing()
-    allowance: Allowance = Allowance()
-    known_signatures: tuple[str, ...] = ()
-    known_lines: tuple[tuple[Side, Line], ...] = ()
 
 
 class Result(Struct, kw_only=True):
@@ -59,6 +35,23 @@ class Result(Struct, kw_only=True):
     unaffordable: bool = False
     # A fault, with its exit status.
     error: tuple[str, int] | None = None
+
+    def add(
+        self, given: Input, origin: Origin, task_id: int, label: str = "", script: str | None = None
+    ) -> None:
+        input_id = content_id(given.content, given.command)
+        self.contents[input_id] = given.content
+        self.events.append(
+            InputAdded(
+                id=input_id,
+                origin=origin,
+                size=len(given.content),
+                task_id=task_id,
+                label=label,
+                command=given.command,
+                script=script,
+            )
+        )
 
 
 class Launch(Struct, frozen=True, kw_only=True):

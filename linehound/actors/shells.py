@@ -7,22 +7,25 @@ import asyncio
 import contextlib
 import functools
 import os
+import pkgutil
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import msgspec
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from linehound.actors.messages import Job, Launch, Result
-from linehound.actors.pool import Pool, Worker, WorkerLost
+from linehound.actors.control.pool import Pool
+from linehound.actors.jobs import Job, Worker, WorkerLost
+from linehound.actors.messages import Launch, Result
 from linehound.actors.staffing import Staff
 from linehound.errors import LinehoundError, ToolError
 from linehound.summary import Status
 from linehound.tasks import Role
 
 _encode = msgspec.msgpack.encode
-_decode_job = msgspec.msgpack.Decoder(Job).decode
+_decode_job: Callable[[bytes], Job] = msgspec.msgpack.Decoder(Job).decode
 _decode_result = msgspec.msgpack.Decoder(Result).decode
 
 
@@ -37,43 +40,50 @@ class _Shell:
 
 
 class _ProgramShell(_Shell):
+    # Named and not imported, so that each process loads only the actor that it is.
+    actor: ClassVar[str]
+
     def __init__(self, home: str | None, controller: Any) -> None:
         super().__init__(home)
-        from linehound.actors.workers import ProgramWorker
+        from linehound.actors.shared.program import ProgramHost
 
-        self._worker = ProgramWorker(lambda key: ray.get(controller.packed_build.remote(key)))
+        self._host = ProgramHost(
+            pkgutil.resolve_name(self.actor),
+            lambda key: ray.get(controller.packed_build.remote(key)),
+        )
 
     def perform(self, job: bytes) -> bytes:
-        return _encode(self._worker.perform(_decode_job(job)))
+        return _encode(self._host.perform(_decode_job(job)))
 
     def forget(self, search: str) -> None:
-        self._worker.forget(search)
+        self._host.forget(search)
 
 
 class _ModelShell(_Shell):
     def __init__(self, home: str | None, controller: Any) -> None:
         super().__init__(home)
-        from linehound.actors.model_workers import ModelWorker
+        from linehound.actors import generator, guard_judge
+        from linehound.actors.shared.model import ModelHost
 
-        self._worker = ModelWorker()
+        self._host = ModelHost(generator.Generator, guard_judge.GuardJudge)
 
     async def perform(self, job: bytes) -> bytes:
-        return _encode(await self._worker.perform(_decode_job(job)))
+        return _encode(await self._host.perform(_decode_job(job)))
 
     def forget(self, search: str) -> None:
         pass
 
 
 class Executor(_ProgramShell):
-    """Judges inputs, runs scripts, answers look-ups and minimises."""
+    actor = "linehound.actors.executor:Executor"
 
 
 class Mutator(_ProgramShell):
-    """Keeps one AFL++ running."""
+    actor = "linehound.actors.mutator:Mutator"
 
 
 class Debugger(_ProgramShell):
-    """Observes values with gdb."""
+    actor = "linehound.actors.debugger:Debugger"
 
 
 class Generator(_ModelShell):
@@ -168,7 +178,7 @@ class Controller(_Shell):
         await self._controller.interrupt()
 
     async def packed_build(self, key: str) -> bytes:
-        from linehound.actors.workers import packed_build
+        from linehound.actors.shared.program import packed_build
 
         return await asyncio.to_thread(packed_build, key)
 

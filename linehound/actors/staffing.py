@@ -23,7 +23,7 @@ class Staff(NamedTuple):
 
 
 def staff_for(settings: Settings, workers: int, gpus: int) -> list[Staff]:
-    """Each worker is a core that an Executor and a Mutator share: the fuzzer yields to judging."""
+    """Each worker is a core that an Executor and a Mutator share: the fuzzer yields to trials."""
     staff = [Staff(("executor",), workers, cpus=0.5), Staff(("mutator",), workers, cpus=0.5)]
     models: list[tuple[str, tuple[Role, ...]]] = [
         (settings.model, ("generator",)),

@@ -9,7 +9,7 @@ import platformdirs
 from msgspec.structs import replace
 
 from linehound import __version__, cache
-from linehound.actors.journal import Journal
+from linehound.actors.control.journal import Journal
 from linehound.actors.messages import Launch
 from linehound.errors import LinehoundError, ToolError, UsageError
 from linehound.events import Event, InputAdded, Notice, RunStarted, content_id

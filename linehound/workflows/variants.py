@@ -5,8 +5,8 @@ import asyncio
 from msgspec.structs import replace
 
 from linehound.actors.messages import Allowance
-from linehound.actors.model_workers import affordable_tokens, check_price
-from linehound.actors.recorded import PREFIX, RecordedModel
+from linehound.actors.shared.model import affordable_tokens, check_price
+from linehound.actors.shared.recorded import PREFIX, RecordedModel
 from linehound.errors import UsageError
 from linehound.events import ModelCalled
 from linehound.runtime.llm.backends import open_model

@@ -7,10 +7,11 @@ from searching import logged
 from simulated_search import added, started, trial
 
 from linehound import events
+from linehound.actors.control.dispatcher import MAX_TRIES
+from linehound.actors.control.pool import Pool
 from linehound.actors.controller import Controller
-from linehound.actors.dispatcher import MAX_TRIES
+from linehound.actors.jobs import ReadyJob, WorkerLost
 from linehound.actors.messages import Launch, Result
-from linehound.actors.pool import Pool, WorkerLost
 from linehound.policies.base import Policy
 from linehound.storage.stored import StoredRun
 from linehound.tasks import Cancel, Dispatch, Generate
@@ -18,15 +19,17 @@ from linehound.tasks import Cancel, Dispatch, Generate
 SEEDS = [added(text, "given") for text in "abc"]
 
 
-class Judging:
+class Executing:
     def __init__(self, is_dead=False, dies_of_tasks=False, fails_after=None):
         self.is_dead, self.dies_of_tasks, self.fails_after = is_dead, dies_of_tasks, fails_after
 
     async def perform(self, job):
-        if job.task and (self.is_dead or self.dies_of_tasks):
+        if isinstance(job, ReadyJob):
+            return Result()
+        if self.is_dead or self.dies_of_tasks:
             raise WorkerLost("gone")
         inputs = list(job.inputs)[: self.fails_after]
-        error = ("the tools failed", 3) if job.task and self.fails_after else None
+        error = ("the tools failed", 3) if self.fails_after else None
         return Result(events=[events.TrialFinished(trial=trial(i)) for i in inputs], error=error)
 
     async def is_alive(self):
@@ -59,40 +62,42 @@ def search(folder, make, policy="check", idle=0, **settings):
 
 
 def test_the_many_dead_workers_of_a_lost_node_cost_one_try(tmp_path):
-    dead = [Judging(is_dead=True) for _ in range(3 * MAX_TRIES)]
-    state = search(tmp_path, lambda: dead.pop() if dead else Judging(), idle=len(dead))
-    assert (state.finished.error, state.corpus.judged) == (None, len(SEEDS))
+    dead = [Executing(is_dead=True) for _ in range(3 * MAX_TRIES)]
+    state = search(tmp_path, lambda: dead.pop() if dead else Executing(), idle=len(dead))
+    assert (state.lifecycle.finished.error, state.corpus.trial_count) == (None, len(SEEDS))
     assert len(logged(tmp_path, events.TaskLost)) == 1
 
 
 def test_an_error_from_a_worker_that_is_going_down_is_a_lost_task(tmp_path):
-    class GoingDown(Judging):
+    class GoingDown(Executing):
         async def perform(self, job):
-            self.is_dead = bool(job.task)
-            return Result(error=("The sandbox did not start", 3) if job.task else None)
+            self.is_dead = not isinstance(job, ReadyJob)
+            return Result(error=("The sandbox did not start", 3) if self.is_dead else None)
 
-    workers = [Judging(), GoingDown()]
+    workers = [Executing(), GoingDown()]
     state = search(tmp_path, workers.pop)
-    assert (state.finished.error, state.corpus.judged) == (None, len(SEEDS))
+    assert (state.lifecycle.finished.error, state.corpus.trial_count) == (None, len(SEEDS))
     assert len(logged(tmp_path, events.TaskLost)) == 1
 
 
 def test_a_task_that_kills_every_worker_is_an_error(tmp_path):
-    state = search(tmp_path, lambda: Judging(dies_of_tasks=True))
-    assert state.finished.error == f"{MAX_TRIES} executor workers in a row were lost: gone"
+    state = search(tmp_path, lambda: Executing(dies_of_tasks=True))
+    assert (
+        state.lifecycle.finished.error == f"{MAX_TRIES} executor workers in a row were lost: gone"
+    )
 
 
 def test_a_worker_that_cannot_start_is_an_error(tmp_path):
     def make():
         raise WorkerLost("no such module")
 
-    assert "no such module" in search(tmp_path, make).finished.error
+    assert "no such module" in search(tmp_path, make).lifecycle.finished.error
 
 
-def test_a_batch_that_failed_halfway_is_resumed_without_judging_twice(tmp_path):
-    assert search(tmp_path, lambda: Judging(fails_after=1)).finished.error_status == 3
-    state = search(tmp_path, Judging, policy=None)
-    assert (state.finished.error, state.corpus.judged) == (None, len(SEEDS))
+def test_a_batch_that_failed_halfway_is_resumed_without_running_twice(tmp_path):
+    assert search(tmp_path, lambda: Executing(fails_after=1)).lifecycle.finished.error_status == 3
+    state = search(tmp_path, Executing, policy=None)
+    assert (state.lifecycle.finished.error, state.corpus.trial_count) == (None, len(SEEDS))
 
 
 class Raises(Policy):
@@ -114,6 +119,6 @@ class CancelsNothing(Policy):
     ("policy", "words"), [(Raises, "oops"), (Spends, "calls_left"), (CancelsNothing, "not running")]
 )
 def test_a_faulty_policy_ends_its_run_with_exit_2(tmp_path, policy, words):
-    state = search(tmp_path, Judging, f"{policy.__module__}:{policy.__name__}", max_calls=0)
-    assert state.finished.error_status == 2
-    assert words in state.finished.error
+    state = search(tmp_path, Executing, f"{policy.__module__}:{policy.__name__}", max_calls=0)
+    assert state.lifecycle.finished.error_status == 2
+    assert words in state.lifecycle.finished.error

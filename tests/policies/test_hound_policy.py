@@ -15,7 +15,7 @@ def seeded(outcome="none", lines=(40,), **settings):
     search = Simulation("hound", **settings)
     seed = added("sample", origin="repository")
     search.record(seed)
-    return search, search.judge(seed.id, outcome, lines)
+    return search, search.execute(seed.id, outcome, lines)
 
 
 def lanes(search):
@@ -28,14 +28,14 @@ def end_slices(search, after=1.0):
         after = 0.0
 
 
-def test_seeds_are_judged_first_and_the_closest_is_the_models_example():
+def test_seeds_are_run_first_and_the_closest_is_the_models_example():
     search = Simulation("hound")
     far, near = added("far", origin="repository"), added("near", origin="repository")
     search.record(far, near)
     (task_id,) = search.running(Execute)
     assert len(search.state.running) == 1
-    judged = [trial(far.id), trial(near.id, lines=(40, 41))]
-    search.finish(task_id, *(events.TrialFinished(trial=one) for one in judged))
+    ran = [trial(far.id), trial(near.id, lines=(40, 41))]
+    search.finish(task_id, *(events.TrialFinished(trial=one) for one in ran))
     (task,) = search.running(Generate).values()
     assert task.examples == (near.id,)
     assert task.candidates > 1
@@ -63,7 +63,7 @@ def test_a_fuzzers_find_is_shown_to_the_model():
     task_id, _ = lanes(search)[0]
     find = added("mutant", origin="fuzzer", task_id=task_id)
     search.finish(task_id, find)
-    search.judge(find.id, "reached", (40, 50))
+    search.execute(find.id, "reached", (40, 50))
     (task_id,) = search.running(Generate)
     search.answer(task_id, "a miss")
     (task,) = search.running(Generate).values()
@@ -83,7 +83,7 @@ def test_a_large_input_on_the_line_is_made_small_before_it_is_fuzzed():
     search = Simulation("hound", model="none")
     large, small = added("x" * 5000, origin="repository"), added("x", origin="minimiser")
     search.record(large)
-    search.judge(large.id, "reached", (50,))
+    search.execute(large.id, "reached", (50,))
     ((task_id, task),) = search.running(Minimise).items()
     assert task.input == large.id
     assert not lanes(search)
@@ -114,7 +114,7 @@ def test_queries_that_come_with_inputs_are_answered_before_the_next_call():
     given, queries = added("a miss", task_id=task_id), (Query("main.c:45", "length"),)
     proposed = events.QueriesProposed(task_id=task_id, queries=queries)
     search.finish(task_id, called(task_id), given, proposed)
-    search.judge(given.id, lines=(40,))
+    search.execute(given.id, lines=(40,))
     ((debug_id, debug),) = search.running(Debug).items()
     assert (debug.input, debug.queries) == (given.id, queries)
     assert not search.running(Generate)

@@ -163,13 +163,13 @@ def test_closing_cancels_a_call_and_counts_it_against_the_cap():
     assert search.state.calls_left == 0
 
 
-def test_closing_judges_a_paid_reply_then_minimises_then_asks_the_judge():
+def test_closing_runs_a_paid_reply_then_minimises_then_asks_the_judge():
     search = Simulation("cleverest")
     (task_id,) = search.running(Generate)
     event = added("late", task_id=task_id)
     search.finish(task_id, called(task_id), event)
     search.stop()
-    search.judge(event.id, "differs")
+    search.execute(event.id, "differs")
     for kind in (Minimise, Assess):
         ((task_id, task),) = search.running(object).items()
         assert (type(task), task.input) == (kind, event.id)

@@ -79,7 +79,7 @@ class Log:
         self.add(events.TaskFinished(task_id))
         return task_id
 
-    def judged(self, content, before, after, origin="given", command=None, **changes):
+    def added(self, content, before, after, origin="given", command=None, **changes):
         input_id = events.content_id(content, command)
         self.add(
             events.InputAdded(input_id, origin, len(content), command=command), input_id, content
@@ -89,7 +89,7 @@ class Log:
         return replace(trial, **{"reruns": 3, "agreed": 3, **changes})
 
     def trial(self, *arguments, **options):
-        trial = self.judged(*arguments, **options)
+        trial = self.added(*arguments, **options)
         self.add(events.TrialFinished(trial))
         return trial
 
@@ -122,7 +122,7 @@ def eventful(folder, text="plain", **settings):
     log.call(tasks.Generate("hound", restart=True), reason=f"the design is stuck {text}")
     sides = ran(), crashed(f"copy_bytes {text}", (CHECK,))
     large = log.trial(b"\x00\xffsecret and padding", *sides)
-    log.add(events.Minimised(large.input, log.judged(b"\x00\xffsecret", *sides, "minimiser")))
+    log.add(events.Minimised(large.input, log.added(b"\x00\xffsecret", *sides, "minimiser")))
     log.trial(b"old crash", crashed("old_code"), crashed("old_code"))
     rare = {"finding": "flaky", "signature": "flaky: racy_code", "agreed": 1}
     log.trial(b"rare", crashed("racy_code"), crashed("racy_code"), **rare)

@@ -1,6 +1,7 @@
 """Runs linehound's commands on one small project: with Ray, or with workers in this process."""
 
 import asyncio
+import functools
 import json
 import signal
 import sys
@@ -13,15 +14,20 @@ from model_server import MODEL
 from projects import MAKEFILE, commit, make_repo, program
 
 from linehound import cli
+from linehound.actors.control.pool import Pool
 from linehound.actors.controller import Controller
+from linehound.actors.debugger import Debugger
+from linehound.actors.executor import Executor
+from linehound.actors.generator import Generator
+from linehound.actors.guard_judge import GuardJudge
 from linehound.actors.local import ThreadWorker
-from linehound.actors.model_workers import ModelWorker
-from linehound.actors.pool import Pool
+from linehound.actors.mutator import Mutator
+from linehound.actors.shared.model import ModelHost
 from linehound.actors.staffing import staff_for
 from linehound.policies.base import is_idle
 from linehound.policies.cleverest import Cleverest
 from linehound.storage.stored import StoredRun
-from linehound.tasks import MODEL_ROLES, Stop
+from linehound.tasks import Stop
 from linehound.workflows import conductor
 
 _SECRET = (
@@ -93,7 +99,7 @@ class Ending:
         return json.loads(self.stdout)[key]
 
 
-class _Model(ModelWorker):
+class _Model(ModelHost):
     async def is_alive(self):
         return True
 
@@ -118,16 +124,16 @@ class InProcess:
             worker.thread.shutdown()
 
     def open(self, ways):
-        async def thread(is_only):
-            self._threads.append(ThreadWorker())
+        async def hire(role, is_only):
+            kind = {"executor": Executor, "mutator": Mutator, "debugger": Debugger}.get(role)
+            if not kind:
+                return _Model(Generator, GuardJudge)
+            self._threads.append(ThreadWorker(kind))
             return self._threads[-1]
-
-        async def model(is_only):
-            return _Model()
 
         pools = {}
         for group in self._staff:
-            start = model if group.roles[0] in MODEL_ROLES else thread
+            start = functools.partial(hire, group.roles[0])
             pools |= dict.fromkeys(group.roles, Pool(start, group.size, group.jobs_each))
         self._controller = Controller(pools, ways)
         self.divide = self._controller.divide

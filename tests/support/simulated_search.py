@@ -98,15 +98,15 @@ class Simulation:
     def finish(self, task_id, *produced, after=0.0):
         self.record(*produced, events.TaskFinished(task_id=task_id), after=after)
 
-    def judge(self, input_id, outcome="none", lines=()):
+    def execute(self, input_id, outcome="none", lines=()):
         ((task_id, task),) = self.running(Execute).items()
         assert task.inputs == (input_id,)
-        judged = trial(input_id, outcome, lines, self.state.subject.sides)
-        self.finish(task_id, events.TrialFinished(trial=judged))
+        ran = trial(input_id, outcome, lines, self.state.subject.sides)
+        self.finish(task_id, events.TrialFinished(trial=ran))
         return input_id
 
     def answer(self, task_id, text, outcome="none", lines=()):
-        """The model gives `text`, and it is judged."""
+        """The model gives `text`, and it is run."""
         event = added(text, task_id=task_id)
         self.finish(task_id, called(task_id), event)
-        return self.judge(event.id, outcome, lines)
+        return self.execute(event.id, outcome, lines)

@@ -6,10 +6,11 @@ from collections.abc import Mapping
 
 import msgspec
 
-from linehound.actors.jobs import attachments
-from linehound.actors.journal import Journal
-from linehound.actors.messages import Allowance, Brief, Job, Result
-from linehound.actors.pool import Pool, Worker, WorkerLost
+from linehound.actors.control.journal import Journal
+from linehound.actors.control.packing import pack
+from linehound.actors.control.pool import Pool
+from linehound.actors.jobs import ReadyJob, Worker, WorkerLost
+from linehound.actors.messages import Brief, Result
 from linehound.errors import LinehoundError, ToolError
 from linehound.events import ModelSpent, TaskLost
 from linehound.tasks import Fuzz, Role, Task
@@ -74,17 +75,10 @@ class Dispatcher:
         if lane is not None:
             self._lanes[lane] = worker
         try:
-            details = attachments(task, self._journal, is_new_worker=is_new) if task else {}
             result = await worker.perform(
-                Job(
-                    search=self._search,
-                    brief=self._brief,
-                    role=role,
-                    task_id=task_id,
-                    task=task,
-                    allowance=self._allowance(),
-                    **details,
-                )
+                pack(task_id, task, self._search, self._brief, self._journal, is_new_worker=is_new)
+                if task
+                else ReadyJob(self._search, self._brief, role)
             )
             # A node that goes down kills a worker's tools a moment before the worker.
             if result.error and not result.events and not await worker.is_alive():
@@ -98,14 +92,3 @@ class Dispatcher:
         finally:
             if lane is None:
                 pool.release(worker)
-
-    def _allowance(self) -> Allowance:
-        settings, usage = self._state.settings, self._state.usage
-        # What an abandoned call used is never told, so it is taken for an average one.
-        scale = 1 + usage.abandoned_calls / max(1, usage.calls)
-        return Allowance(
-            None
-            if settings.max_tokens is None
-            else settings.max_tokens - int(usage.tokens * scale),
-            None if settings.max_cost is None else settings.max_cost - usage.cost * scale,
-        )

@@ -2,26 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Protocol
 
-from linehound.actors.messages import Job, Result
+from linehound.actors.jobs import Worker, WorkerLost
 from linehound.errors import ToolError
 
 _MAX_FAILED_STARTS = 3
-
-
-class WorkerLost(Exception):
-    """The worker's sandbox, process or node is gone."""
-
-
-class Worker(Protocol):
-    async def perform(self, job: Job) -> Result:
-        """Raises `WorkerLost`."""
-
-    async def is_alive(self) -> bool: ...
-
-    def forget(self, search: str) -> None:
-        """Let go of what was kept for a search that has ended."""
 
 
 class Pool:

@@ -6,10 +6,10 @@ import time
 from collections.abc import Mapping
 
 from linehound import events
-from linehound.actors.dispatcher import Dispatcher
-from linehound.actors.journal import Journal
+from linehound.actors.control.dispatcher import Dispatcher
+from linehound.actors.control.journal import Journal
+from linehound.actors.control.pool import Pool
 from linehound.actors.messages import Launch, Result
-from linehound.actors.pool import Pool
 from linehound.corpus import CRASHES
 from linehound.errors import LinehoundError, ModelError, ToolError, UsageError
 from linehound.policies import load_policy

@@ -1,15 +1,19 @@
-"""Turns a Generator's reply into events. Nothing gets past here that the guard's rules refuse."""
+"""The Generator: writes the prompt, calls the model, and turns its reply into events."""
+
+from msgspec.structs import replace
 
 from linehound import events
-from linehound.actors.messages import Brief, Result
+from linehound.actors.jobs import GenerateJob
+from linehound.actors.messages import Brief, Input, Result
+from linehound.actors.shared.model import REPLY_TOKENS, Caller, ModelActor, Purpose, notices
 from linehound.errors import UsageError
-from linehound.events import content_id
 from linehound.runtime.build.built import matching_programs
 from linehound.runtime.execute.command import Command
-from linehound.runtime.llm.backends.base import Reply
+from linehound.runtime.llm.backends.base import Reply, Request
+from linehound.runtime.llm.briefing import compose
 from linehound.runtime.llm.guard import command_refusal, script_refusal
 from linehound.runtime.llm.replies import Candidate, read_reply
-from linehound.settings import MAX_INPUT_BYTES
+from linehound.settings import MAX_INPUT_BYTES, Settings
 from linehound.tasks import AskQueries, Generate
 
 _NO_BLOCK = {
@@ -19,10 +23,43 @@ _NO_BLOCK = {
 }
 
 
-def accept(
+class Generator(ModelActor[GenerateJob]):
+    role = "generator"
+    purposes = ("generate", "queries")
+
+    def model_name(self, settings: Settings) -> str:
+        return settings.model
+
+    async def perform(self, job: GenerateJob, brief: Brief, caller: Caller) -> Result:
+        task, settings, is_cut = job.task, brief.settings, False
+
+        def write(characters: int) -> Request:
+            nonlocal is_cut
+            prompt = compose(task, job.briefing, brief.subject, settings, characters)
+            is_cut = prompt.diff_was_cut
+            return Request(
+                system=prompt.system,
+                user=prompt.user,
+                max_tokens=REPLY_TOKENS,
+                temperature=settings.temperature,
+                seed=(settings.seed * 1009 + job.task_id) % (1 << 31),
+            )
+
+        purpose: Purpose = "generate" if isinstance(task, Generate) else "queries"
+        reply, call = await caller.ask(job.task_id, job.allowance, purpose, write)
+        result, problem = _accept(reply, task, job.task_id, brief)
+        result.events.insert(0, replace(call, problem=problem))
+        if is_cut:
+            text = f"The diff is too large for {caller.name}, which saw only a part of it."
+            result.events.append(events.Notice(text=text))
+        result.events += notices(reply)
+        return result
+
+
+def _accept(
     reply: Reply, task: Generate | AskQueries, task_id: int, brief: Brief
 ) -> tuple[Result, str | None]:
-    """The events, and why the reply is unusable if it is."""
+    """The events, and why the reply is unusable if it is. The guard's rules apply here."""
     settings = brief.settings
     proposal = read_reply(reply.text, settings.suffix)
     result = Result()
@@ -55,13 +92,7 @@ def accept(
                 events.ScriptAdded(id=name, task_id=task_id, source=candidate.text, command=command)
             )
         else:
-            input_id = content_id(content, command)
-            result.contents[input_id] = content
-            result.events.append(
-                events.InputAdded(
-                    id=input_id, origin="model", size=len(content), task_id=task_id, command=command
-                )
-            )
+            result.add(Input(content, command), "model", task_id)
     return result, None if proposal.candidates else _NO_BLOCK[reply.ending]
 
 

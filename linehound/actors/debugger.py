@@ -1,0 +1,28 @@
+"""The Debugger: evaluates the model's expressions with gdb."""
+
+from linehound import events
+from linehound.actors.jobs import DebugJob
+from linehound.actors.messages import Result
+from linehound.actors.shared.program import ProgramActor
+from linehound.runtime.debug import observe
+from linehound.runtime.execute.command import INPUT
+
+_DEBUG_SECONDS = 20.0
+
+
+class Debugger(ProgramActor[DebugJob]):
+    def perform(self, job: DebugJob, result: Result) -> None:
+        task, build = job.task, self.builds[job.task.side]
+        command = self.command(job.input.command)
+        argv = [
+            *command.argv(build.find_program(command.program), INPUT),
+            *(["<", INPUT] * command.reads_stdin),
+        ]
+        observations, ending = observe(
+            build, argv, job.input.content, self.settings.suffix, task.queries, _DEBUG_SECONDS
+        )
+        result.events.append(
+            events.ValuesObserved(
+                asked_in=task.asked_in, input=task.input, observations=observations, ending=ending
+            )
+        )

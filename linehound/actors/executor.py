@@ -1,0 +1,76 @@
+"""The Executor: runs inputs on both sides, runs generator scripts, answers look-ups, minimises."""
+
+import time
+
+from linehound import events
+from linehound.actors.jobs import ExecuteJob, ExecutorJob, LookUpJob, MinimiseJob, ScriptJob
+from linehound.actors.messages import Brief, Input, Result
+from linehound.actors.shared.program import Fetch, ProgramActor
+from linehound.runtime.execute.minimiser import minimise
+from linehound.runtime.execute.testbench import Known, Testbench
+from linehound.runtime.llm.lookups import look_up
+from linehound.runtime.llm.scripts import run_script
+
+# A batch is handed back after this long, so that a kill loses little and urgent inputs get a turn.
+_BATCH_SECONDS = 1.0
+
+
+class Executor(ProgramActor[ExecutorJob]):
+    def __init__(self, brief: Brief, fetch: Fetch) -> None:
+        super().__init__(brief, fetch)
+        self._bench = Testbench(self.subject, self.builds, self.settings)
+        self._has_told_of_plain_path = False
+
+    def perform(self, job: ExecutorJob, result: Result) -> None:
+        match job:
+            case ExecuteJob():
+                self._execute(job, result)
+            case ScriptJob():
+                self._run_script(job, result)
+            case LookUpJob():
+                self._look_up(job, result)
+            case MinimiseJob():
+                self._minimise(job, result)
+
+    def close(self) -> None:
+        self._bench.close()
+
+    def _execute(self, job: ExecuteJob, result: Result) -> None:
+        known = Known(set(job.known_signatures), set(job.known_lines))
+        deadline = time.monotonic() + _BATCH_SECONDS
+        for input_id, given in job.inputs.items():
+            trial = self._bench.judge(
+                given.content, given.command, known, at_a_glance=input_id in job.at_a_glance
+            )
+            result.events.append(events.TrialFinished(trial=trial))
+            if (trial.confirmed and trial.outcome == "bug") or time.monotonic() > deadline:
+                break
+        if (why := self._bench.why_not_forking()) and not self._has_told_of_plain_path:
+            self._has_told_of_plain_path = True
+            result.events.append(
+                events.Notice(
+                    text=f"The program is started anew for each input, which is slower: {why}."
+                )
+            )
+
+    def _run_script(self, job: ScriptJob, result: Result) -> None:
+        script = job.script
+        files, error = run_script(script.source, self.settings.sandbox)
+        for name, content in files.items():
+            # A failed script had only opened its empty files, and they would look like a success.
+            if content or not error:
+                result.add(Input(content, script.command), "script", job.task_id, name, script.id)
+        result.events.append(events.ScriptRan(id=script.id, error=error))
+
+    def _look_up(self, job: LookUpJob, result: Result) -> None:
+        build = self.builds[self.subject.suspect(self.settings.goal)]
+        answers = {question: look_up(build, question) for question in job.task.questions}
+        result.events.append(events.LookedUp(asked_in=job.task.asked_in, answers=answers))
+
+    def _minimise(self, job: MinimiseJob, result: Result) -> None:
+        given = job.input
+        found = minimise(self._bench, given.content, given.command, job.trial, job.task.seconds)
+        if found:
+            smaller, trial = found
+            result.add(Input(smaller, given.command), "minimiser", job.task_id)
+            result.events.append(events.Minimised(original=job.task.input, trial=trial))

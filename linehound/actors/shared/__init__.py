@@ -1,0 +1,1 @@
+"""What several workers have in common."""

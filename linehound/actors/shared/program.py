@@ -1,0 +1,101 @@
+"""What the Executor, the Mutator and the Debugger share: the builds, and a host to live in."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from linehound import cache
+from linehound.actors.jobs import Job, ReadyJob, WorkerLost
+from linehound.actors.messages import Brief, Result
+from linehound.errors import LinehoundError, ToolError
+from linehound.runtime.build.built import Build, DamagedBuild
+from linehound.runtime.execute.command import Command
+from linehound.runtime.sandbox.bubblewrap import SandboxLost
+from linehound.targets import Side
+
+# Searches whose sandboxes stay open in one worker.
+_OPEN_SEARCHES = 8
+
+# Given a build's key: the build, packed by the node that has it.
+Fetch = Callable[[str], bytes]
+OwnJob = TypeVar("OwnJob")
+
+
+class ProgramActor(ABC, Generic[OwnJob]):
+    """Runs the tested program, or reads its build, for one search."""
+
+    def __init__(self, brief: Brief, fetch: Fetch) -> None:
+        self.settings, self.subject = brief.settings, brief.subject
+        self.builds: dict[Side, Build] = {
+            side: _build_on_this_node(version.build, fetch)
+            for side, version in self.subject.sides.items()
+        }
+
+    @abstractmethod
+    def perform(self, job: OwnJob, result: Result) -> None:
+        """What is put into `result` before a fault is kept."""
+
+    def close(self) -> None:
+        """End whatever is kept running between jobs."""
+
+    def command(self, written: str | None) -> Command:
+        return Command.parse(written or self.settings.run or "")
+
+
+class ProgramHost:
+    """Keeps an actor of one kind for each search. Use it from one thread."""
+
+    def __init__(self, kind: type[ProgramActor[Any]], fetch: Fetch) -> None:
+        self._kind, self._fetch = kind, fetch
+        self._actors: dict[str, ProgramActor[Any]] = {}
+
+    def perform(self, job: Job) -> Result:
+        started, result = time.monotonic(), Result()
+        try:
+            actor = self._actor_for(job)
+            if not isinstance(job, ReadyJob):
+                actor.perform(job, result)
+        except (ConnectionError, SandboxLost) as error:
+            self.forget(job.search)
+            raise WorkerLost(str(error)) from None
+        except LinehoundError as error:
+            result.error = (str(error), error.exit_status)
+        except OSError as error:
+            result.error = (f"System error in the {job.role}: {error}", ToolError.exit_status)
+        result.seconds = round(time.monotonic() - started, 4)
+        return result
+
+    def forget(self, search: str) -> None:
+        if actor := self._actors.pop(search, None):
+            actor.close()
+
+    def _actor_for(self, job: Job) -> ProgramActor[Any]:
+        actor = self._actors.pop(job.search, None) or self._kind(
+            msgspec.msgpack.decode(job.brief, type=Brief), self._fetch
+        )
+        self._actors[job.search] = actor
+        if len(self._actors) > _OPEN_SEARCHES:
+            self.forget(next(iter(self._actors)))
+        return actor
+
+
+def packed_build(key: str) -> bytes:
+    if build := Build.load(key):
+        return build.pack()
+    raise ToolError("The build has been removed from the cache during the run. Try again.")
+
+
+def _build_on_this_node(key: str, fetch: Fetch) -> Build:
+    """The cache's lock makes one worker fetch it for the whole node."""
+    try:
+        build = Build.load(key)
+    except DamagedBuild:
+        build = None
+    if build is None:
+        cache.obtain("builds", key, lambda folder: Build.unpack(fetch(key), folder))
+        build = Build.load(key)
+    assert build
+    return build
