@@ -5,6 +5,8 @@ import itertools
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from linehound.events import InputAdded, Origin
 from linehound.targets import Line, Side
 from linehound.verdicts import SCORE, Trial
@@ -138,22 +140,37 @@ class Corpus:
         if trial.signature:
             self.findings[trial.signature] = trial
         if trial.reached:
-            self.covering[trial.input] = trial
-            if original in self.covering and set(trial.reached) >= set(
-                self.covering[original].reached
-            ):
+            larger = self.covering.get(original)
+            if larger and set(trial.reached) >= set(larger.reached):
                 del self.covering[original]
+            self._cover(trial)
             self.witnesses.update(dict.fromkeys(trial.reached, trial.input))
 
     def rank(self, input_id: str) -> tuple[float, ...]:
         """A sort key: the closest first, and of equals the smallest."""
         return (*(-part for part in closeness(self.trials[input_id])), self.inputs[input_id].size)
 
+    def _cover(self, trial: Trial) -> None:
+        """An input can run twice, as when it is also what another was minimised to.
+
+        Its lines may then differ, and it stays the witness of those that it reached before.
+        """
+        earlier = self.covering.get(trial.input)
+        if earlier and not set(trial.reached) >= set(earlier.reached):
+            sides = {
+                side: replace(
+                    run, reached=tuple(sorted({*run.reached, *earlier.sides[side].reached}))
+                )
+                for side, run in trial.sides.items()
+            }
+            trial = replace(trial, sides=sides)
+        self.covering[trial.input] = trial
+
     def _keep_evidence(self, trial: Trial) -> bool:
         if not trial.confirmed:
             return False
         if trial.reached:
-            self.covering[trial.input] = trial
+            self._cover(trial)
             for line in trial.reached:
                 self.witnesses.setdefault(line, trial.input)
         if trial.signature and trial.signature not in self.findings:

@@ -147,7 +147,8 @@ def closing_event(state: State, error: tuple[str, int] | None = None) -> RunFini
 
 
 def _smallest_cover(state: State) -> list[Trial]:
-    missing = set(state.corpus.witnesses)
+    # Taken from the trials themselves, so that each turn of the loop covers a line.
+    missing = {line for trial in state.corpus.covering.values() for line in trial.reached}
     cover = []
     while missing:
         trial = max(
