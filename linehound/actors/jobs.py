@@ -59,6 +59,14 @@ class FuzzJob(_Job, frozen=True):
     seeds: tuple[Input, ...]
 
 
+class LastHarvestJob(_Job, frozen=True):
+    """The search has stopped: hand over the last crashes, and end the fuzzer."""
+
+    role: ClassVar[Role] = "mutator"
+    task_id: int
+    lane: int
+
+
 class DebugJob(_Job, frozen=True):
     role: ClassVar[Role] = "debugger"
     task: Debug
@@ -89,7 +97,7 @@ class ScreenJob(_Job, frozen=True):
 
 
 ExecutorJob = ExecuteJob | ScriptJob | LookUpJob | MinimiseJob
-MutatorJob = FuzzJob
+MutatorJob = FuzzJob | LastHarvestJob
 GuardJudgeJob = AssessJob | ScreenJob
 Job = ReadyJob | ExecutorJob | MutatorJob | DebugJob | GenerateJob | GuardJudgeJob
 

@@ -1,12 +1,19 @@
 """The Mutator: keeps one AFL++ running, and hands over its finds after each slice."""
 
+import re
 from typing import NamedTuple
 
 from linehound import events
-from linehound.actors.jobs import FuzzJob, MutatorJob
+from linehound.actors.jobs import FuzzJob, LastHarvestJob, MutatorJob
 from linehound.actors.messages import Input, Result
 from linehound.actors.shared.program import ProgramActor
+from linehound.corpus import CRASHES
 from linehound.runtime.fuzz import Fuzzer
+
+# One harvest holds only so many finds, and a fuzzer that runs on may never cease to crash.
+_LAST_HARVESTS = 5
+# The names of files and the numbers in AFL++'s words, which differ from round to round.
+_PARTICULARS = re.compile(r"(?<!\w)'[^']*'|\d+")
 
 
 class _Round(NamedTuple):
@@ -20,26 +27,60 @@ class Mutator(ProgramActor[MutatorJob]):
     _round: _Round | None = None
 
     def perform(self, job: MutatorJob, result: Result) -> None:
-        task, now = job.task, self._round
-        if now and (now.lane, now.number) == (task.lane, task.round):
-            now.fuzzer.feed(seed.content for seed in job.seeds)
-        else:
-            self.close()
-            now = self._round = self._start(job)
-        harvest = now.fuzzer.harvest(task.seconds)
-        for label, content in harvest.finds.items():
-            result.add(Input(content, now.command), "fuzzer", job.task_id, label)
-        result.events.append(
-            events.Fuzzed(lane=task.lane, executions=harvest.executions, problem=harvest.problem)
-        )
+        match job:
+            case FuzzJob():
+                self._fuzz(job, result)
+            case LastHarvestJob():
+                executions = self._end_round(job.task_id, result)
+                result.events.append(events.Fuzzed(lane=job.lane, executions=executions))
 
     def close(self) -> None:
         if self._round:
             self._round.fuzzer.close()
             self._round = None
 
+    def _fuzz(self, job: FuzzJob, result: Result) -> None:
+        task, now, executions = job.task, self._round, 0
+        if now and (now.lane, now.number) == (task.lane, task.round):
+            now.fuzzer.feed(seed.content for seed in job.seeds)
+        else:
+            executions = self._end_round(job.task_id, result)
+            now = self._round = self._start(job)
+        harvest = now.fuzzer.harvest(task.seconds)
+        for label, content in harvest.finds.items():
+            result.add(Input(content, now.command), "fuzzer", job.task_id, label)
+        _tell_of(harvest.problem, result)
+        executions += harvest.executions
+        result.events.append(
+            events.Fuzzed(lane=task.lane, executions=executions, problem=harvest.problem)
+        )
+
+    def _end_round(self, task_id: int, result: Result) -> int:
+        """AFL++ has run on since the last slice. Keeps its crashes, and returns its executions."""
+        if not (ending := self._round):
+            return 0
+        executions = 0
+        for _ in range(_LAST_HARVESTS):
+            harvest = ending.fuzzer.harvest(0)
+            executions += harvest.executions
+            crashes = [label for label in harvest.finds if label.startswith(CRASHES)]
+            for label in crashes:
+                result.add(Input(harvest.finds[label], ending.command), "fuzzer", task_id, label)
+            if not crashes:
+                break
+        _tell_of(harvest.problem, result)
+        self.close()
+        return executions
+
     def _start(self, job: FuzzJob) -> _Round:
         task, written = job.task, job.seeds[0].command
         seeds, build = [seed.content for seed in job.seeds], self.builds[task.side]
         fuzzer = Fuzzer(task, seeds, build, self.subject, self.command(written), self.settings)
         return _Round(task.lane, task.round, written, fuzzer)
+
+
+def _tell_of(problem: str | None, result: Result) -> None:
+    """Reports show equal notices once."""
+    if problem:
+        text = f"A round of fuzzing ended early. {_PARTICULARS.sub('...', problem)}"
+        result.events.append(events.Notice(text=text))

@@ -1,7 +1,9 @@
 """How every search ends, whatever its policy: last inputs, minimising, and the judge's opinions."""
 
+from msgspec.structs import replace
+
 from linehound.policies.base import Policy
-from linehound.state import State
+from linehound.state import Lane, State
 from linehound.summary import Summary, summarise
 from linehound.tasks import (
     Assess,
@@ -16,18 +18,18 @@ from linehound.tasks import (
     Wait,
 )
 
-# Replies that were paid for, and crashes that were found, are still run for this long.
+# Replies that were paid for are still run for this long, and fuzzers are waited for.
 GRACE_SECONDS = 10.0
 # Confirming a hang takes a time-out for the first run and two doubled ones.
 _TIMEOUTS_TO_CONFIRM = 6
 _JUDGE_SECONDS = 180.0
+_BATCH = 16
 MAX_MINIMISED, MAX_ASSESSED = 5, 20
 
 
 class Closing(Policy):
     def decide(self, state: State) -> Decision:
-        since = state.seconds - (state.lifecycle.stopped_at or 0.0)
-        last_moment = GRACE_SECONDS + _TIMEOUTS_TO_CONFIRM * state.settings.timeout
+        since, last_moment = _since_stop(state), _last_moment(state)
         for task_id, task in state.work.running.items():
             patience = {
                 Minimise: float("inf"),
@@ -36,19 +38,12 @@ class Closing(Policy):
                 RunScript: GRACE_SECONDS,
                 Fuzz: GRACE_SECONDS,
             }.get(type(task), 0.0)
-            is_moot = state.milestones.first_clean_bug_at is not None and isinstance(
-                task, Fuzz | RunScript
-            )
+            is_moot = _has_enough(state) and isinstance(task, Fuzz | RunScript)
             if since >= patience or is_moot:
                 return Cancel(task_id, "the search is over")
 
-        is_open = since < GRACE_SECONDS and state.milestones.first_clean_bug_at is None
-        if is_open and state.has_room("executor"):
-            for task in state.conversation.chores:
-                if isinstance(task, RunScript):
-                    return Dispatch(task, "the reply is paid for")
-            if state.corpus.urgent:
-                return Dispatch(Execute(inputs=state.corpus.next_batch(16, 0)), "last inputs")
+        if decision := _collect(state) or _last_inputs(state):
+            return decision
         if any(not isinstance(task, Minimise | Assess) for task in state.work.running.values()):
             return Wait("the last inputs are being judged")
 
@@ -58,6 +53,48 @@ class Closing(Policy):
         return (
             Wait("the findings are being finished") if state.work.running else Stop("all is done")
         )
+
+
+def lanes_to_collect(state: State) -> list[Lane]:
+    """Those whose fuzzer may hold crashes that no slice has handed over."""
+    if _has_enough(state) or _since_stop(state) >= GRACE_SECONDS:
+        return []
+    return [lane for lane in state.fuzzers.lanes.values() if not (lane.is_closed or lane.problem)]
+
+
+def _since_stop(state: State) -> float:
+    return state.seconds - (state.lifecycle.stopped_at or 0.0)
+
+
+def _last_moment(state: State) -> float:
+    return GRACE_SECONDS + _TIMEOUTS_TO_CONFIRM * state.settings.timeout
+
+
+def _has_enough(state: State) -> bool:
+    return state.milestones.first_clean_bug_at is not None and not state.settings.keep_going
+
+
+def _collect(state: State) -> Dispatch | None:
+    for lane in lanes_to_collect(state):
+        if not lane.running and state.has_room("mutator"):
+            return Dispatch(replace(lane.task, seeds=(), seconds=0.0), "collect the last crashes")
+    return None
+
+
+def _last_inputs(state: State) -> Dispatch | None:
+    corpus, since = state.corpus, _since_stop(state)
+    if _has_enough(state) or since >= _last_moment(state) or not state.has_room("executor"):
+        return None
+    if since < GRACE_SECONDS:
+        for task in state.conversation.chores:
+            if isinstance(task, RunScript):
+                return Dispatch(task, "the reply is paid for")
+        if corpus.urgent:
+            return Dispatch(Execute(inputs=corpus.next_batch(_BATCH, 0)), "last inputs")
+    # A crash that an Executor has handed back unrun waits among the routine inputs.
+    if crashes := [i for i in corpus.crashes if i in corpus.urgent or i in corpus.routine]:
+        return Dispatch(Execute(inputs=tuple(crashes[:_BATCH])), "last crashes")
+    return None
 
 
 def _minimise(state: State, summary: Summary) -> Dispatch | None:

@@ -122,7 +122,7 @@ def test_the_example_loads_by_entry_point_and_asks_once_the_fuzzer_stalls(tmp_pa
     monkeypatch.syspath_prepend(EXAMPLES)
     search, seed = Simulation("mine"), added("seed", "given")
     search.record(seed)
-    search.judge(seed.id)
+    search.execute(seed.id)
     assert search.running(Fuzz) and not search.running(Generate)
 
     search.record(events.Tick(), after=60)

@@ -65,11 +65,13 @@ class Dispatcher:
         )
 
     async def _try(self, role: Role, task_id: int, task: Task | None, is_retry: bool) -> Result:
+        lane = task.lane if isinstance(task, Fuzz) else None
+        is_new = lane not in self._lanes
+        if lane is not None and is_new and self._state.fuzzers.lanes[lane].is_closed:
+            return Result()  # The fuzzer went with its worker, and there is nothing to collect.
         if role not in self._pools:
             raise ToolError(f"The policy asked for a {role}, and this run has none.")
         pool = self._pools[role]
-        lane = task.lane if isinstance(task, Fuzz) else None
-        is_new = lane not in self._lanes
         acquire = pool.acquire_living if is_retry else pool.acquire
         worker = await acquire() if lane is None or is_new else self._lanes[lane]
         if lane is not None:

@@ -57,6 +57,8 @@ def pack(
             return jobs.LookUpJob(*head, task)
         case Minimise():
             return jobs.MinimiseJob(*head, task_id, task, given(task.input), trial(task.input))
+        case Fuzz() if state.fuzzers.lanes[task.lane].is_closed:
+            return jobs.LastHarvestJob(*head, task_id, task.lane)
         case Fuzz():
             lane = state.fuzzers.lanes[task.lane]
             seeds = dict.fromkeys((*lane.seeds, *lane.finds) if is_new_worker else task.seeds)

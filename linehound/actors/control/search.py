@@ -14,7 +14,7 @@ from linehound.corpus import CRASHES
 from linehound.errors import LinehoundError, ModelError, ToolError, UsageError
 from linehound.policies import load_policy
 from linehound.policies.base import goal_met
-from linehound.policies.closing import Closing
+from linehound.policies.closing import Closing, lanes_to_collect
 from linehound.state import CANCELLED
 from linehound.storage.folder import Folder
 from linehound.summary import closing_event
@@ -97,7 +97,7 @@ class Search:
         state = self.state
         for _ in range(_MAX_DECISIONS_AT_ONCE):
             is_closing = state.lifecycle.stopped is not None
-            if is_closing and not state.work.busy["mutator"]:
+            if is_closing and not state.work.busy["mutator"] and not lanes_to_collect(state):
                 self._dispatcher.stop_fuzzers()
             limit = None if is_closing else self._limit()
             try:
