@@ -1,9 +1,11 @@
-"""The inputs of a search: which wait to be judged, which came closest, and what they showed."""
+"""The inputs of a search: which wait to be run, which came closest, and what they showed."""
 
 import bisect
 import itertools
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from linehound.events import InputAdded, Origin
 from linehound.targets import Line, Side
@@ -11,6 +13,8 @@ from linehound.verdicts import SCORE, Trial
 
 # Only so many of the fuzzer's trials stay in memory, besides those that made progress.
 CLOSEST = 64
+# How the label of a fuzzer's crash begins.
+CRASHES = "crashes/"
 
 Closeness = tuple[int, int, int, float]
 
@@ -38,12 +42,14 @@ def closeness(trial: Trial) -> Closeness:
 class Corpus:
     inputs: dict[str, InputInfo] = field(default_factory=dict)
     trials: dict[str, Trial] = field(default_factory=dict)
-    judged: int = 0
+    trial_count: int = 0
     # Ordered sets. A model's input or a crash never waits behind seeds or the fuzzer's queue.
     urgent: dict[str, None] = field(default_factory=dict)
     routine: dict[str, None] = field(default_factory=dict)
     in_flight: set[str] = field(default_factory=set)
     seeds: list[str] = field(default_factory=list)
+    # An ordered set of the inputs that crashed in a fuzzer.
+    crashes: dict[str, None] = field(default_factory=dict)
 
     # Best first.
     closest: list[str] = field(default_factory=list)
@@ -58,6 +64,11 @@ class Corpus:
     covering: dict[str, Trial] = field(default_factory=dict)
 
     @property
+    def judged(self) -> int:
+        """The public name of `trial_count`."""
+        return self.trial_count
+
+    @property
     def backlog(self) -> int:
         return len(self.urgent) + len(self.routine)
 
@@ -69,6 +80,8 @@ class Corpus:
         return tuple(itertools.islice(queue, count))
 
     def add(self, added: InputAdded) -> None:
+        if added.label.startswith(CRASHES):
+            self.crashes[added.id] = None
         if added.id not in self.inputs:
             label = "" if added.origin == "fuzzer" else added.label
             self.inputs[added.id] = InputInfo(
@@ -88,14 +101,14 @@ class Corpus:
             self.in_flight.add(input_id)
 
     def put_back(self, input_ids: tuple[str, ...]) -> None:
-        """What a task did not get to is judged by a later one."""
+        """What a task did not get to is run by a later one."""
         for input_id in filter(self.in_flight.__contains__, input_ids):
             self.in_flight.remove(input_id)
             self.enqueue(input_id, self.inputs[input_id].origin in ("model", "script"))
 
     def record(self, trial: Trial) -> bool:
         """Returns whether the trial made progress."""
-        self.judged += 1
+        self.trial_count += 1
         self.in_flight.discard(trial.input)
         self.trials[trial.input] = trial
         lines = {
@@ -103,7 +116,7 @@ class Corpus:
             for side, run in trial.sides.items()
             for line in (*run.nearby, *run.reached)
         }
-        approach = closeness(trial)[-1]
+        approach = max(run.approach for run in trial.sides.values())
         # Until a target function has run, coming clearly closer is the only progress there is.
         progress = not self.lines_run.issuperset(lines) or (
             not self.lines_run and approach > self.best_approach * 1.05
@@ -127,22 +140,37 @@ class Corpus:
         if trial.signature:
             self.findings[trial.signature] = trial
         if trial.reached:
-            self.covering[trial.input] = trial
-            if original in self.covering and set(trial.reached) >= set(
-                self.covering[original].reached
-            ):
+            larger = self.covering.get(original)
+            if larger and set(trial.reached) >= set(larger.reached):
                 del self.covering[original]
+            self._cover(trial)
             self.witnesses.update(dict.fromkeys(trial.reached, trial.input))
 
     def rank(self, input_id: str) -> tuple[float, ...]:
         """A sort key: the closest first, and of equals the smallest."""
         return (*(-part for part in closeness(self.trials[input_id])), self.inputs[input_id].size)
 
+    def _cover(self, trial: Trial) -> None:
+        """An input can run twice, as when it is also what another was minimised to.
+
+        Its lines may then differ, and it stays the witness of those that it reached before.
+        """
+        earlier = self.covering.get(trial.input)
+        if earlier and not set(trial.reached) >= set(earlier.reached):
+            sides = {
+                side: replace(
+                    run, reached=tuple(sorted({*run.reached, *earlier.sides[side].reached}))
+                )
+                for side, run in trial.sides.items()
+            }
+            trial = replace(trial, sides=sides)
+        self.covering[trial.input] = trial
+
     def _keep_evidence(self, trial: Trial) -> bool:
         if not trial.confirmed:
             return False
         if trial.reached:
-            self.covering[trial.input] = trial
+            self._cover(trial)
             for line in trial.reached:
                 self.witnesses.setdefault(line, trial.input)
         if trial.signature and trial.signature not in self.findings:

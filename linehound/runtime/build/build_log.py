@@ -86,7 +86,7 @@ def _hints(tree: Tree, errors: str, log: Path) -> Iterator[str]:
         for path in tree.missing_submodules
         if re.search(rf"\b({re.escape(PurePosixPath(path).name)}|submodules?)\b", errors, re.I)
     ]
-    if names := ', '.join(named):
+    if names := ", ".join(named):
         yield f"Submodules are missing ({names}): git submodule update --init --recursive"
     if _OFFLINE.search(errors):
         yield "A build has no network. Install what it fetches, or switch that off with --build."

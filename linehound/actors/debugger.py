@@ -1,0 +1,23 @@
+"""The Debugger: evaluates the model's expressions with gdb."""
+
+from linehound import events
+from linehound.actors.jobs import DebugJob
+from linehound.actors.messages import Result
+from linehound.actors.shared.program import ProgramActor
+from linehound.runtime.debug import observe
+
+_DEBUG_SECONDS = 20.0
+
+
+class Debugger(ProgramActor[DebugJob]):
+    def perform(self, job: DebugJob, result: Result) -> None:
+        task, build = job.task, self.builds[job.task.side]
+        command = self.command(job.input.command)
+        observations, ending = observe(
+            build, command, job.input.content, self.settings.suffix, task.queries, _DEBUG_SECONDS
+        )
+        result.events.append(
+            events.ValuesObserved(
+                asked_in=task.asked_in, input=task.input, observations=observations, ending=ending
+            )
+        )
