@@ -22,10 +22,10 @@ from linehound.actors import cluster
 from linehound.config.suite import load_suite
 from linehound.events import Fuzzed, TrialFinished
 from linehound.runtime.build import build_systems
-from linehound.runtime.execute.command import Command
 from linehound.runtime.source.git import Repository
 from linehound.settings import Settings
 from linehound.storage.stored import StoredRun
+from linehound.tests import Command
 from linehound.workflows import demo
 from linehound.workflows.prepare import Preparer
 
@@ -152,7 +152,7 @@ def start_up(subject: Subject) -> Iterator[tuple[str, float, float]]:
 
 def judging(subject: Subject) -> Iterator[tuple[str, float, float]]:
     """What each further input costs: a run with many, less a run with few."""
-    command = Command.parse(subject.run)
+    command = Command.for_inputs(subject.run)
     program = next(
         path
         for path in (subject.work / "plain").rglob(command.program)
@@ -209,7 +209,7 @@ def fuzzing(subject: Subject) -> Iterator[tuple[str, float, float]]:
 
     settings = Settings(repo=str(subject.repo), run=subject.run, build=subject.build)
     build = Preparer(settings, print, False).commit(subject.commit).builds["after"]
-    command = Command.parse(subject.run)
+    command = Command.for_inputs(subject.run)
     argv = command.argv(str(build.tree / build.find_program(command.program)), "@@")
     # Fuzzers that start together may bind to one core, so none binds.
     switches = "NO_UI SKIP_CPUFREQ I_DONT_CARE_ABOUT_MISSING_CRASHES FAST_CAL NO_AFFINITY"

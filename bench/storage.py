@@ -17,7 +17,7 @@ from linehound.settings import Settings
 from linehound.storage.folder import Folder
 from linehound.storage.log import LogWriter
 from linehound.targets import Line, Subject, Target, Version
-from linehound.verdicts import Execution, Output, judge
+from linehound.verdicts import Execution, Output, compare
 
 BATCH, EVENTS_PER_PART = 50, 2000
 CHANGED = tuple(Line("parser.c", number) for number in range(100, 114))
@@ -69,7 +69,7 @@ def synthetic_events(trials: int) -> Iterator[tuple[events.Event, bytes | None]]
             )
             yield (
                 events.TrialFinished(
-                    judge(input_id, {"before": execution, "after": execution}, "find")
+                    compare(input_id, {"before": execution, "after": execution}, "find")
                 ),
                 None,
             )

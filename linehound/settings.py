@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from linehound.tests import Command
+
 Goal = Literal["find", "reproduce"]
 Level = Literal["reached", "differs", "bug"]
 Sanitizer = Literal["address", "undefined", "leak"]
@@ -80,6 +82,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     require: Level | None = None
     fail_on: Literal["suspicious"] | None = None
     hide_inputs: bool = False
+
+    @property
+    def command(self) -> Command | None:
+        return Command.for_inputs(self.run) if self.run else None
 
     @property
     def has_model(self) -> bool:

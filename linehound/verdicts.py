@@ -18,9 +18,11 @@ FindingKind = Literal["regression", "fixed", "difference", "flaky", "pre-existin
 # The Cleverest paper's effectiveness score.
 SCORE: dict[Outcome, int] = {"nothing-to-test": 0, "none": 0, "reached": 1, "differs": 2, "bug": 3}
 
-# Enough frames to tell apart the callers of a shared helper, few enough to survive refactoring.
+# Enough frames to tell apart the callers of a shared helper.
 SIGNATURE_FRAMES = 3
 STACK_OVERFLOW = "stack-overflow"
+# The identity of a failure that comes in every run, though not always at the same place.
+WANDERING = "wandering"
 
 
 class Frame(Struct, frozen=True, omit_defaults=True):
@@ -28,14 +30,23 @@ class Frame(Struct, frozen=True, omit_defaults=True):
 
     function: str
     line: Line | None = None
+    column: int = 0
 
 
-class Failure(Struct, frozen=True):
+class Failure(Struct, frozen=True, omit_defaults=True):
     """A sanitizer report, fatal signal or failed assertion."""
 
     kind: str
     frames: tuple[Frame, ...] = ()
     report: str = ""
+    # The condition of a failed assertion.
+    assertion: str = ""
+    # How many of the project's frames, from the innermost, only serve to end the program.
+    helpers: int = 0
+    # Equal for the same failure, on either side. The signature is its name for people.
+    identity: str = ""
+    # It lies in old code, behind the place at which the parent has failed.
+    is_uncovered: bool = False
 
     @property
     def project_frames(self) -> list[Frame]:
@@ -43,8 +54,10 @@ class Failure(Struct, frozen=True):
 
     @property
     def functions(self) -> tuple[str, ...]:
-        """The functions that identify this failure."""
+        """The functions by which this failure is named."""
         names = [frame.function for frame in self.project_frames]
+        if self.helpers >= SIGNATURE_FRAMES:
+            names = names[self.helpers - 1 :]
         if self.kind == STACK_OVERFLOW:
             # Where the stack happens to run out is chance; the cycle that filled it is not.
             counts = Counter(names)
@@ -55,6 +68,10 @@ class Failure(Struct, frozen=True):
     @property
     def signature(self) -> str:
         return f"{self.kind} in {' < '.join(self.functions)}" if self.functions else self.kind
+
+    @property
+    def key(self) -> str:
+        return self.identity or self.signature
 
 
 class Output(Struct, frozen=True, omit_defaults=True):
@@ -96,6 +113,10 @@ class Execution(Struct, frozen=True, omit_defaults=True):
     def failure_signature(self) -> str | None:
         return self.failure.signature if self.failure else None
 
+    @property
+    def failure_key(self) -> str | None:
+        return self.failure.key if self.failure else None
+
     def observed(self, channel: Channel) -> object:
         match channel:
             case "ending":
@@ -103,7 +124,7 @@ class Execution(Struct, frozen=True, omit_defaults=True):
             case "status":
                 return self.ending, self.status
             case "failure":
-                return self.failure_signature
+                return self.failure_key
             case "stdout":
                 return self.stdout.digest
             case "stderr":
@@ -113,18 +134,34 @@ class Execution(Struct, frozen=True, omit_defaults=True):
 
 
 class Trial(Struct, frozen=True, kw_only=True):
-    """One input, run on every side and judged."""
+    """One input, run on every side, with its verdict."""
 
     input: str
     outcome: Outcome
     sides: dict[Side, Execution]
     differences: tuple[Channel, ...] = ()
     finding: FindingKind | None = None
-    # Equal for trials that show the same finding.
+    # The finding's name. Two findings with one name have each their own identity.
     signature: str | None = None
+    identity: str | None = None
     # Runs in fresh processes, and how many of them showed the finding. No runs: unconfirmed.
     reruns: int = 0
     agreed: int = 0
+
+    @property
+    def key(self) -> str | None:
+        """Equal for trials that show the same finding."""
+        return self.identity or self.signature
+
+    def is_shown_by(self, other: "Trial") -> bool:
+        """Whether `other`, which may be a single run, shows this outcome and finding again."""
+        if (other.outcome, other.finding) != (self.outcome, self.finding):
+            return False
+        if any(run.failure_key == WANDERING for run in self.sides.values()):
+            return True
+        return (
+            other.identity == self.identity if self.identity else other.signature == self.signature
+        )
 
     @property
     def confirmed(self) -> bool:
@@ -136,8 +173,9 @@ class Trial(Struct, frozen=True, kw_only=True):
 
     @property
     def failure(self) -> Failure | None:
-        """The failure to show: the newer side's, if both fail."""
-        failures = (self.sides[side].failure for side in sorted(self.sides))
+        """The failure to show. If both sides fail, the one that the finding is about."""
+        order = sorted(self.sides, reverse=self.finding == "fixed")
+        failures = (self.sides[side].failure for side in order)
         return next(filter(None, failures), None)
 
     @property
@@ -152,18 +190,19 @@ def differing_channels(before: Execution, after: Execution) -> tuple[Channel, ..
     if before.cut_short or after.cut_short:
         # What a stopped program had written depends on when it was stopped.
         channels = ("ending", "failure")
-    elif before.failure and before.failure_signature == after.failure_signature:
+    elif before.failure and before.failure_key == after.failure_key:
         # The dying words of one and the same failure hold line numbers and addresses.
         channels = ("stdout", "files")
     return tuple(name for name in channels if before.observed(name) != after.observed(name))
 
 
 def fails_alone(sides: dict[Side, Execution], side: Side) -> bool:
-    own, other = sides[side], sides[other_side(side)]
-    return own.failure is not None and own.failure_signature != other.failure_signature
+    """Of a side that was stopped, nothing shows that it would not have failed too."""
+    own, other = sides[side].failure, sides[other_side(side)]
+    return bool(own and own.key != other.failure_key and not (other.cut_short or own.is_uncovered))
 
 
-def judge(
+def compare(
     input_id: str, sides: dict[Side, Execution], goal: Goal, noisy: Iterable[Channel] = ()
 ) -> Trial:
     """Apply the verdict rules. `noisy` channels are those on which a side contradicts itself."""
@@ -176,10 +215,16 @@ def judge(
         differences = tuple(name for name in found if name not in ignored)
 
     finding: FindingKind | None = None
-    signature = None
+    signature = identity = None
     if "failure" in differences:
         outcome = "bug" if fails_alone(sides, failing_side(goal)) else "differs"
-        finding = "regression" if after.failure else "fixed"
+        if fails_alone(sides, "after"):
+            finding = "regression"
+        else:
+            finding = "fixed" if fails_alone(sides, "before") else "difference"
+        if finding != "difference":
+            keys = (f"{side}: {run.failure_key}" for side, run in sorted(sides.items()))
+            identity = ", ".join(keys)
         signature = ", ".join(
             f"{side}: {run.failure_signature or run.ending}"
             for side, run in sorted(sides.items())
@@ -189,7 +234,7 @@ def judge(
         outcome, finding = "differs", "difference"
         signature = _difference_signature(sides, differences)
     elif after.failure:
-        finding, signature = "pre-existing", after.failure.signature
+        finding, signature, identity = "pre-existing", after.failure.signature, after.failure.key
     return Trial(
         input=input_id,
         outcome=outcome,
@@ -197,6 +242,7 @@ def judge(
         differences=differences,
         finding=finding,
         signature=signature,
+        identity=identity,
     )
 
 

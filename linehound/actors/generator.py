@@ -8,13 +8,13 @@ from linehound.actors.messages import Brief, Input, Result
 from linehound.actors.shared.model import REPLY_TOKENS, Caller, ModelActor, Purpose, notices
 from linehound.errors import UsageError
 from linehound.runtime.build.built import matching_programs
-from linehound.runtime.execute.command import Command
 from linehound.runtime.llm.backends.base import Reply, Request
 from linehound.runtime.llm.briefing import compose
 from linehound.runtime.llm.guard import command_refusal, script_refusal
 from linehound.runtime.llm.replies import Candidate, read_reply
 from linehound.settings import MAX_INPUT_BYTES, Settings
 from linehound.tasks import AskQueries, Generate
+from linehound.tests import Command
 
 _NO_BLOCK = {
     "complete": "The reply held no closed, fenced block of the kind that was asked for.",
@@ -111,7 +111,7 @@ def _command_refusal(command: str, brief: Brief) -> str | None:
         if refusal := command_refusal(command, version.programs):
             return refusal
         try:
-            matches = matching_programs(Command.parse(command).program, version.programs)
+            matches = matching_programs(Command.for_inputs(command).program, version.programs)
         except UsageError as error:
             return str(error)
         if len(matches) != 1:

@@ -12,11 +12,11 @@ from linehound.events import RunStarted
 from linehound.report.text import count
 from linehound.runtime.build import build_systems
 from linehound.runtime.build.built import SOURCE, Build
-from linehound.runtime.execute.command import INPUT, Command
 from linehound.runtime.execute.runner import Runner
 from linehound.runtime.source.git import Repository
 from linehound.storage.stored import StoredRun
 from linehound.targets import Side
+from linehound.tests import INPUT, Command
 from linehound.verdicts import Channel, Execution, Output, Trial
 
 Tell = Callable[[str], None]
@@ -60,7 +60,7 @@ def cases_of(
     contents = run.contents([choice.trial.input for choice in choices])
     for choice in choices:
         text = run.state.corpus.inputs[choice.trial.input].command or started.settings.run
-        command, content = Command.parse(text or ""), contents[choice.trial.input]
+        command, content = Command.for_inputs(text or ""), contents[choice.trial.input]
         yield _case(choice, started, builds[choice.good], command, content, project)
 
 

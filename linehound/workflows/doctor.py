@@ -15,7 +15,6 @@ from linehound.errors import LinehoundError, ToolError
 from linehound.folders import temporary_folder
 from linehound.runtime import callgraph
 from linehound.runtime.debug import observe
-from linehound.runtime.execute.command import Command
 from linehound.runtime.execute.testbench import Testbench
 from linehound.runtime.fuzz import Fuzzer
 from linehound.runtime.fuzz.seeds import Seed
@@ -24,6 +23,7 @@ from linehound.runtime.native import clang, toolchain, tools
 from linehound.runtime.sandbox.bubblewrap import Sandbox
 from linehound.settings import Settings
 from linehound.tasks import Fuzz, Query
+from linehound.tests import Command
 from linehound.verdicts import Execution
 from linehound.workflows import demo, single
 from linehound.workflows.conductor import Silent
@@ -170,7 +170,7 @@ class _Machine:
     def _gdb(self) -> str:
         build, query = self._prepared.builds["after"], Query(self._prepared.subject.name, "length")
         (seen,), ending = observe(
-            build, Command.parse(demo.RUN), _VALID, "", [query], _PATIENCE_SECONDS
+            build, Command.for_inputs(demo.RUN), _VALID, "", [query], _PATIENCE_SECONDS
         )
         if seen.values != (str(len("key")),):
             raise ToolError(f"A variable was not read ({seen.status}): {seen.detail or ending}")
@@ -185,7 +185,7 @@ class _Machine:
             [_VALID],
             self._prepared.builds["after"],
             self._prepared.subject,
-            Command.parse(demo.RUN),
+            Command.for_inputs(demo.RUN),
             self._settings,
         )
         with contextlib.closing(fuzzer):

@@ -18,12 +18,12 @@ from linehound.errors import ToolError, UsageError
 from linehound.runtime.build.builder import Builder
 from linehound.runtime.build.built import Build, matching_programs
 from linehound.runtime.build.line_map import LineMap
-from linehound.runtime.execute.command import INPUT, Command
 from linehound.runtime.execute.runner import Runner
 from linehound.runtime.fuzz import seeds
 from linehound.runtime.source.git import Repository
 from linehound.settings import Settings
 from linehound.targets import Line, Subject, Target, Version
+from linehound.tests import INPUT, Command
 from linehound.workflows.prepare import Tell
 
 # These keep the guessing to seconds, however large the project.
@@ -63,7 +63,7 @@ def initialise(flags: Mapping[str, object], force: bool, tell: Tell) -> Initiali
     file = repository.folder / PROJECT_FILE
     if os.path.lexists(file) and not force:
         raise UsageError(f"{file} exists already. Edit it, or replace it with --force.")
-    program = Command.parse(settings.run).program if settings.run else None
+    program = Command.for_inputs(settings.run).program if settings.run else None
     tree = repository.tree(repository.resolve("HEAD"))
     build = Builder(repository, settings, tell, tree.revision).build(tree, "HEAD", program)
     if not build.programs:
@@ -100,7 +100,7 @@ def _guesses(build: Build, samples: list[seeds.Seed], settings: Settings) -> Ite
     for program, runs in _commands(build, settings):
         version, stride = _watching_all(build, program)
         for run in runs:
-            gain = functools.partial(_lines_gained, build, version, Command.parse(run))
+            gain = functools.partial(_lines_gained, build, version, Command.for_inputs(run))
             for suffix, contents in tried:
                 measured = gain(replace(settings, suffix=suffix), contents)
                 lines = measured or 0
@@ -117,7 +117,7 @@ def _guesses(build: Build, samples: list[seeds.Seed], settings: Settings) -> Ite
 
 def _commands(build: Build, settings: Settings) -> Iterator[tuple[str, list[str]]]:
     if settings.run:
-        yield build.find_program(Command.parse(settings.run).program), [settings.run]
+        yield build.find_program(Command.for_inputs(settings.run).program), [settings.run]
         return
     for program in sorted(build.programs, key=lambda p: (_is_test(p), p.count("/")))[:_PROGRAMS]:
         name = PurePosixPath(program).name

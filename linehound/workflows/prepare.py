@@ -17,12 +17,12 @@ from linehound.runtime.build.equivalence import same_code
 from linehound.runtime.build.line_map import LineMap
 from linehound.runtime.build.stand_ins import StandIns
 from linehound.runtime.callgraph import context
-from linehound.runtime.execute.command import Command
 from linehound.runtime.fuzz import seeds, words
 from linehound.runtime.source import diff
 from linehound.runtime.source.git import Repository, Tree, is_source, printable
 from linehound.settings import Settings
 from linehound.targets import FileChange, Line, Side, Subject, Target, Version, other_side
+from linehound.tests import Command
 from linehound.workflows.line_target import find_line, no_code_error
 
 Tell = Callable[[str], None]
@@ -55,7 +55,7 @@ class Preparer:
     ) -> None:
         self._settings, self._tell, self._guided, self._deadline = settings, tell, guided, deadline
         self._repository = Repository(settings.repo)
-        self._command = Command.parse(settings.run) if settings.run else None
+        self._command = Command.for_inputs(settings.run) if settings.run else None
         if not self._command and not (settings.model_command and settings.has_model):
             raise UsageError(
                 "Say how to run the program, as in --run 'prog @@', or let `linehound init` "

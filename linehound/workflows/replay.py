@@ -10,13 +10,13 @@ from linehound.config.trust import UNTRUSTED, Trust
 from linehound.events import Decided, RunStarted
 from linehound.policies import load_policy
 from linehound.runtime.build.builder import Builder
-from linehound.runtime.execute.command import Command
 from linehound.runtime.execute.testbench import Testbench
 from linehound.runtime.source.git import Repository
 from linehound.state import State
 from linehound.storage.folder import Folder
 from linehound.storage.stored import StoredRun
 from linehound.targets import Version
+from linehound.tests import Command
 from linehound.verdicts import SCORE, Trial
 from linehound.workflows.launching import stored_builds
 from linehound.workflows.prepare import Tell
@@ -100,7 +100,7 @@ def _regressions(run: StoredRun, started: RunStarted, rev: str, tell: Tell) -> I
     settings, subject = started.settings, started.subject
     repository = Repository(settings.repo)
     tree = repository.tree(repository.resolve(rev))
-    program = Command.parse(settings.run).program if settings.run else None
+    program = Command.for_inputs(settings.run).program if settings.run else None
     stored = stored_builds(started, tell)
     build = Builder(
         repository, settings, tell, repository.resolve(subject.sides["after"].revision)

@@ -12,7 +12,7 @@ from linehound.storage.log import LogWriter
 from linehound.storage.stored import StoredRun
 from linehound.summary import closing_event
 from linehound.targets import FileChange, Line, Subject, Target, Version
-from linehound.verdicts import Execution, Failure, Frame, Output, judge
+from linehound.verdicts import Execution, Failure, Frame, Output, compare
 
 # Markup for a page, a terminal, Markdown, SARIF and XML at once.
 MARKUP = "<img src=x onerror=alert(1)> [red]x[/] [a](b) ``` | @team {0} ]]> \x1b[2J \u202e"
@@ -85,7 +85,7 @@ class Log:
             events.InputAdded(input_id, origin, len(content), command=command), input_id, content
         )
         sides = {"before": before, "after": after} if before else {"after": after}
-        trial = judge(input_id, sides, self.settings.goal)
+        trial = compare(input_id, sides, self.settings.goal)
         return replace(trial, **{"reruns": 3, "agreed": 3, **changes})
 
     def trial(self, *arguments, **options):

@@ -12,9 +12,9 @@ from linehound.actors.jobs import Job, ReadyJob, WorkerLost
 from linehound.actors.messages import Brief, Result
 from linehound.errors import LinehoundError, ToolError
 from linehound.runtime.build.built import Build, DamagedBuild
-from linehound.runtime.execute.command import Command
 from linehound.runtime.sandbox.bubblewrap import SandboxLost
 from linehound.targets import Side
+from linehound.tests import Command
 
 # Searches whose sandboxes stay open in one worker.
 _OPEN_SEARCHES = 8
@@ -42,7 +42,7 @@ class ProgramActor(ABC, Generic[OwnJob]):
         """End whatever is kept running between jobs."""
 
     def command(self, written: str | None) -> Command:
-        return Command.parse(written or self.settings.run or "")
+        return Command.for_inputs(written or self.settings.run or "")
 
 
 class ProgramHost:

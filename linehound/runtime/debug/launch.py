@@ -12,12 +12,12 @@ from linehound.errors import ToolError
 from linehound.folders import temporary_folder
 from linehound.runtime.build.built import Build
 from linehound.runtime.debug.mi import Conversation
-from linehound.runtime.execute.command import Command
 from linehound.runtime.execute.stage import NOT_FUZZED, Stage
 from linehound.runtime.native.tools import require_tool
 from linehound.runtime.sandbox.bubblewrap import WORK, Mount, raise_if_killed
 from linehound.runtime.sandbox.supervisor import MEMORY_MB
 from linehound.settings import Settings
+from linehound.tests import Command
 
 # For gdb to start and read the program's symbols, which is not the program's own time.
 STARTUP_SECONDS = 60

@@ -14,9 +14,9 @@ from linehound.runtime.debug import expressions
 from linehound.runtime.debug.launch import STARTUP_SECONDS, debugger
 from linehound.runtime.debug.mi import CommandFailed, Conversation, Payload
 from linehound.runtime.debug.prologue import readable_from
-from linehound.runtime.execute.command import Command
 from linehound.targets import Line
 from linehound.tasks import MAX_QUERIES, Query
+from linehound.tests import Command
 
 # These two keep the answers to all queries within a few pages of a prompt.
 MAX_HITS = 10

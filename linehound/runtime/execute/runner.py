@@ -12,7 +12,6 @@ from linehound.errors import ToolError
 from linehound.runtime.build.built import SOURCE, Build
 from linehound.runtime.build.line_map import LineMap
 from linehound.runtime.execute import failures
-from linehound.runtime.execute.command import Command
 from linehound.runtime.execute.progress import Flags, ProgressReader
 from linehound.runtime.execute.stage import NOT_FUZZED, Stage
 from linehound.runtime.sandbox.supervisor import (
@@ -25,6 +24,7 @@ from linehound.runtime.sandbox.workspace import Overgrown
 from linehound.runtime.source.git import printable
 from linehound.settings import Settings
 from linehound.targets import Version
+from linehound.tests import Command
 from linehound.verdicts import Execution, Output
 
 # Where the host has too much address entropy, an old AddressSanitizer fails one start in four.

@@ -4,11 +4,11 @@ import os
 from pathlib import PurePosixPath
 
 from linehound.runtime.build.built import SOURCE, Build
-from linehound.runtime.execute.command import INPUT, Command
 from linehound.runtime.native import toolchain
 from linehound.runtime.sandbox.supervisor import MEMORY_MB, with_toolchain
 from linehound.runtime.sandbox.workspace import SCRATCH
 from linehound.settings import Settings
+from linehound.tests import INPUT, Command
 
 _SANITIZER_OPTIONS = (
     "abort_on_error=1:symbolize=0:handle_abort=1:handle_sigill=1:handle_sigtrap=1:color=never:"

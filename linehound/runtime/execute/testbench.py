@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from linehound.events import content_id
 from linehound.runtime.build.built import Build
-from linehound.runtime.execute.command import Command
 from linehound.runtime.execute.runner import Runner
 from linehound.runtime.sandbox.supervisor import STACK_BYTES
 from linehound.settings import Settings
 from linehound.targets import Line, Side, Subject, other_side
-from linehound.verdicts import STACK_OVERFLOW, Channel, Execution, Trial, judge
+from linehound.tests import Command
+from linehound.verdicts import STACK_OVERFLOW, Channel, Execution, Trial, compare
 
 # A coin-flip output passes five reruns on both sides once in 500 tries. A program that has shown
 # noise before gets many tries, and so needs more. Runs that hit a limit are too slow to repeat.
@@ -74,7 +74,7 @@ class Testbench:
         """One quick run on each side. The trial is unconfirmed."""
         sides = {side: r.run(content, timeout=timeout) for side, r in self._for(command).items()}
         self._quickest = min(self._quickest, max(run.seconds for run in sides.values()))
-        return judge(content_id(content, command), sides, self._settings.goal)
+        return compare(content_id(content, command), sides, self._settings.goal)
 
     def judge(
         self,
@@ -93,7 +93,7 @@ class Testbench:
             if self._refutations[trial.signature].bit_count() > 1:
                 noise = self._noise[trial.signature]
                 trial = replace(
-                    judge(trial.input, trial.sides, self._settings.goal, noise),
+                    compare(trial.input, trial.sides, self._settings.goal, noise),
                     finding=None,
                     signature=None,
                 )
@@ -133,7 +133,7 @@ class Testbench:
             if any(r[side].observed(channel) != rounds[0][side].observed(channel) for r in rounds)
         }
         sides = {side: _common_lines([r[side] for r in rounds]) for side in runners}
-        trial = judge(first.input, sides, self._settings.goal, noisy)
+        trial = compare(first.input, sides, self._settings.goal, noisy)
         agreed = len(rounds)
         failed = [r for r in (first.sides, *rounds) if any(run.failure for run in r.values())]
         if failed and ("failure" in noisy or not trial.failure):
@@ -142,7 +142,7 @@ class Testbench:
             shown = {
                 side: replace(run, reached=sides[side].reached) for side, run in failed[-1].items()
             }
-            trial = judge(first.input, shown, self._settings.goal, noisy)
+            trial = compare(first.input, shown, self._settings.goal, noisy)
             assert trial.failure
             trial = replace(trial, finding="flaky", signature=f"flaky: {trial.failure.signature}")
             agreed = sum(any(run.failure for run in r.values()) for r in rounds)
@@ -151,7 +151,7 @@ class Testbench:
         return replace(trial, reruns=len(rounds), agreed=agreed)
 
     def _reruns_for(self, first: Trial, rounds: list[Sides]) -> int:
-        latest = [first, *(judge(first.input, r, self._settings.goal) for r in rounds[:1])]
+        latest = [first, *(compare(first.input, r, self._settings.goal) for r in rounds[:1])]
         if not any(trial.differences or trial.failure for trial in latest):
             return 1
         is_one_sided = any("failure" in trial.differences for trial in latest)
@@ -192,7 +192,7 @@ class Testbench:
             ]
             self._runners[text] = {
                 side: Runner(
-                    self._builds[side], version, Command.parse(text), self._settings, changed
+                    self._builds[side], version, Command.for_inputs(text), self._settings, changed
                 )
                 for side, version in self._subject.sides.items()
             }

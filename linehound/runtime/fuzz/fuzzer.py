@@ -13,7 +13,6 @@ from linehound import cache
 from linehound.errors import ToolError
 from linehound.runtime.build.built import Build
 from linehound.runtime.build.line_map import LineMap
-from linehound.runtime.execute.command import Command
 from linehound.runtime.execute.stage import LOADER_VARIABLES, Stage
 from linehound.runtime.native import toolchain, tools
 from linehound.runtime.sandbox.bubblewrap import Mount
@@ -21,6 +20,7 @@ from linehound.runtime.sandbox.supervisor import MEMORY_MB, Ended, Supervisor
 from linehound.settings import MAX_INPUT_BYTES, Settings
 from linehound.targets import Subject, Version
 from linehound.tasks import Fuzz
+from linehound.tests import Command
 
 _POLL_SECONDS = 0.1
 _FOREVER = 20 * 86400

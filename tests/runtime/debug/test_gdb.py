@@ -9,11 +9,11 @@ from ray_runs import running_with, sandbox_killed
 from linehound.errors import ToolError
 from linehound.runtime import debug
 from linehound.runtime.debug import launch
-from linehound.runtime.execute.command import Command
 from linehound.runtime.native import toolchain, tools
 from linehound.runtime.sandbox import bubblewrap
 from linehound.runtime.sandbox.bubblewrap import SandboxLost
 from linehound.tasks import Query
+from linehound.tests import Command
 
 MAIN = (
     INCLUDES
@@ -141,7 +141,7 @@ LOOP, END = at("total += text[i]"), at("return 10")
 def observe(build, content, *queries, argv=("prog", "@@"), seconds=30):
     return debug.observe(
         build,
-        Command.parse(shlex.join(argv).replace("'<'", "<")),
+        Command.for_inputs(shlex.join(argv).replace("'<'", "<")),
         content,
         ".txt",
         [Query(*each) for each in queries],

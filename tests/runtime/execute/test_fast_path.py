@@ -10,9 +10,9 @@ from judging import NEW, OLD, bench_for, check, preparer, settings_for
 from msgspec.structs import replace
 from projects import MAKEFILE, change, make_repo, program
 
-from linehound.runtime.execute.command import Command
 from linehound.runtime.execute.runner import Runner
-from linehound.verdicts import judge
+from linehound.tests import Command
+from linehound.verdicts import compare
 
 FUNCTIONS = 5
 
@@ -84,7 +84,7 @@ def test_forks_agree_with_fresh_processes_and_with_gcov(tmp_path, seed):
     with contextlib.ExitStack() as stack:
         runners = {}
         for side, version in prepared.subject.sides.items():
-            command = Command.parse("prog @@")
+            command = Command.for_inputs("prog @@")
             runner = Runner(prepared.builds[side], version, command, settings_for(repo), [])
             runners[side] = stack.enter_context(contextlib.closing(runner))
         for count in range(24):
@@ -95,7 +95,7 @@ def test_forks_agree_with_fresh_processes_and_with_gcov(tmp_path, seed):
                 for is_fresh in (False, True)
             )
             assert fast == fresh
-            outcomes.add(judge("input", fast, "find").outcome)
+            outcomes.add(compare("input", fast, "find").outcome)
             if not may_fail:
                 ours = {line.number for line in fast["after"].reached}
                 assert ours & compared == lines_by_gcov(repo, content) & compared

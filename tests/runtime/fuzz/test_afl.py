@@ -6,10 +6,10 @@ import pytest
 from msgspec.structs import replace
 from projects import change, program
 
-from linehound.runtime.execute.command import Command
 from linehound.runtime.fuzz import Fuzzer
 from linehound.settings import Settings
 from linehound.tasks import Fuzz
+from linehound.tests import Command
 from linehound.workflows.prepare import Preparer
 
 ABOVE = """\
@@ -53,7 +53,7 @@ def fuzz(tmp_path_factory):
 
     def start(seed, run="prog @@", **options):
         task = replace(Fuzz(lane=0, side="after", seeds=()), **options)
-        build, command = prepared.builds["after"], Command.parse(run)
+        build, command = prepared.builds["after"], Command.for_inputs(run)
         return contextlib.closing(Fuzzer(task, [seed], build, prepared.subject, command, settings))
 
     return start

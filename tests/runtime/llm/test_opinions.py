@@ -11,7 +11,7 @@ from linehound.runtime.llm.backends import open_model
 from linehound.runtime.llm.backends.base import Reply
 from linehound.targets import FileChange, Subject
 from linehound.verdicts import Execution, Failure, Output
-from linehound.verdicts import judge as verdict
+from linehound.verdicts import compare as verdict
 
 
 def subject(message="Print sums in hex", patch="@@ -1 +1 @@\n-%d\n+%x\n"):
