@@ -29,6 +29,7 @@ from linehound.runtime.llm.backends import open_model
 from linehound.runtime.llm.backends.base import Model, Reply, Request
 from linehound.settings import Settings
 from linehound.targets import Subject
+from linehound.tests import Test
 from linehound.verdicts import Trial
 from linehound.workflows.prepare import Preparer
 
@@ -81,7 +82,9 @@ def execute(folder: Path, revision: str, inputs: Sequence[str]) -> tuple[Subject
     settings = Settings(repo=str(folder), run="prog")
     prepared = Preparer(settings, lambda _: None, guided=False).commit(revision)
     with closing(Testbench(prepared.subject, prepared.builds, settings)) as bench:
-        return prepared.subject, [bench.judge(text.encode()) for text in inputs]
+        return prepared.subject, [
+            bench.prove(Test.of_input(bench.usual_command, text.encode())) for text in inputs
+        ]
 
 
 def differences(commit: Commit) -> Iterator[Difference]:

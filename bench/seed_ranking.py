@@ -15,13 +15,14 @@ from msgspec.structs import replace
 from linehound.config.suite import load_suite
 from linehound.runtime.execute.testbench import Testbench
 from linehound.runtime.fuzz import seeds
+from linehound.tests import Test
 from linehound.workflows.prepare import Preparer
 
 
 def first_places(bench: Testbench, ranked: list[seeds.Seed]) -> str:
     entered = "-"
     for place, seed in enumerate(ranked, 1):
-        trial = bench.try_once(seed.content)
+        trial = bench.try_once(Test.of_input(bench.usual_command, seed.content))
         if entered == "-" and any(run.nearby for run in trial.sides.values()):
             entered = str(place)
         if trial.reached:

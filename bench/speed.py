@@ -163,7 +163,7 @@ def judging(subject: Subject) -> Iterator[tuple[str, float, float]]:
     def bare() -> None:
         silent = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)]
         for file in few.iterdir():
-            argv = command.argv(str(program), str(file))
+            argv = [str(program), *command.with_input_at(str(file)).arguments]
             os.waitpid(
                 os.posix_spawn(
                     program, argv, {"ASAN_OPTIONS": "detect_leaks=0"}, file_actions=silent
@@ -210,7 +210,7 @@ def fuzzing(subject: Subject) -> Iterator[tuple[str, float, float]]:
     settings = Settings(repo=str(subject.repo), run=subject.run, build=subject.build)
     build = Preparer(settings, print, False).commit(subject.commit).builds["after"]
     command = Command.for_inputs(subject.run)
-    argv = command.argv(str(build.tree / build.find_program(command.program)), "@@")
+    argv = [str(build.tree / build.find_program(command.program)), *command.arguments]
     # Fuzzers that start together may bind to one core, so none binds.
     switches = "NO_UI SKIP_CPUFREQ I_DONT_CARE_ABOUT_MISSING_CRASHES FAST_CAL NO_AFFINITY"
     environment = os.environ | {f"AFL_{name}": "1" for name in switches.split()}

@@ -23,7 +23,7 @@ from linehound.runtime.native import clang, toolchain, tools
 from linehound.runtime.sandbox.bubblewrap import Sandbox
 from linehound.settings import Settings
 from linehound.tasks import Fuzz, Query
-from linehound.tests import Command
+from linehound.tests import INPUT, Command, Test
 from linehound.verdicts import Execution
 from linehound.workflows import demo, single
 from linehound.workflows.conductor import Silent
@@ -77,6 +77,10 @@ def _outcome(probe: _Probe) -> Check:
     except (LinehoundError, OSError, subprocess.SubprocessError) as error:
         is_optional = probe.name in _OPTIONAL_TOOLS
         return Check(probe.name, "missing" if is_optional else "failed", str(error), probe.remedy)
+
+
+def _test(content: bytes) -> Test:
+    return Test.of_input(Command.for_inputs(demo.RUN), content)
 
 
 def _try_cache() -> str:
@@ -169,9 +173,7 @@ class _Machine:
 
     def _gdb(self) -> str:
         build, query = self._prepared.builds["after"], Query(self._prepared.subject.name, "length")
-        (seen,), ending = observe(
-            build, Command.for_inputs(demo.RUN), _VALID, "", [query], _PATIENCE_SECONDS
-        )
+        (seen,), ending = observe(build, _test(_VALID), "", [query], _PATIENCE_SECONDS)
         if seen.values != (str(len("key")),):
             raise ToolError(f"A variable was not read ({seen.status}): {seen.detail or ending}")
         return "read a variable at a breakpoint"
@@ -182,10 +184,11 @@ class _Machine:
             raise ToolError("afl-compiler-rt.o is in neither /usr/lib/afl nor /usr/local/lib/afl.")
         fuzzer = Fuzzer(
             Fuzz(lane=0, side="after", seeds=()),
+            _test(_VALID),
+            INPUT,
             [_VALID],
             self._prepared.builds["after"],
             self._prepared.subject,
-            Command.for_inputs(demo.RUN),
             self._settings,
         )
         with contextlib.closing(fuzzer):
@@ -222,7 +225,7 @@ class _Machine:
     def _execute(self, content: bytes) -> Execution:
         bench = Testbench(self._prepared.subject, self._prepared.builds, self._settings)
         with contextlib.closing(bench):
-            return bench.try_once(content).sides["after"]
+            return bench.try_once(_test(content)).sides["after"]
 
     def _output(self, tool: str, *arguments: str) -> str:
         """The first line that a tool prints in the sandbox."""

@@ -23,7 +23,7 @@ from linehound.runtime.fuzz import seeds
 from linehound.runtime.source.git import Repository
 from linehound.settings import Settings
 from linehound.targets import Line, Subject, Target, Version
-from linehound.tests import INPUT, Command
+from linehound.tests import INPUT, Command, Test
 from linehound.workflows.prepare import Tell
 
 # These keep the guessing to seconds, however large the project.
@@ -144,10 +144,11 @@ def _lines_gained(
 ) -> int | None:
     """None for a program that does not start, or does not end by itself."""
     reached = []
-    with contextlib.closing(Runner(build, version, command, settings, ())) as runner:
+    with contextlib.closing(Runner(build, version, settings)) as runner:
         for content in (b"", *contents[:_SAMPLES_PER_SUFFIX]):
             try:
-                execution = runner.run(content, fresh=True, timeout=_TRIAL_SECONDS)
+                test = Test.of_input(command, content)
+                execution = runner.run(test, fresh=True, timeout=_TRIAL_SECONDS).execution
             except ToolError:
                 return None
             if execution.cut_short and not content:

@@ -8,6 +8,7 @@ from projects import program
 
 from linehound.runtime.execute.testbench import Testbench
 from linehound.settings import Settings
+from linehound.tests import Test
 from linehound.workflows import conductor, single
 from linehound.workflows.prepare import Preparer
 
@@ -16,6 +17,19 @@ PATIENT = 60.0
 COPY = "char *copy = malloc(size + {}); strcpy(copy, text); puts(copy); free(copy);"
 SAFE, OVERFLOW = program(COPY.format(1)), program(COPY.format(0))
 OLD, NEW = "volatile int n = 1 + text[0];", "volatile int n = text[0] + 1;"
+
+
+class InputBench(Testbench):
+    """Takes inputs for the command of --run."""
+
+    def test_of(self, content):
+        return Test.of_input(self.usual_command, content)
+
+    def try_input(self, content):
+        return self.try_once(self.test_of(content))
+
+    def prove_input(self, content, known=None, **how):
+        return self.prove(self.test_of(content), known, **how)
 
 
 def settings_for(repo, **options):
@@ -28,13 +42,13 @@ def preparer(repo, tell=lambda text: None, **options):
 
 def bench_for(repo, revision="HEAD", **options):
     prepared = preparer(repo, **options).commit(revision)
-    bench = Testbench(prepared.subject, prepared.builds, settings_for(repo, **options))
+    bench = InputBench(prepared.subject, prepared.builds, settings_for(repo, **options))
     return contextlib.closing(bench)
 
 
 def trial_of(repo, content=b"x", revision="HEAD", **options):
     with bench_for(repo, revision, **options) as bench:
-        return bench.judge(content)
+        return bench.prove_input(content)
 
 
 def check(repo, content=b"x", revision="HEAD", **options):

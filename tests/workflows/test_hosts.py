@@ -112,7 +112,7 @@ def dying_early(repo, one_in):
 
 def test_a_sanitizer_that_often_dies_as_it_starts_is_started_again(repo):
     with bench_for(dying_early(repo, one_in=4)) as bench:
-        trials = [bench.judge(b"x") for _ in range(15)]
+        trials = [bench.prove_input(b"x") for _ in range(15)]
     assert {(trial.outcome, trial.finding) for trial in trials} == {("reached", None)}
 
 

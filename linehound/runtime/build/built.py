@@ -126,13 +126,14 @@ class Build:
             return str(real.relative_to(self.tree))
         return str(real.relative_to(SOURCE)) if real.is_relative_to(SOURCE) else None
 
-    def source_lines(self, path: str) -> list[str]:
+    def source_bytes(self, path: str) -> bytes:
         """A file of the tree, or nothing if it is not there or is a link that leads outside."""
         file = (self.tree / path).resolve()
-        if not file.is_relative_to(self.tree) or not file.is_file():
-            return []
-        text = file.read_bytes().decode(errors="replace")
-        return [line.removesuffix("\r") for line in text.split("\n")]
+        return file.read_bytes() if file.is_relative_to(self.tree) and file.is_file() else b""
+
+    def source_lines(self, path: str) -> list[str]:
+        text = self.source_bytes(path).decode(errors="replace")
+        return [line.removesuffix("\r") for line in text.split("\n")] if text else []
 
     def find_program(self, name: str) -> str:
         """The tree-relative path of the program that `--run` names by its name or its path."""

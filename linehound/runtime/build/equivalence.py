@@ -2,12 +2,10 @@
 
 import hashlib
 import os
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 from linehound.runtime.build.built import Build, CompileCommand
-
-_PREPROCESS_SECONDS = 120
+from linehound.runtime.build.preprocessed import preprocessed
 
 
 def same_code(before: Build, after: Build, only_sources_changed: bool) -> bool:
@@ -23,23 +21,16 @@ def same_code(before: Build, after: Build, only_sources_changed: bool) -> bool:
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         digests = [
             sorted(
-                pool.map(
-                    _preprocessed, [build] * len(build.manifest.commands), build.manifest.commands
-                )
+                pool.map(_digest, [build] * len(build.manifest.commands), build.manifest.commands)
             )
             for build in (before, after)
         ]
     return digests[0] == digests[1]
 
 
-def _preprocessed(build: Build, command: CompileCommand) -> str:
-    argv = [command.compiler, *command.flags, "-E", "-P", "-D__LINE__=0", command.source]
-    try:
-        done = build.sandbox().run(argv, cwd=command.directory, timeout=_PREPROCESS_SECONDS)
-    except (subprocess.TimeoutExpired, OSError):
+def _digest(build: Build, command: CompileCommand) -> str:
+    text = preprocessed(build, command, "-P", "-D__LINE__=0")
+    if text is None:
         return build.key
-    # A unit whose source the build has removed again cannot be shown to be the same.
-    if done.returncode:
-        return build.key
-    text = done.stdout.replace(build.manifest.root.encode(), b"")
+    text = text.replace(build.manifest.root.encode(), b"")
     return hashlib.sha256(b"\n".join(filter(None, map(bytes.strip, text.split(b"\n"))))).hexdigest()

@@ -1,4 +1,4 @@
-"""Starts gdb in the sandbox, ready to run a program on one input."""
+"""Starts gdb in the sandbox, ready to run a program on one test."""
 
 import contextlib
 import os
@@ -17,15 +17,16 @@ from linehound.runtime.native.tools import require_tool
 from linehound.runtime.sandbox.bubblewrap import WORK, Mount, raise_if_killed
 from linehound.runtime.sandbox.supervisor import MEMORY_MB
 from linehound.settings import Settings
-from linehound.tests import Command
+from linehound.tests import Test
 
 # For gdb to start and read the program's symbols, which is not the program's own time.
 STARTUP_SECONDS = 60
 
 _GIVEN = "/given"
-# The input is copied, because a program may write to it or beside it.
-_PRELUDE = """ulimit -c 0; mkdir -p input scratch tmp && cp "$1" input && cd scratch &&
-find "$2" -mindepth 1 -maxdepth 1 ! -name .git -exec ln -st . {} + && shift 2 && exec "$@"
+# The files are copied, because a program may write to them or beside them. The project's own are
+# linked, where those leave room.
+_PRELUDE = """ulimit -c 0; mkdir -p input scratch tmp && cp -R "$1/." . && cd scratch || exit
+cp -Rsn "$2/." . 2>/dev/null; shift 2; exec "$@"
 """
 # Leak detection fails under ptrace.
 _SANITIZER_OPTIONS = f"detect_leaks=0:hard_rss_limit_mb={MEMORY_MB}"
@@ -41,22 +42,26 @@ _SETTINGS = (
 
 
 @contextlib.contextmanager
-def debugger(build: Build, command: Command, content: bytes, suffix: str) -> Iterator[Conversation]:
+def debugger(build: Build, test: Test, suffix: str) -> Iterator[Conversation]:
     """Raises `SandboxLost` if gdb or its sandbox is killed."""
     # A socket, unlike a pipe, cannot be opened through /proc by the program.
     ours, theirs = socket.socketpair()
     with ours, theirs, temporary_folder() as folder:
-        name, given, work = f"input{suffix}", folder / "given", folder / "work"
+        stage, given, work = (
+            Stage(build, Settings(suffix=suffix)),
+            folder / "given",
+            folder / "work",
+        )
         given.mkdir()
-        (given / name).write_bytes(content)
-        stage = Stage(build, command, Settings())
+        for name, content in test.files.items():
+            (file := given / stage.place_of(name)).parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
         sandbox = stage.sandbox.with_mounts(Mount(given, _GIVEN))
         if not sandbox.enabled:
             work.mkdir()
             sandbox = sandbox.with_mounts(Mount(work, WORK, writable=True))
-        argv = ["sh", "-c", _PRELUDE, "sh", sandbox.path(f"{_GIVEN}/{name}"), stage.project]
-        input_path = sandbox.path(f"{WORK}/input/{name}")
-        argv += _gdb_command(stage, sandbox.path(WORK), input_path, command.reads_stdin)
+        argv = ["sh", "-c", _PRELUDE, "sh", sandbox.path(_GIVEN), stage.project]
+        argv += _gdb_command(stage, test, sandbox.path(WORK))
         gdb = Conversation(ours, time.monotonic() + STARTUP_SECONDS)
         with sandbox.running(argv, cwd=WORK, stdin=theirs, stdout=theirs, stderr=theirs) as process:
             theirs.close()
@@ -72,10 +77,11 @@ def debugger(build: Build, command: Command, content: bytes, suffix: str) -> Ite
                         os.killpg(gdb.program_id, signal.SIGKILL)
 
 
-def _gdb_command(stage: Stage, work: str, input_path: str, reads_stdin: bool) -> list[str]:
-    variables = stage.variables(work, input_path, _SANITIZER_OPTIONS) | NOT_FUZZED
+def _gdb_command(stage: Stage, test: Test, work: str) -> list[str]:
+    command = stage.command(test, work)
+    variables = stage.variables(command, work, _SANITIZER_OPTIONS) | NOT_FUZZED
     assignments = shlex.join(f"{name}={value}" for name, value in variables.items())
-    stdin = shlex.quote(input_path if reads_stdin else os.devnull)
+    stdin = shlex.quote(command.stdin or os.devnull)
     # The program's output must never reach the channel on which gdb answers.
     wrapper = f'exec <{stdin} >/dev/null 2>&1; export {assignments}; exec "$@"'
     settings = [*_SETTINGS, 'set exec-wrapper sh -c "$WRAPPER" sh']
@@ -83,5 +89,5 @@ def _gdb_command(stage: Stage, work: str, input_path: str, reads_stdin: bool) ->
         *("env", "SHELL=/bin/sh", f"WRAPPER={wrapper}"),
         *(require_tool("gdb"), "--nx", "--quiet", "--interpreter=mi3"),
         *(word for setting in settings for word in ("-iex", setting)),
-        *("--args", *stage.argv(input_path)),
+        *("--args", command.program, *command.arguments),
     ]

@@ -16,7 +16,7 @@ from linehound.runtime.debug.mi import CommandFailed, Conversation, Payload
 from linehound.runtime.debug.prologue import readable_from
 from linehound.targets import Line
 from linehound.tasks import MAX_QUERIES, Query
-from linehound.tests import Command
+from linehound.tests import Test
 
 # These two keep the answers to all queries within a few pages of a prompt.
 MAX_HITS = 10
@@ -48,20 +48,19 @@ class _Watch:
 
 def observe(
     build: Build,
-    command: Command,
-    content: bytes,
+    test: Test,
     suffix: str,
     queries: Sequence[Query],
     seconds: float,
 ) -> tuple[tuple[Observation, ...], str]:
     """An observation for each query, and how the run ended, in words."""
-    program = build.find_program(command.program)
+    program = build.find_program(test.command.program)
     lines = LineMap.of(build, program)
     plans = [_plan(build, lines, program, n, query) for n, query in enumerate(queries)]
     watches = [plan for plan in plans if isinstance(plan, _Watch)]
     ending, breakpoints = "not run, since no query could be used", {}
     if watches:
-        with debugger(build, command, content, suffix) as gdb:
+        with debugger(build, test, suffix) as gdb:
             ending = _run(build, gdb, watches, seconds)
             breakpoints = gdb.breakpoints
     observations = (

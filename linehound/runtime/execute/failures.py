@@ -22,6 +22,8 @@ _READ_LINES = 1000
 _FRAME = re.compile(r"^ *#(\d+) 0x[0-9a-f]+ +(?:\((.+?)\+0x([0-9a-f]+)\))?")
 _START = re.compile(r"^(==\d+==ERROR: \w+Sanitizer: |.*: runtime error: |.*CHECK failed: )", re.M)
 _KIND = re.compile(r"^(?:SUMMARY|==\d+==ERROR): \w+Sanitizer: (?:attempting )?([\w-]+)", re.M)
+# From native/preload/assertions.c.
+_ASSERTION = re.compile(r"^Failed assertion: (.*)", re.M)
 _OUT_OF_MEMORY = re.compile(r"Sanitizer:? (failed to allocate|out of memory|allocator is out of)")
 _HOST_FAULTS = {
     "LeakSanitizer has encountered a fatal error": (
@@ -38,6 +40,15 @@ _RENAMED = {"abrt": "abort", "ill": "illegal-instruction", "fpe": "arithmetic-ex
 Symbolize = Callable[[str, int], list[Frame]]
 
 
+def first_failure(logs: list[str], fatal: int | None, symbolize: Symbolize) -> Failure | None:
+    """Each process has its own log. `fatal` is the signal that ended the first one, if any did."""
+    for failure in filter(None, (read_failure(log, symbolize) for log in logs)):
+        # A child that tries an instruction, for its parent to see whether the processor has it.
+        if fatal or failure.kind != _RENAMED["ill"]:
+            return failure
+    return signal_failure(fatal) if fatal else None
+
+
 def read_failure(log: str, symbolize: Symbolize) -> Failure | None:
     """The first error of a sanitizer's log. Warnings are no failure."""
     for text, advice in _HOST_FAULTS.items():
@@ -46,6 +57,7 @@ def read_failure(log: str, symbolize: Symbolize) -> Failure | None:
     start = _START.search(log)
     if not start or ran_out_of_memory(log):
         return None
+    assertions = _ASSERTION.findall(log, 0, start.start())
     log = log[start.start() :].partition("\nShadow bytes around")[0]
 
     stacks: list[list[Frame]] = []
@@ -65,8 +77,11 @@ def read_failure(log: str, symbolize: Symbolize) -> Failure | None:
 
     frames = stacks[0] if stacks else []
     kind = _kind(log, frames)
+    assertion = assertions[-1] if assertions and kind in ("abort", "assertion") else ""
+    if assertion:
+        kind, report = "assertion", [f"Failed assertion: {assertion}", *report]
     kept = _KEPT_RECURSION_FRAMES if kind == STACK_OVERFLOW else _KEPT_FRAMES
-    return Failure(kind, tuple(frames[:kept]), "\n".join(report).strip()[:8000])
+    return Failure(kind, tuple(frames[:kept]), "\n".join(report).strip()[:8000], assertion)
 
 
 def ran_out_of_memory(log: str) -> bool:
@@ -134,12 +149,12 @@ class Symbolizer:
         for symbol in symbols:
             path = self._build.relative(symbol["FileName"]) if symbol["FileName"] else None
             name = _without_parameters(symbol["FunctionName"]) or "??"
-            frames.append(Frame(name, Line(path, symbol["Line"]) if path else None))
+            place = (Line(path, symbol["Line"]), symbol["Column"]) if path else ()
+            frames.append(Frame(name, *place))
         return frames or [Frame("??")]
 
 
 def _without_parameters(name: str) -> str:
-    """A function stays the same function when a commit gives it another parameter."""
     depth = 0
     for at in range(name.rfind(")"), -1, -1):
         depth += (name[at] == ")") - (name[at] == "(")

@@ -1,11 +1,16 @@
-"""Shrinks an input while it keeps showing the same thing: by lines, then tokens, then bytes."""
+"""Shrinks a test while it keeps showing the same thing: its parts, then each file's content."""
 
 import functools
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
+from msgspec.structs import replace
+
+from linehound.errors import ToolError
 from linehound.runtime.execute.testbench import Testbench
+from linehound.runtime.sandbox.bubblewrap import SandboxLost
+from linehound.tests import INPUT, Test
 from linehound.verdicts import Trial
 
 _LINES = re.compile(rb"[^\n]*\n|[^\n]+")
@@ -15,30 +20,81 @@ _CHARACTERS = re.compile(rb"[\xc2-\xf4][\x80-\xbf]{1,3}|.", re.DOTALL)
 
 
 def minimise(
-    bench: Testbench, content: bytes, command: str | None, trial: Trial, seconds: float
-) -> tuple[bytes, Trial] | None:
-    """A smaller input with its confirmed trial, or None if none was found in time."""
+    bench: Testbench, test: Test, trial: Trial, seconds: float
+) -> tuple[Test, Trial] | None:
+    """A smaller test with its confirmed trial, or None if none was found in time."""
 
     def shows_the_same(other: Trial) -> bool:
-        if (other.outcome, other.signature) != (trial.outcome, trial.signature):
+        if not trial.is_shown_by(other):
             return False
         if any(run.cut_short != trial.sides[side].cut_short for side, run in other.sides.items()):
             return False
-        # With no finding to keep, the lines are what the input is for.
+        # With no finding to keep, the lines are what the test is for.
         return bool(trial.finding) or set(other.reached) >= set(trial.reached)
 
     # A deletion often makes a loop endless, and one such try would use up all the time.
     limit = bench.short_limit(max(run.seconds for run in trial.sides.values()))
     deadline = time.monotonic() + seconds
-    smaller = shrink(
-        content,
-        lambda candidate: shows_the_same(bench.try_once(candidate, command, limit)),
-        lambda: time.monotonic() > deadline,
-    )
-    if smaller == content:
+
+    def holds(candidate: Test) -> bool:
+        try:
+            return shows_the_same(bench.try_once(candidate, limit))
+        except SandboxLost:
+            raise
+        except ToolError:
+            return False  # Without some variable, say, the program does not start.
+
+    # The user has chosen the command of --run, and a test of it stays an input.
+    is_free = test.command != bench.usual_command or INPUT not in test.files
+    smaller = shrink_test(test, holds, lambda: time.monotonic() > deadline, is_free)
+    if smaller == test:
         return None
-    confirmed = bench.judge(smaller, command)
+    confirmed = bench.prove(smaller)
     return (smaller, confirmed) if shows_the_same(confirmed) else None
+
+
+def shrink_test(
+    test: Test, holds: Callable[[Test], bool], out_of_time: Callable[[], bool], is_free: bool
+) -> Test:
+    """With `is_free`, parts of the command and whole files may go too."""
+    previous = None
+    while test != previous and not out_of_time():
+        while is_free and not out_of_time():
+            fewer = (each for each in _with_a_part_less(test) if not out_of_time() and holds(each))
+            if not (smaller := next(fewer, None)):
+                break
+            test = smaller
+        previous = test
+        for name in sorted(test.files, key=lambda name: -len(test.files[name])):
+            test = _with_smaller_file(test, name, holds, out_of_time)
+        if not is_free:
+            break
+    return test
+
+
+def _with_smaller_file(
+    test: Test, name: str, holds: Callable[[Test], bool], out_of_time: Callable[[], bool]
+) -> Test:
+    smaller = shrink(
+        test.files[name], lambda less: holds(test.with_files({name: less})), out_of_time
+    )
+    return test.with_files({name: smaller})
+
+
+def _with_a_part_less(test: Test) -> Iterator[Test]:
+    command = test.command
+    words, variables = command.arguments, command.variables
+    # An option goes with its value, or alone.
+    for length in (2, 1):
+        for at in reversed(range(len(words) - length + 1)):
+            yield Test(replace(command, arguments=words[:at] + words[at + length :]), test.files)
+    for at in range(len(variables)):
+        yield Test(replace(command, variables=variables[:at] + variables[at + 1 :]), test.files)
+    if command.stdin:
+        yield Test(replace(command, stdin=None), test.files)
+    for name in test.files:
+        if name != command.stdin and not (name == INPUT and INPUT in str(command)):
+            yield Test(command, {other: test.files[other] for other in test.files if other != name})
 
 
 def shrink(

@@ -1,10 +1,11 @@
-"""Runs inputs on one side, and tells what happened."""
+"""Runs tests on one side, and tells what happened."""
 
+import functools
 import hashlib
-import re
 import time
 from collections.abc import Mapping, Sequence
-from pathlib import PurePosixPath
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,48 +15,81 @@ from linehound.runtime.build.line_map import LineMap
 from linehound.runtime.execute import failures
 from linehound.runtime.execute.progress import Flags, ProgressReader
 from linehound.runtime.execute.stage import NOT_FUZZED, Stage
-from linehound.runtime.sandbox.supervisor import (
-    STACK_BYTES,
-    DidNotStart,
-    Ended,
-    Supervisor,
-)
-from linehound.runtime.sandbox.workspace import Overgrown
+from linehound.runtime.sandbox.supervisor import STACK_BYTES, DidNotStart, Ended, Supervisor
+from linehound.runtime.sandbox.workspace import SCRATCH, Overgrown
 from linehound.runtime.source.git import printable
 from linehound.settings import Settings
-from linehound.targets import Version
-from linehound.tests import Command
+from linehound.targets import Line, Version
+from linehound.tests import INPUT, Command, Test
 from linehound.verdicts import Execution, Output
 
 # Where the host has too much address entropy, an old AddressSanitizer fails one start in four.
 _STARTS = 12
+_OPEN_SANDBOXES = 6
 _SHOWN_BYTES = 1500
 _LISTED_FILES = 20
-_FILE_AND_LINE = re.compile(rb"(\.[A-Za-z+]{1,3})[:(]\d+")
+
+
+class Memory(NamedTuple):
+    """How a run's memory is laid out."""
+
+    stack_bytes: int = STACK_BYTES
+    # Each block on the heap gets another address.
+    is_shifted: bool = False
+
+
+USUAL = Memory()
+
+
+@dataclass(frozen=True)
+class Run:
+    """An execution, with what comparing it needs and the log does not keep."""
+
+    execution: Execution
+    stdout: bytes = b""
+    stderr: bytes = b""
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    # Only of a run that failed.
+    coverage: tuple[LineMap, Flags] | None = None
+
+    def has_run(self, line: Line) -> bool:
+        return bool(self.coverage and self.coverage[1][self.coverage[0].slots([line])].any())
+
+
+@dataclass
+class _Program:
+    path: str
+    is_instrumented: bool
+    lines: LineMap
+    progress: ProgressReader
+    why_not_forking: str | None
+
+    def has_started(self, supervisor: Supervisor) -> bool:
+        return not self.is_instrumented or bool(_flags(supervisor)[self.lines.first_flag :].any())
+
+
+class _Setup(NamedTuple):
+    """All that is fixed when a sandbox starts."""
+
+    command: Command
+    has_input: bool
+    memory: Memory
+    forks: bool
 
 
 class Runner:
-    def __init__(
-        self,
-        build: Build,
-        version: Version,
-        command: Command,
-        settings: Settings,
-        changed: Sequence[str],
-    ) -> None:
-        self._build, self._command, self._settings = build, command, settings
-        self._stage = Stage(build, command, settings)
-        self._program = self._stage.program
-        self._is_instrumented = self._program in build.programs
-        self._lines = LineMap.of(build, self._program)
-        self._progress = ProgressReader(version, self._lines)
+    def __init__(self, build: Build, version: Version, settings: Settings) -> None:
+        self._build, self._version, self._settings = build, version, settings
+        self._stage = Stage(build, settings)
         self._symbolizer = failures.Symbolizer(build)
-        self._input = f"input/input{settings.suffix}"
-        # By whether it forks, and the size of its stack.
-        self._supervisors: dict[tuple[bool, int], Supervisor] = {}
-        self.why_not_forking = None if self._is_instrumented else "it is a script"
-        self._changed_names = {PurePosixPath(path).name.encode() for path in changed}
-        self._name_lengths = {len(name) for name in self._changed_names}
+        self._find_program = functools.cache(build.find_program)
+        self._programs: dict[str, _Program] = {}
+        # The one used last comes last.
+        self._supervisors: dict[_Setup, Supervisor] = {}
+
+    @property
+    def why_not_forking(self) -> str | None:
+        return next(filter(None, (each.why_not_forking for each in self._programs.values())), None)
 
     def close(self) -> None:
         self._symbolizer.close()
@@ -64,143 +98,162 @@ class Runner:
 
     def run(
         self,
-        content: bytes,
+        test: Test,
         *,
         fresh: bool = False,
         timeout: float | None = None,
-        stack_bytes: int = STACK_BYTES,
-    ) -> Execution:
+        memory: Memory = USUAL,
+    ) -> Run:
         """A `fresh` run is a newly started process; any other may be a fork of a waiting one."""
-        fault = ""
+        program, fault = self._program(test.command.program), ""
         for _ in range(_STARTS):
-            key, supervisor = self._supervisor(fresh, stack_bytes)
+            setup, supervisor = self._supervisor(program, test, memory, fresh)
             try:
-                execution = self._run_once(supervisor, content, timeout or self._settings.timeout)
+                run = self._run_once(program, supervisor, test, timeout or self._settings.timeout)
             except Overgrown:
-                progress = self._progress.read(self._flags(supervisor))
-                self._supervisors.pop(key).close()
-                return Execution("output-limit", 0, **progress)
+                progress = program.progress.read(_flags(supervisor))
+                self._supervisors.pop(setup).close()
+                return Run(Execution("output-limit", 0, **progress))
             except OSError as error:
-                self._supervisors.pop(key).close()
+                self._supervisors.pop(setup).close()
                 fault = str(error)
                 continue
             except ToolError as error:
-                if self._started(supervisor):
+                if program.has_started(supervisor):
                     raise
                 fault = str(error)
                 continue
-            failure = execution.failure
-            if self._started(supervisor) or (failure and failure.project_frames):
-                return execution
+            execution, failure = run.execution, run.execution.failure
+            if program.has_started(supervisor) or (failure and failure.project_frames):
+                return run
             fault = execution.stderr.text or f"{execution.ending} {execution.status}"
             if execution.ending == "timeout" and not execution.stderr.size:
                 fault = "it ran out of time first. Give it more with --timeout"
                 break
         raise ToolError(
-            f"{self._program} did not get as far as its own code: {fault.strip()[:500]}\n"
+            f"{program.path} did not get as far as its own code: {fault.strip()[:500]}\n"
             "`linehound doctor` tells whether this host can run sanitized programs. If the "
             "sanitizer dies as it starts: sysctl vm.mmap_rnd_bits=28"
         )
 
-    def _started(self, supervisor: Supervisor) -> bool:
-        return not self._is_instrumented or bool(
-            self._flags(supervisor)[self._lines.first_flag :].any()
+    def _program(self, name: str) -> _Program:
+        path = self._find_program(name)
+        if path not in self._programs:
+            lines, is_built = LineMap.of(self._build, path), path in self._build.programs
+            why_not = None if is_built else "it is a script"
+            progress = ProgressReader(self._version, lines)
+            self._programs[path] = _Program(path, is_built, lines, progress, why_not)
+        return self._programs[path]
+
+    def _supervisor(
+        self, program: _Program, test: Test, memory: Memory, fresh: bool
+    ) -> tuple[_Setup, Supervisor]:
+        forks = not fresh and not program.why_not_forking
+        setup = _Setup(test.command, INPUT in test.files, memory, forks)
+        supervisor = self._supervisors.pop(setup, None) or (
+            self._start_fork_server(program, test, setup)
+            if forks
+            else self._start(program, test, setup)
         )
+        if not supervisor:
+            return self._supervisor(program, test, memory, fresh=True)
+        self._supervisors[setup] = supervisor
+        if len(self._supervisors) > _OPEN_SANDBOXES:
+            self._supervisors.pop(next(iter(self._supervisors))).close()
+        return setup, supervisor
 
-    def _flags(self, supervisor: Supervisor) -> Flags:
-        return np.frombuffer(supervisor.flags, np.uint8)
-
-    def _supervisor(self, fresh: bool, stack_bytes: int) -> tuple[tuple[bool, int], Supervisor]:
-        if not fresh and not self.why_not_forking and (True, stack_bytes) not in self._supervisors:
-            self._start_fork_server(stack_bytes)
-        key = (not fresh and not self.why_not_forking, stack_bytes)
-        if key not in self._supervisors:
-            self._supervisors[key] = self._start(*key)
-        return key, self._supervisors[key]
-
-    def _start_fork_server(self, stack_bytes: int) -> None:
+    def _start_fork_server(self, program: _Program, test: Test, setup: _Setup) -> Supervisor | None:
         for _ in range(_STARTS):
             try:
-                server = self._start(True, stack_bytes)
+                server = self._start(program, test, setup)
             except DidNotStart:
                 continue
             if server.threads > 1:
-                self.why_not_forking = "a library starts threads as it loads"
-            elif self._started(server) or server.has_printed():
-                self.why_not_forking = "a library runs the project's code as it loads"
+                program.why_not_forking = "a library starts threads as it loads"
+            elif program.has_started(server) or server.has_printed():
+                program.why_not_forking = "a library runs the project's code as it loads"
             else:
-                self._supervisors[True, stack_bytes] = server
-                return
+                return server
             server.close()
-            return
-        self.why_not_forking = "it ends while its libraries load"
+            return None
+        program.why_not_forking = "it ends while its libraries load"
+        return None
 
-    def _start(self, fork: bool, stack_bytes: int) -> Supervisor:
+    def _start(self, program: _Program, test: Test, setup: _Setup) -> Supervisor:
         def launch(work: str) -> tuple[Sequence[str], Mapping[str, str]]:
-            path = f"{work}/{self._input}"
-            variables = self._stage.variables(work, path, f'log_path="{work}/log/report"')
-            return self._stage.argv(path), variables | NOT_FUZZED
+            command = self._stage.command(test, work)
+            options = f'log_path="{work}/log/report"{":redzone=2048" * setup.memory.is_shifted}'
+            variables = self._stage.variables(command, work, options)
+            return [command.program, *command.arguments], variables | NOT_FUZZED
 
         supervisor = Supervisor(
             self._stage.sandbox,
             launch,
-            fork=fork,
-            flags_size=self._lines.size,
-            flags_header=self._lines.header,
-            stack_bytes=stack_bytes,
+            fork=setup.forks,
+            flags_size=program.lines.size,
+            flags_header=program.lines.header,
+            stack_bytes=setup.memory.stack_bytes,
         )
         list(supervisor.workspace.drain())
         return supervisor
 
-    def _run_once(self, supervisor: Supervisor, content: bytes, timeout: float) -> Execution:
-        workspace, flags = supervisor.workspace, self._flags(supervisor)
-        workspace.show(self._stage.project, self._stage.shown)
-        workspace.make_folders("input", "log", "tmp")
-        workspace.write(self._input, content)
-        if self._command.reads_stdin:
-            workspace.link("stdin", self._input)
-        supervisor.flags[: len(self._lines.header)] = self._lines.header
-        flags[len(self._lines.header) :] = 0
+    def _run_once(
+        self, program: _Program, supervisor: Supervisor, test: Test, timeout: float
+    ) -> Run:
+        workspace, header = supervisor.workspace, program.lines.header
+        self._stage.set_up(workspace, test)
+        if test.command.stdin:
+            workspace.link("stdin", self._stage.place_of(test.command.stdin))
+        supervisor.flags[: len(header)] = header
+        _flags(supervisor)[len(header) :] = 0
         started = time.perf_counter()
         ended = supervisor.run(timeout)
         seconds = round(time.perf_counter() - started, 4)
 
+        given = {self._stage.place_of(name): content for name, content in test.files.items()}
         logs, files = {}, {}
         for path, data in workspace.drain():
             if path.startswith("log/"):
                 logs[len(path), path] = data.decode(errors="replace")
-            elif (
-                path != "stdin"
-                and not path.startswith("tmp/")
-                and (path, data) != (self._input, content)
-            ):
-                name = printable(path.removeprefix("scratch/"))
-                files[name] = _digest(self._same_paths(data, supervisor))
-        log = "\n".join(text for _, text in sorted(logs.items()))
-        return self._execution(supervisor, ended, seconds, log, files)
+            elif path != "stdin" and not path.startswith("tmp/") and given.get(path) != data:
+                name = printable(path.removeprefix(f"{SCRATCH}/"))
+                files[name] = self._same_paths(data, supervisor)
+        return self._read(
+            program, supervisor, ended, seconds, [logs[k] for k in sorted(logs)], files
+        )
 
-    def _execution(
-        self, supervisor: Supervisor, ended: Ended, seconds: float, log: str, files: dict[str, str]
-    ) -> Execution:
+    def _read(
+        self,
+        program: _Program,
+        supervisor: Supervisor,
+        ended: Ended,
+        seconds: float,
+        logs: list[str],
+        files: dict[str, bytes],
+    ) -> Run:
         ending, failure = ended.ending, None
-        if log and failures.ran_out_of_memory(log):
+        if any(map(failures.ran_out_of_memory, logs)):
             ending = "memory-limit"
-        elif log:
-            failure = failures.read_failure(log, self._symbolizer)
-        if ending == "signal" and not failure:
-            failure = failures.signal_failure(ended.status)
+        elif logs or ending == "signal":
+            fatal = ended.status if ending == "signal" else None
+            failure = failures.first_failure(logs, fatal, self._symbolizer)
         if len(files) > _LISTED_FILES:
-            files = {f"({len(files)} files)": _digest(repr(sorted(files.items())).encode())}
+            digests = sorted((name, digest(data)) for name, data in files.items())
+            files = {f"({len(files)} files)": repr(digests).encode()}
         stdout, stderr = (self._same_paths(s, supervisor) for s in (ended.stdout, ended.stderr))
-        return Execution(
+        flags = _flags(supervisor)
+        execution = Execution(
             ending,
             ended.status,
             seconds,
-            self._output(stdout),
-            self._output(stderr),
-            files,
+            _output(stdout),
+            _output(stderr),
+            {name: digest(data) for name, data in files.items()},
             failure,
-            **self._progress.read(self._flags(supervisor)),
+            **program.progress.read(flags),
+        )
+        return Run(
+            execution, stdout, stderr, files, (program.lines, flags.copy()) if failure else None
         )
 
     def _same_paths(self, data: bytes, supervisor: Supervisor) -> bytes:
@@ -210,21 +263,19 @@ class Runner:
         data = data.replace(bytes(self._build.tree), SOURCE.encode())
         return data.replace(supervisor.work.encode(), b"/work")
 
-    def _output(self, data: bytes) -> Output:
-        if not data:
-            return Output()
-        shown = data
-        if len(data) > _SHOWN_BYTES:
-            shown = data[: _SHOWN_BYTES * 2 // 3] + b"\n[...]\n" + data[-_SHOWN_BYTES // 3 :]
-        compared = _FILE_AND_LINE.sub(self._unmoved, data) if len(data) < 1 << 20 else data
-        return Output(shown.decode(errors="replace"), len(data), _digest(compared))
 
-    def _unmoved(self, place: re.Match[bytes]) -> bytes:
-        """A message that gives its own place in a changed file has only moved with it."""
-        end = place.end(1)
-        names = (place.string[max(0, end - length) : end] for length in self._name_lengths)
-        return place[0] if self._changed_names.isdisjoint(names) else place[1]
-
-
-def _digest(data: bytes) -> str:
+def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
+
+
+def _flags(supervisor: Supervisor) -> Flags:
+    return np.frombuffer(supervisor.flags, np.uint8)
+
+
+def _output(data: bytes) -> Output:
+    if not data:
+        return Output()
+    shown = data
+    if len(data) > _SHOWN_BYTES:
+        shown = data[: _SHOWN_BYTES * 2 // 3] + b"\n[...]\n" + data[-_SHOWN_BYTES // 3 :]
+    return Output(shown.decode(errors="replace"), len(data), digest(data))

@@ -3,12 +3,14 @@
 import os
 from pathlib import PurePosixPath
 
+from msgspec.structs import replace
+
 from linehound.runtime.build.built import SOURCE, Build
 from linehound.runtime.native import toolchain
 from linehound.runtime.sandbox.supervisor import MEMORY_MB, with_toolchain
-from linehound.runtime.sandbox.workspace import SCRATCH
+from linehound.runtime.sandbox.workspace import SCRATCH, Workspace
 from linehound.settings import Settings
-from linehound.tests import INPUT, Command
+from linehound.tests import INPUT, Command, Test
 
 _SANITIZER_OPTIONS = (
     "abort_on_error=1:symbolize=0:handle_abort=1:handle_sigill=1:handle_sigtrap=1:color=never:"
@@ -18,22 +20,43 @@ _SANITIZER_OPTIONS = (
 LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD")
 
 
+# Keeps AFL++'s runtime, which is linked in, from starting and from touching signal handlers.
+NOT_FUZZED = {"__AFL_DEFER_FORKSRV": "1"}
+
+
 class Stage:
-    def __init__(self, build: Build, command: Command, settings: Settings) -> None:
-        self._build, self._command, self._settings = build, command, settings
+    """Paths in the work folder are relative to it, and `work` is what the sandbox calls it."""
+
+    def __init__(self, build: Build, settings: Settings) -> None:
+        self._build, self._settings = build, settings
         self.sandbox = with_toolchain(build.sandbox())
-        self.program = build.find_program(command.program)
-        top = build.manifest.method.prefix
-        # The project's top folder, and what the program's own folder shows of it.
-        self.project = self.sandbox.path(f"{SOURCE}/{top}".rstrip("/"))
-        folder = (build.tree / top).resolve()
-        names = os.listdir(folder) if folder.is_relative_to(build.tree) else []
-        self.shown = [name for name in names if name != ".git"]
+        self._top = build.manifest.method.prefix
+        self.project = self.sandbox.path(f"{SOURCE}/{self._top}".rstrip("/"))
+        self._shown = [name for name in self._listing("") if name != ".git"]
 
-    def argv(self, input_path: str) -> list[str]:
-        return self._command.argv(self.sandbox.path(f"{SOURCE}/{self.program}"), input_path)
+    def place_of(self, name: str) -> str:
+        """Where one of a test's files lies."""
+        return f"input/input{self._settings.suffix}" if name == INPUT else f"{SCRATCH}/{name}"
 
-    def variables(self, work: str, input_path: str, sanitizer_options: str) -> dict[str, str]:
+    def command(self, test: Test, work: str) -> Command:
+        """With the paths that the sandbox has."""
+        command = test.command
+        if INPUT in test.files:
+            command = command.with_input_at(f"{work}/{self.place_of(INPUT)}")
+        program = self.sandbox.path(f"{SOURCE}/{self._build.find_program(command.program)}")
+        stdin = test.command.stdin and f"{work}/{self.place_of(test.command.stdin)}"
+        return replace(command, program=program, stdin=stdin)
+
+    def set_up(self, workspace: Workspace, test: Test) -> None:
+        workspace.show(self.project, self._shown)
+        workspace.make_folders("input", "log", "tmp")
+        for name, content in test.files.items():
+            if name == INPUT:
+                workspace.write(self.place_of(name), content)
+            else:
+                workspace.place(name, content, self._listing)
+
+    def variables(self, command: Command, work: str, sanitizer_options: str) -> dict[str, str]:
         """The command's own, and ours. Where both have a list, ours is added to it."""
         leaks = int("leak" in self._settings.sanitizers)
         modules = self._build.manifest.modules
@@ -47,7 +70,7 @@ class Stage:
             "LD_LIBRARY_PATH": ":".join(map(self.sandbox.path, libraries)),
             "LD_PRELOAD": toolchain.PRELOADED,
         }
-        own = {name: value.replace(INPUT, input_path) for name, value in self._command.variables}
+        own = dict(command.variables)
         return {
             "TMPDIR": f"{work}/tmp",
             **own,
@@ -56,6 +79,7 @@ class Stage:
             "LINEHOUND_SCRATCH": f"{work}/{SCRATCH}",
         }
 
-
-# Keeps AFL++'s runtime, which is linked in, from starting and from touching signal handlers.
-NOT_FUZZED = {"__AFL_DEFER_FORKSRV": "1"}
+    def _listing(self, path: str) -> list[str]:
+        folder = (self._build.tree / self._top / path).resolve()
+        is_shown = folder.is_relative_to(self._build.tree) and folder.is_dir()
+        return os.listdir(folder) if is_shown else []

@@ -1,4 +1,4 @@
-"""Judges inputs: runs them on every side, and confirms in fresh processes whatever is new."""
+"""Proves what a test shows: runs it on every side, and confirms in fresh processes what is new."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -7,14 +7,12 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from linehound.events import content_id
 from linehound.runtime.build.built import Build
-from linehound.runtime.execute.runner import Runner
-from linehound.runtime.sandbox.supervisor import STACK_BYTES
+from linehound.runtime.execute.sides import Executions, Sides
 from linehound.settings import Settings
-from linehound.targets import Line, Side, Subject, other_side
-from linehound.tests import Command
-from linehound.verdicts import STACK_OVERFLOW, Channel, Execution, Trial, compare
+from linehound.targets import Line, Side, Subject
+from linehound.tests import Test
+from linehound.verdicts import WANDERING, Channel, Execution, Trial, compare
 
 # A coin-flip output passes five reruns on both sides once in 500 tries. A program that has shown
 # noise before gets many tries, and so needs more. Runs that hit a limit are too slow to repeat.
@@ -23,23 +21,20 @@ RERUNS, NOISY_RERUNS, SLOW_RERUNS = 5, 10, 2
 FAILURE_RERUNS = 12
 # A run that is merely a little slower than the limit is no hang.
 _TIMEOUT_MARGIN = 2
-_OPEN_COMMANDS = 2
 # A short time limit is this long, or so many times what a run should take.
 _SHORT_SECONDS, _SHORT_FACTOR = 0.5, 10
-
-Sides = dict[Side, Execution]
 
 
 @dataclass
 class Known:
     """What has been confirmed already, and so is not worth confirming again."""
 
-    signatures: set[str] = field(default_factory=set)
+    keys: set[str] = field(default_factory=set)
     lines: set[tuple[Side, Line]] = field(default_factory=set)
 
     def add(self, trial: Trial) -> None:
         if trial.confirmed:
-            self.signatures.update(filter(None, [trial.signature]))
+            self.keys.update(filter(None, [trial.key]))
             self.lines.update(trial.reached)
 
 
@@ -49,92 +44,79 @@ class Testbench:
     __test__ = False
 
     def __init__(self, subject: Subject, builds: Mapping[Side, Build], settings: Settings) -> None:
-        self._subject, self._builds, self._settings = subject, builds, settings
-        self._runners: dict[str, dict[Side, Runner]] = {}
-        # By the signature that a first run suggested: how often it has come up since reruns first
+        self._settings, self.usual_command = settings, settings.command
+        self._sides = Sides(subject, builds, settings)
+        # By the finding that a first run suggested: how often it has come up since reruns first
         # refuted it, and the channels that were noise.
         self._refutations: Counter[str] = Counter()
         self._noise: dict[str, set[Channel]] = {}
         self._quickest = settings.timeout
 
     def close(self) -> None:
-        while self._runners:
-            self._close_oldest()
+        self._sides.close()
 
     def why_not_forking(self) -> str | None:
-        runners = (runner for pair in self._runners.values() for runner in pair.values())
-        return next((runner.why_not_forking for runner in runners if runner.why_not_forking), None)
+        return self._sides.why_not_forking()
 
     def short_limit(self, expected: float) -> float:
         return min(self._settings.timeout, max(_SHORT_SECONDS, _SHORT_FACTOR * expected))
 
-    def try_once(
-        self, content: bytes, command: str | None = None, timeout: float | None = None
-    ) -> Trial:
+    def try_once(self, test: Test, timeout: float | None = None) -> Trial:
         """One quick run on each side. The trial is unconfirmed."""
-        sides = {side: r.run(content, timeout=timeout) for side, r in self._for(command).items()}
+        sides = self._sides.run(test, timeout=timeout)
         self._quickest = min(self._quickest, max(run.seconds for run in sides.values()))
-        return compare(content_id(content, command), sides, self._settings.goal)
+        return compare(test.identity(self.usual_command), sides, self._settings.goal)
 
-    def judge(
-        self,
-        content: bytes,
-        command: str | None = None,
-        known: Known | None = None,
-        *,
-        at_a_glance: bool = False,
-    ) -> Trial:
+    def prove(self, test: Test, known: Known | None = None, *, at_a_glance: bool = False) -> Trial:
         known = known or Known()
-        glanced = self._glance(content, command, known) if at_a_glance else None
-        trial = glanced or self.try_once(content, command)
-        if trial.signature in self._noise:
-            self._refutations[trial.signature] += 1
-            # Noise can hide a real finding of the same shape, so try again, ever more rarely.
-            if self._refutations[trial.signature].bit_count() > 1:
-                noise = self._noise[trial.signature]
-                trial = replace(
-                    compare(trial.input, trial.sides, self._settings.goal, noise),
-                    finding=None,
-                    signature=None,
+        trial = (self._glance(test, known) if at_a_glance else None) or self.try_once(test)
+        # Noise can hide a real difference of the same shape, so try again, ever more rarely.
+        # A failure that only one side has is never passed over.
+        if trial.key in self._noise and "failure" not in trial.differences:
+            self._refutations[trial.key] += 1
+            if self._refutations[trial.key].bit_count() > 1:
+                quiet = compare(
+                    trial.input, trial.sides, self._settings.goal, self._noise[trial.key]
                 )
-        is_new = trial.signature and trial.signature not in known.signatures
+                trial = replace(quiet, finding=None, signature=None, identity=None)
+        is_new = trial.key and trial.key not in known.keys
         if is_new or not known.lines.issuperset(trial.reached):
-            trial = self._confirm(trial, content, command)
+            trial = self._confirm(trial, test)
             known.add(trial)
             return trial
         return _without_reports(trial)
 
-    def _glance(self, content: bytes, command: str | None, known: Known) -> Trial | None:
+    def _glance(self, test: Test, known: Known) -> Trial | None:
         """Under a short time limit. None if a run that it stopped may have more to show."""
         limit = self.short_limit(self._quickest)
         if limit == self._settings.timeout:
             return None
-        trial = self.try_once(content, command, limit)
+        trial = self.try_once(test, limit)
         stopped = [run.ending == "timeout" for run in trial.sides.values()]
         is_dull = all(stopped) and not trial.failure and known.lines.issuperset(trial.reached)
         return trial if is_dull or not any(stopped) else None
 
-    def _confirm(self, first: Trial, content: bytes, command: str | None) -> Trial:
-        runners = self._for(command)
+    def _confirm(self, first: Trial, test: Test) -> Trial:
+        goal = self._settings.goal
         timed_out = [run.ending == "timeout" for run in first.sides.values()]
         timeout = self._settings.timeout * (_TIMEOUT_MARGIN if len(set(timed_out)) > 1 else 1)
-        rounds: list[Sides] = []
+        rounds: list[Executions] = []
         while len(rounds) < self._reruns_for(first, rounds):
             # The sides take turns, so that a clock that ticks in between cannot part them.
-            rounds.append(
-                {side: r.run(content, fresh=True, timeout=timeout) for side, r in runners.items()}
-            )
-        self._level_stacks(rounds, runners, content)
+            rounds.append(self._sides.run(test, fresh=True, timeout=timeout))
 
+        runs = {side: _steadied([each[side] for each in rounds]) for side in first.sides}
         noisy = {
             channel
             for channel in get_args(Channel)
-            for side in runners
-            if any(r[side].observed(channel) != rounds[0][side].observed(channel) for r in rounds)
+            for own in runs.values()
+            if any(run.observed(channel) != own[0].observed(channel) for run in own)
         }
-        sides = {side: _common_lines([r[side] for r in rounds]) for side in runners}
-        trial = compare(first.input, sides, self._settings.goal, noisy)
-        agreed = len(rounds)
+        sides = {side: _common_lines(own) for side, own in runs.items()}
+        # Of sides that both fail, at varying places, nothing shows that either is worse.
+        if WANDERING in {run.failure_key for run in sides.values()} and len(_failing(sides)) > 1:
+            sides = {side: _wandering(run) for side, run in sides.items()}
+        trial, agreed = compare(first.input, sides, goal, noisy), len(rounds)
         failed = [r for r in (first.sides, *rounds) if any(run.failure for run in r.values())]
         if failed and ("failure" in noisy or not trial.failure):
             # A failure that comes and goes takes the outputs with it, and proves nothing.
@@ -142,65 +124,45 @@ class Testbench:
             shown = {
                 side: replace(run, reached=sides[side].reached) for side, run in failed[-1].items()
             }
-            trial = compare(first.input, shown, self._settings.goal, noisy)
+            trial = compare(first.input, shown, goal, noisy)
             assert trial.failure
-            trial = replace(trial, finding="flaky", signature=f"flaky: {trial.failure.signature}")
+            signature = f"flaky: {trial.failure.signature}"
+            trial = replace(trial, finding="flaky", signature=signature, identity=None)
             agreed = sum(any(run.failure for run in r.values()) for r in rounds)
-        if first.signature and trial.signature != first.signature:
-            self._noise[first.signature] = noisy or set(first.differences)
+        if first.key and trial.key != first.key:
+            self._noise[first.key] = noisy or set(first.differences)
         return replace(trial, reruns=len(rounds), agreed=agreed)
 
-    def _reruns_for(self, first: Trial, rounds: list[Sides]) -> int:
+    def _reruns_for(self, first: Trial, rounds: list[Executions]) -> int:
         latest = [first, *(compare(first.input, r, self._settings.goal) for r in rounds[:1])]
         if not any(trial.differences or trial.failure for trial in latest):
             return 1
+        if first.key in self._noise and rounds and _failing(rounds[-1]) != _failing(first.sides):
+            # It has come and gone before, and one run without it is enough to show that again.
+            return len(rounds)
         is_one_sided = any("failure" in trial.differences for trial in latest)
         if any(run.cut_short for run in first.sides.values()):
-            return RERUNS if is_one_sided else SLOW_RERUNS
+            # Given more time the side may have come to its end, and the failure is then a claim.
+            is_claim = any(trial.finding in ("regression", "fixed") for trial in latest)
+            return RERUNS if is_claim else SLOW_RERUNS
         if is_one_sided:
             return FAILURE_RERUNS
         return NOISY_RERUNS if self._noise else RERUNS
 
-    def _level_stacks(
-        self, rounds: list[Sides], runners: dict[Side, Runner], content: bytes
-    ) -> None:
-        """Sides that run out of stack within a factor of two of each other fail the same way."""
-        for side, run in rounds[0].items():
-            other = other_side(side)
-            overflows = run.failure and run.failure.kind == STACK_OVERFLOW
-            if not overflows or other not in runners or rounds[0][other].failure:
-                continue
-            if runners[side].run(content, fresh=True, stack_bytes=STACK_BYTES * 2).failure:
-                continue
-            cramped = runners[other].run(content, fresh=True, stack_bytes=STACK_BYTES // 2)
-            if cramped.failure_signature == run.failure_signature:
-                for sides in rounds:
-                    sides[other] = replace(
-                        cramped, stdout=sides[side].stdout, files=sides[side].files
-                    )
 
-    def _for(self, command: str | None) -> dict[Side, Runner]:
-        text = command or self._settings.run or ""
-        if text not in self._runners:
-            if len(self._runners) == _OPEN_COMMANDS:
-                self._close_oldest()
-            changed = [
-                path
-                for change in self._subject.changes
-                for path in (change.old_path, change.new_path)
-                if path
-            ]
-            self._runners[text] = {
-                side: Runner(
-                    self._builds[side], version, Command.for_inputs(text), self._settings, changed
-                )
-                for side, version in self._subject.sides.items()
-            }
-        return self._runners[text]
+def _failing(sides: Executions) -> set[Side]:
+    return {side for side, run in sides.items() if run.failure}
 
-    def _close_oldest(self) -> None:
-        for runner in self._runners.pop(next(iter(self._runners))).values():
-            runner.close()
+
+def _steadied(runs: list[Execution]) -> list[Execution]:
+    """A side that fails in every run does not contradict itself by failing at several places."""
+    if len({run.failure_key for run in runs}) == 1 or not all(run.failure for run in runs):
+        return runs
+    return list(map(_wandering, runs))
+
+
+def _wandering(run: Execution) -> Execution:
+    return replace(run, failure=run.failure and replace(run.failure, identity=WANDERING))
 
 
 def _common_lines(runs: list[Execution]) -> Execution:

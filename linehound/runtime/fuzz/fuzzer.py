@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from linehound import cache
 from linehound.errors import ToolError
@@ -20,7 +21,7 @@ from linehound.runtime.sandbox.supervisor import MEMORY_MB, Ended, Supervisor
 from linehound.settings import MAX_INPUT_BYTES, Settings
 from linehound.targets import Subject, Version
 from linehound.tasks import Fuzz
-from linehound.tests import Command
+from linehound.tests import INPUT, Test
 
 _POLL_SECONDS = 0.1
 _FOREVER = 20 * 86400
@@ -69,16 +70,18 @@ class Fuzzer:
     def __init__(
         self,
         task: Fuzz,
+        test: Test,
+        name: str,
         seeds: Sequence[bytes],
         build: Build,
         subject: Subject,
-        command: Command,
         settings: Settings,
     ) -> None:
-        self._task, self._settings, self._command = task, settings, command
+        """It mutates the file `name` of `test`, from the contents `seeds`, and keeps the rest."""
+        self._task, self._settings, self._test, self._name = task, settings, test, name
         self._afl = tools.require_tool("afl-fuzz")
-        self._stage = Stage(build, command, settings)
-        program = self._stage.program
+        self._stage = Stage(build, settings)
+        program = build.find_program(test.command.program)
         if program not in build.programs:
             raise ToolError(
                 f"AFL++ cannot fuzz the script {program}. Name a built program in --run."
@@ -97,8 +100,8 @@ class Fuzzer:
 
         self._supervisor = Supervisor(sandbox, self._launch)
         workspace = self._supervisor.workspace
-        workspace.show(self._stage.project, self._stage.shown)
-        workspace.make_folders("input", "seeds", "inbox", "words")
+        self._stage.set_up(workspace, test)
+        workspace.make_folders("seeds", "inbox", "words")
         for number, seed in enumerate(seeds):
             workspace.write(f"seeds/{number:05}", seed)
         for number, word in enumerate(self._words):
@@ -168,21 +171,24 @@ class Fuzzer:
         timeout = min(_MAX_TIMEOUT_MS, max(5, int(self._settings.timeout * 1000)))
         seed = (self._settings.seed * 1009 + task.round) * 1009 + task.lane
         options = ["-i", f"{work}/seeds", "-o", f"{work}/out", "-t", f"{timeout}+", "-s", str(seed)]
-        if self._command.reads_stdin:
+        test = self._test
+        if self._name == test.command.stdin == INPUT:
             # AFL++ then makes this file the program's standard input, and it may be named too.
-            path = f"{work}/input/.cur_input{suffix}"
+            fed = test.command.with_input_at(f"{work}/input/.cur_input{suffix}")
+            test = replace(test, command=replace(fed, stdin=None))
             options += ["-e", suffix[1:]] if suffix else []
         else:
-            path = f"{work}/input/input{suffix}"
-            options += ["-f", path]
+            options += ["-f", f"{work}/{self._stage.place_of(self._name)}"]
+        command = self._stage.command(test, work)
         options += ["-x", f"{work}/words"] if self._words else []
         options += ["-c", "0"] if task.comparisons else []
-        variables = self._stage.variables(work, path, _QUICK_CRASHES)
+        variables = self._stage.variables(command, work, _QUICK_CRASHES)
         environment = {
             "AFL_TARGET_ENV": " ".join(f'{n}="{variables.pop(n)}"' for n in LOADER_VARIABLES),
             **variables,
             **_ENVIRONMENT,
             **({"LINEHOUND_PLUG_INS": "1"} if self._may_load_plug_ins else {}),
+            **({"LINEHOUND_STDIN": command.stdin} if command.stdin else {}),
             "AFL_TMPDIR": f"{work}/input",
             "AFL_CUSTOM_MUTATOR_LIBRARY": self._mutator,
             "LINEHOUND_INBOX": f"{work}/inbox",
@@ -194,7 +200,7 @@ class Fuzzer:
         }
         # Nice, so that an Executor that has an input to judge gets the core.
         start = [tools.require_tool("nice"), "-n5", *tools.fixed_addresses(), self._afl]
-        return [*start, *options, "--", *self._stage.argv(path)], environment
+        return [*start, *options, "--", command.program, *command.arguments], environment
 
 
 def focus_records(version: Version, lines: LineMap, narrow: bool) -> bytes:

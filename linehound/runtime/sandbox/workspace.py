@@ -6,7 +6,7 @@ Untrusted code writes there, so no link is ever followed and only regular files 
 import contextlib
 import os
 import stat
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import PurePosixPath
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -60,6 +60,26 @@ class Workspace:
                 self._links[name] = os.lstat(name, dir_fd=scratch).st_ino
             os.utime(scratch, ns=(_UNTOUCHED, _UNTOUCHED))
 
+    def place(self, path: str, content: bytes, listing: Callable[[str], Iterable[str]]) -> None:
+        """Put a file into the scratch folder, hiding what is shown there under its name.
+
+        `listing` gives the names in one of the project's folders, which stay to be seen.
+        """
+        *folders, name = path.split("/")
+        self._links.pop(path.partition("/")[0], None)
+        for depth, folder in enumerate(folders):
+            with self._open("/".join([SCRATCH, *folders[:depth]])) as parent:
+                with contextlib.suppress(FileNotFoundError):
+                    if stat.S_ISDIR(os.lstat(folder, dir_fd=parent).st_mode):
+                        continue
+                    os.unlink(folder, dir_fd=parent)
+                os.mkdir(folder, dir_fd=parent)
+                inner = "/".join(folders[: depth + 1])
+                for shown in listing(inner):
+                    target = f"{self._project}/{inner}/{shown}"
+                    os.symlink(target, f"{folder}/{shown}", dir_fd=parent)
+        self.write("/".join([SCRATCH, *folders, name]), content)
+
     def link(self, name: str, target: str) -> None:
         os.symlink(target, name, dir_fd=self._root)
 
@@ -68,9 +88,9 @@ class Workspace:
         folder, _, name = path.rpartition("/")
         with self._open(folder) as parent:
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-            with open(os.open(".part", flags, 0o644, dir_fd=parent), "wb") as file:
+            with open(os.open(".part", flags, 0o644, dir_fd=self._root), "wb") as file:
                 file.write(content)
-            os.rename(".part", name, src_dir_fd=parent, dst_dir_fd=parent)
+            os.rename(".part", name, src_dir_fd=self._root, dst_dir_fd=parent)
 
     def read(self, path: str) -> bytes | None:
         folder, _, name = path.rpartition("/")

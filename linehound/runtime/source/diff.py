@@ -49,3 +49,15 @@ def parse_patches(output: bytes) -> dict[tuple[str, str], Hunks]:
                 tuple(row.new for row in rows(patch) if row.sign == "+"),
             )
     return patches
+
+
+def moved_to(patch: str, old: int) -> int | None:
+    """The new number of a line, or None if the patch removes it."""
+    shift = 0
+    for row in rows(patch):
+        if row.sign in "- " and row.old == old:
+            return row.new if row.sign == " " else None
+        if row.old > old:
+            break
+        shift += (row.sign == "+") - (row.sign == "-")
+    return old + shift

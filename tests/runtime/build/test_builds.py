@@ -167,7 +167,7 @@ def test_a_script_is_not_run_when_its_program_did_not_build(repo):
     files = {"Makefile": MAKEFILE, "main.c": SAFE, "run.sh": '#!/bin/sh\n"${0%/*}/prog" "$1"\n'}
     make_repo(repo, files, {"main.c": OVERFLOW})
     with bench_for(repo, run="run.sh @@") as bench:
-        assert bench.judge(b"x").outcome == "bug"
+        assert bench.prove_input(b"x").outcome == "bug"
         assert bench.why_not_forking() == "it is a script"
     commit(repo, {"main.c": program("mystery n;")})
     with pytest.raises(BuildError, match="mystery"):

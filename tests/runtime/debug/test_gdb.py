@@ -13,7 +13,7 @@ from linehound.runtime.native import toolchain, tools
 from linehound.runtime.sandbox import bubblewrap
 from linehound.runtime.sandbox.bubblewrap import SandboxLost
 from linehound.tasks import Query
-from linehound.tests import Command
+from linehound.tests import Command, Test
 
 MAIN = (
     INCLUDES
@@ -139,14 +139,8 @@ LOOP, END = at("total += text[i]"), at("return 10")
 
 
 def observe(build, content, *queries, argv=("prog", "@@"), seconds=30):
-    return debug.observe(
-        build,
-        Command.for_inputs(shlex.join(argv).replace("'<'", "<")),
-        content,
-        ".txt",
-        [Query(*each) for each in queries],
-        seconds,
-    )
+    test = Test.of_input(Command.for_inputs(shlex.join(argv).replace("'<'", "<")), content)
+    return debug.observe(build, test, ".txt", [Query(*each) for each in queries], seconds)
 
 
 def test_a_loop_gives_a_value_for_each_hit(either_build):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from projects import MAKEFILE, change, make_repo, program
 
 from linehound.runtime.execute.runner import Runner
-from linehound.tests import Command
+from linehound.tests import Command, Test
 from linehound.verdicts import compare
 
 FUNCTIONS = 5
@@ -84,14 +84,14 @@ def test_forks_agree_with_fresh_processes_and_with_gcov(tmp_path, seed):
     with contextlib.ExitStack() as stack:
         runners = {}
         for side, version in prepared.subject.sides.items():
-            command = Command.for_inputs("prog @@")
-            runner = Runner(prepared.builds[side], version, command, settings_for(repo), [])
+            runner = Runner(prepared.builds[side], version, settings_for(repo))
             runners[side] = stack.enter_context(contextlib.closing(runner))
         for count in range(24):
             may_fail = count % 4 == 0
             content = rng.randbytes(8) + bytes([may_fail])
+            test = Test.of_input(Command.for_inputs("prog @@"), content)
             fast, fresh = (
-                {side: bare(r.run(content, fresh=is_fresh)) for side, r in runners.items()}
+                {side: bare(r.run(test, fresh=is_fresh).execution) for side, r in runners.items()}
                 for is_fresh in (False, True)
             )
             assert fast == fresh
@@ -125,7 +125,7 @@ def test_nothing_of_one_input_reaches_the_next(tmp_path):
     above = "#include <sys/msg.h>\n#include <sys/sem.h>\n#include <sys/shm.h>"
     repo = change(tmp_path / "repo", *(program(n, *probes, above=above) for n in (OLD, NEW)))
     with bench_for(repo) as bench:
-        trials = [run(b"x") for run in (bench.try_once, bench.judge) * 2]
+        trials = [run(b"x") for run in (bench.try_input, bench.prove_input) * 2]
     assert {trial.sides["after"].stdout.text for trial in trials} == {" ".join("0" * 10)}
 
 

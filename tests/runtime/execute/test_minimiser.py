@@ -28,15 +28,17 @@ def test_a_bug_shrinks_without_turning_into_another(tmp_path):
     after = program('if (strstr(text, "key")) abort();', "if (size < 3) raise(SIGUSR1);")
     content = b"first line\nthe monkey sleeps\nlast line\n"
     with bench_for(change(tmp_path / "repo", program(), after)) as bench:
-        trial = bench.judge(content)
-        smaller, confirmed = minimise(bench, content, None, trial, PATIENT)
-        assert (smaller, confirmed.signature) == (b"key", trial.signature)
+        trial = bench.prove_input(content)
+        smaller, confirmed = minimise(bench, bench.test_of(content), trial, PATIENT)
+        assert (smaller, confirmed.signature) == (bench.test_of(b"key"), trial.signature)
         assert confirmed.confirmed
-        assert minimise(bench, smaller, None, confirmed, PATIENT) is None
+        assert minimise(bench, smaller, confirmed, PATIENT) is None
 
 
 def test_an_input_that_ends_does_not_shrink_to_one_that_hangs(tmp_path):
     spin = "while (!strchr(text, ';')) sleep(1);"
     with bench_for(change(tmp_path / "repo", program(OLD, spin), program(NEW, spin))) as bench:
-        smaller, confirmed = minimise(bench, b"ab;", None, bench.judge(b"ab;"), PATIENT)
-    assert (smaller, confirmed.sides["after"].ending) == (b";", "exit")
+        smaller, confirmed = minimise(
+            bench, bench.test_of(b"ab;"), bench.prove_input(b"ab;"), PATIENT
+        )
+    assert (smaller.files["@@"], confirmed.sides["after"].ending) == (b";", "exit")

@@ -81,7 +81,7 @@ def test_a_line_behind_an_exit_or_a_crash_is_not_reached(repo):
     above = f"{DANGLE}\nstatic void leave(char c) {{ if (c == 'q') _exit(0); if (c) dangle(); }}"
     before, after = (program("leave(*text);", line, above=above) for line in (OLD, NEW))
     with bench_for(change(repo, before, after)) as bench:
-        outcomes = [bench.judge(content).outcome for content in (b"q", b"c", b"")]
+        outcomes = [bench.prove_input(content).outcome for content in (b"q", b"c", b"")]
     assert outcomes == ["none", "none", "reached"]
 
 
@@ -95,8 +95,8 @@ def test_files_of_one_name_are_kept_apart(repo):
         "main.c": program("*text == 'y' ? fy(1) : fx(1);", above="int fx(int), fy(int);"),
     }
     with bench_for(make_repo(repo, files, {"y/u.c": part.format("fy", 2)})) as bench:
-        assert bench.judge(b"x").outcome == "none"
-        assert reached(bench.judge(b"y")) == ["y/u.c:2"]
+        assert bench.prove_input(b"x").outcome == "none"
+        assert reached(bench.prove_input(b"y")) == ["y/u.c:2"]
 
 
 def test_an_inline_function_is_reached_through_any_unit(repo):
@@ -123,8 +123,8 @@ def test_a_changed_macro_is_reached_where_it_is_expanded(repo):
     macros = "#define INNER(n) \\\n    ((n) + {})\n#define OUTER(n) INNER(n)"
     before, after = (program(*use, above=macros.format(n)) for n in (1, 2))
     with bench_for(change(repo, before, after)) as bench:
-        assert bench.judge(b"x").outcome == "none"
-        trial = bench.judge(b"m")
+        assert bench.prove_input(b"x").outcome == "none"
+        trial = bench.prove_input(b"m")
     assert (trial.outcome, reached(trial)) == ("differs", [f"main.c:{line_of(after, '+ 2')}"])
 
 
@@ -197,7 +197,7 @@ def test_with_no_sandbox_paths_are_no_difference_and_bugs_are_found(cases, tmp_p
     (tmp_path / "my temp").mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "my temp"))
     with bench_for(cases, sandbox=False) as bench:
-        assert bench.judge(b"p").outcome == "reached"
+        assert bench.prove_input(b"p").outcome == "reached"
     trial = trial_of(change(tmp_path / "repo", SAFE, OVERFLOW), sandbox=False)
     assert trial.signature == "after: heap-buffer-overflow in main"
     assert not list((tmp_path / "my temp").iterdir())
@@ -228,9 +228,8 @@ def test_a_glance_gives_up_only_on_a_slow_input_that_shows_nothing(repo):
     with bench_for(repo) as bench:
         known = Known()
         for quick in (b"a", b"b", b"c"):
-            bench.judge(quick, None, known)
-        dull = bench.judge(b"s", None, known, at_a_glance=True)
+            bench.prove_input(quick, known)
+        dull = bench.prove_input(b"s", known, at_a_glance=True)
         assert [run.ending for run in dull.sides.values()] == ["timeout", "timeout"]
         assert (dull.finding, dull.confirmed) == (None, False)
-        known.signatures.add("after: abort in main")
-        assert bench.judge(b"ax", None, known, at_a_glance=True).outcome == "bug"
+        assert bench.prove_input(b"ax", known, at_a_glance=True).outcome == "bug"

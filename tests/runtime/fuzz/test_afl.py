@@ -9,7 +9,7 @@ from projects import change, program
 from linehound.runtime.fuzz import Fuzzer
 from linehound.settings import Settings
 from linehound.tasks import Fuzz
-from linehound.tests import Command
+from linehound.tests import INPUT, Command, Test
 from linehound.workflows.prepare import Preparer
 
 ABOVE = """\
@@ -54,7 +54,11 @@ def fuzz(tmp_path_factory):
     def start(seed, run="prog @@", **options):
         task = replace(Fuzz(lane=0, side="after", seeds=()), **options)
         build, command = prepared.builds["after"], Command.for_inputs(run)
-        return contextlib.closing(Fuzzer(task, [seed], build, prepared.subject, command, settings))
+        return contextlib.closing(
+            Fuzzer(
+                task, Test.of_input(command, seed), INPUT, [seed], build, prepared.subject, settings
+            )
+        )
 
     return start
 

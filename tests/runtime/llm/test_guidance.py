@@ -3,12 +3,12 @@
 import contextlib
 
 import pytest
+from judging import InputBench
 from msgspec.structs import replace
 from projects import MAKEFILE, change, git, line_of, make_repo, program
 
 from linehound.corpus import closeness
 from linehound.errors import UsageError
-from linehound.runtime.execute.testbench import Testbench
 from linehound.runtime.fuzz import seeds
 from linehound.runtime.fuzz.words import dictionary
 from linehound.runtime.llm.briefing import Briefing, PastAttempt, Shown, compose
@@ -65,7 +65,7 @@ def prepared(settings):
 
 @pytest.fixture
 def bench(prepared, settings):
-    with contextlib.closing(Testbench(prepared.subject, prepared.builds, settings)) as opened:
+    with contextlib.closing(InputBench(prepared.subject, prepared.builds, settings)) as opened:
         yield opened
 
 
@@ -81,13 +81,13 @@ def test_the_subject_has_the_changed_function_and_the_way_to_it(prepared):
     [(b"x", 2, "*text == 'R'"), (b"R", 1, "text[1] == 0"), (b"R!", 0, "strncmp")],
 )
 def test_a_miss_tells_where_it_turned_away(bench, content, distance, branch):
-    run = bench.try_once(content).sides["after"]
+    run = bench.try_input(content).sides["after"]
     assert (run.reached, run.distance) == ((), distance)
     assert run.turned_away == Line("main.c", line_of(AFTER, branch))
 
 
 def test_inputs_rank_by_how_far_they_get(bench):
-    ranks = [closeness(bench.try_once(content)) for content in (b"x", b"R", b"R!", b"Rwide1")]
+    ranks = [closeness(bench.try_input(content)) for content in (b"x", b"R", b"R!", b"Rwide1")]
     assert ranks == sorted(set(ranks))
 
 
@@ -139,7 +139,7 @@ def test_look_ups(prepared, question, expected):
 
 
 def briefing_with(bench, content):
-    shown = Shown(bench.try_once(content), content, len(content), "model", "", None, None)
+    shown = Shown(bench.try_input(content), content, len(content), "model", "", None, None)
     return Briefing(history=(PastAttempt("", (), (), (shown,), ()),))
 
 
@@ -180,7 +180,7 @@ def test_embeddings_rank_the_samples_and_keep_unlike_examples(prepared, settings
 
     contents = [b"the cat sat", b"the cat sat.", b"the cat sat!", b"0x1F 0x20", b"SELECT name"]
     examples = tuple(
-        Shown(bench.try_once(c), c, len(c), "fuzzer", "", None, None) for c in contents
+        Shown(bench.try_input(c), c, len(c), "fuzzer", "", None, None) for c in contents
     )
     briefing = Briefing(examples=examples)
     prompt = compose(Generate(style="hound"), briefing, prepared.subject, embedding, 50_000)

@@ -67,9 +67,9 @@ def bench(unruly):
 
 def act(bench, text):
     """The run after the commit. Both sides behave alike, and the next input finds all in order."""
-    trial = bench.try_once(text.encode())
+    trial = bench.try_input(text.encode())
     assert (trial.outcome, trial.finding) == ("reached", None)
-    calm = bench.try_once(b"calm").sides["after"]
+    calm = bench.try_input(b"calm").sides["after"]
     assert (calm.ending, calm.status, calm.files, calm.stdout.size) == ("exit", 0, {}, 0)
     return trial.sides["after"]
 
@@ -121,7 +121,7 @@ def test_no_core_is_dumped_even_into_a_pipe(bench):
 @pytest.mark.parametrize("one_in", [2, 3])
 def test_a_crash_that_comes_and_goes_is_flaky_and_never_a_bug(unruly, one_in):
     with bench_for(unruly) as bench:
-        trials = [bench.judge(f"flaky {one_in} {n}".encode()) for n in range(25)]
+        trials = [bench.prove_input(f"flaky {one_in} {n}".encode()) for n in range(25)]
     assert {trial.outcome for trial in trials} == {"reached"}
     assert "flaky" in {trial.finding for trial in trials}
     assert all(trial.finding in (None, "flaky") for trial in trials)
@@ -170,9 +170,9 @@ def recursion(frame_bytes):
 def test_stacks_that_run_out_near_the_same_depth_are_no_regression(tmp_path):
     repo = change(tmp_path / "repo", recursion(6000), recursion(8000))
     with bench_for(repo) as bench:
-        between = bench.try_once(b"1150")
+        between = bench.try_input(b"1150")
         assert [side for side, run in between.sides.items() if run.failure] == ["after"]
-        trial = bench.judge(b"1150")
+        trial = bench.prove_input(b"1150")
     assert (trial.outcome, trial.finding) == ("reached", "pre-existing")
 
 

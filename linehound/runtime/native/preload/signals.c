@@ -105,7 +105,7 @@ static void note_fork(void) {
 /* The sanitizer sets its handlers before libc sets `environ`. A library may set its own before
    this runs as a constructor. */
 __attribute__((constructor)) static void start(void) {
-    if (real_sigaction || !environ || !__sanitizer_set_death_callback)
+    if (real_sigaction || !environ)
         return;
     real_sigaction = REAL(sigaction);
     EACH_FATAL(number) {
@@ -113,7 +113,8 @@ __attribute__((constructor)) static void start(void) {
         wanted[*number] = sanitizers[*number];
     }
     is_watching = 1;
-    __sanitizer_set_death_callback(stand_down);
+    if (__sanitizer_set_death_callback)
+        __sanitizer_set_death_callback(stand_down);
     if (getenv("__AFL_SHM_ID")) {
         loader = getpid();
         pthread_atfork(0, 0, note_fork);

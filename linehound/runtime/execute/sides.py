@@ -1,0 +1,151 @@
+"""Runs a test once on each side, and makes the two executions fit to be compared."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from linehound.errors import BuildError, UsageError
+from linehound.runtime.build.built import Build
+from linehound.runtime.build.plain import plain_build
+from linehound.runtime.execute.identity import Identities
+from linehound.runtime.execute.outputs import Outputs, Pair
+from linehound.runtime.execute.progress import Progress
+from linehound.runtime.execute.runner import Memory, Run, Runner, digest
+from linehound.runtime.sandbox.supervisor import STACK_BYTES
+from linehound.settings import Settings
+from linehound.targets import Side, Subject, Version, other_side
+from linehound.tests import Test
+from linehound.verdicts import STACK_OVERFLOW, Execution
+
+Executions = dict[Side, Execution]
+
+
+class Sides:
+    def __init__(self, subject: Subject, builds: Mapping[Side, Build], settings: Settings) -> None:
+        self._subject, self._builds, self._settings = subject, builds, settings
+        self._identities = Identities(builds, subject.changes)
+        self._outputs = Outputs(builds, subject.changes)
+        self._runners: dict[Side, Runner] = {}
+        self._cleanup = contextlib.ExitStack()
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def why_not_forking(self) -> str | None:
+        return next(filter(None, (r.why_not_forking for r in self._runners.values())), None)
+
+    def run(self, test: Test, *, fresh: bool = False, timeout: float | None = None) -> Executions:
+        runs = {
+            side: self._run(side, test, fresh=fresh, timeout=timeout)
+            for side in self._subject.sides
+        }
+        if "before" not in runs:
+            return {side: run.execution for side, run in runs.items()}
+        runs = self._with_fair_stacks(test, runs, timeout)
+        before, after = self._with_comparable_outputs(test, runs["before"], runs["after"])
+        if before.failure and after.failure:
+            if self._identities.are_same(before.failure, after.failure):
+                same = replace(before.failure, identity=after.failure.identity)
+                before = replace(before, failure=same)
+            elif self._identities.is_uncovered(runs["before"], runs["after"]):
+                after = replace(after, failure=replace(after.failure, is_uncovered=True))
+        return {"before": before, "after": after}
+
+    def _run(self, side: Side, test: Test, **how: Any) -> Run:
+        if side not in self._runners:
+            self._runners[side] = self._open(self._builds[side], self._subject.sides[side])
+        run = self._runners[side].run(test, **how)
+        if not (failure := run.execution.failure):
+            return run
+        named = replace(run.execution, failure=self._identities.named(side, failure))
+        return dataclasses.replace(run, execution=named)
+
+    def _open(self, build: Build, version: Version) -> Runner:
+        runner = Runner(build, version, self._settings)
+        self._cleanup.callback(runner.close)
+        return runner
+
+    def _with_fair_stacks(
+        self, test: Test, runs: dict[Side, Run], timeout: float | None
+    ) -> dict[Side, Run]:
+        """Our flags make frames larger, and keep a tail call from becoming a loop."""
+        overflowing = [side for side, run in runs.items() if _overflows(run)]
+        if len(overflowing) != 1:
+            return runs
+        side, other = overflowing[0], other_side(overflowing[0])
+        if side == "after" and (plain := self._run_plainly(test, timeout)):
+            ours = runs[side].execution
+            execution = replace(
+                plain.execution, **{name: getattr(ours, name) for name in Progress.__annotations__}
+            )
+            return runs | {side: dataclasses.replace(plain, execution=execution)}
+        # Sides that run out of stack within a factor of two of each other fail the same way.
+        if runs[other].execution.failure or runs[other].execution.cut_short:
+            return runs
+        if self._run(side, test, timeout=timeout, memory=Memory(STACK_BYTES * 2)).execution.failure:
+            return runs
+        cramped = self._run(other, test, timeout=timeout, memory=Memory(STACK_BYTES // 2))
+        if not _overflows(cramped):
+            return runs
+        printed = runs[side].execution
+        execution = replace(cramped.execution, stdout=printed.stdout, files=printed.files)
+        return runs | {other: dataclasses.replace(runs[side], execution=execution)}
+
+    def _run_plainly(self, test: Test, timeout: float | None) -> Run | None:
+        """The commit's run as its makers would build it, if that comes to its end."""
+        with contextlib.suppress(BuildError, UsageError):
+            run = self._plain and self._plain.run(test, timeout=timeout)
+            if run and run.execution.ending == "exit":
+                return run
+        return None
+
+    @functools.cached_property
+    def _plain(self) -> Runner | None:
+        build = plain_build(self._builds["after"])
+        return self._open(build, Version("", build.key)) if build else None
+
+    def _with_comparable_outputs(
+        self, test: Test, before: Run, after: Run
+    ) -> tuple[Execution, Execution]:
+        old, new = before.execution, after.execution
+        if (old.stdout, old.stderr, old.files) == (new.stdout, new.stderr, new.files):
+            return old, new
+        if old.cut_short or new.cut_short:
+            return old, new
+
+        @functools.cache
+        def shifted(side: Side) -> Run:
+            return self._run(side, test, memory=Memory(is_shifted=True))
+
+        def digests(of: Callable[[Run], bytes]) -> list[str]:
+            outputs: Pair = of(before), of(after)
+            if outputs[0] != outputs[1]:
+                outputs = self._outputs.comparable(
+                    outputs, lambda: (of(shifted("before")), of(shifted("after")))
+                )
+            return [digest(output) if output else "" for output in outputs]
+
+        stdout, stderr = digests(lambda run: run.stdout), digests(lambda run: run.stderr)
+        files = {
+            name: digests(lambda run: run.files.get(name, b""))  # noqa: B023
+            for name in old.files.keys() & new.files.keys()
+            if old.files[name] != new.files[name]
+        }
+        old, new = (
+            replace(
+                execution,
+                stdout=replace(execution.stdout, digest=stdout[at]),
+                stderr=replace(execution.stderr, digest=stderr[at]),
+                files=execution.files | {name: pair[at] for name, pair in files.items()},
+            )
+            for at, execution in enumerate((old, new))
+        )
+        return old, new
+
+
+def _overflows(run: Run) -> bool:
+    return bool(run.execution.failure and run.execution.failure.kind == STACK_OVERFLOW)
