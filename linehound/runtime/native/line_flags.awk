@@ -4,8 +4,24 @@
 # called exit(). A flag is exact, and `movb` touches neither registers nor condition codes.
 # The section .linehound.lines tells line_map.py which byte is which line, and .debug_linehound
 # where each function lies.
+#
+# Code that the compiler adds of its own accord borrows the place of some line nearby, which need
+# not have run. It gets no flag.
 
-BEGIN { count = 0 }
+BEGIN {
+    count = 0
+    # What kind of code this is shows only after it, so the file is read twice.
+    while ((getline < ARGV[1]) > 0) {
+        if (/^\.Lcst_end/) in_call_sites = 0
+        else if (/^\.Lcst_begin/) { in_call_sites = 1; field = 0 }
+        else if (in_call_sites) {
+            # Each call site has a start, a length, a landing pad and an action.
+            if (/^\t\./ && ++field % 4 == 3) landing_pads[substr($2, 1, index($2, "-") - 1) ":"]
+        }
+        else if (/^[^\t .].*\.resume:/) coroutines[substr($1, 1, length($1) - 8)]
+    }
+    close(ARGV[1])
+}
 
 /^\t?#APP/ { inline_assembly = 1 }
 /^\t?#NO_APP/ { inline_assembly = 0 }
@@ -18,11 +34,36 @@ inline_assembly { print; next }
     files[$2] = name
 }
 
+# The unit's own source, which #line can keep out of the numbered files.
+names_unit { unit = $0; sub(/^[^"]*/, "", unit); sub(/"[^"]*$/, "\"", unit); files[0] = unit; names_unit = 0 }
+/^\.Linfo_string1:/ { names_unit = 1 }
+
 /^\t\.loc\t/ {
     if ($3 == 0) place = ""
-    else if (place != $2 ", " $3) { place = $2 ", " $3; pending = 1 }
+    else {
+        spot = $2 " " $3 " " $4
+        if (spot != borrowed) borrowed = ""
+        if (place != $2 ", " $3) { place = $2 ", " $3; pending = 1 }
+    }
 }
-/^\.LBB/ { pending = 1 }
+/^\.LBB/ {
+    pending = 1
+    label = substr($1, 1, length($1) - 1)
+    unwinding = label in unwinds_to || (unwinding && falls_through)
+}
+/^\.Ltmp/ && $1 in landing_pads { unwinding = 1 }
+
+# A coroutine is split into its first call, .resume, and two parts that only destroy it. The first
+# two begin by laying out its frame, under the places of the lines that use it.
+/^[^\t .#][^ \t]*:/ {
+    name = whole = substr($1, 1, length($1) - 1)
+    sub(/\.(resume|destroy|cleanup)$/, "", whole)
+    lays_out = whole in coroutines
+    has_frame = name != whole
+    destroys = lays_out && has_frame && name !~ /\.resume$/
+    unwinding = 0
+    split("", seen)
+}
 /^\.Lfunc_begin/ { begin = substr($1, 1, length($1) - 1); first = "" }
 /^\.Lfunc_end/ {
     if (first != "")
@@ -30,12 +71,28 @@ inline_assembly { print; next }
     place = first = ""
 }
 
-pending && place != "" && /^\t[a-z]/ && $1 != "endbr64" {
-    if (!(place in slot)) { slot[place] = count; places[count++] = place }
-    flag = ".Llinehound_flags+" slot[place]
-    if (first == "") first = flag
-    print "\tmovb\t$1, " flag "(%rip)"
-    pending = 0
+/^\t[a-z]/ && $1 != "endbr64" {
+    is_call = $1 ~ /^call/
+    if (lays_out) {
+        if (index($0, whole ".resume")) has_frame = 1
+        else if (has_frame && is_call && $2 !~ /^__(.*san|sanitizer)_/) lays_out = 0
+    }
+    if (unwinding) {
+        if ($1 ~ /^j/) unwinds_to[$2]
+        falls_through = $1 !~ /^(jmp|ret|ud)/ && $2 !~ /^_Unwind_Resume|^__.*(terminate|unexpected|_report_|_abort)/
+        # A handler is entered under the place of whatever stands before it.
+        if (is_call && $2 ~ /^__cxa_begin_catch/) { unwinding = 0; borrowed = spot }
+    }
+    # So is a label that only leads on to the next.
+    is_added = destroys || unwinding || borrowed != "" || (lays_out && first != "") || ($1 == "jmp" && spot in seen)
+    if (pending && place != "" && !is_added) {
+        if (!(place in slot)) { slot[place] = count; places[count++] = place }
+        flag = ".Llinehound_flags+" slot[place]
+        if (first == "") first = flag
+        print "\tmovb\t$1, " flag "(%rip)"
+        pending = 0
+    }
+    if (place != "" && !is_added) seen[spot]
 }
 
 { print }
