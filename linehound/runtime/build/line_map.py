@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from linehound.errors import ToolError
 from linehound.runtime.build.built import Build, Module
+from linehound.runtime.build.origins import Origins
 from linehound.targets import Function, Line
 
 PAGE = 4096
@@ -55,6 +56,8 @@ class LineMap:
     files: dict[str, tuple[Slots, Slots]]
     # By build id: for each function its first address, its end, and the offset of its first flag.
     functions: dict[str, Slots]
+    # By the source of a unit: the paths under which its code is found in `files`.
+    units: dict[str, set[str]]
 
     @classmethod
     def of(cls, build: Build, program: str | None) -> "LineMap":
@@ -68,24 +71,24 @@ class LineMap:
         header = b""
         size = -(-_MODULE.size * (len(modules) + 1) // PAGE) * PAGE
         parts: dict[str, list[tuple[Slots, Slots]]] = defaultdict(list)
-        relative: dict[str, str | None] = {}
+        origins = Origins(build)
+        paths: dict[str, set[str]] = defaultdict(set)
         functions = {}
         for module in modules.values():
             header += _MODULE.pack(bytes.fromhex(module.build_id), size)
             flags_size, units, addresses = _read_module(build.tree / module.path)
             functions[module.build_id] = addresses + np.array([0, 0, size])
-            for name, numbers, slots in units:
-                if name not in relative:
-                    relative[name] = build.relative(name)
-                if path := relative[name]:
+            for folder, unit, name, numbers, slots in units:
+                if path := origins.path_of(name, folder, unit):
                     parts[path].append((numbers, slots + size))
+                    paths[origins.path_of(unit, folder, unit) or ""].add(path)
             size += flags_size
         files = {}
         for path, pairs in parts.items():
             numbers, slots = (np.concatenate(column) for column in zip(*pairs, strict=True))
             order = np.argsort(numbers, kind="stable")
             files[path] = numbers[order], slots[order]
-        return cls(header, size, files, functions)
+        return cls(header, size, files, functions, dict(paths))
 
     @property
     def first_flag(self) -> int:
@@ -116,7 +119,7 @@ class LineMap:
         ]
 
 
-def _read_module(path: Path) -> tuple[int, list[tuple[str, Slots, Slots]], Slots]:
+def _read_module(path: Path) -> tuple[int, list[tuple[str, str, str, Slots, Slots]], Slots]:
     """A module's size of flags, the lines and flags of each unit's files, and its functions."""
     try:
         with path.open("rb") as file:
@@ -136,10 +139,12 @@ def _read_module(path: Path) -> tuple[int, list[tuple[str, Slots, Slots]], Slots
             first = address - flags["sh_addr"]
             if not 0 <= first <= flags["sh_size"] - count:
                 raise ValueError("a unit's flags lie outside their section")
-            for number, name in zip(names[::2], names[1::2], strict=True):
-                (slots,) = np.nonzero(places[::2] == int(number))
+            numbered = dict(zip(map(int, names[::2]), names[1::2], strict=True))
+            for number, name in numbered.items():
+                (slots,) = np.nonzero(places[::2] == number)
                 if len(slots):
-                    units.append((os.path.join(folder, name), places[1::2][slots], slots + first))
+                    unit = numbered.get(0, name)
+                    units.append((folder, unit, name, places[1::2][slots], slots + first))
     except (ELFError, ValueError, struct.error) as error:
         raise ToolError(f"Cannot read the line coverage of {path}: {error}") from None
     return flags["sh_size"], units, functions - np.array([0, 0, flags["sh_addr"]])

@@ -1,5 +1,6 @@
 """Turns the compiler's definitions into functions as a reader of the source sees them."""
 
+import bisect
 import functools
 import re
 import tempfile
@@ -9,15 +10,12 @@ from linehound.errors import ToolError
 from linehound.runtime.build.built import SOURCE, Build
 from linehound.runtime.callgraph.facts import PRIVATE, Definition
 from linehound.runtime.native.tools import require_tool
+from linehound.runtime.source.definitions import head_length
 from linehound.targets import Function, Line
-
-# How far above its name a definition's return type, attributes and template head may start.
-MAX_LINES_ABOVE_NAME = 3
 
 _NOISE = re.compile(r"\(anonymous namespace\)::|\[abi:\w+\]")
 _LAMBDA = re.compile(r"(?:\$_\d+|\{lambda#\d+\})::operator\(\)")
 _NAME_PART = re.compile(r"operator(?:\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?)|\) const|.")
-_NOT_A_HEAD = re.compile(r"^\s*(#|$)|//|\*/|[;{}\\]|[:,]\s*$|^\w+\(.*\)\s*$")
 
 
 def functions_of(build: Build, definitions: Sequence[Definition]) -> list[Function | None]:
@@ -28,20 +26,16 @@ def functions_of(build: Build, definitions: Sequence[Definition]) -> list[Functi
         if each.start:
             key = each.start, names[each.symbol]
             last_lines[key] = max(each.last_line, last_lines.get(key, 0))
-    ends = {(start.path, last_line) for (start, _), last_line in last_lines.items()}
+    ends = sorted((start.path, last_line) for (start, _), last_line in last_lines.items())
     source_lines = functools.cache(build.source_lines)
 
     def first_line(start: Line, name: str) -> int:
         """The compiler records only the line of the name."""
-        lines, first = source_lines(start.path), start.number
-        while (
-            max(1, start.number - MAX_LINES_ABOVE_NAME) < first <= len(lines)
-            and not name.endswith("{lambda}")
-            and (start.path, first - 1) not in ends
-            and not _NOT_A_HEAD.search(lines[first - 2])
-        ):
-            first -= 1
-        return first
+        if name.endswith("{lambda}"):
+            return start.number
+        earlier = bisect.bisect_left(ends, (start.path, start.number))
+        end = ends[earlier - 1][1] if earlier and ends[earlier - 1][0] == start.path else 0
+        return start.number - head_length(source_lines(start.path)[end : start.number - 1])
 
     functions = {
         (start, name): Function(start.path, first_line(start, name), last_line, name)

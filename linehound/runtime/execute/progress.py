@@ -1,19 +1,16 @@
 """Reads from a run's line flags what it reached, and how close it came where it missed."""
 
-import re
 from collections.abc import Iterable
+from functools import cache
 from typing import TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
 from linehound.runtime.build.line_map import LineMap, Slots
+from linehound.runtime.source.flow import lines_on_the_way
+from linehound.runtime.source.text import Source
 from linehound.targets import Excerpt, Line, Version
-
-# Lines that say nothing of how the code is nested: blanks, comments, directives and goto labels.
-_UNNESTED = re.compile(r"\s*($|#|//|/\*|\*[\s/]|\*$|(?!default\b)\w+:\s*$)")
-# Such a line runs when the block above it ends.
-_DECIDES_NOTHING = re.compile(r"[\s{}]*(else[\s{]*)?(/[/*].*)?")
 
 Flags = NDArray[np.uint8]
 
@@ -55,9 +52,9 @@ class ProgressReader:
         self._targets = _Watched((t.line, lines.slots(t.probes)) for t in version.targets)
         self._nearby = inside(version.functions)
         self._steps = [
-            (inside([step]), _lines_on_the_way(step))
-            for step in (*version.call_path, *version.functions[:1])
+            (inside([step]), step) for step in (*version.call_path, *version.functions[:1])
         ]
+        self._way = cache(lambda index: _way_through(self._steps[index][1]))
         parts: list[Slots] = [lines.of_function(f)[1] for f, _ in version.approaches]
         self._approach_slots = np.concatenate([np.empty(0, np.intp), *parts])
         self._distances = np.repeat([d for _, d in version.approaches], [len(p) for p in parts])
@@ -75,29 +72,16 @@ class ProgressReader:
         )
 
     def _turned_away(self, flags: Flags) -> Line | None:
-        for watched, way in reversed(self._steps):
-            if ran := watched.ran(flags):
+        """The last line on the way that ran: the branch, or the call, that did not come back."""
+        for index in reversed(range(len(self._steps))):
+            if ran := self._steps[index][0].ran(flags):
+                way = self._way(index)
                 return next((line for line in reversed(ran) if line.number in way), ran[0])
         return None
 
 
-def _lines_on_the_way(step: Excerpt) -> set[int]:
-    """The lines that every run to the first marked line passes, judged by their indentation.
-
-    The last of them that ran is the branch, or the call, from which the run did not come back.
-    """
-    first = step.function.first_line
-    goal = min(step.marked, default=first)
-    way, least = set(), None
-    for number, text in reversed(
-        list(enumerate(step.source.split("\n")[: goal - first + 1], first))
-    ):
-        if number != goal and _UNNESTED.match(text):
-            continue
-        text = text.expandtabs()
-        depth = len(text) - len(text.lstrip())
-        if least is None or depth <= least:
-            least = depth
-            if not _DECIDES_NOTHING.fullmatch(text):
-                way.add(number)
-    return way
+def _way_through(step: Excerpt) -> set[int]:
+    above = step.function.first_line - 1
+    source = Source(step.function.path, step.source.split("\n"))
+    goal = min(step.marked, default=above + 1) - above
+    return {above + number for number in lines_on_the_way(source, goal)}

@@ -2,13 +2,15 @@
 
 import codecs
 import contextlib
+import functools
 import itertools
 import re
 import warnings
 from collections.abc import Iterable, Iterator
 
 from linehound.runtime.build.built import Build
-from linehound.runtime.source import diff
+from linehound.runtime.source import diff, syntax
+from linehound.runtime.source.definitions import constant_values
 from linehound.runtime.source.git import Tree
 from linehound.targets import Subject
 
@@ -17,16 +19,10 @@ _MAX_MESSAGE_WORDS = 8
 # AFL++ takes words up to 128 bytes, but one this long is a message and no token.
 _MAX_WORD_BYTES = 32
 _MAX_WORDS = 300
-_LITERAL = re.compile(
-    r"""//[^\n]*|/\*.*?\*/|#\s*include[^\n]*|"((?:\\.|[^"\\\n])*)"|'((?:\\.|[^'\\\n])+)'"""
-    r"|\b(0[xX][0-9a-fA-F]{2,16}|[1-9]\d{1,18})[uUlL]*\b",
-    re.DOTALL,
-)
+# Of a longer text, only the beginning is worth parsing for so few words.
+_MAX_CHARACTERS = 1 << 18
+_INTEGER = re.compile(r"(0[xX][0-9a-fA-F]{2,16}|[1-9]\d{1,18})[uUlL]*")
 _CONVERSION = re.compile(r"%[-+ #0-9.*]*[lhzjt]*[a-zA-Z]")
-_CONSTANT = re.compile(r"\b[A-Z][A-Z0-9_]{2,}\b")
-_DEFINITION = re.compile(
-    r"^[ \t]*(?:#[ \t]*define[ \t]+(\w+)[ \t]+|(\w+)[ \t]*=[ \t]*)(\S.{0,80})", re.MULTILINE
-)
 # What a message quotes or writes in brackets, and names that no sentence has.
 _QUOTED = re.compile(r"""[`'"]([^`'"\s]+)[`'"]|(<\w+>|(?<!\S)[_$%\\]\w+)""")
 
@@ -40,11 +36,12 @@ def of_subject(subject: Subject, build: Build, tree: Tree) -> tuple[str, ...]:
     functions = [shown.source for shown in after.functions]
     code = (*after.functions, *reversed(after.call_path))
     files = dict.fromkeys(shown.function.path for shown in code)
-    defined = _definitions(tree, files)
+    constants = {source: _constants(source) for source in (changed, hunks, *functions)}
+    defined = _definitions(tree, files, set(itertools.chain(*constants.values())))
 
     def with_values(source: str) -> Iterator[str]:
         yield source
-        yield from (defined.get(name, "") for name in dict.fromkeys(_CONSTANT.findall(source)))
+        yield from (defined[name] for name in constants[source] if name in defined)
 
     nearest = dictionary(itertools.chain(*map(with_values, [changed, hunks])))
     quoted = [a or b for a, b in _QUOTED.findall(subject.message)][:_MAX_MESSAGE_WORDS]
@@ -59,14 +56,19 @@ def of_subject(subject: Subject, build: Build, tree: Tree) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*nearest, *named, *others]))[:_MAX_WORDS]
 
 
-def _definitions(tree: Tree, sources: Iterable[str]) -> dict[str, str]:
+def _constants(source: str) -> list[str]:
+    names = (token.text for token in _tokens(source) if token.text.isidentifier())
+    return list(dict.fromkeys(name for name in names if name.isupper() and len(name) > 2))
+
+
+def _definitions(tree: Tree, sources: Iterable[str], names: set[str]) -> dict[str, str]:
     """The text of macros and enumerators, by name."""
     headers = [path for path in tree.files if path.endswith((".h", ".hh", ".hpp"))]
     paths = [*headers[:_MAX_HEADERS], *(path for path in sources if path in tree.files)]
     return {
-        macro or enumerator: text
-        for _, content in tree.read(paths)
-        for macro, enumerator, text in _DEFINITION.findall(content.decode(errors="replace"))
+        name: value
+        for path, content in tree.read(paths if names else [])
+        for name, value in constant_values(path, content, names)
     }
 
 
@@ -82,15 +84,40 @@ def dictionary(sources: Iterable[str]) -> tuple[str, ...]:
 
 def string_literals(source: str) -> Iterator[bytes]:
     """Whole string constants, with adjacent parts joined as the compiler joins them."""
-    for literal in _LITERAL.finditer(re.sub(r'(?<!\\)"\s*\n\s*"', "", source)):
-        if literal[1]:
-            yield from _unescaped(literal[1])
+    for is_string, run in itertools.groupby(_tokens(source), lambda t: "string_lit" in t.kind):
+        if is_string:
+            yield b"".join(part for token in run for part in _unescaped(_content(token)))
+
+
+@functools.lru_cache(maxsize=64)
+def _tokens(source: str) -> list[syntax.Token]:
+    """With those in the bodies of macros, and without the names of included files."""
+    found: list[syntax.Token] = []
+    for token in syntax.code_tokens(source[:_MAX_CHARACTERS]):
+        if token.kind == "preproc_arg":
+            found += syntax.code_tokens(token.text)
+        elif not (found and found[-1].kind == "#include"):
+            found.append(token)
+        else:
+            found.pop()
+    return found
+
+
+def _content(literal: syntax.Token) -> str:
+    """What stands between the quotes, with escapes."""
+    if literal.kind == "raw_string_literal":
+        return literal.text.partition("(")[2].rpartition(")")[0].replace("\\", "\\\\")
+    return literal.text.lstrip("LuU8")[1:-1]
 
 
 def _words(source: str) -> Iterator[bytes]:
-    for string, character, number in _LITERAL.findall(source):
-        if number:
-            value = int(number, 0)
+    for token in _tokens(source):
+        if not token.kind.endswith("_literal"):
+            continue
+        if token.kind == "number_literal":
+            if not (integer := _INTEGER.fullmatch(token.text.lstrip("+-"))):
+                continue
+            value = int(integer[1], 0)
             size = 1 << max(0, (value.bit_length() - 1).bit_length() - 3)
             yield from (
                 str(value).encode(),
@@ -98,7 +125,7 @@ def _words(source: str) -> Iterator[bytes]:
                 value.to_bytes(size, "little"),
             )
         # A sentence is something that the program says, not something that it reads.
-        elif (text := string or character) and text.count(" ") < 3:
+        elif (text := _content(token)).count(" ") < 3:
             for part in _CONVERSION.split(text):
                 yield from _unescaped(part)
 

@@ -8,11 +8,14 @@ from collections.abc import Iterator
 from linehound.runtime import callgraph
 from linehound.runtime.build.built import Build
 from linehound.runtime.callgraph.context import excerpt, listing
+from linehound.runtime.source.definitions import definitions_of
 from linehound.runtime.source.git import is_source, printable
+from linehound.runtime.source.text import Source
 from linehound.targets import Excerpt, Function
 
 _MAX_ROWS = 30
 _MAX_LINES = 250
+_MAX_PARSED_FILES = 100
 
 
 def look_up(build: Build, question: str) -> str:
@@ -23,10 +26,7 @@ def look_up(build: Build, question: str) -> str:
     if verb == "callers":
         return _callers(build, subject.removesuffix("()"))
     if verb == "search" and subject:
-        rows = (
-            f"{path}:{n}: {lines[n - 1].strip()[:200]}"
-            for path, n, lines in _find(build, re.escape(subject))
-        )
+        rows = _search(build, subject)
         return "\n".join(itertools.islice(rows, _MAX_ROWS)) or "No line holds that text."
     if verb == "lines" and (place := re.fullmatch(r"(.+):(\d{1,7})-(\d{1,7})", subject)):
         return _lines(build, place[1], int(place[2]), int(place[3]))
@@ -38,18 +38,16 @@ def _definition(build: Build, name: str) -> str:
     if functions:
         return "\n\n".join(f"{f.path}\n{listing(excerpt(build, f), _MAX_LINES)}" for f in functions)
     # Macros, types and tables are no part of the call graph.
-    word = re.escape(name.split()[-1]) if name else "(?!)"
-    pattern = (
-        rf"#\s*define\s+{word}\b"
-        rf"|\b(struct|enum|union|class)\s+{word}\s*(\{{|:|$)"
-        rf"|\}}\s*{word}\s*;"  # the end of a typedef
-        rf"|^\w.*\b{word}\s*(\[.*)?[=;]"  # a global variable
-        rf"|^\s*{word}\s*(=.*|,)$"  # an enumerator
+    word = name.replace("::", " ").rpartition(" ")[2]
+    paths = sorted(_sources(build), key=lambda path: ("test" in path, ".h" not in path))
+    sources = (Source(path, build.source_lines(path)) for path in paths if word)
+    mentioning = (source for source in sources if word.encode() in source.text)
+    found = (
+        _lines(build, source.path, lines[0], lines[-1])
+        for source in itertools.islice(mentioning, _MAX_PARSED_FILES)
+        for lines in definitions_of(source, word)
     )
-    shown = []
-    for path, number, lines in itertools.islice(_find(build, pattern), 3):
-        above, below = (40, 0) if lines[number - 1].lstrip().startswith("}") else (0, 30)
-        shown.append(_lines(build, path, number - above, number + below))
+    shown = itertools.islice(found, 3)
     return "\n\n".join(shown) or "No definition found. Try search."
 
 
@@ -64,7 +62,8 @@ def _callers(build: Build, name: str) -> str:
 
 
 def _lines(build: Build, name: str, first: int, last: int) -> str:
-    path = next((p for p in _sources(build) if p == name or p.endswith(f"/{name}")), None)
+    paths = [p for p in _sources(build) if p == name or p.endswith(f"/{name}")]
+    path = name if name in paths else next(iter(paths), None)
     first = max(1, first)
     lines = build.source_lines(path)[first - 1 : last] if path else []
     if not path or not lines:
@@ -74,11 +73,11 @@ def _lines(build: Build, name: str, first: int, last: int) -> str:
     )
 
 
-def _find(build: Build, pattern: str) -> Iterator[tuple[str, int, list[str]]]:
-    search = re.compile(pattern).search
+def _search(build: Build, wanted: str) -> Iterator[str]:
     for path in _sources(build):
-        lines = build.source_lines(path)
-        yield from ((path, n, lines) for n, text in enumerate(lines, 1) if search(text[:500]))
+        for number, text in enumerate(build.source_lines(path), 1):
+            if wanted in text[:500]:
+                yield f"{path}:{number}: {text.strip()[:200]}"
 
 
 def _sources(build: Build) -> list[str]:

@@ -7,6 +7,7 @@ depth: use `walk`, and never recurse.
 import functools
 import time
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import tree_sitter_c
 import tree_sitter_cpp
@@ -14,15 +15,34 @@ from tree_sitter import Language, Node, Parser
 
 # A tree takes about 40 times its text's size. Text beyond either limit is left out of it.
 MAX_BYTES = 4 << 20
-MAX_SECONDS = 5.0
+MAX_SECONDS = 3.0
+MAX_DEPTH = 400
 _CHUNK = 1024
 
 _C, _CPP = Language(tree_sitter_c.language()), Language(tree_sitter_cpp.language())
+
+_ATOMS = frozenset({"string_literal", "raw_string_literal", "char_literal"})
+
+
+class Token(NamedTuple):
+    kind: str
+    text: str
+    line: int
+    offset: int
 
 
 @functools.lru_cache(maxsize=16)
 def parse(path: str, text: bytes) -> Node:
     """The root of the tree. Only a .c file is known to be C; a header may be C++."""
+    return _parse(_C if path.removesuffix(".in").endswith(".c") else _CPP, text)
+
+
+def parse_fragment(text: str) -> Node:
+    """A piece of code in either language, which is not worth a place in the cache."""
+    return _parse(_CPP, text.encode(errors="replace"))
+
+
+def _parse(language: Language, text: bytes) -> Node:
     deadline: float | None = time.thread_time() + MAX_SECONDS
     end = min(len(text), MAX_BYTES)
 
@@ -32,7 +52,7 @@ def parse(path: str, text: bytes) -> Node:
             end = min(end, offset)
         return text[offset : min(offset + _CHUNK, end)]
 
-    root = Parser(_C if path.removesuffix(".in").endswith(".c") else _CPP).parse(read).root_node
+    root = Parser(language).parse(read).root_node
     # The nodes go on reading their text through `read`.
     deadline = None
     return root
@@ -45,6 +65,44 @@ def walk(root: Node, enters: Callable[[Node], bool] = lambda _: True) -> Iterato
         yield (node := stack.pop())
         if enters(node):
             stack += reversed(node.children)
+
+
+def nodes_at(root: Node, offset: int) -> list[Node]:
+    """From the root down to the token at a byte. Nothing where that lies too deep."""
+    nodes, cursor = [root], root.walk()
+    while nodes[-1].type not in _ATOMS and cursor.goto_first_child_for_byte(offset) is not None:
+        if len(nodes) > MAX_DEPTH:
+            return []
+        if not (node := cursor.node) or node.start_byte > offset:
+            break
+        nodes.append(node)
+    return nodes
+
+
+def tokens(root: Node, start: int = 0) -> Iterator[Token]:
+    """From a byte on, with comments. Tokens are right even where the tree above them is not."""
+    cursor = root.walk()
+    while node := cursor.node:
+        if node.child_count and node.type not in _ATOMS:
+            is_before = node.start_byte < start
+            if is_before and cursor.goto_first_child_for_byte(start) is not None:
+                continue
+            if not is_before and cursor.goto_first_child():
+                continue
+        elif node.end_byte > start and (text := text_of(node)).strip():
+            yield Token(node.type, text, first_line(node), node.start_byte)
+        while not cursor.goto_next_sibling():
+            if not cursor.goto_parent():
+                return
+
+
+def code_tokens(text: str) -> list[Token]:
+    return [token for token in tokens(parse_fragment(text)) if token.kind != "comment"]
+
+
+def names_in(text: str) -> list[str]:
+    """The words of a piece of code, outside its comments and strings."""
+    return [token.text for token in code_tokens(text) if token.text.isidentifier()]
 
 
 def first_line(node: Node) -> int:

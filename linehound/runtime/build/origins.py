@@ -1,0 +1,73 @@
+"""Finds the project's file behind a name that the compiler gives.
+
+After #line that is the name which a generator was given, in some folder of some machine.
+"""
+
+import operator
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache, cached_property
+from itertools import takewhile
+from pathlib import PurePosixPath
+
+from linehound.runtime.build.built import Build
+
+# The compiler has read a file of these kinds itself, if it is where the compiler says.
+_COMPILED = {
+    *("", ".c", ".cc", ".cpp", ".cxx", ".c++", ".h", ".hh", ".hpp", ".hxx", ".h++"),
+    *(".inc", ".inl", ".ipp", ".tcc", ".tpp", ".def"),
+}
+
+
+class Origins:
+    def __init__(self, build: Build) -> None:
+        self._build = build
+        self._relative = cache(build.relative)
+        self._as_read = cache(self._file_that_was_read)
+
+    def path_of(self, name: str, folder: str, unit: str) -> str | None:
+        """`unit` was compiled in `folder`. None for a file of the system."""
+        whole = os.path.join(folder, name)
+        was_read, path = self._as_read(whole)
+        source = self._relative(os.path.join(folder, unit))
+        if was_read or name == unit or not source:
+            return path
+        spelt = os.path.relpath(whole, folder)
+        beside = os.path.normpath(os.path.join(os.path.dirname(source), spelt))
+        known = self._by_name.get(os.path.basename(name), [])
+        found = next((each for each in (beside, path) if each in known), None)
+        # An origin that the project lacks is still a name for the generated file's code.
+        missing = os.path.join(os.path.dirname(source), os.path.basename(name))
+        return found or best_match(spelt, source, known) or missing
+
+    def _file_that_was_read(self, name: str) -> tuple[bool, str | None]:
+        path = self._relative(name)
+        exists = os.path.isfile(self._build.tree / path if path else name)
+        return exists and PurePosixPath(name).suffix.lower() in _COMPILED, path
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        paths = defaultdict(list)
+        for parent, _, names in os.walk(self._build.tree):
+            folder = os.path.relpath(parent, self._build.tree)
+            for name in names:
+                if not os.path.islink(os.path.join(parent, name)):
+                    paths[name].append(os.path.normpath(os.path.join(folder, name)))
+        return paths
+
+
+def best_match(name: str, near: str, paths: Iterable[str]) -> str | None:
+    """The path that ends most like `name`, and then lies nearest to `near`. None for a tie."""
+
+    def rank(path: str) -> tuple[int, int]:
+        parts = path.split("/")
+        ending = _shared(parts[::-1], name.split("/")[::-1])
+        return ending, _shared(parts[:-1], near.split("/")[:-1])
+
+    best = sorted(paths, key=rank, reverse=True)[:2]
+    return best[0] if len({rank(path) for path in best}) == len(best) > 0 else None
+
+
+def _shared(ours: list[str], theirs: list[str]) -> int:
+    return sum(takewhile(bool, map(operator.eq, ours, theirs)))
