@@ -31,7 +31,7 @@ class Origins:
         whole = os.path.join(folder, name)
         was_read, path = self._as_read(whole)
         source = self._relative(os.path.join(folder, unit))
-        if was_read or name == unit or not source:
+        if was_read or path == source or not source:
             return path
         spelt = os.path.relpath(whole, folder)
         beside = os.path.normpath(os.path.join(os.path.dirname(source), spelt))

@@ -49,8 +49,8 @@ class StandIns:
             return bool(self._flagged(Line(line.path, number)))
 
         near = range(max(1, line.number - flow.MAX_DISTANCE), line.number + flow.MAX_DISTANCE)
-        if not any(map(has_code, near)):
-            return ()
+        if not any(map(has_code, near)) or not source.first_token(line.number):
+            return own
         number = flow.line_after_label(source, line.number, has_code)
         if not (number or own):
             number = flow.line_that_evaluates(

@@ -23,6 +23,8 @@ MAX_SAMPLES = 400
 _MAX_READ = 8000
 _MAX_SAMPLE_BYTES = 128 << 10
 _MAX_LITERALS = 120
+# About a second of parsing.
+_MAX_TEST_CODE_BYTES = 2 << 20
 _MAX_ADDED_FILES, _MAX_GROWN_FILES, _MAX_TAILS = 50, 4, 30
 _EMBEDDED_CHARACTERS = 300
 TRIVIAL = b"A" * 63 + b"\n"
@@ -133,10 +135,14 @@ def added_cases(before: Tree, after: Tree) -> list[Seed]:
 def literals(tree: Tree, subject: Subject) -> list[Seed]:
     """Inputs written into the project's tests, and the words of the code as a file's beginning."""
     tests = [path for path in tree.files if is_source(path) and _SAMPLE_FOLDER.search(path)]
+    changed = {change.new_path for change in subject.changes}
+    tests.sort(key=lambda path: path not in changed)
+    codes = [source[: 1 << 18] for _, source in tree.read(tests[:200]) if b'"' in source]
     strings = {
         text.decode("latin-1"): text
-        for _, source in tree.read(tests[:200])
-        for text in string_literals(source[: 1 << 18].decode(errors="replace"))
+        for code, total in zip(codes, itertools.accumulate(map(len, codes)), strict=True)
+        if total <= _MAX_TEST_CODE_BYTES
+        for text in string_literals(code.decode(errors="replace"))
         if len(text) >= 12 and b"%" not in text
     }
     relevance = _relevance({text: text for text in strings}, description(subject))

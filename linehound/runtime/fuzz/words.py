@@ -2,7 +2,6 @@
 
 import codecs
 import contextlib
-import functools
 import itertools
 import re
 import warnings
@@ -57,7 +56,7 @@ def of_subject(subject: Subject, build: Build, tree: Tree) -> tuple[str, ...]:
 
 
 def _constants(source: str) -> list[str]:
-    names = (token.text for token in _tokens(source) if token.text.isidentifier())
+    names = syntax.names_in(source[:_MAX_CHARACTERS].replace("#", " "))
     return list(dict.fromkeys(name for name in names if name.isupper() and len(name) > 2))
 
 
@@ -84,36 +83,24 @@ def dictionary(sources: Iterable[str]) -> tuple[str, ...]:
 
 def string_literals(source: str) -> Iterator[bytes]:
     """Whole string constants, with adjacent parts joined as the compiler joins them."""
-    for is_string, run in itertools.groupby(_tokens(source), lambda t: "string_lit" in t.kind):
-        if is_string:
-            yield b"".join(part for token in run for part in _unescaped(_content(token)))
-
-
-@functools.lru_cache(maxsize=64)
-def _tokens(source: str) -> list[syntax.Token]:
-    """With those in the bodies of macros, and without the names of included files."""
-    found: list[syntax.Token] = []
-    for token in syntax.code_tokens(source[:_MAX_CHARACTERS]):
-        if token.kind == "preproc_arg":
-            found += syntax.code_tokens(token.text)
-        elif not (found and found[-1].kind == "#include"):
-            found.append(token)
-        else:
-            found.pop()
-    return found
+    strings: list[list[bytes]] = []
+    for token in syntax.literals(source[:_MAX_CHARACTERS]):
+        if token.kind == "continued":
+            strings[-1] += _unescaped(_content(token))
+        elif token.kind.endswith("string_literal"):
+            strings.append(list(_unescaped(_content(token))))
+    return map(b"".join, strings)
 
 
 def _content(literal: syntax.Token) -> str:
     """What stands between the quotes, with escapes."""
-    if literal.kind == "raw_string_literal":
+    if literal.text.lstrip("LuU8").startswith("R"):
         return literal.text.partition("(")[2].rpartition(")")[0].replace("\\", "\\\\")
     return literal.text.lstrip("LuU8")[1:-1]
 
 
 def _words(source: str) -> Iterator[bytes]:
-    for token in _tokens(source):
-        if not token.kind.endswith("_literal"):
-            continue
+    for token in syntax.literals(source[:_MAX_CHARACTERS]):
         if token.kind == "number_literal":
             if not (integer := _INTEGER.fullmatch(token.text.lstrip("+-"))):
                 continue

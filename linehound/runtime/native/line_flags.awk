@@ -32,16 +32,18 @@ inline_assembly { print; next }
     sub(/^\t\.file\t[0-9]+ /, "", name)
     sub(/" "/, "/", name)
     files[$2] = name
+    if (name ~ /\.[a-z0-9]+"$/ && name !~ /\.([ch](c|h|pp|xx)?|in[cl]?|[it]pp|tcc|def)"$/) origins[$2]
 }
 
 # The unit's own source, which #line can keep out of the numbered files.
-names_unit { unit = $0; sub(/^[^"]*/, "", unit); sub(/"[^"]*$/, "\"", unit); files[0] = unit; names_unit = 0 }
+names_unit && match($0, /".*"/) { files[0] = substr($0, RSTART, RLENGTH); names_unit = 0 }
 /^\.Linfo_string1:/ { names_unit = 1 }
 
 /^\t\.loc\t/ {
     if ($3 == 0) place = ""
     else {
         spot = $2 " " $3 " " $4
+        in_origin = $2 in origins
         if (spot != borrowed) borrowed = ""
         if (place != $2 ", " $3) { place = $2 ", " $3; pending = 1 }
     }
@@ -79,12 +81,16 @@ names_unit { unit = $0; sub(/^[^"]*/, "", unit); sub(/"[^"]*$/, "\"", unit); fil
     }
     if (unwinding) {
         if ($1 ~ /^j/) unwinds_to[$2]
-        falls_through = $1 !~ /^(jmp|ret|ud)/ && $2 !~ /^_Unwind_Resume|^__.*(terminate|unexpected|_report_|_abort)/
+        never_returns = $2 ~ /^_Unwind_Resume|^__.*(terminate|unexpected|_report_|_abort)/
+        falls_through = $1 !~ /^(jmp|ret|ud)/ && !never_returns
         # A handler is entered under the place of whatever stands before it.
         if (is_call && $2 ~ /^__cxa_begin_catch/) { unwinding = 0; borrowed = spot }
     }
-    # So is a label that only leads on to the next.
-    is_added = destroys || unwinding || borrowed != "" || (lays_out && first != "") || ($1 == "jmp" && spot in seen)
+    # An empty block keeps the place before it. And the `break` that a generator puts after an
+    # action is numbered as the next line of the grammar.
+    counts_edge = $2 ~ /^\$?\.L__sancov_gen_|^__sanitizer_cov_trace_pc/ || (counts_edge && $1 == "addq")
+    only_leads_on = (counts_edge || $1 == "jmp") && (in_origin || spot in seen)
+    is_added = destroys || unwinding || borrowed != "" || (lays_out && first != "") || only_leads_on
     if (pending && place != "" && !is_added) {
         if (!(place in slot)) { slot[place] = count; places[count++] = place }
         flag = ".Llinehound_flags+" slot[place]

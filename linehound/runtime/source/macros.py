@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 from linehound.runtime.source import syntax
 from linehound.runtime.source.syntax import Token
@@ -92,12 +93,20 @@ class Macros:
         names, seen = [name], {name}
         for each in names:
             yield each
-            for macro in (macro for found in self._candidates.values() for _, macro in found):
-                if macro.name in seen or each not in macro.text:
+            for macro in self._mentioning.get(each, ()):
+                if macro.name in seen or self.named(macro.name) != [macro]:
                     continue
-                if self.named(macro.name) == [macro] and any(t.text == each for t in macro.body):
+                if any(token.text == each for token in macro.body):
                     names.append(macro.name)
                     seen.add(macro.name)
+
+    @cached_property
+    def _mentioning(self) -> dict[str, list[Macro]]:
+        macros = defaultdict(list)
+        for _, macro in chain(*self._candidates.values()):
+            for word in dict.fromkeys(re.findall(r"\w+", macro.text)):
+                macros[word].append(macro)
+        return macros
 
     def _is_code(self, offset: int) -> bool:
         return not any(node.type in _NOT_CODE for node in self._source.nodes_at(offset)[-1:])

@@ -5,13 +5,14 @@ depth: use `walk`, and never recurse.
 """
 
 import functools
+import re
 import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import tree_sitter_c
 import tree_sitter_cpp
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Language, Node, Parser, Query, QueryCursor
 
 # A tree takes about 40 times its text's size. Text beyond either limit is left out of it.
 MAX_BYTES = 4 << 20
@@ -22,6 +23,7 @@ _CHUNK = 1024
 _C, _CPP = Language(tree_sitter_c.language()), Language(tree_sitter_cpp.language())
 
 _ATOMS = frozenset({"string_literal", "raw_string_literal", "char_literal"})
+_MAY_HOLD_LITERAL = re.compile(r"""["']|\b\d""")
 
 
 class Token(NamedTuple):
@@ -103,6 +105,36 @@ def code_tokens(text: str) -> list[Token]:
 def names_in(text: str) -> list[str]:
     """The words of a piece of code, outside its comments and strings."""
     return [token.text for token in code_tokens(text) if token.text.isidentifier()]
+
+
+def literals(text: str, is_macro: bool = False) -> Iterator[Token]:
+    """Strings, characters and numbers, those in macros too. The name of an included file is none.
+
+    A string that continues the one before it has the kind "continued".
+    """
+    data = text.encode(errors="replace")
+    found = QueryCursor(_literal_query()).captures(_parse(_CPP, data)).get("literal", [])
+    end, last = 0, ""
+    for node in sorted(found, key=lambda node: node.start_byte):
+        kind, word = node.type, data[node.start_byte : node.end_byte].decode(errors="replace")
+        between = data[end : node.start_byte]
+        end = node.end_byte
+        if kind == "preproc_arg":
+            if not is_macro and _MAY_HOLD_LITERAL.search(word):
+                yield from literals(word.replace("#", " "), is_macro=True)
+        elif kind == "comment":
+            last = "" if between.strip() else last
+            continue
+        elif not between.rstrip().endswith(b"include"):
+            is_joined = "string" in last and "string" in kind and not between.strip()
+            yield Token("continued" if is_joined else kind, word, first_line(node), node.start_byte)
+        last = kind
+
+
+@functools.cache
+def _literal_query() -> Query:
+    kinds = (*sorted(_ATOMS), "number_literal", "preproc_arg", "comment")
+    return Query(_CPP, f"[{' '.join(f'({kind})' for kind in kinds)}] @literal")
 
 
 def first_line(node: Node) -> int:

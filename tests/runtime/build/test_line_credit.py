@@ -47,6 +47,9 @@ int labels(int c) {
         break;                  //: f
     case 'z':                   //:
         return 9;               //:
+    case 'w' ... 'v' + 1:
+        return 8;               //:
+    case 'f':;
     case 'g':
     default:                    //: f g
         if (c == 'f')
@@ -181,6 +184,12 @@ def generated(origin, name, letter):
     return f'/* Generated. */\n\n#line 1 "{origin}"\n{function(name, letter)}'
 
 
+RULES = ["a { n++; } //: a", "b { n--; } //: b", "c ;", "d { n++; } //: d"]
+# As flex does it: the `break` after an action counts as the next rule's line.
+ACTIONS = "".join(
+    f"case '{rule[0]}':\n#line {number} \"words.l\"\n{rule[2:].partition('//')[0]}\n\tbreak;\n"
+    for number, rule in enumerate(RULES, 1)
+)
 HALF = "static int half(int c) { return c / 2; } //: a b c\n"
 GENERATED = {
     "one/scan.rl": function("one", "a"),
@@ -193,6 +202,8 @@ GENERATED = {
     "grammar/up.re": function("up", "d"),
     "made/up.c": generated("../grammar/up.re", "up", "d")
     + '#line 2 "up.c"\nint back(int c) {\n    return c; //: e\n}\n',
+    "grammar/words.l": "\n".join(RULES),
+    "made/words.c": f"static int n;\nint words(int c) {{\nswitch (c) {{\n{ACTIONS}}}\nreturn n; }}\n",
     "made/lost.c": generated("../../elsewhere/lost.peg", "lost", "f"),
 }
 COPIED = {
@@ -213,7 +224,7 @@ KINDS = {
     "line-directives": GENERATED,
     "copied-headers": COPIED,
 }
-CALLED = "labels macros one two far up lost linked first second third cxx".split()  # noqa: SIM905
+CALLED = "labels macros one two far up lost words linked first second third cxx".split()  # noqa: SIM905
 MAIN = (
     "#include <stdio.h>\n"
     + "".join(f"int {name}(int);\n" for name in (*CALLED, "back"))
