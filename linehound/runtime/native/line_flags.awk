@@ -12,6 +12,8 @@ BEGIN {
     count = 0
     # What kind of code this is shows only after it, so the file is read twice.
     while ((getline < ARGV[1]) > 0) {
+        if (!in_call_sites && /^\t/) continue
+        if (/^\.Linfo_string/) break
         if (/^\.Lcst_end/) in_call_sites = 0
         else if (/^\.Lcst_begin/) { in_call_sites = 1; field = 0 }
         else if (in_call_sites) {
@@ -22,6 +24,9 @@ BEGIN {
     }
     close(ARGV[1])
 }
+
+# Most lines need no closer look.
+/^\t\.(byte|long|quad|short|cfi_)/ || (!pending && !lays_out && !unwinding && /^\t[a-z]/) { print; next }
 
 /^\t?#APP/ { inline_assembly = 1 }
 /^\t?#NO_APP/ { inline_assembly = 0 }
@@ -49,6 +54,7 @@ names_unit && match($0, /".*"/) { files[0] = substr($0, RSTART, RLENGTH); names_
     }
 }
 /^\.LBB/ {
+    if (!unwinding && !lays_out) seen[spot]
     pending = 1
     label = substr($1, 1, length($1) - 1)
     unwinding = label in unwinds_to || (unwinding && falls_through)
@@ -98,7 +104,6 @@ names_unit && match($0, /".*"/) { files[0] = substr($0, RSTART, RLENGTH); names_
         print "\tmovb\t$1, " flag "(%rip)"
         pending = 0
     }
-    if (place != "" && !is_added) seen[spot]
 }
 
 { print }

@@ -203,7 +203,7 @@ GENERATED = {
     "made/up.c": generated("../grammar/up.re", "up", "d")
     + '#line 2 "up.c"\nint back(int c) {\n    return c; //: e\n}\n',
     "grammar/words.l": "\n".join(RULES),
-    "made/words.c": f"static int n;\nint words(int c) {{\nswitch (c) {{\n{ACTIONS}}}\nreturn n; }}\n",
+    "made/words.c": f"int words(int c) {{\nint n = 0;\nswitch (c) {{\n{ACTIONS}}} return n; }}\n",
     "made/lost.c": generated("../../elsewhere/lost.peg", "lost", "f"),
 }
 COPIED = {
