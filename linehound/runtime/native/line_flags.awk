@@ -11,7 +11,7 @@
 BEGIN {
     count = 0
     # What kind of code this is shows only after it, so the file is read twice.
-    while ((getline < ARGV[1]) > 0) {
+    while (ARGC > 1 && (getline < ARGV[1]) > 0) {
         if (!in_call_sites && /^\t/) continue
         if (/^\.Linfo_string/) break
         if (/^\.Lcst_end/) in_call_sites = 0
