@@ -28,6 +28,8 @@ _STARTS = 12
 _OPEN_SANDBOXES = 6
 _SHOWN_BYTES = 1500
 _LISTED_FILES = 20
+# The one line that does not go to its log.
+_SANITIZERS_WORD = b"AddressSanitizer:DEADLYSIGNAL\n"
 
 
 class Memory(NamedTuple):
@@ -215,7 +217,11 @@ class Runner:
         for path, data in workspace.drain():
             if path.startswith("log/"):
                 logs[len(path), path] = data.decode(errors="replace")
-            elif path != "stdin" and not path.startswith("tmp/") and given.get(path) != data:
+            elif (
+                path != "stdin"
+                and not path.startswith(("tmp/", "shm/"))
+                and given.get(path) != data
+            ):
                 name = printable(path.removeprefix(f"{SCRATCH}/"))
                 files[name] = self._same_paths(data, supervisor)
         return self._read(
@@ -241,6 +247,8 @@ class Runner:
             digests = sorted((name, digest(data)) for name, data in files.items())
             files = {f"({len(files)} files)": repr(digests).encode()}
         stdout, stderr = (self._same_paths(s, supervisor) for s in (ended.stdout, ended.stderr))
+        if logs:
+            stderr = stderr.replace(_SANITIZERS_WORD, b"")
         flags = _flags(supervisor)
         execution = Execution(
             ending,

@@ -49,7 +49,7 @@ class Stage:
 
     def set_up(self, workspace: Workspace, test: Test) -> None:
         workspace.show(self.project, self._shown)
-        workspace.make_folders("input", "log", "tmp")
+        workspace.make_folders("input", "log", "tmp", "shm")
         for name, content in test.files.items():
             if name == INPUT:
                 workspace.write(self.place_of(name), content)

@@ -157,7 +157,7 @@ def _base_command() -> tuple[str, ...]:
         words += ["--dev-bind", f"/dev/{name}", f"/dev/{name}"]
     for name in _DEVICE_LINKS:
         words += ["--symlink", f"/.dev/{name}", f"/dev/{name}"]
-    words += ["--symlink", f"{WORK}/tmp", "/dev/shm"]
+    words += ["--symlink", f"{WORK}/shm", "/dev/shm"]
     for folder in _SYSTEM_FOLDERS:
         if os.path.islink(folder):
             words += ["--symlink", os.readlink(folder), folder]
@@ -168,7 +168,7 @@ def _base_command() -> tuple[str, ...]:
     # Before 0.7 bubblewrap cannot size a tmpfs; the limit on each file's size still holds.
     if b"--size" in _try([bwrap, "--help"]).stdout:
         words += ["--size", str(WORK_BYTES)]
-    words += ["--tmpfs", WORK, "--dir", f"{WORK}/tmp"]
+    words += ["--tmpfs", WORK, "--dir", f"{WORK}/tmp", "--dir", f"{WORK}/shm"]
     tried = _try([*words, "true"])
     if tried.returncode:
         raise _no_sandbox(

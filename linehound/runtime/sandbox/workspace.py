@@ -41,7 +41,7 @@ class Workspace:
 
     def make_folders(self, *names: str) -> None:
         for name in names:
-            if name not in self._around_mounts:
+            with contextlib.suppress(FileExistsError):
                 os.mkdir(name, dir_fd=self._root)
 
     def show(self, project: str, names: Collection[str]) -> None:
@@ -52,8 +52,7 @@ class Workspace:
         self._project = project
         if self._is_scratch_untouched():
             return
-        with contextlib.suppress(FileExistsError):
-            os.mkdir(SCRATCH, dir_fd=self._root)
+        self.make_folders(SCRATCH)
         with self._open(SCRATCH) as scratch:
             for name in set(names) - self._links.keys():
                 os.symlink(f"{project}/{name}", name, dir_fd=scratch)
