@@ -10,7 +10,7 @@ from linehound.errors import ToolError
 from linehound.runtime import debug
 from linehound.runtime.debug import launch
 from linehound.runtime.execute.command import Command
-from linehound.runtime.native import toolchain, tools
+from linehound.runtime.native import tools
 from linehound.runtime.sandbox import bubblewrap
 from linehound.runtime.sandbox.bubblewrap import SandboxLost
 from linehound.tasks import Query
@@ -30,6 +30,10 @@ static int one_line(int given) { return given; }
 static void count_down(int left) {
     while (left) left--;
 }
+static int changes(int given) { given = 0; return given; }
+static void empty(int given) {}
+#define WITH_ARRAY(name) static void name(int given) { char copy[4]; memset(copy, given++, 4); }
+WITH_ARRAY(from_macro)
 /* between two functions */
 int main(int argc, char **argv) {
     static char text[4096];
@@ -52,6 +56,7 @@ int main(int argc, char **argv) {
         puts("long");
     call(41), in_library(5), optimised(argc);
     one_line(8), count_down(3), count_down(2);
+    changes(4), empty(5), from_macro(6);
     return 10;
 }
 """
@@ -193,6 +198,11 @@ def test_parameters_are_read_once_for_each_call_and_after_they_are_stored(build)
     assert [each.values for each in seen] == [("8",), ("8",), ("3", "2"), ("3", "2")]
 
 
+def test_a_function_on_one_line_is_read_before_its_first_statement(build):
+    seen, _ = observe(build, b"", *((name, "given") for name in ("changes", "empty", "from_macro")))
+    assert [each.values for each in seen] == [("4",), ("5",), ("6",)]
+
+
 def test_the_ways_of_having_no_value_are_told_apart(build):
     seen, _ = observe(
         build,
@@ -212,7 +222,7 @@ def test_the_ways_of_having_no_value_are_told_apart(build):
 def test_a_line_without_code_does_not_slide_into_the_next_function(build):
     (gap, file), ending = observe(build, b"", (at("between two"), "argc"), ("none.c:1", "argc"))
     assert (gap.status, file.status) == ("invalid", "invalid")
-    assert str(line_of(MAIN, "while (left)")) in gap.detail
+    assert str(line_of(MAIN, "int main")) in gap.detail
     assert ending.startswith("not run")
 
 
@@ -283,7 +293,7 @@ def test_a_gdb_that_gives_up_is_a_tool_error(build, monkeypatch):
 
 
 def test_a_missing_gdb_is_a_tool_error(build, monkeypatch):
-    monkeypatch.setattr(toolchain, "find_tool", lambda name: None)
+    monkeypatch.setattr(tools, "find_tool", lambda name: None)
     with pytest.raises(ToolError, match="apt-get install gdb"):
         observe(build, b"", (END, "size"))
 
