@@ -2,6 +2,9 @@
 
 A *slot* is a place that can hold a function pointer: a field of a struct, whichever object it
 belongs to, or a global variable. Names that mean nothing outside the unit start with `PRIVATE`.
+
+An initialiser may not name its struct: from clang 21 on, none does if C pads the struct. Its
+fields are then known by *position*, which is the struct's size and the field's offset.
 """
 
 from msgspec import Struct
@@ -9,10 +12,12 @@ from msgspec import Struct
 from linehound.targets import Line
 
 # Part of every cache key. Raise it when the facts or the way that they are found change.
-FORMAT = 1
+FORMAT = 2
 PRIVATE = "~"
 # The slot of a function that was stored somewhere that the IR does not name.
 ANY_SLOT = "*"
+
+Position = tuple[int, int]
 
 
 class Call(Struct, frozen=True, array_like=True):
@@ -42,6 +47,10 @@ class Unit(Struct):
     address_taken: set[str] = set()
     # Pairs of a slot and a function that is put into it.
     stored: set[tuple[str, str]] = set()
+    # Pairs of a position and a function that is put there.
+    placed: set[tuple[Position, str]] = set()
+    # Pairs of a slot and its position. Structs of one name can differ.
+    positions: set[tuple[str, Position]] = set()
     # Slots that are also given values which the IR does not name, such as a parameter.
     open_slots: set[str] = set()
     # A class, an index in its vtable, and a function that may be there.

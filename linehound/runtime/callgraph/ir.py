@@ -7,8 +7,8 @@ control-flow integrity instead: `!type` on functions and vtables, `llvm.type.tes
 import re
 from collections.abc import Callable, Iterator
 
-from linehound.runtime.callgraph.facts import ANY_SLOT, PRIVATE, Call, Definition, Unit
-from linehound.runtime.callgraph.syntax import GLOBAL, NAME, Metadata, globals_in, operands
+from linehound.runtime.callgraph.facts import ANY_SLOT, PRIVATE, Call, Definition, Position, Unit
+from linehound.runtime.callgraph.syntax import GLOBAL, NAME, Metadata, Types, globals_in, operands
 from linehound.targets import Line
 
 _POINTER_BYTES = 8
@@ -41,6 +41,7 @@ class _Module:
         self._text = text.replace("\n          to label", " to label")
         self._relative = relative
         self._metadata = Metadata(text)
+        self._layout = Types(text).layout
         self._regions: dict[str, str] = dict(_COUNTED.findall(regions))
         self._headers = list(_HEADER.finditer(self._text))
         self._variables: list[tuple[str, str, str, str]] = _VARIABLE.findall(text)
@@ -80,12 +81,20 @@ class _Module:
         number = int(location.get("line", 0))
         return Line(path, number) if path and number else None
 
+    def position(self, struct: str, field: int) -> Position:
+        layout = self._layout(struct)
+        return layout.size, layout.offsets[field]
+
     def _read_initialiser(self, variable: str, constant: str) -> None:
         for name, struct, field in globals_in(constant):
-            if name in self.functions and "blockaddress(" not in constant:
+            if not (symbol := self.functions.get(name)) or "blockaddress(" in constant:
+                continue
+            self.unit.address_taken.add(symbol)
+            if struct and struct.startswith("{"):
+                self.unit.placed.add((self.position(struct, field), symbol))
+            else:
                 slot = _field(struct, field) if struct else self.global_slots.get(variable)
-                self.unit.stored.add((slot or ANY_SLOT, self.functions[name]))
-                self.unit.address_taken.add(self.functions[name])
+                self.unit.stored.add((slot or ANY_SLOT, symbol))
 
     def _read_vtable(self, constant: str) -> None:
         """A vtable is one array for each base. A note gives a class and where its part starts."""
@@ -212,7 +221,10 @@ class _Body:
         if opcode == "getelementptr":
             struct = _STRUCT.fullmatch(parts[0])
             if struct and len(parts) == 4:
-                return _field(struct[1], int(parts[3].split()[-1]))
+                field = int(parts[3].split()[-1])
+                slot = _field(struct[1], field)
+                self._module.unit.positions.add((slot, self._module.position(struct[1], field)))
+                return slot
             return self._slot(parts[1])
         variable = GLOBAL.search(address)
         return self._module.global_slots.get(variable[1]) if variable else None

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from linehound.runtime.build.built import Build
-from linehound.runtime.callgraph.facts import ANY_SLOT, PRIVATE, Call, Definition, Unit
+from linehound.runtime.callgraph.facts import ANY_SLOT, PRIVATE, Call, Definition, Position, Unit
 from linehound.runtime.callgraph.graph import Evidence, Site, Tables
 from linehound.runtime.callgraph.naming import functions_of
 from linehound.targets import Line
@@ -66,6 +66,7 @@ class _Linker:
             for call in definition.calls
             if call.type
         }
+        self._index_positions(units)
         self._beyond: dict[int, dict[int, Evidence]] = {}
 
     def calls_into_project(self, node: int) -> Iterator[tuple[Call, Evidence, Iterable[int]]]:
@@ -89,6 +90,28 @@ class _Linker:
         for class_name, index, symbol in unit.virtuals:
             self._by_vtable[_scoped(number, class_name), index] |= self._resolve(number, symbol)
         self._open_slots.update(_scoped(number, slot) for slot in unit.open_slots)
+
+    def _index_positions(self, units: Sequence[Unit]) -> None:
+        """A function at a position is in each slot there that is called with its type."""
+        called_as: dict[str, set[str | None]] = defaultdict(set)
+        for number, definition in zip(self._unit_of, self.definitions, strict=True):
+            for call in definition.calls:
+                if call.slot and call.type:
+                    called_as[call.slot].add(_scoped(number, call.type))
+        slots_at: dict[Position, set[str]] = defaultdict(set)
+        for unit in units:
+            for slot, position in unit.positions:
+                if slot in called_as:
+                    slots_at[position].add(slot)
+        for number, unit in enumerate(units):
+            for position, symbol in unit.placed:
+                for node in self._resolve(number, symbol):
+                    own_type, slots = self._type_of(node), slots_at[position]
+                    # A function whose type is never called has been cast.
+                    if own_type in self._called_types:
+                        slots = {slot for slot in slots if own_type in called_as[slot]}
+                    for slot in slots or (ANY_SLOT,):
+                        self._by_slot[slot].add(node)
 
     def _resolve(self, unit: int, *symbols: str) -> set[int]:
         """A unit's own definition or else all others: each program of a build may have one."""

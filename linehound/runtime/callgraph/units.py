@@ -37,6 +37,7 @@ _FRONT_END_FLAGS = (
     *("-disable-llvm-passes", "-dump-coverage-mapping", "-flto-unit", "-fwhole-program-vtables"),
     *("-fsanitize=cfi-icall", "-fsanitize-trap=cfi-icall"),
 )
+FLAGS = (*_DRIVER_FLAGS, *(word for flag in _FRONT_END_FLAGS for word in ("-Xclang", flag)))
 
 
 class _Entry(Struct):
@@ -125,8 +126,7 @@ class _Analyser:
     def _run_clang(self, compiler: str, words: list[str], directory: str, output: Path) -> str:
         sandbox = self._sandbox.with_mounts(Mount(output, _OUTPUT, writable=True))
         clang = self._toolchain.clang
-        argv = [clang.cxx if "++" in compiler else clang.c, *words, *_DRIVER_FLAGS]
-        argv += [word for flag in _FRONT_END_FLAGS for word in ("-Xclang", flag)]
+        argv = [clang.cxx if "++" in compiler else clang.c, *words, *FLAGS]
         argv += ["-o", sandbox.path(f"{_OUTPUT}/unit.ll")]
         argv += ["-MD", "-MT", "unit", "-MF", sandbox.path(f"{_OUTPUT}/unit.d")]
         try:

@@ -1,0 +1,62 @@
+"""The reader of LLVM IR, on what each version of clang wrote.
+
+ir_samples/ holds sources, each beside its expected answer: a function's lines and callees. Run
+this file with LINEHOUND_CLANG set to record another version.
+"""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from linehound.runtime.callgraph import linking, units
+from linehound.runtime.callgraph.facts import PRIVATE
+from linehound.runtime.callgraph.ir import read_unit
+from linehound.runtime.callgraph.syntax import Types
+from linehound.runtime.native import clang
+
+SAMPLES = Path(__file__).with_name("ir_samples")
+
+
+@pytest.mark.parametrize(
+    "path", sorted(SAMPLES.glob("*/*.ll")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_each_clang_gives_the_same_functions_and_calls(path):
+    unit = read_unit(path.read_text(), path.with_suffix(".regions").read_text(), lambda name: name)
+    linker, rows = linking._Linker([unit]), []
+    names = [each.symbol.removeprefix(PRIVATE) for each in unit.definitions]
+    for node, each in enumerate(unit.definitions):
+        callees = {names[n] for _, _, nodes in linker.calls_into_project(node) for n in nodes}
+        rows.append([names[node], f"{each.start.number}-{each.last_line}:", *sorted(callees)])
+    expected = (SAMPLES / f"{path.stem}.expected").read_text().splitlines()
+    assert sorted(rows) == sorted(map(str.split, expected))
+
+
+@pytest.mark.parametrize(
+    ("struct", "size", "offsets"),
+    [
+        ("{ i8, ptr, i16 }", 24, (0, 8, 16)),
+        ("{ i8, [7 x i8], i32 (i8*, ...)*, i16, [6 x i8] }", 24, (0, 1, 8, 16, 18)),
+        ("<{ i8, ptr }>", 9, (0, 1)),
+        ("{ i1, i24, x86_fp80, <4 x float>, double }", 64, (0, 4, 16, 32, 48)),
+        ('{ {}, i8, [2 x %"class.a<b, c>"], %"class.a<b, c>"* }', 32, (0, 0, 4, 24)),
+    ],
+)
+def test_a_struct_is_laid_out_as_llvm_does_it(struct, size, offsets):
+    layout = Types('%"class.a<b, c>" = type { i32, i8 }\n').layout(struct)
+    assert (layout.size, layout.offsets) == (size, offsets)
+
+
+def record(compiler):
+    folder = Path(f"clang-{compiler.version}")
+    (SAMPLES / folder).mkdir(exist_ok=True)
+    for source in (answer.stem for answer in SAMPLES.glob("*.expected")):
+        argv = [compiler.c, source, *units.FLAGS, "-ffile-compilation-dir=."]
+        argv += ["-o", folder / f"{source}.ll"]
+        (SAMPLES / folder / f"{source}.regions").write_bytes(
+            subprocess.check_output(argv, cwd=SAMPLES)
+        )
+
+
+if __name__ == "__main__":
+    record(clang.chosen())
