@@ -1,9 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
-TEST_EXTRAS := dev,hf,message,embeddings
+PYTEST := $(BIN)/pytest --numprocesses auto --dist worksteal
+# The tests of each skip without it.
+OPTIONAL_EXTRAS := hf message embeddings
+# What depends most on clang's version.
+TOOLCHAIN_TESTS := $(addprefix tests/runtime/, \
+	callgraph/test_callgraph.py \
+	debug/test_gdb.py::test_a_function_on_one_line_is_read_before_its_first_statement \
+	debug/test_gdb.py::test_a_method_is_found_by_name_or_by_line \
+	build/test_builds.py::test_a_regression_is_found_however_the_project_builds[cmake] \
+	build/test_builds.py::test_a_regression_is_found_however_the_project_builds[shared-library] \
+	build/test_builds.py::test_a_fuzzing_harness_gets_a_main \
+	execute/test_fast_path.py::test_forks_agree_with_fresh_processes_and_with_gcov[0] \
+	execute/test_verdicts.py::test_a_line_behind_an_exit_or_a_crash_is_not_reached \
+	execute/test_verdicts.py::test_an_old_failure_that_moved_down_the_file_is_pre_existing \
+	execute/test_verdicts.py::test_other_sanitizers_find_their_kinds \
+	fuzz/test_afl.py::test_comparison_logging_finds_a_magic_number)
 
-.PHONY: install demo test lint lock
+.PHONY: install demo test test-second-clang lint lock
 
 install: .venv/installed
 
@@ -11,7 +26,14 @@ demo: install
 	$(BIN)/linehound demo
 
 test: .venv/installed-for-tests
-	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
+	$(PYTEST) $(ARGS)
+	$(if $(ARGS),,@$(MAKE) --no-print-directory test-second-clang)
+
+test-second-clang: .venv/installed-for-tests
+	@version=$$(scripts/system-packages --second-clang); \
+	if [ -z "$$version" ]; then echo "apt offers no second clang to test with."; exit; fi; \
+	echo "Testing with clang $$version"; \
+	set -f; LINEHOUND_CLANG=$$version $(PYTEST) $(TOOLCHAIN_TESTS)
 
 lint: .venv/installed-for-tests
 	$(BIN)/ruff check .
@@ -20,6 +42,7 @@ lint: .venv/installed-for-tests
 	$(BIN)/lint-imports
 
 # Pins what .venv holds. Local builds such as torch's +cpu are pinned by their release.
+# Run it on the oldest Python, with all extras, so that the pins serve the newer ones too.
 lock:
 	$(BIN)/pip freeze --exclude-editable | grep == | sed 's/+.*//' > constraints.txt
 
@@ -33,5 +56,13 @@ lock:
 
 .venv/installed-for-tests: .venv/installed
 	scripts/system-packages --test
-	$(INSTALL) '.[$(TEST_EXTRAS)]'
+	$(INSTALL) '.[dev]'
+	@for extra in $(OPTIONAL_EXTRAS); do \
+		log=.venv/$$extra.log; \
+		echo "Installing the $$extra extra"; \
+		$(INSTALL) ".[$$extra]" --only-binary :all: >$$log 2>&1 && continue; \
+		if grep -q Retrying $$log || ! grep -Eq 'No matching distribution|ResolutionImpossible' $$log; \
+		then cat $$log >&2; exit 1; fi; \
+		echo "The $$extra extra lacks a wheel for $$($(BIN)/python -V), so its tests will skip. See $$log."; \
+	done
 	touch $@
