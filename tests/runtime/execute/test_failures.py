@@ -16,7 +16,7 @@ from linehound.runtime.execute.failures import read_failure, signal_failure
 from linehound.targets import Line
 from linehound.verdicts import Frame
 
-LOGS = sorted(Path(__file__).with_name("crash_logs").glob("*.txt"))
+LOGS = sorted(Path(__file__).with_name("crash_logs").rglob("*.txt"))
 
 
 def load(path):
