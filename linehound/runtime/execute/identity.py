@@ -63,100 +63,78 @@ class Identities:
             return True
         if self._match(old[0], new[0]) and self._asserts_otherwise(before, after, old[0], new[0]):
             return False
-        return not self._part_ways(before, after, old, new)
+        # From the failure outwards. Extracting and inlining add and remove frames, so the
+        # stacks part only where one goes through code that the other could have, and does not.
+        for at in range(min(len(_telling(before)), len(new))):
+            if not self._match(old[at], new[at]):
+                is_detour = any(self._match(old[at], place) for place in new[at:]) or (
+                    self._code.partner("after", new[at]) in old[at:]
+                )
+                return is_detour or not self._are_other_ways(old[at:], new[at:])
+        return True
 
     def is_uncovered(self, before: Run, after: Run) -> bool:
         """Whether the commit fails in old code that the parent would have come to next."""
         assert before.execution.failure and after.execution.failure
-        failures = before.execution.failure, after.execution.failure
-        old, new = self._places("before", failures[0]), self._places("after", failures[1])
-        origins = [
-            self._code.partners("after", place) for place in new[: len(_telling(failures[1]))]
-        ]
-        if not old or not origins or not all(origins):
+        old = self._places("before", before.execution.failure)
+        new = self._places("after", after.execution.failure)
+        if not (fork := self._fork(old, new)):
             return False
-        if all(before.has_run(self._code.line("before", places[0])) for places in origins):
+        left = old[: fork[0] + 1]
+        origins = self._partners("after", new[: fork[1] + 1])
+        if not origins or all(before.has_run(self._code.line("before", each)) for each in origins):
             return False
-        at_old, at_new = self._parting(old, new)
-        if at_old < 0 or at_new < 0:
-            return False
-        parted, then = old[at_old], self._code.partners("after", new[at_new])
-        if then and then[0].path == parted.path and then[0].position > parted.position:
+        if origins[-1] > left[-1]:
             return True
-        passed = [self._code.partners("before", place) for place in old[: at_old + 1]]
-        return all(passed) and all(after.has_run(self._code.line("after", p[0])) for p in passed)
+        # It stands earlier in the function, but a loop may have come round to it.
+        passed = self._partners("before", left)
+        return bool(passed) and all(after.has_run(self._code.line("after", p)) for p in passed)
 
-    def _part_ways(
-        self, before: Failure, after: Failure, old: list[Place], new: list[Place]
-    ) -> bool:
-        """Whether one of them came by old code that the other did not go through.
-
-        Frames in edited code count for nothing: extracting and inlining add and remove those.
-        """
-        lost = [
-            n for n in range(len(_telling(before))) if not any(self._match(old[n], p) for p in new)
-        ]
-        gained = [
-            n for n in range(len(_telling(after))) if not any(self._match(p, new[n]) for p in old)
-        ]
-        kept_old = [n for n in lost if self._code.partners("before", old[n])]
-        kept_new = [n for n in gained if self._code.partners("after", new[n])]
-        if kept_old and kept_new:
+    def _are_other_ways(self, old: list[Place], new: list[Place]) -> bool:
+        """Given from the first frames that do not match."""
+        code = self._code
+        at_old, at_new = self._fork(old, new) or (len(old) - 1, len(new) - 1)
+        if self._look_alike(old[0], new[0]):
+            # One may be the other's inlined copy, unless the whole way to that is as it was.
+            return bool(self._partners("before", old[: at_old + 1]))
+        if code.reappears("before", old[0]):
             return True
-        at_old, at_new = self._parting(old, new)
-        if kept_old:
-            # Unless the way there was edited away, as by inlining.
-            way = range(kept_old[-1] + 1, at_old + 1)
-            return all(self._still_leads_on(before, after, n, at_old, at_new, old) for n in way)
-        return bool(kept_new) and all(
-            self._code.partners("after", place) for place in new[kept_new[-1] : at_new + 1]
-        )
-
-    def _still_leads_on(
-        self,
-        before: Failure,
-        after: Failure,
-        frame: int,
-        at_old: int,
-        at_new: int,
-        old: list[Place],
-    ) -> bool:
-        """Whether the commit still has the call that a frame of the parent makes."""
-        if self._code.partners("before", old[frame]):
-            return True
-        if frame != at_old or at_new < 0:
-            return False
-        callee, caller = (
-            _bare(before.project_frames[frame - 1].function),
-            after.project_frames[at_new],
-        )
-        if at_new and _bare(after.project_frames[at_new - 1].function) == callee:
-            return False
-        return any(callee in words for words in self._body("after", caller))
-
-    def _parting(self, old: list[Place], new: list[Place]) -> tuple[int, int]:
-        """The frames at which two stacks differ first, as seen from `main`."""
-        at_old, at_new = len(old) - 1, len(new) - 1
-        while min(at_old, at_new) >= 0:
-            are_edited = not (
-                self._code.partners("before", old[at_old])
-                or self._code.partners("after", new[at_new])
+        if code.partner("before", old[0]):
+            # Its function may have been inlined, in other words, and be left for other callers.
+            is_called = (
+                not at_old or code.partner("before", old[1]) or code.reappears("before", old[1])
             )
-            # Edited calls that lead to the same place are the same call.
-            leads_on = min(at_old, at_new) > 0 and self._match(old[at_old - 1], new[at_new - 1])
-            if not (self._match(old[at_old], new[at_new]) or (are_edited and leads_on)):
-                break
-            at_old, at_new = at_old - 1, at_new - 1
-        return at_old, at_new
+            return bool(is_called or code.partner("after", new[0]))
+        return bool(self._partners("after", new[: at_new + 1]))
+
+    def _fork(self, old: list[Place], new: list[Place]) -> tuple[int, int] | None:
+        """The innermost two frames that are in one function, at different places."""
+        for at_old, at_new in itertools.product(range(len(old)), range(len(new))):
+            pair = old[at_old], new[at_new]
+            if self._code.partner("before", pair[0]) != pair[1] and self._code.are_in_one_function(
+                *pair
+            ):
+                return at_old, at_new
+        return None
+
+    def _partners(self, side: Side, places: list[Place]) -> list[Place]:
+        """Of all the places, or of none."""
+        partners = list(filter(None, (self._code.partner(side, place) for place in places)))
+        return partners if len(partners) == len(places) else []
 
     def _match(self, old: Place, new: Place) -> bool:
-        return new in self._code.likeliest("before", old)
+        partner = self._code.partner("before", old)
+        return partner == new if partner else self._look_alike(old, new)
+
+    def _look_alike(self, old: Place, new: Place) -> bool:
+        one, other = self._code.statement("before", old), self._code.statement("after", new)
+        return bool(one and other and one.shape == other.shape)
 
     def _share_a_cycle(self, before: Failure, after: Failure) -> bool:
         old = {self._code.place("before", frame) for frame in _cycle(before)}
         new = {self._code.place("after", frame) for frame in _cycle(after)}
-        is_kept = all(self._code.partners("before", place) for place in old)
-        return not is_kept or not old or any(self._match(a, b) for a in old for b in new)
+        partners = self._partners("before", list(old))
+        return not partners or not new.isdisjoint(partners)
 
     def _asserts_otherwise(self, before: Failure, after: Failure, old: Place, new: Place) -> bool:
         """One macro, and so one place, can hold several assertions."""

@@ -4,6 +4,7 @@ They are cut from the tokens, since those are right even where a macro breaks th
 """
 
 import bisect
+import functools
 import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -25,26 +26,43 @@ class Statement(NamedTuple):
     line: int
     offset: int
 
+    @property
+    def callees(self) -> list[str]:
+        pairs = zip(self.words, self.shape, self.words[1:], strict=False)
+        return [word for word, shape, then in pairs if not shape and then == "("]
+
+
+class Body(NamedTuple):
+    """A function with its head. The functions inside it, such as lambdas, are parts of it."""
+
+    name: str
+    positions: range
+
 
 class SourceFile:
     def __init__(self, path: str, text: bytes) -> None:
         self._path, self.text = path, text
-        self._statements: list[Statement] | None = None
 
-    @property
+    @functools.cached_property
     def statements(self) -> list[Statement]:
-        if self._statements is None:
-            self._statements = list(_split(syntax.tokens(syntax.parse(self._path, self.text))))
-        return self._statements
+        return list(_split(syntax.tokens(syntax.parse(self._path, self.text))))
 
-    def index_at(self, line: int, column: int) -> int | None:
+    @functools.cached_property
+    def bodies(self) -> list[Body]:
+        return list(_bodies(self.statements))
+
+    def index_at(self, line: int, column: int) -> int:
         """Of the statement at a place as the compiler gives it."""
         offset = self._offset(line, column)
-        index = bisect.bisect_right(self.statements, offset, key=lambda each: each.offset) - 1
-        return index if index >= 0 else None
+        return max(0, bisect.bisect_right(self.statements, offset, key=lambda s: s.offset) - 1)
+
+    def body_around(self, position: int) -> Body:
+        """Where no function is found, as in a grammar, the whole file stands for one."""
+        around = (body for body in self.bodies if position in body.positions)
+        return next(around, Body("", range(len(self.statements))))
 
     def function_at(self, line: int, column: int) -> list[Statement]:
-        """The statements of the body of the function there, if one is found."""
+        """The statements of the innermost function there, without cutting up the whole file."""
         nodes = syntax.nodes_at(syntax.parse(self._path, self.text), self._offset(line, column))
         functions = (node for node in reversed(nodes) if node.type in _FUNCTIONS)
         body = next((node.child_by_field_name("body") for node in functions), None)
@@ -78,6 +96,17 @@ def _split(tokens: Iterator[Token]) -> Iterator[Statement]:
         ):
             yield _statement(own)
             own, depth = [], 0
+
+
+def _bodies(statements: list[Statement]) -> Iterator[Body]:
+    start, depth = 0, 0
+    for at, statement in enumerate(statements):
+        if depth:
+            depth += (statement.words == ("{",)) - (statement.words == ("}",))
+            if not depth:
+                yield Body(" ".join(statements[start].callees), range(start, at + 1))
+        elif at and statement.words == ("{",) and "(" in statements[at - 1].words:
+            start, depth = at - 1, 1
 
 
 def _statement(tokens: list[Token]) -> Statement:
