@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from linehound.events import InputAdded, Origin
+from linehound.events import InputAdded, Origin, StoredFile
 from linehound.targets import Line, Side
+from linehound.tests import INPUT
 from linehound.verdicts import SCORE, Trial
 
 # Only so many of the fuzzer's trials stay in memory, besides those that made progress.
@@ -25,6 +26,27 @@ class InputInfo(NamedTuple):
     command: str | None
     script: str | None
     label: str
+    files: tuple[StoredFile, ...] | None = None
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {INPUT: self.size} if self.files is None else {f.name: f.size for f in self.files}
+
+    @property
+    def mutable_files(self) -> list[str]:
+        """Those that AFL++ can start from: first what the command names, and of those the large."""
+        sizes, command = self.sizes, self.command or INPUT
+        return sorted(filter(sizes.get, sizes), key=lambda n: (n not in command, -sizes[n]))
+
+    @property
+    def likeliest_file(self) -> str:
+        return next(iter(self.mutable_files), INPUT)
+
+    def varies_only(self, name: str, other: "InputInfo") -> bool:
+        """Whether both have that file, and all else in common."""
+        rests = [[f for f in one.files or () if f.name != name] for one in (self, other)]
+        has_it = name in self.sizes and name in other.sizes
+        return has_it and self.command == other.command and rests[0] == rests[1]
 
 
 def closeness(trial: Trial) -> Closeness:
@@ -50,6 +72,8 @@ class Corpus:
     seeds: list[str] = field(default_factory=list)
     # An ordered set of the inputs that crashed in a fuzzer.
     crashes: dict[str, None] = field(default_factory=dict)
+    # Whether any test is more, or less, than one input to a command.
+    has_whole_tests: bool = False
 
     # Best first.
     closest: list[str] = field(default_factory=list)
@@ -58,7 +82,7 @@ class Corpus:
     lines_run: set[tuple[Side, Line]] = field(default_factory=set)
     best_approach: float = 0.0
 
-    # Confirmed trials only. By signature; by changed line; and all that reached a changed line.
+    # Confirmed trials only. By `key_of`; by changed line; and all that reached a changed line.
     findings: dict[str, Trial] = field(default_factory=dict)
     witnesses: dict[tuple[Side, Line], str] = field(default_factory=dict)
     covering: dict[str, Trial] = field(default_factory=dict)
@@ -85,8 +109,10 @@ class Corpus:
         if added.id not in self.inputs:
             label = "" if added.origin == "fuzzer" else added.label
             self.inputs[added.id] = InputInfo(
-                added.origin, added.size, added.command, added.script, label
+                added.origin, added.size, added.command, added.script, label, added.files
             )
+            if added.files is not None and [file.name for file in added.files] != [INPUT]:
+                self.has_whole_tests = True
             if added.origin in ("given", "repository", "literal"):
                 self.seeds.append(added.id)
 
@@ -137,14 +163,20 @@ class Corpus:
     def replace(self, original: str, trial: Trial) -> None:
         """Let a minimised input stand for the one that it was made from."""
         self.trials[trial.input] = trial
-        if trial.signature:
-            self.findings[trial.signature] = trial
+        if key := self.key_of(trial):
+            self.findings[key] = trial
         if trial.reached:
             larger = self.covering.get(original)
             if larger and set(trial.reached) >= set(larger.reached):
                 del self.covering[original]
             self._cover(trial)
             self.witnesses.update(dict.fromkeys(trial.reached, trial.input))
+
+    def key_of(self, trial: Trial) -> str | None:
+        """Format 1 knew a finding by its signature alone, and a resumed run keeps it so."""
+        named = self.findings.get(trial.signature or "")
+        is_older = named and named.finding == trial.finding and named.key == trial.signature
+        return trial.signature if is_older else trial.key
 
     def rank(self, input_id: str) -> tuple[float, ...]:
         """A sort key: the closest first, and of equals the smallest."""
@@ -173,7 +205,7 @@ class Corpus:
             self._cover(trial)
             for line in trial.reached:
                 self.witnesses.setdefault(line, trial.input)
-        if trial.signature and trial.signature not in self.findings:
-            self.findings[trial.signature] = trial
+        if (key := self.key_of(trial)) and key not in self.findings:
+            self.findings[key] = trial
             return True
         return False

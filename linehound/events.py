@@ -9,16 +9,12 @@ from msgspec import Struct
 from linehound.settings import Settings
 from linehound.targets import Subject
 from linehound.tasks import Decision, Query, Role
+from linehound.tests import INPUT, Command, Test
+from linehound.tests import content_id as content_id
 from linehound.verdicts import Trial
 
 Origin = Literal["given", "repository", "literal", "model", "script", "fuzzer", "minimiser"]
 Intent = Literal["intended", "suspicious", "unsure"]
-
-
-def content_id(content: bytes, command: str | None = None) -> str:
-    """An input's SHA-256. A model-written command line is part of the input that it goes with."""
-    prefix = b"" if command is None else command.encode() + b"\0"
-    return hashlib.sha256(prefix + content).hexdigest()
 
 
 def _snake_case(name: str) -> str:
@@ -75,8 +71,15 @@ class TaskFinished(_Event, frozen=True):
     problem: str | None = None
 
 
+class StoredFile(Struct, frozen=True):
+    name: str
+    size: int
+    # The beginning of its SHA-256, by which a policy tells what two tests share.
+    digest: str
+
+
 class InputAdded(_Event, frozen=True):
-    """The bytes are stored beside the event."""
+    """A test. The bytes of its files are stored beside the event, one after another."""
 
     id: str
     origin: Origin
@@ -84,15 +87,38 @@ class InputAdded(_Event, frozen=True):
     task_id: int | None = None
     # A seed's file name, or the fuzzer's word for its find.
     label: str = ""
+    # None for an input to `--run`.
     command: str | None = None
     script: str | None = None
+    # None for one input, which the command is fed as `--run` would be. Format 1 has no other.
+    files: tuple[StoredFile, ...] | None = None
+
+    @classmethod
+    def of(
+        cls,
+        test: Test,
+        usual: Command | None,
+        origin: Origin,
+        task_id: int | None = None,
+        label: str = "",
+        script: str | None = None,
+    ) -> "InputAdded":
+        is_usual = test.command == usual and test.files.keys() == {INPUT}
+        files = (
+            StoredFile(name, len(content), hashlib.sha256(content).hexdigest()[:16])
+            for name, content in sorted(test.files.items())
+        )
+        command, listed = (None, None) if is_usual else (str(test.command), tuple(files))
+        return cls(test.identity(usual), origin, test.size, task_id, label, command, script, listed)
 
 
 class ScriptAdded(_Event, frozen=True):
     id: str
     task_id: int
     source: str
+    # The command and the files that the reply gave with it, for what it writes.
     command: str | None = None
+    files: dict[str, str] = {}
 
 
 class ScriptRan(_Event, frozen=True):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from linehound.tests import Command
+from linehound.tests import MAX_FILE_BYTES, Command
 
 Goal = Literal["find", "reproduce"]
 Level = Literal["reached", "differs", "bug"]
@@ -31,8 +31,7 @@ Seconds = Annotated[float, Meta(gt=0, le=30 * 86400)]
 Count = Annotated[int, Meta(ge=1)]
 
 NO_MODEL = "none"
-# AFL++ refuses larger files, and a test that is larger is not one that anybody wants to commit.
-MAX_INPUT_BYTES = 1 << 20
+MAX_INPUT_BYTES = MAX_FILE_BYTES
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -90,6 +89,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     @property
     def has_model(self) -> bool:
         return self.model != NO_MODEL
+
+    @property
+    def model_chooses_command(self) -> bool:
+        return self.has_model and (self.model_command or not self.run)
 
     @property
     def judge(self) -> str:

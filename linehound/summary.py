@@ -18,12 +18,13 @@ _INTENTS = {"suspicious": 0, "unsure": 1, "intended": 2}
 
 @dataclass(frozen=True)
 class Finding:
-    """One group of trials with the same signature, shown by its best input."""
+    """One group of trials with the same key, shown by its best input."""
 
     kind: FindingKind
     signature: str
     trial: Trial
     opinion: Assessed | None
+    key: str
 
 
 @dataclass(frozen=True)
@@ -105,10 +106,11 @@ def status_of(state: State) -> Status:
 
 
 def summarise(state: State) -> Summary:
+    opinions = state.assessments.opinions
     findings = [
-        Finding(trial.finding, signature, trial, state.assessments.opinions.get(signature))
-        for signature, trial in state.corpus.findings.items()
-        if trial.finding
+        Finding(trial.finding, trial.signature, trial, opinions.get(trial.signature), key)
+        for key, trial in state.corpus.findings.items()
+        if trial.finding and trial.signature
     ]
     findings.sort(
         key=lambda finding: (

@@ -105,6 +105,8 @@ class Fuzz(_Task, frozen=True):
     # Edit by tokens and fields, besides AFL++'s own mutations or in their place.
     tokens: Literal["also", "only"] | None = None
     trim: bool = True
+    # Which file of the first seed is mutated, while the rest is kept. None: the likeliest.
+    file: str | None = None
 
 
 class Assess(_Task, frozen=True):

@@ -3,10 +3,12 @@
 import hashlib
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from linehound.errors import UsageError
 
@@ -14,8 +16,31 @@ from linehound.errors import UsageError
 # has its path wherever this stands.
 INPUT = "@@"
 
+# In a test's folder, the file that holds its command.
+COMMAND_FILE = "command"
+
+MAX_COMMAND_BYTES = 4 << 10
+MAX_FILES = 256
+# AFL++ refuses larger files, and a test that is larger is not one that anybody wants to commit.
+MAX_FILE_BYTES = 1 << 20
+MAX_TEST_BYTES = 4 << 20
+MAX_NAME_BYTES, MAX_DEPTH = 255, 16
+
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=", re.ASCII)
+_QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\(.)""", re.DOTALL)
+_WORD = re.compile(rf"""(?:{_QUOTED.pattern}|[^ \t\r\n'"\\])++""", re.DOTALL)
+_SHELL_SYNTAX = re.compile(r"[|&;<>]+|\$\(?|[()`]")
 _SHELL_WORDS = frozenset("| || && ; & < > >> 2> 2>&1 >/dev/null 2>/dev/null".split())  # noqa: SIM905
+_NOT_IN_A_NAME = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
+
+
+class BadTest(UsageError):
+    """Says what is wrong, and leaves it to the caller to say where."""
+
+
+class _Word(NamedTuple):
+    written: str
+    value: str
 
 
 class Command(Struct, frozen=True, omit_defaults=True):
@@ -26,35 +51,54 @@ class Command(Struct, frozen=True, omit_defaults=True):
     variables: tuple[tuple[str, str], ...] = ()
 
     @classmethod
+    def parse(cls, text: str) -> "Command":
+        """As a test has it, and as `str` writes it. Unquoted shell syntax is refused."""
+        words, stdin = _split(text, escapable='"\\$`')
+        for word in (*words, *filter(None, [stdin])):
+            if syntax := _SHELL_SYNTAX.search(_QUOTED.sub(" ", word.written)):
+                raise BadTest(
+                    f"There is no shell, so {syntax[0]} has no meaning. Only a closing '< FILE' "
+                    "does. Quote it if it is an argument of the program."
+                )
+        return cls._of(words, stdin.value if stdin else None)
+
+    @classmethod
     def for_inputs(cls, text: str) -> "Command":
-        """As `--run` has it: an input that is not named is the standard input."""
+        """As `--run` has it: shell syntax is refused only as a word of its own."""
         try:
-            words = shlex.split(text)
-        except ValueError as error:
-            raise UsageError(f"Cannot split --run into words: {error}.") from None
-        closing = next(
-            (end for end in (["<", INPUT], [f"<{INPUT}"]) if words[-len(end) :] == end), []
-        )
-        words = words[: len(words) - len(closing)]
-        # A project may build a program called env.
-        if words[:1] == ["env"] and _ASSIGNMENT.match("".join(words[1:2])):
-            del words[0]
-        variables = []
-        while words and _ASSIGNMENT.match(words[0]):
-            name, _, value = words.pop(0).partition("=")
-            variables.append((name, value))
-        if not words or "\0" in text:
-            raise UsageError("--run must name a program, as in --run 'prog @@'.")
-        # A quoted operator is an argument like any other.
-        bare = _SHELL_WORDS.intersection(words, text.split())
-        if bare:
+            words, stdin = _split(text, escapable='"\\', only_stdin=INPUT)
+            command = cls._of([_Word(w.value, w.value) for w in words], INPUT if stdin else None)
+        except BadTest as error:
+            raise UsageError(
+                f"--run must be a program with its arguments, as in --run 'prog @@'. {error}"
+            ) from None
+        if bare := _SHELL_WORDS.intersection(word.written for word in words):
             raise UsageError(
                 f"--run is not given to a shell, so {min(bare)} has no meaning there. Only a "
                 f"closing '< {INPUT}' does. Quote it if it is an argument of the program."
             )
-        names_file = any(INPUT in word for word in (*words[1:], *dict(variables).values()))
-        stdin = INPUT if closing or not names_file else None
-        return cls(words[0], tuple(words[1:]), stdin, tuple(variables))
+        return command.fed_an_input()
+
+    @classmethod
+    def _of(cls, words: list[_Word], stdin: str | None) -> "Command":
+        # A project may build a program called env.
+        if words[1:] and words[0].written == "env" and _ASSIGNMENT.match(words[1].value):
+            words = [_Word(word.value, word.value) for word in words[1:]]
+        variables = []
+        while words and _ASSIGNMENT.match(words[0].written):
+            name, _, value = words.pop(0).value.partition("=")
+            variables.append((name, value))
+        if not words or not words[0].value:
+            raise BadTest("It names no program.")
+        return cls(words[0].value, tuple(w.value for w in words[1:]), stdin, tuple(variables))
+
+    def mentions(self, name: str) -> bool:
+        words = (*self.arguments, *dict(self.variables).values(), self.stdin or "")
+        return any(name in word for word in words)
+
+    def fed_an_input(self) -> "Command":
+        """An input that is not named is the standard input."""
+        return self if self.stdin or self.mentions(INPUT) else replace(self, stdin=INPUT)
 
     def with_input_at(self, path: str) -> "Command":
         return Command(
@@ -66,7 +110,9 @@ class Command(Struct, frozen=True, omit_defaults=True):
 
     def __str__(self) -> str:
         words = [f"{name}={shlex.quote(value)}" for name, value in self.variables]
-        words.append(shlex.join([self.program, *self.arguments]))
+        program = shlex.quote(self.program)
+        is_mistakable = program == "env" or _ASSIGNMENT.match(program)
+        words += [f"'{program}'" if is_mistakable else program, *map(shlex.quote, self.arguments)]
         return " ".join(words + (["<", shlex.quote(self.stdin)] if self.stdin else []))
 
 
@@ -86,11 +132,84 @@ class Test(Struct, frozen=True):
     def size(self) -> int:
         return sum(map(len, self.files.values()))
 
+    @property
+    def is_input(self) -> bool:
+        """Whether one file and a `--run` say all of it."""
+        return self.files.keys() == {INPUT} and self.command == self.command.fed_an_input()
+
     def with_files(self, files: Mapping[str, bytes]) -> "Test":
         return Test(self.command, {**self.files, **files})
 
     def identity(self, usual: Command | None) -> str:
         """The hash of all of it. That of an input to the run's `usual` command is its own."""
-        is_input = self.command == usual and self.files.keys() == {INPUT}
-        whole = self.files[INPUT] if is_input else msgspec.msgpack.encode(self, order="sorted")
-        return hashlib.sha256(whole).hexdigest()
+        if not self.is_input:
+            return hashlib.sha256(msgspec.msgpack.encode(self, order="sorted")).hexdigest()
+        return content_id(self.files[INPUT], None if self.command == usual else str(self.command))
+
+    def check(self) -> None:
+        """Raises `BadTest` unless a folder can hold it, within the limits."""
+        check_names(self.files)
+        check_sizes({name: len(content) for name, content in self.files.items()})
+        if (stdin := self.command.stdin) is not None and stdin not in self.files:
+            check_names([stdin])
+            raise BadTest(f"The standard input, {stdin!r}, is not one of the test's files.")
+        if not self.is_input and re.search(r"[\r\n]", str(self.command)):
+            raise BadTest("A command is one line. Put longer text into a file.")
+
+
+def content_id(content: bytes, command: str | None = None) -> str:
+    """An input's SHA-256. A command other than `--run` is part of the input that it goes with."""
+    prefix = b"" if command is None else command.encode() + b"\0"
+    return hashlib.sha256(prefix + content).hexdigest()
+
+
+def check_names(names: Collection[str]) -> None:
+    """Raises `BadTest` unless all can be files of one folder, and stay inside it."""
+    for name in names:
+        parts, shown = name.split("/"), ascii(name[:MAX_NAME_BYTES])
+        if name.startswith("/") or ".." in parts:
+            raise BadTest(f"The path {shown} leaves the test's folder. Use one inside it.")
+        if "" in parts or "." in parts or _NOT_IN_A_NAME.search(name):
+            raise BadTest(f"{shown} cannot name a file. Use UTF-8 with no control character.")
+        if len(name.encode()) > MAX_NAME_BYTES or len(parts) > MAX_DEPTH:
+            raise BadTest(
+                f"The path {shown} passes the limit of {MAX_NAME_BYTES} bytes or {MAX_DEPTH} parts."
+            )
+        # Git would obey the settings in such a folder wherever a report puts it.
+        if parts[0] == COMMAND_FILE or ".git" in map(str.lower, parts):
+            raise BadTest(f"{shown} cannot be a test's file: {COMMAND_FILE} and .git are taken.")
+        if any("/".join(parts[:end]) in names for end in range(1, len(parts))):
+            raise BadTest(f"{shown} lies in a folder that has the name of another file.")
+
+
+def check_sizes(sizes: Mapping[str, int]) -> None:
+    if len(sizes) > MAX_FILES:
+        raise BadTest(f"It has more files than the limit for a test, {MAX_FILES}.")
+    for name in (name for name, size in sizes.items() if size > MAX_FILE_BYTES):
+        raise BadTest(f"{name!r} is larger than the limit for a file, {MAX_FILE_BYTES} bytes.")
+    if sum(sizes.values()) > MAX_TEST_BYTES:
+        raise BadTest(f"Its files are larger than the limit for a test, {MAX_TEST_BYTES} bytes.")
+
+
+def _split(
+    text: str, escapable: str, only_stdin: str | None = None
+) -> tuple[list[_Word], _Word | None]:
+    """The words, and apart from them the file of a closing `< FILE`."""
+    if "\0" in text:
+        raise BadTest("A command cannot hold a NUL byte.")
+
+    def unquoted(part: re.Match[str]) -> str:
+        return part[1] or part[3] or re.sub(rf"\\([{re.escape(escapable)}])", r"\1", part[2] or "")
+
+    if _WORD.sub("", text).strip():
+        raise BadTest("A quotation is not closed, or a backslash ends the line.")
+    words = [_Word(found[0], _QUOTED.sub(unquoted, found[0])) for found in _WORD.finditer(text)]
+    if words[1:] and words[-2].written == "<":
+        rest, stdin = words[:-2], words[-1]
+    elif words and re.match("<[^<&>(]", words[-1].written):
+        rest, stdin = words[:-1], _Word(words[-1].written[1:], words[-1].value[1:])
+    else:
+        return words, None
+    if only_stdin not in (None, stdin.value):
+        return words, None
+    return rest, _Word(stdin.written, re.sub(r"^(\./+)+", "", stdin.value))

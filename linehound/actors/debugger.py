@@ -12,9 +12,8 @@ _DEBUG_SECONDS = 20.0
 class Debugger(ProgramActor[DebugJob]):
     def perform(self, job: DebugJob, result: Result) -> None:
         task, build = job.task, self.builds[job.task.side]
-        command = self.command(job.input.command)
         observations, ending = observe(
-            build, command, job.input.content, self.settings.suffix, task.queries, _DEBUG_SECONDS
+            build, job.test, self.settings.suffix, task.queries, _DEBUG_SECONDS
         )
         result.events.append(
             events.ValuesObserved(

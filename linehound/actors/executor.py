@@ -2,13 +2,16 @@
 
 import time
 
+from msgspec.structs import replace
+
 from linehound import events
 from linehound.actors.jobs import ExecuteJob, ExecutorJob, LookUpJob, MinimiseJob, ScriptJob
-from linehound.actors.messages import Brief, Input, Result
+from linehound.actors.messages import Brief, Result
 from linehound.actors.shared.program import Fetch, ProgramActor
 from linehound.runtime.execute.minimiser import minimise
 from linehound.runtime.execute.testbench import Known, Testbench
 from linehound.runtime.llm.lookups import look_up
+from linehound.runtime.llm.proposals import tests_of_script
 from linehound.runtime.llm.scripts import run_script
 
 # A batch is handed back after this long, so that a kill loses little and urgent inputs get a turn.
@@ -36,13 +39,12 @@ class Executor(ProgramActor[ExecutorJob]):
         self._bench.close()
 
     def _execute(self, job: ExecuteJob, result: Result) -> None:
-        known = Known(set(job.known_signatures), set(job.known_lines))
+        known = Known(set(job.known_keys), set(job.known_lines))
         deadline = time.monotonic() + _BATCH_SECONDS
-        for input_id, given in job.inputs.items():
-            trial = self._bench.judge(
-                given.content, given.command, known, at_a_glance=input_id in job.at_a_glance
-            )
-            result.events.append(events.TrialFinished(trial=trial))
+        for input_id, test in job.tests.items():
+            trial = self._bench.prove(test, known, at_a_glance=input_id in job.at_a_glance)
+            # The log's id counts: format 1 hashed a model's command as it was written.
+            result.events.append(events.TrialFinished(trial=replace(trial, input=input_id)))
             if (trial.confirmed and trial.outcome == "bug") or time.monotonic() > deadline:
                 break
         if (why := self._bench.why_not_forking()) and not self._has_told_of_plain_path:
@@ -56,10 +58,12 @@ class Executor(ProgramActor[ExecutorJob]):
     def _run_script(self, job: ScriptJob, result: Result) -> None:
         script = job.script
         files, error = run_script(script.source, self.settings.sandbox)
-        for name, content in files.items():
-            # A failed script had only opened its empty files, and they would look like a success.
-            if content or not error:
-                result.add(Input(content, script.command), "script", job.task_id, name, script.id)
+        # A failed script had only opened its empty files, and they would look like a success.
+        written = {name: content for name, content in files.items() if content or not error}
+        tests, refusals = tests_of_script(script, written, self.subject, self.settings)
+        for label, test in tests.items():
+            result.add(test, self.usual, "script", job.task_id, label, script.id)
+        error = "\n".join(filter(None, (error, *refusals))) or None
         result.events.append(events.ScriptRan(id=script.id, error=error))
 
     def _look_up(self, job: LookUpJob, result: Result) -> None:
@@ -68,9 +72,7 @@ class Executor(ProgramActor[ExecutorJob]):
         result.events.append(events.LookedUp(asked_in=job.task.asked_in, answers=answers))
 
     def _minimise(self, job: MinimiseJob, result: Result) -> None:
-        given = job.input
-        found = minimise(self._bench, given.content, given.command, job.trial, job.task.seconds)
-        if found:
+        if found := minimise(self._bench, job.test, job.trial, job.task.seconds):
             smaller, trial = found
-            result.add(Input(smaller, given.command), "minimiser", job.task_id)
+            result.add(smaller, self.usual, "minimiser", job.task_id)
             result.events.append(events.Minimised(original=job.task.input, trial=trial))

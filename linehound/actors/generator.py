@@ -4,17 +4,15 @@ from msgspec.structs import replace
 
 from linehound import events
 from linehound.actors.jobs import GenerateJob
-from linehound.actors.messages import Brief, Input, Result
+from linehound.actors.messages import Brief, Result
 from linehound.actors.shared.model import REPLY_TOKENS, Caller, ModelActor, Purpose, notices
-from linehound.errors import UsageError
-from linehound.runtime.build.built import matching_programs
 from linehound.runtime.llm.backends.base import Reply, Request
 from linehound.runtime.llm.briefing import compose
-from linehound.runtime.llm.guard import command_refusal, script_refusal
+from linehound.runtime.llm.proposals import check_script, test_of
 from linehound.runtime.llm.replies import Candidate, read_reply
-from linehound.settings import MAX_INPUT_BYTES, Settings
+from linehound.settings import Settings
 from linehound.tasks import AskQueries, Generate
-from linehound.tests import Command
+from linehound.tests import INPUT, BadTest
 
 _NO_BLOCK = {
     "complete": "The reply held no closed, fenced block of the kind that was asked for.",
@@ -61,7 +59,7 @@ def _accept(
 ) -> tuple[Result, str | None]:
     """The events, and why the reply is unusable if it is. The guard's rules apply here."""
     settings = brief.settings
-    proposal = read_reply(reply.text, settings.suffix)
+    proposal = read_reply(reply.text, settings.suffix, has_tests=settings.model_chooses_command)
     result = Result()
     is_hound = isinstance(task, Generate) and task.style == "hound"
     may_query = (
@@ -81,39 +79,25 @@ def _accept(
     # A few more than were asked for are welcome, except where the method says one.
     most = 1 if task.candidates == 1 else 2 * task.candidates
     for number, candidate in enumerate(list(dict.fromkeys(proposal.candidates))[:most]):
-        command = candidate.command if settings.model_command else None
-        content, name = candidate.text.encode(), f"{task_id}-{number}"
-        if refusal := _refusal(candidate, command, brief):
+        name = f"{task_id}-{number}"
+        try:
+            _add(candidate, name, task_id, brief, result)
+        except BadTest as refusal:
             result.events.append(
-                events.Screened(subject=name, written_in=task_id, refusal=refusal, by="rules")
+                events.Screened(subject=name, written_in=task_id, refusal=str(refusal), by="rules")
             )
-        elif candidate.is_script:
-            result.events.append(
-                events.ScriptAdded(id=name, task_id=task_id, source=candidate.text, command=command)
-            )
-        else:
-            result.add(Input(content, command), "model", task_id)
     return result, None if proposal.candidates else _NO_BLOCK[reply.ending]
 
 
-def _refusal(candidate: Candidate, command: str | None, brief: Brief) -> str | None:
-    if len(candidate.text.encode()) > MAX_INPUT_BYTES:
-        return f"An input may have at most {MAX_INPUT_BYTES} bytes."
-    if command is None and not brief.settings.run:
-        return "The input came with no `command` block."
-    if refusal := command is not None and _command_refusal(command, brief):
-        return refusal
-    return script_refusal(candidate.text) if candidate.is_script else None
-
-
-def _command_refusal(command: str, brief: Brief) -> str | None:
-    for version in brief.subject.sides.values():
-        if refusal := command_refusal(command, version.programs):
-            return refusal
-        try:
-            matches = matching_programs(Command.for_inputs(command).program, version.programs)
-        except UsageError as error:
-            return str(error)
-        if len(matches) != 1:
-            return f"Name the program by its path: {' or '.join(matches or version.programs[:20])}."
-    return None
+def _add(candidate: Candidate, name: str, task_id: int, brief: Brief, result: Result) -> None:
+    subject, settings = brief.subject, brief.settings
+    command = candidate.command if settings.model_chooses_command else None
+    if candidate.is_script and candidate.text is not None:
+        script = events.ScriptAdded(name, task_id, candidate.text, command, dict(candidate.files))
+        check_script(script, subject)
+        result.events.append(script)
+        return
+    files = {file: text.encode() for file, text in candidate.files}
+    if candidate.text is not None:
+        files[INPUT] = candidate.text.encode()
+    result.add(test_of(command, files, subject, settings), settings.command, "model", task_id)

@@ -32,7 +32,7 @@ class GuardJudge(ModelActor[GuardJudgeJob]):
 async def _assess(job: AssessJob, brief: Brief, caller: Caller) -> Result:
     if not job.trial.signature:
         return Result()
-    write = functools.partial(opinions.assess_request, brief.subject, job.trial, job.input.content)
+    write = functools.partial(opinions.assess_request, brief.subject, job.trial, job.test)
     reply, call = await caller.ask(job.task_id, job.allowance, "assess", write)
     intent, reason = opinions.read_assessment(reply)
     opinion = events.Assessed(signature=job.trial.signature, intent=intent, reason=reason)

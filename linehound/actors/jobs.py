@@ -4,11 +4,12 @@ from typing import ClassVar, Protocol
 
 from msgspec import Struct
 
-from linehound.actors.messages import Allowance, Input, Result
+from linehound.actors.messages import Allowance, Result
 from linehound.events import ScriptAdded
 from linehound.runtime.llm.briefing import Briefing
 from linehound.targets import Line, Side
 from linehound.tasks import AskQueries, Debug, Fuzz, Generate, LookUp, Minimise, Role, Screen
+from linehound.tests import Test
 from linehound.verdicts import Trial
 
 
@@ -26,10 +27,10 @@ class ReadyJob(_Job, frozen=True):
 
 class ExecuteJob(_Job, frozen=True):
     role: ClassVar[Role] = "executor"
-    inputs: dict[str, Input]
+    tests: dict[str, Test]
     # Those that nobody chose. A benchmark or an endless loop among them gets little time.
     at_a_glance: frozenset[str]
-    known_signatures: tuple[str, ...]
+    known_keys: tuple[str, ...]
     known_lines: tuple[tuple[Side, Line], ...]
 
 
@@ -48,7 +49,7 @@ class MinimiseJob(_Job, frozen=True):
     role: ClassVar[Role] = "executor"
     task_id: int
     task: Minimise
-    input: Input
+    test: Test
     trial: Trial
 
 
@@ -56,7 +57,10 @@ class FuzzJob(_Job, frozen=True):
     role: ClassVar[Role] = "mutator"
     task_id: int
     task: Fuzz
-    seeds: tuple[Input, ...]
+    # The round's test, the name of its file that is mutated, and contents of that file.
+    test: Test
+    file: str
+    seeds: tuple[bytes, ...]
 
 
 class LastHarvestJob(_Job, frozen=True):
@@ -70,7 +74,7 @@ class LastHarvestJob(_Job, frozen=True):
 class DebugJob(_Job, frozen=True):
     role: ClassVar[Role] = "debugger"
     task: Debug
-    input: Input
+    test: Test
 
 
 class GenerateJob(_Job, frozen=True):
@@ -84,7 +88,7 @@ class GenerateJob(_Job, frozen=True):
 class AssessJob(_Job, frozen=True):
     role: ClassVar[Role] = "judge"
     task_id: int
-    input: Input
+    test: Test
     trial: Trial
     allowance: Allowance
 

@@ -2,9 +2,10 @@
 
 from msgspec import Struct
 
-from linehound.events import Event, InputAdded, Origin, RunStarted, content_id
+from linehound.events import Event, InputAdded, Origin, RunStarted
 from linehound.settings import Settings
 from linehound.targets import Subject
+from linehound.tests import Command, Test
 
 
 class Brief(Struct, frozen=True):
@@ -12,11 +13,6 @@ class Brief(Struct, frozen=True):
 
     settings: Settings
     subject: Subject
-
-
-class Input(Struct, frozen=True):
-    content: bytes
-    command: str | None
 
 
 class Allowance(Struct, frozen=True):
@@ -28,8 +24,8 @@ class Allowance(Struct, frozen=True):
 
 class Result(Struct, kw_only=True):
     events: list[Event] = []
-    # The bytes of each added input.
-    contents: dict[str, bytes] = {}
+    # Each added test, by its id.
+    tests: dict[str, Test] = {}
     seconds: float = 0.0
     # The call was not made, since the allowance was too small for it.
     unaffordable: bool = False
@@ -37,21 +33,17 @@ class Result(Struct, kw_only=True):
     error: tuple[str, int] | None = None
 
     def add(
-        self, given: Input, origin: Origin, task_id: int, label: str = "", script: str | None = None
+        self,
+        test: Test,
+        usual: Command | None,
+        origin: Origin,
+        task_id: int,
+        label: str = "",
+        script: str | None = None,
     ) -> None:
-        input_id = content_id(given.content, given.command)
-        self.contents[input_id] = given.content
-        self.events.append(
-            InputAdded(
-                id=input_id,
-                origin=origin,
-                size=len(given.content),
-                task_id=task_id,
-                label=label,
-                command=given.command,
-                script=script,
-            )
-        )
+        added = InputAdded.of(test, usual, origin, task_id, label, script)
+        self.tests[added.id] = test
+        self.events.append(added)
 
 
 class Launch(Struct, frozen=True, kw_only=True):
@@ -59,9 +51,9 @@ class Launch(Struct, frozen=True, kw_only=True):
 
     folder: str
     started: RunStarted | None = None
-    # Notices and seeds, with the seeds' bytes.
+    # Notices and seeds, with the seeds themselves by their ids.
     opening: tuple[Event, ...] = ()
-    contents: dict[str, bytes] = {}
+    tests: dict[str, Test] = {}
     can_fuzz: bool = True
     # When it must have ended, by the monotonic clock that the driver and the Controller share.
     deadline: float | None = None

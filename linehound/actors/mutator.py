@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from linehound import events
 from linehound.actors.jobs import FuzzJob, LastHarvestJob, MutatorJob
-from linehound.actors.messages import Input, Result
+from linehound.actors.messages import Result
 from linehound.actors.shared.program import ProgramActor
 from linehound.corpus import CRASHES
 from linehound.runtime.fuzz import Fuzzer
+from linehound.tests import MAX_TEST_BYTES, Test
 
 # One harvest holds only so many finds, and a fuzzer that runs on may never cease to crash.
 _LAST_HARVESTS = 5
@@ -19,7 +20,8 @@ _PARTICULARS = re.compile(r"(?<!\w)'[^']*'|\d+")
 class _Round(NamedTuple):
     lane: int
     number: int
-    command: str | None
+    test: Test
+    file: str
     fuzzer: Fuzzer
 
 
@@ -42,13 +44,13 @@ class Mutator(ProgramActor[MutatorJob]):
     def _fuzz(self, job: FuzzJob, result: Result) -> None:
         task, now, executions = job.task, self._round, 0
         if now and (now.lane, now.number) == (task.lane, task.round):
-            now.fuzzer.feed(seed.content for seed in job.seeds)
+            now.fuzzer.feed(job.seeds)
         else:
             executions = self._end_round(job.task_id, result)
             now = self._round = self._start(job)
         harvest = now.fuzzer.harvest(task.seconds)
         for label, content in harvest.finds.items():
-            result.add(Input(content, now.command), "fuzzer", job.task_id, label)
+            self._hand_over(now, content, job.task_id, label, result)
         _tell_of(harvest.problem, result)
         executions += harvest.executions
         result.events.append(
@@ -65,7 +67,7 @@ class Mutator(ProgramActor[MutatorJob]):
             executions += harvest.executions
             crashes = [label for label in harvest.finds if label.startswith(CRASHES)]
             for label in crashes:
-                result.add(Input(harvest.finds[label], ending.command), "fuzzer", task_id, label)
+                self._hand_over(ending, harvest.finds[label], task_id, label, result)
             if not crashes:
                 break
         _tell_of(harvest.problem, result)
@@ -73,10 +75,16 @@ class Mutator(ProgramActor[MutatorJob]):
         return executions
 
     def _start(self, job: FuzzJob) -> _Round:
-        task, written = job.task, job.seeds[0].command
-        seeds, build = [seed.content for seed in job.seeds], self.builds[task.side]
-        fuzzer = Fuzzer(task, seeds, build, self.subject, self.command(written), self.settings)
-        return _Round(task.lane, task.round, written, fuzzer)
+        task, build = job.task, self.builds[job.task.side]
+        fuzzer = Fuzzer(task, job.test, job.file, job.seeds, build, self.subject, self.settings)
+        return _Round(task.lane, task.round, job.test, job.file, fuzzer)
+
+    def _hand_over(
+        self, source: _Round, content: bytes, task_id: int, label: str, result: Result
+    ) -> None:
+        test = source.test.with_files({source.file: content})
+        if test.size <= MAX_TEST_BYTES:
+            result.add(test, self.usual, "fuzzer", task_id, label)
 
 
 def _tell_of(problem: str | None, result: Result) -> None:

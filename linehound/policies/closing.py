@@ -107,7 +107,9 @@ def _minimise(state: State, summary: Summary) -> Dispatch | None:
     ]
     wanted = list(dict.fromkeys(trial.input for trial in trials))[:MAX_MINIMISED]
     for place, input_id in enumerate(wanted):
-        if input_id not in state.reductions.minimising and state.corpus.inputs[input_id].size > 1:
+        info = state.corpus.inputs[input_id]
+        can_shrink = info.size > 1 or info.files is not None
+        if input_id not in state.reductions.minimising and can_shrink:
             share = seconds / MAX_MINIMISED if place else seconds
             return Dispatch(Minimise(input=input_id, seconds=share), "make the input small")
     return None

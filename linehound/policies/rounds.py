@@ -3,10 +3,12 @@
 import random
 from typing import Literal
 
+from linehound.policies.families import next_turn, stage
 from linehound.policies.fuzzing import fuzzable
 from linehound.state import State
 from linehound.targets import Side
 from linehound.tasks import Fuzz
+from linehound.tests import INPUT
 
 # After so many rounds of a lane, their kinds repeat.
 CYCLE = 12
@@ -17,13 +19,9 @@ SMALL_BYTES = 256
 _LARGE_BYTES = 4096
 
 
-def stage(state: State, input_id: str) -> int:
-    """0: far away. 1: in a target function. 2: on a target line. 3: the sides differ."""
-    trial = state.corpus.trials.get(input_id)
-    if trial is None:
-        return 0
-    near = any(run.nearby for run in trial.sides.values())
-    return 3 if trial.differences else 2 if trial.reached else int(near)
+def promising(state: State) -> list[str]:
+    corpus = state.corpus
+    return [*corpus.closest, *corpus.pioneers, *corpus.seeds]
 
 
 def new_round(state: State, lane: int, turn: int) -> Fuzz | None:
@@ -38,18 +36,24 @@ def new_round(state: State, lane: int, turn: int) -> Fuzz | None:
     is_on_other_side = is_focused and nth % 2 == 1 and settings.uses("other-side")
     side: Side = "after" if is_on_other_side else state.suspect
 
+    most = None
     if not settings.uses("ranking"):
-        seeds = fuzzable(state, side, [*corpus.seeds, *corpus.pioneers])
+        wanted = [*corpus.seeds, *corpus.pioneers]
     elif is_focused:
-        seeds = _few(state, side, random.Random(f"{settings.seed}-{lane}-{turn}"))
+        wanted, most = _few(state, random.Random(f"{settings.seed}-{lane}-{turn}")), FOCUSED_SEEDS
     else:
-        seeds = _many(state, side)
+        wanted = _many(state)
+    file = None
+    if corpus.has_whole_tests and (chosen := next_turn(state, side, promising(state))):
+        file, members = chosen.file, chosen.members[:BROAD_SEEDS]
+        wanted = [members[0], *wanted, *members]
+    seeds = fuzzable(state, side, wanted, file)[:most]
     seeds = seeds or fuzzable(state, side, corpus.seeds)[:BROAD_SEEDS]
     if not seeds:
         return None
 
     focus = is_focused and settings.uses("focus") and bool(corpus.lines_run)
-    small = [seed for seed in seeds if corpus.inputs[seed].size <= SMALL_BYTES]
+    small = [seed for seed in seeds if corpus.inputs[seed].sizes[file or INPUT] <= SMALL_BYTES]
     is_turn_to_compare = nth % 4 == 1 if focus else nth % 2 == 0
     comparisons = settings.uses("comparisons") and bool(small) and is_turn_to_compare
     # The way to a function has many branches, and their variants would crowd the queue.
@@ -67,10 +71,11 @@ def new_round(state: State, lane: int, turn: int) -> Fuzz | None:
         comparisons=comparisons,
         focus=focus,
         narrow=narrow,
+        file=file,
     )
 
 
-def _many(state: State, side: Side) -> list[str]:
+def _many(state: State) -> list[str]:
     """The closest inputs and the latest pioneers, without those that the fuzzer has bloated."""
     corpus, half = state.corpus, BROAD_SEEDS // 2
     pool = {*corpus.closest[:half], *corpus.pioneers[-half:], *state.reductions.shrunk.values()}
@@ -79,10 +84,10 @@ def _many(state: State, side: Side) -> list[str]:
         for i in pool
         if i in corpus.trials and not (corpus.inputs[i].origin == "fuzzer" and _is_large(state, i))
     )
-    return fuzzable(state, side, sorted(kept, key=lambda i: (corpus.rank(i), i)))
+    return sorted(kept, key=lambda i: (corpus.rank(i), i))
 
 
-def _few(state: State, side: Side, chance: random.Random) -> list[str]:
+def _few(state: State, chance: random.Random) -> list[str]:
     """The best inputs, suspicious ones, small ones, and some that were the first at a line."""
     corpus = state.corpus
     if not corpus.closest:
@@ -98,7 +103,7 @@ def _few(state: State, side: Side, chance: random.Random) -> list[str]:
     smallest = sorted(peers, key=lambda i: corpus.inputs[i].size)[:2]
     near = [i for i in corpus.pioneers if stage(state, i) and not _is_large(state, i)] or lean[:16]
     drawn = chance.sample(near, min(len(near), FOCUSED_SEEDS))
-    return fuzzable(state, side, [*best, *suspicious[:2], *smallest, *drawn])[:FOCUSED_SEEDS]
+    return [*best, *suspicious[:2], *smallest, *drawn]
 
 
 def _is_large(state: State, input_id: str) -> bool:

@@ -1,7 +1,8 @@
 """Directed fuzzing: when a lane goes on, and when it starts a new round."""
 
-from linehound.policies.fuzzing import fuzzable, idle_lanes, next_slice
-from linehound.policies.rounds import CYCLE, SMALL_BYTES, new_round, stage
+from linehound.policies.families import has_had_its_turn, stage
+from linehound.policies.fuzzing import fit_for, fuzzable, idle_lanes, next_slice
+from linehound.policies.rounds import CYCLE, SMALL_BYTES, new_round, promising
 from linehound.state import Lane, State
 from linehound.tasks import Dispatch, Minimise
 
@@ -29,6 +30,8 @@ def steer_fuzzers(state: State) -> Dispatch | None:
         elif _has_stalled(state, lane):
             turn = lane.task.round + 1
             why = "the round has stalled, so start from the closest inputs"
+        elif has_had_its_turn(state, lane, promising(state)):
+            turn, why = lane.task.round + 1, "another test or file is to have a round"
         else:
             return next_slice(lane, _news_for(state, lane))
         if any(isinstance(task, Minimise) for task in state.work.running.values()):
@@ -57,7 +60,11 @@ def _is_overtaken(state: State, lane: Lane) -> bool:
     """AFL++ would take its time to get to a newcomer in a long queue."""
     if not state.settings.uses("ranking") or state.seconds - lane.round_started < 2:
         return False
-    best = fuzzable(state, lane.task.side, state.corpus.closest[:8])[:1]
+    closest = state.corpus.closest[:8]
+    # Another family being closer is no reason to cut this one's turn short.
+    if state.corpus.has_whole_tests:
+        closest = fit_for(state, lane, closest)
+    best = fuzzable(state, lane.task.side, closest)[:1]
     return bool(best) and stage(state, best[0]) > max(stage(state, s) for s in lane.seeds)
 
 
@@ -83,8 +90,4 @@ def _news_for(state: State, lane: Lane) -> list[str]:
         for i in (*state.corpus.pioneers[-8:], *recent)
         if i not in lane.seeds and i not in lane.finds
     )
-    first = next(iter(lane.seeds))
-    command = state.corpus.inputs[first].command
-    return fuzzable(
-        state, lane.task.side, (i for i in news if state.corpus.inputs[i].command == command)
-    )
+    return fit_for(state, lane, news)

@@ -26,6 +26,8 @@ class Lane:
 class Fuzzers:
     def __init__(self) -> None:
         self.lanes: dict[int, Lane] = {}
+        # The first seed and the mutated file of every round so far.
+        self.rounds: list[tuple[str, str | None]] = []
         # For each find that waits to be run.
         self._lane_of: dict[str, int] = {}
 
@@ -33,6 +35,7 @@ class Fuzzers:
         lane = self.lanes.get(task.lane)
         if lane is None or lane.task.round != task.round:
             lane = self.lanes[task.lane] = Lane(task, seconds, seconds)
+            self.rounds += [(first, task.file) for first in task.seeds[:1]]
         lane.task, lane.running, lane.is_closed = task, True, is_closing
         lane.seeds.update(dict.fromkeys(task.seeds))
 

@@ -11,8 +11,8 @@ from linehound.errors import ToolError, UsageError
 from linehound.events import Event, Record
 from linehound.storage.folder import LOG, Folder
 
-# Raise it when an older linehound would misread the log, and migrate older parts in `_open`.
-FORMAT = 1
+# Raise it when an older linehound would misread the log, and see that older parts still open.
+FORMAT = 2
 _FORMAT_KEY = b"linehound.format"
 _SCHEMA = pa.schema(
     [

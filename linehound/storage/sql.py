@@ -12,7 +12,7 @@ from linehound.storage.campaign import read_plan
 from linehound.storage.folder import Folder
 from linehound.storage.log import _SCHEMA, check_parts
 
-VIEWS = ("runs", "trials", "model_calls", "decisions", "findings", "inputs", "events")
+VIEWS = ("runs", "trials", "model_calls", "decisions", "findings", "inputs", "files", "events")
 _PLANNED = pa.schema(
     (name, pa.string()) for name in ("run", "kind", "target", "case_name", "variant", "problem")
 )

@@ -1,14 +1,17 @@
 """A run as it is read back from its folder."""
 
 import os
+import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from linehound.events import Record
 from linehound.state import State
+from linehound.storage.contents import restored
 from linehound.storage.folder import Folder
 from linehound.storage.log import read_inputs, read_records
 from linehound.summary import Summary, summarise
+from linehound.tests import COMMAND_FILE, INPUT, Test
 
 INPUTS = "inputs"
 
@@ -31,14 +34,31 @@ class StoredRun:
     def contents(self, input_ids: Collection[str]) -> dict[str, bytes]:
         return dict(read_inputs(self.folder, set(input_ids)))
 
+    @cached_property
+    def reported_tests(self) -> dict[str, Test]:
+        """The tests that a report names, the best first."""
+        wanted = [trial.input for trial in self.summary.reported]
+        if not wanted:
+            return {}
+        contents, inputs = self.contents(wanted), self.state.corpus.inputs
+        usual = self.state.settings.command
+        return {i: restored(inputs[i], contents[i], usual) for i in wanted}
+
     def input_name(self, input_id: str) -> str:
-        """The file, relative to the folder, that holds a reported input."""
-        return f"{_stem(input_id)}{self.state.settings.suffix}"
+        """Where a reported test lies in the run's folder: a file if it is an input, or a folder."""
+        is_input = self.reported_tests[input_id].is_input
+        return _stem(input_id) + self.state.settings.suffix * is_input
 
     def write_reported_inputs(self) -> None:
-        """Inputs lie in the log. Those that a report names are also files, with their scripts."""
-        for input_id, content in self.contents([t.input for t in self.summary.reported]).items():
-            self.folder.write(self.input_name(input_id), content)
+        """Tests lie in the log. Those that a report names are also files, with their scripts."""
+        for input_id, test in self.reported_tests.items():
+            place = self.input_name(input_id)
+            if test.is_input:
+                self.folder.write(place, test.files[INPUT])
+            else:
+                for name, content in test.files.items():
+                    self.folder.write(f"{place}/{name}", content)
+                self.folder.write(f"{place}/{COMMAND_FILE}", f"{test.command}\n".encode())
             if script := self.state.corpus.inputs[input_id].script:
                 source = self.state.conversation.scripts[script].source
                 self.folder.write(f"{_stem(input_id)}.generator.py", source.encode())
@@ -46,4 +66,4 @@ class StoredRun:
 
 def _stem(input_id: str) -> str:
     """The id is read from a log, and must not lead out of the folder."""
-    return f"{INPUTS}/{input_id[:16].replace('/', '_')}"
+    return f"{INPUTS}/{re.sub(r'[^0-9A-Za-z]', '_', input_id[:16]) or '_'}"

@@ -12,9 +12,26 @@ FROM (
     FROM log WHERE event = 'input_added' AND content IS NOT NULL
 );
 
+-- An input is the one file @@. The bytes of several files lie one after another.
+CREATE VIEW files AS
+WITH listed AS (
+    SELECT run, seq, seconds, input, content, coalesce(
+        from_json(data, '{"files": [{"name": "VARCHAR", "size": "BIGINT"}]}').files,
+        [{'name': '@@', 'size': octet_length(content)}]
+    ) AS files
+    FROM log WHERE event = 'input_added' AND content IS NOT NULL
+), placed AS (
+    SELECT *, unnest(files) AS file, unnest(list_transform(
+        range(1, len(files) + 1), lambda n: list_sum(list_transform(files[:n], lambda f: f.size))
+    ))::BIGINT AS last
+    FROM listed
+)
+SELECT run, seq, seconds, input, file.name, file.size, content[last - file.size + 1:last] AS content
+FROM placed;
+
 CREATE MACRO trial_of(data) AS from_json(data, '{"trial": {
     "input": "VARCHAR", "outcome": "VARCHAR", "finding": "VARCHAR", "signature": "VARCHAR",
-    "differences": ["VARCHAR"], "reruns": "INTEGER", "agreed": "INTEGER",
+    "identity": "VARCHAR", "differences": ["VARCHAR"], "reruns": "INTEGER", "agreed": "INTEGER",
     "sides": {
         "before": {"ending": "VARCHAR", "status": "INTEGER", "seconds": "DOUBLE",
                    "failure": {"kind": "VARCHAR"}, "reached": [["VARCHAR"]]},
@@ -31,7 +48,8 @@ SELECT run, seq, seconds, t.input, t.outcome, t.finding, t.signature, t.differen
     t.sides.before.ending AS before_ending, t.sides.before.status AS before_status,
     t.sides.before.failure.kind AS before_failure, t.sides.before.seconds AS before_seconds,
     t.sides.after.ending AS after_ending, t.sides.after.status AS after_status,
-    t.sides.after.failure.kind AS after_failure, t.sides.after.seconds AS after_seconds
+    t.sides.after.failure.kind AS after_failure, t.sides.after.seconds AS after_seconds,
+    t.identity
 FROM (SELECT run, seq, seconds, trial_of(data) AS t FROM log WHERE event = 'trial_finished');
 
 CREATE VIEW model_calls AS
@@ -58,26 +76,31 @@ FROM (
     FROM log WHERE event = 'decided'
 );
 
--- As in the reports: a signature's first confirmed trial, or the last one that minimised it.
+-- As in the reports: a finding's first confirmed trial, or the last one that minimised it.
 CREATE VIEW findings AS
 WITH shown AS (
     SELECT run, seq, seconds, event, trial_of(data) AS t
     FROM log WHERE event IN ('trial_finished', 'minimised')
-), best AS (
-    SELECT run, t.signature AS signature, min(seconds) AS seconds,
-        bool_or(event = 'minimised') AS minimised,
-        arg_max(t, CASE event WHEN 'minimised' THEN seq ELSE -seq END) AS t
+), keyed AS (
+    -- Format 1 knew a finding by its signature alone, and a resumed run keeps it so.
+    SELECT *, CASE
+        WHEN bool_or(t.identity IS NULL) OVER (PARTITION BY run, t.signature, t.finding ORDER BY seq)
+        THEN t.signature ELSE t.identity END AS identity
     FROM shown WHERE t.reruns > 0 AND t.finding IS NOT NULL
-    GROUP BY 1, 2
+), best AS (
+    SELECT run, identity, min(seconds) AS seconds, bool_or(event = 'minimised') AS minimised,
+        arg_max(t, CASE event WHEN 'minimised' THEN seq ELSE -seq END) AS t
+    FROM keyed GROUP BY 1, 2
 ), opinions AS (
     SELECT run, data ->> 'signature' AS signature, arg_max(data, seq) AS data
     FROM events WHERE event = 'assessed'
     GROUP BY 1, 2
 )
-SELECT run, t.finding AS kind, t.outcome, signature, seconds, t.input, minimised, t.reruns,
-    t.agreed, coalesce(t.sides.after.failure.kind, t.sides.before.failure.kind) AS failure,
-    t.differences, data ->> 'intent' AS intent, data ->> 'reason' AS reason
-FROM best LEFT JOIN opinions USING (run, signature);
+SELECT best.run, t.finding AS kind, t.outcome, t.signature, seconds, t.input, minimised, t.reruns,
+    t.agreed, coalesce(CASE t.finding WHEN 'fixed' THEN t.sides.before.failure.kind END,
+        t.sides.after.failure.kind, t.sides.before.failure.kind) AS failure,
+    t.differences, data ->> 'intent' AS intent, data ->> 'reason' AS reason, identity
+FROM best LEFT JOIN opinions ON opinions.run = best.run AND opinions.signature = t.signature;
 
 CREATE VIEW runs AS
 WITH started AS (

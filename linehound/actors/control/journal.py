@@ -4,11 +4,14 @@ import os
 import tempfile
 import time
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 from linehound.events import Event, InputAdded, Record, RunStarted
 from linehound.state import State
+from linehound.storage.contents import joined, restored
 from linehound.storage.folder import LOG, Folder
 from linehound.storage.log import LogWriter, read_inputs, read_records
+from linehound.tests import Command, Test
 
 
 class Journal:
@@ -41,11 +44,12 @@ class Journal:
             return self.state.seconds
         return round(time.monotonic() - self._clock_zero, 4)
 
-    def record(self, event: Event, contents: Mapping[str, bytes] = {}) -> None:
+    def record(self, event: Event, tests: Mapping[str, Test] = {}) -> None:
         record = Record(self._next, self.seconds, event)
         if isinstance(event, InputAdded) and event.id not in self._places:
-            self._keep(event.id, contents[event.id])
-            self._log.append(record, event.id, contents[event.id])
+            content = joined(tests[event.id])
+            self._keep(event.id, content)
+            self._log.append(record, event.id, content)
         elif isinstance(event, InputAdded) and event.origin not in ("model", "script"):
             return  # Nothing runs twice. A model's repeat is logged, to be told what it showed.
         else:
@@ -53,9 +57,10 @@ class Journal:
         self._next += 1
         self.state.apply(record)
 
-    def content(self, input_id: str, most: int | None = None) -> bytes:
+    def test(self, input_id: str) -> Test:
         offset, size = self._places[input_id]
-        return os.pread(self._spool.fileno(), min(size, most or size), offset)
+        content = os.pread(self._spool.fileno(), size, offset)
+        return restored(self.state.corpus.inputs[input_id], content, self._usual)
 
     def flush(self) -> None:
         self._log.flush()
@@ -63,6 +68,10 @@ class Journal:
     def close(self) -> None:
         self._spool.close()
         self.flush()
+
+    @cached_property
+    def _usual(self) -> Command | None:
+        return self.state.settings.command
 
     def _keep(self, input_id: str, content: bytes) -> None:
         self._places[input_id] = (self._spool.tell(), len(content))

@@ -2,7 +2,8 @@
 
 from linehound.actors import jobs
 from linehound.actors.control.journal import Journal
-from linehound.actors.messages import Allowance, Input
+from linehound.actors.messages import Allowance
+from linehound.errors import UsageError
 from linehound.runtime.llm.briefing import Briefing, PastAttempt, Shown
 from linehound.runtime.llm.replies import prose
 from linehound.state import Attempt, State
@@ -19,6 +20,7 @@ from linehound.tasks import (
     Screen,
     Task,
 )
+from linehound.tests import Test
 from linehound.verdicts import Trial
 
 _SHOWN_BYTES = 4096
@@ -34,9 +36,6 @@ def pack(
 ) -> jobs.Job:
     state, corpus, head = journal.state, journal.state.corpus, (search, brief)
 
-    def given(input_id: str) -> Input:
-        return Input(journal.content(input_id), corpus.inputs[input_id].command)
-
     def trial(input_id: str) -> Trial:
         return corpus.trials.get(input_id) or corpus.covering[input_id]
 
@@ -46,9 +45,9 @@ def pack(
             left = [i for i in task.inputs if i in corpus.in_flight]
             return jobs.ExecuteJob(
                 *head,
-                inputs={i: given(i) for i in left},
+                tests={i: journal.test(i) for i in left},
                 at_a_glance=frozenset(i for i in left if corpus.inputs[i].origin in _UNCHOSEN),
-                known_signatures=tuple(corpus.findings),
+                known_keys=tuple(corpus.findings),
                 known_lines=tuple(corpus.witnesses),
             )
         case RunScript():
@@ -56,15 +55,21 @@ def pack(
         case LookUp():
             return jobs.LookUpJob(*head, task)
         case Minimise():
-            return jobs.MinimiseJob(*head, task_id, task, given(task.input), trial(task.input))
+            return jobs.MinimiseJob(*head, task_id, task, journal.test(task.input), trial(task.input))
         case Fuzz() if state.fuzzers.lanes[task.lane].is_closed:
             return jobs.LastHarvestJob(*head, task_id, task.lane)
         case Fuzz():
             lane = state.fuzzers.lanes[task.lane]
             seeds = dict.fromkeys((*lane.seeds, *lane.finds) if is_new_worker else task.seeds)
-            return jobs.FuzzJob(*head, task_id, task, tuple(map(given, seeds)))
+            if not (first := next(iter(lane.seeds), None)):
+                raise UsageError("The policy began a round of fuzzing with no seed.")
+            test, name = journal.test(first), task.file or corpus.inputs[first].likeliest_file
+            if name not in test.files:
+                raise UsageError(f"The policy asked to fuzz a test that has no file {name}.")
+            contents = (journal.test(i).files[name] for i in seeds if name in corpus.inputs[i].sizes)
+            return jobs.FuzzJob(*head, task_id, task, test, name, tuple(contents))
         case Debug():
-            return jobs.DebugJob(*head, task, given(task.input))
+            return jobs.DebugJob(*head, task, journal.test(task.input))
         case AskQueries():
             briefing = Briefing(seed=next(iter(_shown(journal, task.input)), None))
             return jobs.GenerateJob(*head, task_id, task, briefing, _allowance(state))
@@ -73,7 +78,7 @@ def pack(
             return jobs.GenerateJob(*head, task_id, task, briefing, _allowance(state))
         case Assess():
             return jobs.AssessJob(
-                *head, task_id, given(task.input), trial(task.input), _allowance(state)
+                *head, task_id, journal.test(task.input), trial(task.input), _allowance(state)
             )
         case Screen():
             return jobs.ScreenJob(*head, task_id, task, _allowance(state))
@@ -134,16 +139,19 @@ def _past(attempt: Attempt, journal: Journal) -> PastAttempt:
     )
 
 
+def _beginning(test: Test) -> Test:
+    return test.with_files({name: content[:_SHOWN_BYTES] for name, content in test.files.items()})
+
+
 def _shown(journal: Journal, *input_ids: str) -> tuple[Shown, ...]:
     state = journal.state
     return tuple(
         Shown(
             trial=state.corpus.trials[input_id],
-            content=journal.content(input_id, _SHOWN_BYTES),
-            size=(info := state.corpus.inputs[input_id]).size,
+            test=_beginning(journal.test(input_id)),
+            sizes=(info := state.corpus.inputs[input_id]).sizes,
             origin=info.origin,
             label=info.label,
-            command=info.command,
             script=state.conversation.scripts[info.script].source if info.script else None,
         )
         for input_id in input_ids

@@ -45,7 +45,7 @@ class Search:
             self._stop_at = self._end_at - min(_CLOSING_SECONDS, _CLOSING_SHARE * left)
 
         for event in launch.opening if launch.started else [events.Resumed()]:
-            self._journal.record(event, launch.contents)
+            self._journal.record(event, launch.tests)
         self._journal.flush()
 
     def share(self, slots: dict[Role, int]) -> None:
@@ -166,7 +166,7 @@ class Search:
     def _take_in(self, task_id: int, task: Task, result: Result) -> None:
         findings = len(self.state.corpus.findings)
         for event in result.events:
-            self._journal.record(event, result.contents)
+            self._journal.record(event, result.tests)
         # A search can do without the debugger, and without opinions that nothing depends on.
         settings = self.state.settings
         is_optional = task.role == "debugger" or (

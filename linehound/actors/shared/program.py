@@ -14,7 +14,6 @@ from linehound.errors import LinehoundError, ToolError
 from linehound.runtime.build.built import Build, DamagedBuild
 from linehound.runtime.sandbox.bubblewrap import SandboxLost
 from linehound.targets import Side
-from linehound.tests import Command
 
 # Searches whose sandboxes stay open in one worker.
 _OPEN_SEARCHES = 8
@@ -29,6 +28,7 @@ class ProgramActor(ABC, Generic[OwnJob]):
 
     def __init__(self, brief: Brief, fetch: Fetch) -> None:
         self.settings, self.subject = brief.settings, brief.subject
+        self.usual = self.settings.command
         self.builds: dict[Side, Build] = {
             side: _build_on_this_node(version.build, fetch)
             for side, version in self.subject.sides.items()
@@ -40,9 +40,6 @@ class ProgramActor(ABC, Generic[OwnJob]):
 
     def close(self) -> None:
         """End whatever is kept running between jobs."""
-
-    def command(self, written: str | None) -> Command:
-        return Command.for_inputs(written or self.settings.run or "")
 
 
 class ProgramHost:

@@ -11,10 +11,11 @@ from linehound.events import ValuesObserved
 from linehound.prompts import render
 from linehound.runtime.callgraph.context import listing
 from linehound.runtime.llm import embeddings
-from linehound.runtime.llm.quoting import diff_text, fit
+from linehound.runtime.llm.quoting import diff_text, fit, test_text
 from linehound.settings import Settings
 from linehound.targets import Excerpt, Line, Side, Subject
 from linehound.tasks import AskQueries, Generate
+from linehound.tests import INPUT, Test
 from linehound.verdicts import Trial
 
 # The subject takes a fixed share of the prompt, so that its text stays the same for caching.
@@ -22,19 +23,23 @@ _SUBJECT_SHARE = 0.6
 _FUNCTION_LINES, _CALLER_LINES = 260, 70
 _SHOWN_FUNCTIONS = 8
 _INPUT_CHARACTERS = 2500
+_SHOWN_FILES = 12
 _VARIED = 3
 
 
 class Shown(Struct, frozen=True):
-    """A judged input. `content` may be only its beginning."""
+    """A judged test. Its files may be only their beginnings."""
 
     trial: Trial
-    content: bytes
-    size: int
+    test: Test
+    sizes: dict[str, int]
     origin: str
     label: str
-    command: str | None
     script: str | None
+
+    @property
+    def size(self) -> int:
+        return sum(self.sizes.values())
 
 
 class PastAttempt(Struct, frozen=True):
@@ -105,11 +110,19 @@ def compose(
     )
 
     def result(shown: Shown, with_input: bool = True) -> str:
+        test = shown.test
+        is_chosen = settings.model_chooses_command and shown.origin in ("model", "script")
+        files = {
+            name: _readable(test.files[name], shown.sizes[name]) if with_input else None
+            for name in list(test.files)[:_SHOWN_FILES]
+        }
         return render(
             "result",
             **facts,
             shown=shown,
-            content=_readable(shown) if with_input else None,
+            content=files.pop(INPUT, None),
+            files=files,
+            command=test.command if is_chosen or test.command != settings.command else None,
             sees_lines=sees_diff,
             ranges=_ranges,
         )
@@ -152,7 +165,7 @@ def compose(
 
 def _varied(briefing: Briefing) -> Briefing:
     """Of all that the policy offers: the closest input, the last attempt, and their unlikes."""
-    inputs = [shown.content.decode(errors="replace") for shown in briefing.examples]
+    inputs = [test_text(shown.test) for shown in briefing.examples]
     latest_first = briefing.history[::-1]
     designs = [" ".join((attempt.reasoning, *attempt.scripts)) for attempt in latest_first]
     kept = sorted(embeddings.diverse(designs, _VARIED), reverse=True)
@@ -169,14 +182,14 @@ def _code(excerpts: Iterable[Excerpt], most_lines: int) -> str:
     )
 
 
-def _readable(shown: Shown) -> str:
-    text = shown.content.decode(errors="replace")
+def _readable(content: bytes, size: int) -> str:
+    text = content.decode(errors="replace")
     if "\ufffd" in text[:-3] or not text.translate(dict.fromkeys(map(ord, "\t\r\n"))).isprintable():
-        text = f"(binary, as a Python literal)\n{shown.content[: _INPUT_CHARACTERS // 3]!r}"
-        is_whole = shown.size <= _INPUT_CHARACTERS // 3
+        text = f"(binary, as a Python literal)\n{content[: _INPUT_CHARACTERS // 3]!r}"
+        is_whole = size <= _INPUT_CHARACTERS // 3
     else:
-        text, is_whole = text[:_INPUT_CHARACTERS], shown.size <= _INPUT_CHARACTERS
-    return text if is_whole else f"{text}\n[cut: {shown.size} bytes in all]"
+        text, is_whole = text[:_INPUT_CHARACTERS], size <= _INPUT_CHARACTERS
+    return text if is_whole else f"{text}\n[cut: {size} bytes in all]"
 
 
 def _ranges(lines: Iterable[Line]) -> str:

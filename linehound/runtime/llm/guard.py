@@ -5,15 +5,14 @@ A refusal is a sentence that is fed back to the model.
 
 import ast
 import re
-import shlex
 import warnings
 from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
 
 from linehound.runtime.build.built import matching_programs
+from linehound.tests import MAX_COMMAND_BYTES, BadTest, Command
 
 MAX_SCRIPT_BYTES = 64 << 10
-MAX_COMMAND_BYTES = 4 << 10
 
 MODULES = frozenset(
     """
@@ -42,9 +41,8 @@ _DYNAMIC_CODE = frozenset({"eval", "exec", "compile", "breakpoint", "globals", "
 _HARMLESS_DUNDERS = frozenset({"__name__", "__init__", "__len__", "__slots__", "__doc__"})
 _TAKES_A_PATH = frozenset({"open", "Path", "makedirs", "mkdir", "remove", "unlink", "listdir"})
 
-_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""", re.DOTALL)
-_SHELL_SYNTAX = re.compile(r"[|&;<>()`$\n]")
-_INPUT_ON_STDIN = re.compile(r"\s<\s+@@$")
+# These steer the loader, the sanitizers or the instrumentation, and so could fake a failure.
+_NOT_THE_PROGRAMS = re.compile(r"LD_|_*AFL_|LINEHOUND|LLVM_|[A-Z]+SAN_|GLIBC_TUNABLES|GCONV_PATH")
 
 
 def script_refusal(source: str) -> str | None:
@@ -65,24 +63,19 @@ def command_refusal(command: str, programs: Collection[str]) -> str | None:
     """Why a command line may not run. `programs` are paths relative to the project's root."""
     if len(command.encode(errors="replace")) > MAX_COMMAND_BYTES:
         return f"The command is longer than {MAX_COMMAND_BYTES} bytes."
-    if "\0" in command:
-        return "A command cannot hold a NUL byte."
-    command = _INPUT_ON_STDIN.sub("", command.strip())
     try:
-        words = shlex.split(command)
-    except ValueError as error:
-        return f"The command cannot be split into words: {error}."
-    if not words:
-        return "The command is empty."
-    if operator := _SHELL_SYNTAX.search(_QUOTED.sub("", command)):
-        return (
-            f"There is no shell, so {operator[0]!r} cannot be used outside quotes. "
-            "Write one program with its arguments, and @@ for the input file."
-        )
-    if not matching_programs(words[0], programs):
+        parsed = Command.parse(command.strip())
+    except BadTest as error:
+        return str(error)
+    if command.strip().count("\n") > str(parsed).count("\n"):
+        return "A command is one line, with one program."
+    for name in (name for name, _ in parsed.variables if _NOT_THE_PROGRAMS.match(name)):
+        return f"A test may set the program's own variables, but not {name}."
+    matches = matching_programs(parsed.program, programs)
+    if not matches:
         names = sorted({PurePosixPath(path).name for path in programs})
-        return f"{words[0]!r} is not one of the project's programs: {', '.join(names[:20])}."
-    return None
+        return f"{parsed.program!r} is not one of the project's programs: {', '.join(names[:20])}."
+    return f"Name the program by its path: {' or '.join(matches)}." if matches[1:] else None
 
 
 def _objections(tree: ast.AST) -> Iterator[str]:

@@ -13,9 +13,10 @@ import msgspec
 from linehound.events import Intent
 from linehound.prompts import render
 from linehound.runtime.llm.backends.base import Model, ModelInfo, Reply, Request
-from linehound.runtime.llm.quoting import diff_text, fit, input_text
+from linehound.runtime.llm.quoting import diff_text, fit, test_text
 from linehound.runtime.llm.replies import after_reasoning
 from linehound.targets import Subject
+from linehound.tests import Test
 from linehound.verdicts import Execution, Trial
 
 INTENTS: tuple[Intent, ...] = get_args(Intent)
@@ -29,7 +30,7 @@ _LEAD_IN = 60
 Word = TypeVar("Word", bound=str)
 
 
-def assess_request(subject: Subject, trial: Trial, content: bytes, characters: int) -> Request:
+def assess_request(subject: Subject, trial: Trial, test: Test, characters: int) -> Request:
     """Ask whether the message intends the trial's difference, in about `characters`."""
     system = render("judge_assess_system")
     observations = dict(_observations(trial))
@@ -39,7 +40,7 @@ def assess_request(subject: Subject, trial: Trial, content: bytes, characters: i
         return render("judge_assess", message=message, diff=diff, input=input, observations=shown)
 
     message = subject.message or "(no message)"
-    quotes = [message, diff_text(subject.changes), input_text(content), *observations.values()]
+    quotes = [message, diff_text(subject.changes), test_text(test), *observations.values()]
     frame = len(system) + len(user(*("-" for _ in quotes)))
     return _question(system, user(*fit(quotes, characters - frame)), INTENTS)
 

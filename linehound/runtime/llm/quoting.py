@@ -1,9 +1,10 @@
-"""Turns diffs and inputs into text for a prompt, and cuts such texts to the room that there is."""
+"""Turns diffs and tests into text for a prompt, and cuts such texts to the room that there is."""
 
 import re
 from collections.abc import Sequence
 
 from linehound.targets import FileChange
+from linehound.tests import INPUT, Test
 
 _SHORTEST_QUOTE = 60
 
@@ -18,6 +19,13 @@ def input_text(content: bytes) -> str:
     text = content.decode(errors="replace")
     is_text = "\ufffd" not in text and re.sub(r"[\t\n]", "", text).isprintable()
     return text if is_text else f"{len(content)} bytes: {content!r}"
+
+
+def test_text(test: Test) -> str:
+    if test.is_input:
+        return input_text(test.files[INPUT])
+    files = (f"--- {name}\n{input_text(content)}" for name, content in test.files.items())
+    return "\n".join([f"$ {test.command}", *files])
 
 
 def fit(texts: Sequence[str], characters: int) -> list[str]:

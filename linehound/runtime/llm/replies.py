@@ -1,4 +1,4 @@
-"""Reads a model's reply: its fenced blocks are inputs, scripts, commands and questions."""
+"""Reads a model's reply: its fenced blocks are inputs, files, scripts, commands and questions."""
 
 import itertools
 import re
@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from linehound.tasks import MAX_QUERIES, Query
+from linehound.tests import INPUT
 
 MAX_QUESTIONS = 6
 # Far more than a prompt asks for. Each may cost a pass over the reply, and a model can loop.
@@ -16,18 +17,23 @@ _FENCE = re.compile(r"( {0,8})(`{3,}+|~{3,}+)[ \t]*+([^`\r\n]*+)\r?\n?")
 # What a model quotes in passing. Such a block is an input only if the reply has no other.
 _QUOTATIONS = {"c", "cpp", "c++", "diff", "patch", "sh", "bash", "shell", "console", "output"}
 _WRITES = re.compile(r"\bopen\(.{0,300}['\"]w|\.write(_bytes|_text)?\(")
+_FILE = re.compile(r"""file[\s:]+(['"]?)(.+)\1""", re.IGNORECASE)
 _QUERY = re.compile(r"(?:[-*]\s+|\d+[.)]\s+)?(.+?:\d+|\S+)\s+(?:[|:]\s+)?(\S.*)")
 
 
 class Block(NamedTuple):
     tag: str
     text: str
+    # Of a `file` block.
+    name: str = ""
 
 
 class Candidate(NamedTuple):
-    text: str
+    # An input or a script. None for a test of named files alone, or of none.
+    text: str | None
     is_script: bool
     command: str | None
+    files: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass
@@ -37,11 +43,14 @@ class Proposal:
     queries: list[Query] = field(default_factory=list)
 
 
-def read_reply(reply: str, suffix: str = "") -> Proposal:
+def read_reply(reply: str, suffix: str = "", *, has_tests: bool = False) -> Proposal:
+    """Unless it `has_tests`, a named file is an input like any other."""
     found = list(itertools.islice(blocks(reply), MAX_BLOCKS))
+    if not has_tests:
+        found = [block._replace(name="") for block in found]
     special = ("command", "lookup", "queries")
     wanted = (
-        [b for b in found if b.tag in ("input", "generator")]
+        [b for b in found if b.tag in ("input", "generator") or b.name]
         or [
             b
             for b in found
@@ -51,20 +60,46 @@ def read_reply(reply: str, suffix: str = "") -> Proposal:
     )
     commands = [block.text.strip() for block in found if block.tag == "command"]
     proposal = Proposal()
-    # A command goes with the inputs after it; those before the first command get that one.
-    command = commands[0] if commands else None
+    # A command goes with the blocks after it; those before the first command get that one.
+    groups: list[list[Block]] = [[]]
     for block in found:
         rows = [row.strip() for row in block.text.split("\n") if row.strip()]
         if block.tag == "command":
-            command = block.text.strip()
+            groups.append([])
         elif block.tag == "lookup":
             proposal.questions += rows
         elif block.tag == "queries":
             proposal.queries += [Query(q[1], q[2]) for row in rows if (q := _QUERY.fullmatch(row))]
         elif block in wanted or _is_script(block, suffix):
-            proposal.candidates.append(Candidate(block.text, _is_script(block, suffix), command))
+            groups[-1].append(block)
+    groups[:2] = [list(itertools.chain(*groups[:2]))]
+    earlier: dict[str, str] = {}
+    for command, group in itertools.zip_longest(commands, groups):
+        if group or (has_tests and command and INPUT not in command):
+            proposal.candidates += _candidates(command, group, earlier, suffix)
+        earlier |= {block.name: block.text for block in group if block.name}
     del proposal.questions[MAX_QUESTIONS:], proposal.queries[MAX_QUERIES:]
     return proposal
+
+
+def _candidates(
+    command: str | None, group: list[Block], earlier: dict[str, str], suffix: str
+) -> Iterator[Candidate]:
+    """A command may name an earlier test's files. A file that comes again begins another test."""
+    words = re.split(r"[\s<=]+|(?<=\s)\./", command or "")
+    quoted = re.findall(r"""['"](.+?)['"]""", command or "")
+    versions = [{name: text for name, text in earlier.items() if name in (*words, *quoted)}]
+    own: set[str] = set()
+    for block in (block for block in group if block.name):
+        if block.name in own:
+            versions.append(dict(versions[-1]))
+            own.clear()
+        own.add(block.name)
+        versions[-1][block.name] = block.text
+    unnamed = [(block.text, _is_script(block, suffix)) for block in group if not block.name]
+    for files in versions:
+        for text, is_script in unnamed or [(None, False)]:
+            yield Candidate(text, is_script, command, tuple(files.items()))
 
 
 def blocks(reply: str) -> Iterator[Block]:
@@ -78,7 +113,10 @@ def blocks(reply: str) -> Iterator[Block]:
             # As in Markdown, an indented fence indents its content.
             text = "".join(line.removeprefix(opening[1]) for line in lines[at:end])
             tags = re.split(r"[\s:]+", opening[3].lower())
-            yield Block("generator" if "generator" in tags else tags[0], text)
+            if named := _FILE.fullmatch(opening[3].strip()):
+                yield Block("file", text, named[2].removeprefix("./"))
+            else:
+                yield Block("generator" if "generator" in tags else tags[0], text)
             at = end + 1
         elif opening:
             return

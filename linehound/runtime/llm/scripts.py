@@ -1,4 +1,4 @@
-"""Runs a model's generator script in the sandbox, and collects the inputs that it writes."""
+"""Runs a model's generator script in the sandbox, and collects the files that it writes."""
 
 import contextlib
 
@@ -15,7 +15,7 @@ _MAX_TOTAL_BYTES = 32 << 20
 
 
 def run_script(source: str, sandboxed: bool) -> tuple[dict[str, bytes], str | None]:
-    """The inputs by file name, and what went wrong, in words for the model.
+    """The files by name, and what went wrong, in words for the model.
 
     Raises `ConnectionError` if the sandbox is killed, which is no fault of the script.
     """

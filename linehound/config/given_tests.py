@@ -1,0 +1,120 @@
+"""Reads the folders that `--test` names. docs/tests.md describes them."""
+
+import codecs
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from linehound import tests
+from linehound.errors import UsageError
+from linehound.tests import COMMAND_FILE, BadTest, Command, Test
+
+_SOURCES = (".c", ".cc", ".cpp", ".cxx")
+# Files and folders together. It bounds the walk through a folder that was named by mistake.
+_MAX_ENTRIES = 4 * tests.MAX_FILES
+# A program finds these in its sandbox too.
+_SYSTEM = ("/dev", "/proc", "/usr")
+
+
+def read_tests(folders: Iterable[str], mounts: Iterable[str] = ()) -> dict[str, Test]:
+    """By their folders' absolute paths."""
+    shown = (*_SYSTEM, *mounts)
+    try:
+        return {os.path.abspath(folder): _read(folder, shown) for folder in folders}
+    except OSError as error:
+        raise UsageError(f"Cannot read {error.filename}: {error.strerror}.") from None
+
+
+def _read(given: str, shown: tuple[str, ...]) -> Test:
+    folder = Path(given)
+    if not given or not folder.is_dir():
+        what = "is not a folder" if given and folder.exists() else "does not exist"
+        if folder.suffix in _SOURCES:
+            what = "is a source file, and a C or C++ program cannot be a test yet"
+        raise UsageError(
+            f"--test {given} {what}. Name a folder that holds a file `{COMMAND_FILE}` and the "
+            "test's files."
+        )
+    file = folder / COMMAND_FILE
+    try:
+        command = Command.parse(_only_line(file))
+        _refuse_outside_files(command, folder, shown)
+    except BadTest as error:
+        raise UsageError(f"{file}: {error}") from None
+    try:
+        sizes = dict(_sizes(folder))
+        tests.check_sizes(sizes)
+        tests.check_names(sizes)
+    except BadTest as error:
+        raise UsageError(f"The test {folder}: {error}") from None
+    test = Test(command, {n: _beginning(folder / n, tests.MAX_FILE_BYTES) for n in sorted(sizes)})
+    try:
+        test.check()
+    except BadTest as error:
+        raise UsageError(f"{file}: {error}") from None
+    return test
+
+
+def _only_line(file: Path) -> str:
+    example = "It holds one line, such as: prog --option input.txt"
+    if not os.path.lexists(file):
+        raise BadTest(f"The file is missing. {example}")
+    _refuse_special("It", file.lstat().st_mode)
+    content = _beginning(file, tests.MAX_COMMAND_BYTES)
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in content[:2]:
+        raise BadTest("It is saved as UTF-16. Save it again as UTF-8.")
+    if len(content) > tests.MAX_COMMAND_BYTES:
+        raise BadTest(f"It is longer than the limit of {tests.MAX_COMMAND_BYTES} bytes.")
+    try:
+        lines = [line.decode() for line in content.removeprefix(codecs.BOM_UTF8).splitlines()]
+    except UnicodeDecodeError:
+        raise BadTest("It is not UTF-8 text. Save it again as UTF-8.") from None
+    lines = [line for line in lines if line.strip()]
+    if not lines:
+        raise BadTest(f"The file is empty. {example}")
+    if lines[1:]:
+        raise BadTest(f"It has {len(lines)} lines, and a command is one line, with no comment.")
+    return lines[0]
+
+
+def _refuse_outside_files(command: Command, folder: Path, shown: tuple[str, ...]) -> None:
+    """An argument such as /a/b may be a pattern, so only one that names a real file is a path."""
+    for word in (*command.arguments, *dict(command.variables).values()):
+        for path in (word, word.partition("=")[2]):
+            is_outside = os.path.normpath(path).startswith(("/", "../"))
+            is_shown = any(map(Path(os.path.normpath(path)).is_relative_to, shown))
+            if is_outside and not is_shown and os.path.isfile(folder / path):
+                raise BadTest(f"The path {path!r} leaves the test's folder. Copy the file into it.")
+
+
+def _sizes(folder: Path) -> Iterator[tuple[str, int]]:
+    waiting, seen = [""], 0
+    while waiting:
+        prefix = waiting.pop()
+        with os.scandir(folder / prefix) as entries:
+            for entry in entries:
+                seen += 1
+                if seen > _MAX_ENTRIES:
+                    raise BadTest(
+                        f"It has more files than the limit for a test, {tests.MAX_FILES}."
+                    )
+                name, details = prefix + entry.name, entry.stat(follow_symlinks=False)
+                if stat.S_ISDIR(details.st_mode):
+                    tests.check_names([name])
+                    waiting.append(f"{name}/")
+                elif name != COMMAND_FILE:
+                    _refuse_special(repr(name), details.st_mode)
+                    yield name, details.st_size
+
+
+def _refuse_special(name: str, mode: int) -> None:
+    if not stat.S_ISREG(mode):
+        kind = "a symbolic link" if stat.S_ISLNK(mode) else "not a plain file"
+        raise BadTest(f"{name} is {kind}. Put a plain file in its place.")
+
+
+def _beginning(file: Path, limit: int) -> bytes:
+    """One byte more than the limit, if it has that many."""
+    with file.open("rb") as opened:
+        return opened.read(limit + 1)

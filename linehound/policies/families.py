@@ -1,0 +1,82 @@
+"""Which test, and which file of it, the next round of fuzzing gets.
+
+A family is the tests with one command and the same names of files.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from linehound.state import Lane, State
+from linehound.targets import Side
+
+TURN_SECONDS = 10.0
+_FILES_OF_A_FAMILY = 8
+
+_Family = tuple[str | None, tuple[str, ...]]
+
+
+class Turn(NamedTuple):
+    # The closest first.
+    members: list[str]
+    file: str
+
+
+def stage(state: State, input_id: str) -> int:
+    """0: far away. 1: in a target function. 2: on a target line. 3: the sides differ."""
+    trial = state.corpus.trials.get(input_id)
+    if trial is None:
+        return 0
+    near = any(run.nearby for run in trial.sides.values())
+    return 3 if trial.differences else 2 if trial.reached else int(near)
+
+
+def can_seed(state: State, side: Side, input_id: str) -> bool:
+    """AFL++ cannot start from an input that crashes or hangs; that one is a finding already."""
+    trial = state.corpus.trials.get(input_id)
+    if not trial or not state.corpus.inputs[input_id].size:
+        return False
+    return not (trial.sides[side].failure or trial.sides[side].cut_short)
+
+
+def next_turn(state: State, side: Side, candidates: Iterable[str]) -> Turn | None:
+    """Each of the user's tests has a round first. Then closer families get more of them."""
+    corpus, families = state.corpus, _families(state, side, candidates)
+    if not families:
+        return None
+    past = [(_family_of(state, first), file) for first, file in state.fuzzers.rounds]
+    rounds, rounds_of_file = Counter(family for family, _ in past), Counter(past)
+
+    def share(family: _Family) -> tuple[float, int]:
+        had, members = rounds[family], families[family]
+        is_owed = not had and any(corpus.inputs[i].origin == "given" for i in members)
+        return 0 if is_owed else (had + 1) / (1 + stage(state, members[0])), had
+
+    family = min(families, key=share)
+    files = corpus.inputs[families[family][0]].mutable_files[:_FILES_OF_A_FAMILY]
+    return Turn(families[family], min(files, key=lambda file: rounds_of_file[family, file]))
+
+
+def has_had_its_turn(state: State, lane: Lane, candidates: Iterable[str]) -> bool:
+    """Whether another family, or another file, waits for this lane."""
+    if not state.corpus.has_whole_tests or state.seconds - lane.round_started < TURN_SECONDS:
+        return False
+    families = _families(state, lane.task.side, candidates)
+    own = _family_of(state, next(iter(lane.seeds)))
+    return any(
+        family != own or len(state.corpus.inputs[members[0]].mutable_files) > 1
+        for family, members in families.items()
+    )
+
+
+def _families(state: State, side: Side, candidates: Iterable[str]) -> dict[_Family, list[str]]:
+    usable = (i for i in dict.fromkeys(candidates) if can_seed(state, side, i))
+    families: dict[_Family, list[str]] = {}
+    for input_id in sorted(usable, key=state.corpus.rank):
+        families.setdefault(_family_of(state, input_id), []).append(input_id)
+    return families
+
+
+def _family_of(state: State, input_id: str) -> _Family:
+    info = state.corpus.inputs[input_id]
+    return info.command, tuple(info.sizes)

@@ -1,0 +1,84 @@
+"""Makes tests of what a model, or its script, wrote. The guard's rules apply here."""
+
+import posixpath
+from collections.abc import Iterator, Mapping
+
+from linehound.events import ScriptAdded
+from linehound.runtime.llm.guard import command_refusal, script_refusal
+from linehound.settings import Settings
+from linehound.targets import Subject
+from linehound.tests import COMMAND_FILE, INPUT, BadTest, Command, Test, check_names
+
+_REFUSALS_TOLD = 3
+
+
+def test_of(
+    written: str | None, files: dict[str, bytes], subject: Subject, settings: Settings
+) -> Test:
+    """With no written command, that of `--run`. Raises `BadTest`, in words for the model."""
+    command = settings.command if written is None else _screened(written, subject)
+    if command is None or (written is None and INPUT not in files):
+        raise BadTest("The input came with no `command` block.")
+    if INPUT in files:
+        command = command.fed_an_input()
+    elif INPUT in (*command.arguments, command.stdin):
+        raise BadTest(f"The command has {INPUT}, which stands for an `input` block, and none came.")
+    test = Test(command, files)
+    test.check()
+    return test
+
+
+def check_script(script: ScriptAdded, subject: Subject) -> None:
+    """Raises `BadTest`."""
+    if script.command is not None:
+        _screened(script.command, subject)
+    check_names(script.files)
+    if refusal := script_refusal(script.source):
+        raise BadTest(refusal)
+
+
+def tests_of_script(
+    script: ScriptAdded, written: Mapping[str, bytes], subject: Subject, settings: Settings
+) -> tuple[dict[str, Test], list[str]]:
+    """The tests by their file or folder, and why others were refused."""
+    given = {name: text.encode() for name, text in script.files.items()}
+    tests: dict[str, Test] = {}
+    refusals: dict[str, str] = {}
+    for label, command, files in _grouped(script, written, settings.model_chooses_command):
+        try:
+            tests[label] = test_of(command, given | files, subject, settings)
+        except BadTest as error:
+            refusals.setdefault(str(error), f"{label} was refused. {error}")
+    return tests, list(refusals.values())[:_REFUSALS_TOLD]
+
+
+def _grouped(
+    script: ScriptAdded, written: Mapping[str, bytes], has_tests: bool
+) -> Iterator[tuple[str, str | None, dict[str, bytes]]]:
+    """A folder with a `command` file is a test. So are files that the reply's command names."""
+    loose = dict(written)
+    marks = [name for name in written if has_tests and posixpath.basename(name) == COMMAND_FILE]
+    # The deepest first, so that no test holds another.
+    for mark in sorted(marks, key=lambda name: -name.count("/")):
+        folder, command = mark.removesuffix(COMMAND_FILE), loose.pop(mark).decode(errors="replace")
+        inside = [name for name in loose if name.startswith(folder)]
+        yield folder or "./", command, {n.removeprefix(folder): loose.pop(n) for n in inside}
+    if script.command and _names_any(Command.parse(script.command.strip()), loose):
+        yield "./", script.command, loose
+        return
+    for name, content in loose.items():
+        yield name, script.command, {INPUT: content}
+
+
+def _names_any(command: Command, files: Mapping[str, bytes]) -> bool:
+    words = (*command.arguments, *dict(command.variables).values(), command.stdin or "")
+    paths = {posixpath.normpath(word.rpartition("=")[2]) for word in words}
+    is_named = any(name in paths or name.partition("/")[0] in paths for name in files)
+    return is_named and not command.mentions(INPUT)
+
+
+def _screened(written: str, subject: Subject) -> Command:
+    for version in subject.sides.values():
+        if refusal := command_refusal(written, version.programs):
+            raise BadTest(refusal)
+    return Command.parse(written.strip())

@@ -1,0 +1,31 @@
+"""A test as the log holds it: its command and names in the event, and its bytes beside that."""
+
+from linehound.corpus import InputInfo
+from linehound.errors import ToolError, UsageError
+from linehound.tests import Command, Test, check_names
+
+
+def joined(test: Test) -> bytes:
+    return b"".join(content for _, content in sorted(test.files.items()))
+
+
+def restored(info: InputInfo, content: bytes, usual: Command | None) -> Test:
+    """A log may come from anybody, so its names are checked like those of a folder."""
+    try:
+        if info.files is None:
+            # Format 1 kept a model's command as it was written, in the manner of --run.
+            command = usual if info.command is None else Command.for_inputs(info.command)
+            if command is None:
+                raise UsageError("An input has no command.")
+            return Test.of_input(command, content)
+        files, at = {}, 0
+        for file in info.files:
+            files[file.name] = content[at : at + file.size]
+            at += file.size
+        if at != len(content):
+            raise UsageError("A test's files do not add up to its bytes.")
+        test = Test(Command.parse(info.command or ""), files)
+        check_names({*files, *filter(None, [test.command.stdin])})
+    except UsageError as error:
+        raise ToolError(f"The log is damaged. {error}") from None
+    return test
