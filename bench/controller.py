@@ -6,7 +6,6 @@ only sleeps and answers with made-up trials, through the real message encoding b
 
 import argparse
 import asyncio
-import hashlib
 import itertools
 import random
 import tempfile
@@ -22,6 +21,7 @@ from linehound.actors.messages import Launch, Result
 from linehound.settings import Settings
 from linehound.targets import Line, Subject, Target, Version
 from linehound.tasks import Role
+from linehound.tests import Command, Test
 from linehound.verdicts import Execution, Output, Trial
 
 WINDOW = 10_000
@@ -58,19 +58,14 @@ class SimulatedWorker:
         result = Result(seconds=0.0 if isinstance(job, ReadyJob) else length)
         await asyncio.sleep(result.seconds)
         if isinstance(job, ExecuteJob):
-            for input_id in job.inputs:
+            for input_id in job.tests:
                 trial = Trial(input=input_id, outcome="none", sides={"before": _RUN, "after": _RUN})
                 result.events.append(events.TrialFinished(trial=trial))
         elif isinstance(job, FuzzJob):
             for number in range(self._finds):
                 content = f"{job.search} {job.task_id} {number} ".encode() * 4
-                input_id = hashlib.sha256(content).hexdigest()
-                result.contents[input_id] = content
-                result.events.append(
-                    events.InputAdded(
-                        id=input_id, origin="fuzzer", size=len(content), task_id=job.task_id
-                    )
-                )
+                found = job.test.with_files({job.file: content})
+                result.add(found, found.command, "fuzzer", job.task_id)
             result.events.append(events.Fuzzed(lane=job.task.lane, executions=300))
         self._meter.count(result)
         return msgspec.msgpack.decode(msgspec.msgpack.encode(result), type=Result)
@@ -92,8 +87,9 @@ def launch(folder: str, policy: str) -> Launch:
     started = events.RunStarted(
         name="simulated", started_at="", version="", settings=settings, subject=subject
     )
-    seed = events.InputAdded(id=events.content_id(b"seed"), origin="given", size=4)
-    return Launch(folder=folder, started=started, opening=(seed,), contents={seed.id: b"seed"})
+    test = Test.of_input(Command.for_inputs("prog @@"), b"seed")
+    seed = events.InputAdded.of(test, test.command, "given")
+    return Launch(folder=folder, started=started, opening=(seed,), tests={seed.id: test})
 
 
 async def measure(options: argparse.Namespace, folder: str) -> Meter:

@@ -29,7 +29,7 @@ from linehound.runtime.llm.backends import open_model
 from linehound.runtime.llm.backends.base import Model, Reply, Request
 from linehound.settings import Settings
 from linehound.targets import Subject
-from linehound.tests import Test
+from linehound.tests import INPUT, Command, Test
 from linehound.verdicts import Trial
 from linehound.workflows.prepare import Preparer
 
@@ -98,7 +98,12 @@ def differences(commit: Commit) -> Iterator[Difference]:
     for text, meant, slip, trial in zip(commit.inputs, announced, slipped, trials, strict=True):
         if not trial.differences or bool(meant.differences) == bool(slip.differences):
             raise ValueError(f"{text!r} must show exactly one edit of {commit.message!r}")
-        request = opinions.assess_request(subject, trial, text.encode(), PROMPT_CHARACTERS)
+        request = opinions.assess_request(
+            subject,
+            trial,
+            Test.of_input(Command("prog", stdin=INPUT), text.encode()),
+            PROMPT_CHARACTERS,
+        )
         yield Difference(request, "intended" if meant.differences else "suspicious")
 
 

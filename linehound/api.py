@@ -15,6 +15,7 @@ from linehound.workflows.conductor import Silent
 __all__ = ["Options", "Result", "check", "commit", "line", "open_run"]
 
 Location = str | os.PathLike[str]
+Locations = Location | Iterable[Location]
 # Seconds, or text such as "5m".
 Duration = float | str
 
@@ -63,26 +64,40 @@ class Options(TypedDict, total=False):
     hide_inputs: bool
 
 
-def commit(rev: str = "HEAD", **options: Unpack[Options]) -> Result:
+def commit(rev: str = "HEAD", *, test: Locations = (), **options: Unpack[Options]) -> Result:
     """Search for a test of a commit, or of BASE...HEAD. Call it from the main thread."""
-    return read_result(single.search("commit", rev, _settings(options), Silent()))
+    return read_result(
+        single.search("commit", rev, _settings(options), Silent(), test_folders=_paths(test))
+    )
 
 
-def line(place: str, rev: str = "HEAD", **options: Unpack[Options]) -> Result:
+def line(
+    place: str, rev: str = "HEAD", *, test: Locations = (), **options: Unpack[Options]
+) -> Result:
     """Search for an input that executes FILE:LINE. Call it from the main thread."""
-    return read_result(single.search("line", place, _settings(options), Silent(), rev))
+    return read_result(
+        single.search("line", place, _settings(options), Silent(), rev, test_folders=_paths(test))
+    )
 
 
-def check(rev: str, inputs: Location | Iterable[Location], **options: Unpack[Options]) -> Result:
-    """Judge files, or folders of them, on both sides of a commit, with no model and no Ray."""
-    given = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    paths = [os.fspath(path) for path in given]
-    return read_result(single.check(rev, paths, _settings(options), Silent()))
+def check(
+    rev: str, inputs: Locations = (), *, test: Locations = (), **options: Unpack[Options]
+) -> Result:
+    """Judge inputs, or tests' folders, on both sides of a commit, with no model and no Ray."""
+    return read_result(
+        single.check(rev, _paths(inputs), _settings(options), Silent(), _paths(test))
+    )
 
 
 def open_run(folder: Location) -> Result:
     """The result of a stored run, which need not have finished. Nothing is run or written."""
     return read_result(StoredRun(folder))
+
+
+def _paths(given: Locations) -> list[str]:
+    return [
+        os.fspath(path) for path in ([given] if isinstance(given, str | os.PathLike) else given)
+    ]
 
 
 def _settings(options: Options) -> Settings:

@@ -12,11 +12,11 @@ from linehound.events import RunStarted
 from linehound.report.text import count
 from linehound.runtime.build import build_systems
 from linehound.runtime.build.built import SOURCE, Build
-from linehound.runtime.execute.runner import Runner
+from linehound.runtime.execute.runner import Runner, digest
 from linehound.runtime.source.git import Repository
 from linehound.storage.stored import StoredRun
 from linehound.targets import Side
-from linehound.tests import INPUT, Command
+from linehound.tests import COMMAND_FILE, INPUT, Test
 from linehound.verdicts import Channel, Execution, Output, Trial
 
 Tell = Callable[[str], None]
@@ -57,11 +57,9 @@ def cases_of(
     if not choices:
         return
     builds = get_builds()
-    contents = run.contents([choice.trial.input for choice in choices])
     for choice in choices:
-        text = run.state.corpus.inputs[choice.trial.input].command or started.settings.run
-        command, content = Command.for_inputs(text or ""), contents[choice.trial.input]
-        yield _case(choice, started, builds[choice.good], command, content, project)
+        test = run.reported_tests[choice.trial.input]
+        yield _case(choice, started, builds[choice.good], test, project)
 
 
 def _choices(run: StoredRun, everything: bool, tell: Tell) -> list[_Choice]:
@@ -101,19 +99,19 @@ def _case(
     choice: _Choice,
     started: RunStarted,
     build: Build,
-    command: Command,
-    content: bytes,
+    test: Test,
     project: str,
 ) -> Case:
     settings, subject, trial = started.settings, started.subject, choice.trial
     revision = subject.sides["after"].revision
-    identity = hashlib.sha256(repr((content, command, settings.suffix)).encode()).hexdigest()
+    identity = hashlib.sha256(f"{test.identity(None)}{settings.suffix}".encode()).hexdigest()
     name = re.sub(r"[^\w-]", "_", f"{choice.kind}-{revision[:8]}-{identity[:8]}")
-    input_name = f"input{settings.suffix}"
+    # run.sh copies one such file for every case, whether or not the program reads it.
+    input_name = f"input{settings.suffix}" if INPUT in test.files else COMMAND_FILE
 
-    runner = Runner(build, subject.sides[choice.good], command, settings, ())
+    runner = Runner(build, subject.sides[choice.good], settings)
     with contextlib.closing(runner):
-        reruns = [runner.run(content, fresh=True) for _ in range(_RERUNS)]
+        reruns = [runner.run(test, fresh=True).execution for _ in range(_RERUNS)]
     if not all(map(_is_clean, reruns)):
         raise ToolError(f"The input of {name} no longer runs cleanly. Judge it: linehound check")
     # The run's own execution was earlier, so it gives away output that holds the time.
@@ -122,21 +120,26 @@ def _case(
     def is_stable(channel: Channel) -> bool:
         return all(run.observed(channel) == expected.observed(channel) for run in seen)
 
+    tracked = _tracked_files(started)
+    recipe = build_systems.detect(tracked, settings.build)
     variables = {
         "about": " ".join(choice.about.split()),
         "commit": revision,
         "project": project,
-        "build": _build_command(started),
+        "build": " && ".join(filter(None, (recipe.configure, recipe.compile))),
         "sanitizers": "address,undefined" if "undefined" in settings.sanitizers else "address",
         "leaks": str(int("leak" in settings.sanitizers)),
         "needs_sanitizer": "yes" if trial.failure else "",
-        "program": command.program,
+        "program": test.command.program,
         "input_name": input_name,
-        "reads_stdin": "yes" if command.reads_stdin else "",
         "seconds": f"{settings.timeout * _TIMEOUT_MARGIN:g}",
     }
     checks = [f"expect_status {expected.status}"] if is_stable("status") else []
-    files = {input_name: content}
+    files = {input_name: test.files.get(INPUT, f"{test.command}\n".encode())}
+    steps = [shlex.join(["show_project", min(tracked, key=_prominence, default=".git")])]
+    for number, path in enumerate(sorted(test.files.keys() - {INPUT}), 1):
+        files[stored := _stored_name(number, path)] = test.files[path]
+        steps.append(shlex.join(["put", stored, path]))
     streams: dict[Channel, Output] = {"stdout": expected.stdout}
     # Messages get reworded, so they count only where they are the change.
     if choice.kind == "behaviour" and "stderr" in trial.differences:
@@ -150,8 +153,9 @@ def _case(
         else:
             checks.append(f"expect_digest {stream} {output.digest}")
     if "files" in trial.differences and is_stable("files"):
-        checks += _file_checks(trial, expected)
-    files["case.sh"] = _script(variables, command, checks).encode(errors="surrogateescape")
+        checks += _file_checks(trial, expected, test, tracked)
+    steps += [_execution(test), *checks]
+    files["case.sh"] = _script(variables, steps).encode(errors="surrogateescape")
     return Case(name, choice.about, input_name, files)
 
 
@@ -160,34 +164,63 @@ def _is_whole(output: Output) -> bool:
     return hashlib.sha256(output.text.encode()).hexdigest().startswith(output.digest)
 
 
-def _file_checks(trial: Trial, expected: Execution) -> Iterator[str]:
-    names = {name for run in trial.sides.values() for name in run.files}
+def _file_checks(trial: Trial, expected: Execution, test: Test, tracked: set[str]) -> Iterator[str]:
+    if not all(map(_PLAIN_FILE.fullmatch, expected.files)):
+        names = set(expected.files)
+    else:
+        names = {name for run in trial.sides.values() for name in run.files}
     for name in sorted(filter(_PLAIN_FILE.fullmatch, names)):
         path = shlex.quote(f"scratch/{name}")
-        digest = expected.files.get(name)
-        if digest or all(map(_PLAIN_FILE.fullmatch, expected.files)):
-            yield f"expect_digest {path} {digest}" if digest else f"expect_absent {path}"
+        if name in expected.files:
+            yield f"expect_digest {path} {expected.files[name]}"
+        elif name in test.files:
+            yield f'[ ! -e "$work"/{path} ] || expect_digest {path} {digest(test.files[name])}'
+        elif name not in tracked:
+            yield f"expect_absent {path}"
+        else:
+            yield f"expect_untouched {shlex.quote(name)}"
 
 
-def _build_command(started: RunStarted) -> str:
+def _tracked_files(started: RunStarted) -> set[str]:
     repository = Repository(started.settings.repo)
     tree, prefix = repository.tree(repository.resolve("HEAD")), repository.prefix
-    names = {path.removeprefix(prefix) for path in tree.files if path.startswith(prefix)}
-    recipe = build_systems.detect(names, started.settings.build)
-    return " && ".join(filter(None, (recipe.configure, recipe.compile)))
+    return {path.removeprefix(prefix) for path in tree.files if path.startswith(prefix)}
 
 
-def _script(variables: dict[str, str], command: Command, checks: list[str]) -> str:
-    """All that came from the project or a model is quoted, and none of it is in a comment."""
-    arguments = (
-        '"$input"'.join(shlex.quote(part) if part else "" for part in word.split(INPUT)) or "''"
-        for word in command.arguments
-    )
+def _prominence(path: str) -> tuple[int, bool, str]:
+    return path.count("/"), path.startswith("."), path
+
+
+def _stored_name(number: int, path: str) -> str:
+    """Under its own name, git or pytest could take a test's file for one of theirs."""
+    name = re.sub(r"[^\w.-]", "_", path.rpartition("/")[2], flags=re.ASCII)[-60:]
+    return f"file-{number}-{name}{'.txt' * name.endswith('.py')}"
+
+
+def _execution(test: Test) -> str:
+    def word(text: str) -> str:
+        parts = text.split(INPUT) if INPUT in test.files else [text]
+        return '"$input"'.join(shlex.quote(part) if part else "" for part in parts) or "''"
+
+    command, stdin = test.command, "/dev/null"
+    if command.stdin:
+        own = f'"$work"/scratch/{shlex.quote(command.stdin)}'
+        stdin = word(INPUT) if command.stdin == INPUT else own
+    variables = (word(f"{name}={value}") for name, value in command.variables)
+    return " ".join(["execute_with", stdin, *variables, "--", *map(word, command.arguments)])
+
+
+def _script(variables: dict[str, str], steps: list[str]) -> str:
+    """All that came from the project or a model is quoted, and none of it is in a comment.
+
+    What is new since the first run.sh is in stage.sh, since an export never replaces a run.sh.
+    """
     lines = [
         "# Read by ../../run.sh.",
+        '. "$here/stage.sh" || exit 2',
         *(f"{name}={shlex.quote(value)}" for name, value in variables.items()),
         "check() {",
-        *(f"    {line}" for line in (" ".join(["execute", *arguments]), *checks)),
+        *(f"    {step}" for step in steps),
         "}",
     ]
     return "\n".join(lines) + "\n"

@@ -13,6 +13,7 @@ _TEMPLATES = Path(__file__).with_name("templates")
 # By the name that each gets. Stored as they are called, tools would take two of them for ours.
 _RUNNERS = {
     RUNNER: "run.sh",
+    "stage.sh": "stage.sh",
     "regression.cmake": "regression.cmake",
     "test_regression.py": "pytest.py.txt",
 }

@@ -51,6 +51,7 @@ def _add_finding_case(suite: Element, result: Result, number: int, finding: Find
     case = _add_case(suite, result, f"{number}. {heading}")
     message = f"{heading}, {wording.confirmation(finding)}"
     details = [message, *(f"{side}: {ran.ending}" for side, ran in finding.sides.items())]
+    details += filter(None, [finding.caveat])
     if opinion := finding.opinion:
         reason = "" if result.hide_inputs else f": {opinion.reason}"
         details.append(f"The judge's opinion is {opinion.intent}{reason}")
@@ -58,7 +59,8 @@ def _add_finding_case(suite: Element, result: Result, number: int, finding: Find
         shown = result.inputs[finding.input]
         if finding.failure:
             details.append(wording.stack(finding.failure))
-        details += [f"Input {shown.file}:", shown.preview, f"To reproduce: {shown.reproduce}"]
+        details += [f"{wording.noun(shown)} {shown.file}:", shown.preview]
+        details.append(f"To reproduce: {shown.reproduce}")
     if finding.fails_check:
         _add_status(case, "failure", message, "\n".join(details))
         return

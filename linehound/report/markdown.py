@@ -101,6 +101,8 @@ def _finding_blocks(result: Result, finding: FindingResult) -> Iterator[str]:
     yield f"### {wording.KINDS[finding.kind]}: {prose(title)}"
     endings = "; ".join(f"{side}: {prose(ran.ending)}" for side, ran in finding.sides.items())
     yield f"{wording.confirmation(finding).capitalize()} ({endings})."
+    if finding.caveat:
+        yield prose(finding.caveat)
     if opinion := finding.opinion:
         reason = "" if result.hide_inputs else f" {prose(opinion.reason)}"
         yield f"The judge's opinion, which never changes a verdict: **{opinion.intent}**.{reason}"
@@ -117,7 +119,8 @@ def _finding_blocks(result: Result, finding: FindingResult) -> Iterator[str]:
 
 
 def _input_blocks(shown: InputResult) -> Iterator[str]:
-    yield f"Input {code(shown.file)}, {count(shown.size, 'byte')}:"
+    fed_to = f", for {code(shown.command)}" if shown.command and shown.files is None else ""
+    yield f"{wording.noun(shown)} {code(shown.file)}, {count(shown.size, 'byte')}{fed_to}:"
     yield fenced(shown.preview)
     yield "To reproduce:"
     yield fenced(shown.reproduce)

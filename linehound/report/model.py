@@ -42,7 +42,16 @@ class SideResult(Struct, frozen=True):
     files: dict[str, str]
 
 
+class FileResult(Struct, frozen=True):
+    name: str
+    size: int
+    binary: bool
+    preview: str
+
+
 class InputResult(Struct, frozen=True, kw_only=True):
+    """An input, which is a file, or a test with files of its own, which is a folder."""
+
     location: str
     # Relative to the run's folder.
     file: str
@@ -51,8 +60,13 @@ class InputResult(Struct, frozen=True, kw_only=True):
     # A seed's own file name.
     label: str
     binary: bool
+    # Of a folder: the command, and then the files.
     preview: str
     reproduce: str
+    # None for an input to --run.
+    command: str | None = None
+    # None for an input.
+    files: list[FileResult] | None = None
 
 
 class Opinion(Struct, frozen=True):
@@ -75,6 +89,10 @@ class FindingResult(Struct, frozen=True, kw_only=True):
     sides: dict[Side, SideResult]
     opinion: Opinion | None
     fails_check: bool
+    # Tells apart findings that have one signature.
+    identity: str = ""
+    # What limits the finding's meaning.
+    caveat: str | None = None
 
 
 class LineResult(Place, frozen=True):

@@ -15,7 +15,7 @@ from linehound.report.listing import listings, side_by_side
 from linehound.report.model import Overview, Result
 from linehound.report.plot import Chart, step_chart
 from linehound.report.progress import Progress
-from linehound.report.result import reported_contents
+from linehound.report.result import files_of
 from linehound.report.trajectory import Trajectory
 from linehound.storage.stored import StoredRun
 
@@ -35,10 +35,10 @@ def run_page(run: StoredRun, result: Result) -> str:
         "run.html",
         result=result,
         started=state.started,
-        trials={finding.signature: finding.trial for finding in run.summary.findings},
+        trials={finding.key: finding.trial for finding in run.summary.findings},
         previews={
-            run.input_name(input_id): text.preview(content, _INPUT_CHARACTERS)
-            for input_id, content in reported_contents(run).items()
+            run.input_name(input_id): files_of(test, _INPUT_CHARACTERS)
+            for input_id, test in run.reported_tests.items()
         },
         numbers={location: number for number, location in enumerate(result.inputs, 1)},
         listings=listings(state.subject, result),

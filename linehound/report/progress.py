@@ -30,10 +30,10 @@ class Progress:
                 if trial.confirmed:
                     self._add("lines", at, len(set(trial.reached) - self._reached))
                     self._reached.update(trial.reached)
-                if trial.confirmed and trial.finding and trial.signature:
+                if trial.confirmed and trial.finding and trial.key:
                     label = f"{wording.KINDS[trial.finding]} at {duration(at)}"
                     self._found.setdefault(
-                        trial.signature, (at, label, wording.KIND_TONES[trial.finding])
+                        trial.key, (at, label, wording.KIND_TONES[trial.finding])
                     )
             case events.ModelCalled():
                 self._add("tokens", at, event.prompt_tokens + event.reply_tokens)

@@ -4,17 +4,19 @@ import signal
 
 import msgspec
 
-from linehound.report import model
-from linehound.report.text import as_text, preview, shell_line, shorten
+from linehound.report import model, wording
+from linehound.report.text import as_text, count, preview, shell_line, shorten
 from linehound.settings import Settings
 from linehound.storage.stored import StoredRun
 from linehound.summary import Finding
 from linehound.targets import Side
+from linehound.tests import Test
 from linehound.verdicts import Execution, Trial
 
 # The result is for a glance; the whole input is a file, and the whole output is in the log.
 _EXCERPT_CHARACTERS = 1200
 _FRAMES = 32
+_PREVIEWED_FILES = 8
 
 
 def result_of(run: StoredRun) -> dict[str, object]:
@@ -70,19 +72,24 @@ def reproduce_command(run: StoredRun, input_id: str) -> str:
     """The command that judges a reported input again, with no model and no search."""
     settings, subject, default = run.state.settings, run.state.subject, Settings()
     file, revision = _location(run, input_id), subject.sides["after"].revision
+    is_input = run.reported_tests[input_id].is_input
+    given = [file] if is_input else ["--test", file]
     if subject.kind == "line":
-        words = ["line", subject.name, "--rev", revision, "--seeds", file, "--policy", "check"]
+        given = ["--seeds", file] if is_input else given
+        words = ["line", subject.name, "--rev", revision, *given, "--policy", "check"]
     elif ".." in subject.name:
-        words = ["check", f"{subject.sides['before'].revision}...{revision}", file]
+        words = ["check", f"{subject.sides['before'].revision}...{revision}", *given]
     else:
-        words = ["check", revision, file]
+        words = ["check", revision, *given]
     words += ["--repo", settings.repo]
-    if command := run.state.corpus.inputs[input_id].command or settings.run:
-        words += ["--run", command]
+    if is_input:
+        words += ["--run", run.state.corpus.inputs[input_id].command or settings.run or ""]
     if subject.kind == "commit" and settings.goal != default.goal:
         words += ["--goal", settings.goal]
     if settings.build:
         words += ["--build", settings.build]
+    for folder in settings.mount:
+        words += ["--mount", folder]
     if settings.suffix:
         words += ["--suffix", settings.suffix]
     if settings.sanitizers != default.sanitizers:
@@ -94,11 +101,13 @@ def reproduce_command(run: StoredRun, input_id: str) -> str:
     return shell_line(["linehound", *words])
 
 
-def reported_contents(run: StoredRun) -> dict[str, bytes]:
-    """The bytes of the inputs that a report names, the best first."""
-    wanted = [trial.input for trial in run.summary.reported]
-    contents = run.contents(wanted) if wanted else {}
-    return {input_id: contents[input_id] for input_id in wanted}
+def files_of(test: Test, characters: int) -> list[model.FileResult]:
+    """The more files, the less is shown of each."""
+    share = max(characters // max(len(test.files), 1), characters // _PREVIEWED_FILES)
+    return [
+        model.FileResult(name, len(content), as_text(content) is None, preview(content, share))
+        for name, content in test.files.items()
+    ]
 
 
 def _ending(execution: Execution) -> str:
@@ -118,26 +127,39 @@ def _location(run: StoredRun, input_id: str) -> str:
 
 def _inputs(run: StoredRun) -> list[model.InputResult]:
     inputs = []
-    for input_id, content in reported_contents(run).items():
-        info = run.state.corpus.inputs[input_id]
+    for input_id, test in run.reported_tests.items():
+        info, files = run.state.corpus.inputs[input_id], files_of(test, _EXCERPT_CHARACTERS)
         inputs.append(
             model.InputResult(
                 location=_location(run, input_id),
                 file=run.input_name(input_id),
-                size=len(content),
+                size=test.size,
                 origin=info.origin,
                 label=info.label,
-                binary=as_text(content) is None,
-                preview=preview(content, _EXCERPT_CHARACTERS),
+                binary=any(file.binary for file in files),
+                preview=files[0].preview if test.is_input else _whole_preview(test, files),
                 reproduce=reproduce_command(run, input_id),
+                command=info.command,
+                files=None if test.is_input else files,
             )
         )
     return inputs
 
 
+def _whole_preview(test: Test, files: list[model.FileResult]) -> str:
+    parts = [f"$ {test.command}"]
+    for file in files[:_PREVIEWED_FILES]:
+        parts += [f"--- {file.name}, {count(file.size, 'byte')}", file.preview.removesuffix("\n")]
+    if rest := files[_PREVIEWED_FILES:]:
+        parts.append(f"--- and {count(len(rest), 'more file')}")
+    return "\n".join(parts) + "\n"
+
+
 def _failure(trial: Trial) -> model.FailureResult | None:
-    """The newer side's failure, if both fail."""
-    order: tuple[Side, ...] = ("after", "before")
+    """If both sides fail, the failure that the finding is about."""
+    order: tuple[Side, ...] = (
+        ("before", "after") if trial.finding == "fixed" else ("after", "before")
+    )
     for side in order:
         if side in trial.sides and (failure := trial.sides[side].failure):
             frames = [
@@ -175,6 +197,8 @@ def _finding(run: StoredRun, finding: Finding) -> model.FindingResult:
         },
         opinion=model.Opinion(opinion.intent, opinion.reason) if opinion else None,
         fails_check=finding.kind == "regression" or distrusted,
+        identity=finding.key,
+        caveat=wording.caveat_of(trial),
     )
 
 

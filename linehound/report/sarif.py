@@ -18,7 +18,7 @@ _SCHEMA = (
 # Each rule's level and description.
 _RULES = {
     "regression": ("error", "The commit fails in a way that its parent does not."),
-    "fixed": ("note", "The parent fails on an input on which the commit does not."),
+    "fixed": ("note", "The parent has a failure that the commit does not."),
     "difference": ("note", "The commit and its parent behave differently."),
     "flaky": ("warning", "A failure that did not show on every rerun."),
     "pre-existing": ("note", "A failure that the change did not cause."),
@@ -76,14 +76,22 @@ def _finding_alert(result: Result, finding: FindingResult) -> Json:
     located_by = failure if frames else finding.changed_line
     if located_by and located_by.side == "before":
         text += " The location is in the parent commit."
+    if finding.caveat:
+        text += f" {finding.caveat}"
     if opinion := finding.opinion:
         text += f" The judge's opinion is {opinion.intent}" + (
             "." if discreet else f": {opinion.reason}"
         )
 
     shown = result.inputs[finding.input]
-    details = {} if discreet else {"input": shown.file, "reproduce": shown.reproduce}
-    alert = _alert(result, finding.kind, text, place, identity=finding.signature, **details)
+    details: Json = {} if discreet else {"input": shown.file, "reproduce": shown.reproduce}
+    if shown.command and not discreet:
+        details["command"] = shown.command
+    if shown.files is not None and not discreet:
+        details["files"] = [file.name for file in shown.files]
+    alert = _alert(
+        result, finding.kind, text, place, identity=_known_by(result, finding), **details
+    )
     if finding.fails_check:
         alert["level"] = "error"
     elif opinion and opinion.intent == "suspicious":
@@ -93,6 +101,13 @@ def _finding_alert(result: Result, finding: FindingResult) -> Json:
     return alert
 
 
+def _known_by(result: Result, finding: FindingResult) -> str:
+    """The signature outlasts edits that move lines, so the identity is added only for namesakes."""
+    names = [(other.kind, other.signature) for other in result.findings]
+    is_alone = names.count((finding.kind, finding.signature)) == 1
+    return finding.signature if is_alone else f"{finding.signature}\0{finding.identity}"
+
+
 def _alert(
     result: Result,
     rule: str,
@@ -100,7 +115,7 @@ def _alert(
     place: Place | ProjectFrame | None,
     *,
     identity: str,
-    **details: str,
+    **details: object,
 ) -> Json:
     # Code scanning refuses a whole file for one result that has no location.
     place = place or min(result.changed_lines.lines, key=lambda line: line.side, default=None)

@@ -30,6 +30,7 @@ _STYLES: dict[wording.Tone, str] = {
 }
 # The ending should fit on one screen. The report has the rest.
 _FINDINGS, _FRAMES, _INPUT_LINES, _WIDTH = 5, 6, 8, 160
+_FILES, _FILE_LINES = 6, 4
 
 
 def print_ending(run: StoredRun, console: Console) -> None:
@@ -54,7 +55,7 @@ def print_ending(run: StoredRun, console: Console) -> None:
         console.print(Text.assemble(("Note: ", "yellow"), visible(note)))
     console.print()
     if result.input:
-        _print_field(console, "Input", result.input)
+        _print_field(console, wording.noun(result.inputs[result.input]), result.input)
     if result.reproduce and not result.hide_inputs:
         _print_field(console, "Reproduce", result.reproduce)
     if result.input and not result.hide_inputs:
@@ -134,6 +135,8 @@ def _print_finding(result: Result, finding: FindingResult, console: Console) -> 
             (f"  {wording.confirmation(finding)}", "dim"),
         )
     )
+    if finding.caveat:
+        _print_indented(console, Text(one_line(finding.caveat)))
     if not result.hide_inputs:
         if finding.failure:
             _print_frames(finding.failure, console)
@@ -177,8 +180,21 @@ def _print_sides(finding: FindingResult, console: Console) -> None:
 
 def _print_input(shown: InputResult, console: Console) -> None:
     _print_indented(console, Text(one_line(f"{shown.file}, {count(shown.size, 'byte')}"), "dim"))
-    lines = visible(shown.preview).splitlines()
-    for line in lines[:_INPUT_LINES] + ["…"] * (len(lines) > _INPUT_LINES):
+    if shown.command:
+        console.print(Text.assemble(("  $ ", "dim"), one_line(shown.command)), soft_wrap=True)
+    if shown.files is None:
+        _print_lines(shown.preview, _INPUT_LINES, console)
+        return
+    for file in shown.files[:_FILES]:
+        _print_indented(console, Text(one_line(f"{file.name}, {count(file.size, 'byte')}"), "dim"))
+        _print_lines(file.preview, _FILE_LINES, console)
+    if rest := shown.files[_FILES:]:
+        _print_indented(console, Text(f"and {count(len(rest), 'more file')}", "dim"))
+
+
+def _print_lines(text: str, most: int, console: Console) -> None:
+    lines = visible(text).splitlines()
+    for line in lines[:most] + ["…"] * (len(lines) > most):
         cut = line if len(line) <= _WIDTH else f"{line[:_WIDTH]}…"
         console.print(Text.assemble(("  │ ", "dim"), cut), soft_wrap=True)
 

@@ -54,7 +54,7 @@ class Trajectory:
         self._running: dict[int, Step] = {}
         self._debugging: dict[int, Step] = {}
         self._rounds: dict[int, int] = {}
-        self._signatures: set[str] = set()
+        self._keys: set[str | None] = set()
         self._reached: set[tuple[Side, Line]] = set()
 
     def steps(self) -> list[Step]:
@@ -186,8 +186,9 @@ class Trajectory:
             return
         lines = set(trial.reached) - self._reached
         self._reached |= lines
-        if trial.finding and trial.signature and trial.signature not in self._signatures:
-            self._signatures.add(trial.signature)
+        key = self._state.corpus.key_of(trial)
+        if trial.finding and trial.signature and key not in self._keys:
+            self._keys.add(key)
             step = Step(
                 at,
                 wording.KINDS[trial.finding],

@@ -9,6 +9,7 @@ from linehound.report.model import (
     Estimate,
     FailureResult,
     FindingResult,
+    InputResult,
     Overview,
     Result,
     Scores,
@@ -16,7 +17,8 @@ from linehound.report.model import (
 )
 from linehound.report.text import count, dollars, duration
 from linehound.summary import EXIT_LEVEL_NOT_MET
-from linehound.verdicts import Channel, FindingKind
+from linehound.targets import Side, other_side
+from linehound.verdicts import Channel, FindingKind, Trial
 
 Tone = Literal["bad", "good", "notable", "quiet"]
 
@@ -55,6 +57,7 @@ SCORE_METHOD = (
     "found one. In brackets, where runs vary: 95% intervals (Wilson for bugs, otherwise a "
     "bootstrap over cases and then runs). A run with an error scores what it had shown by then."
 )
+_SIDES: dict[Side, str] = {"before": "parent", "after": "commit"}
 _CHANNELS: dict[Channel, str] = {
     "ending": "whether it finishes",
     "status": "exit status",
@@ -77,9 +80,10 @@ def verdict(result: Result) -> Verdict:
     lines = "the target line" if result.kind == "line" else "a changed line"
     match result.outcome:
         case "bug":
-            return Verdict(
-                "Bug reproduced", "The parent fails on this input, and the commit does not.", "good"
-            )
+            fails_too = any(f.caveat for f in result.findings if f.input == result.input)
+            rest = "gets past that failure" if fails_too else "does not"
+            meaning = f"The parent fails on this input, and the commit {rest}."
+            return Verdict("Bug reproduced", meaning, "good")
         case "differs":
             return Verdict(
                 "Behaviour differs", "An input tells the commit from its parent.", "notable"
@@ -157,8 +161,34 @@ def finding_title(finding: FindingResult, *, discreet: bool = False) -> str:
     if failure and finding.kind != "difference":
         named = failure.frames and not discreet
         return f"{failure.kind} in {failure.frames[0].function}" if named else failure.kind
+    if failure and "ending" in finding.differences:
+        return f"{failure.kind} on the {_SIDES[failure.side]}, while the other side was stopped"
     channels = ", ".join(_CHANNELS[channel] for channel in finding.differences)
     return f"the sides differ in {channels}" if channels else "the result changes between runs"
+
+
+def caveat_of(trial: Trial) -> str | None:
+    """It names no place, so it may be shown where inputs are hidden."""
+    for side, run in trial.sides.items():
+        if not run.failure or trial.finding not in ("difference", "fixed"):
+            continue
+        other = other_side(side)
+        if trial.finding == "difference" and trial.sides[other].cut_short:
+            limit = trial.sides[other].ending.replace("-", " ")
+            return (
+                f"The {_SIDES[other]} was stopped first ({limit}), so nothing shows that it would "
+                "not have failed too."
+            )
+        if run.failure.is_uncovered:
+            return (
+                f"The commit fails later ({run.failure.kind}), in old code that the parent did "
+                "not get to."
+            )
+    return None
+
+
+def noun(shown: InputResult) -> str:
+    return "Input" if shown.files is None else "Test"
 
 
 def confirmation(finding: FindingResult) -> str:

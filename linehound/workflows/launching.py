@@ -4,6 +4,7 @@ import datetime
 import functools
 import re
 import uuid
+from collections.abc import Mapping
 
 import platformdirs
 from msgspec.structs import replace
@@ -12,19 +13,20 @@ from linehound import __version__, cache
 from linehound.actors.control.journal import Journal
 from linehound.actors.messages import Launch
 from linehound.errors import LinehoundError, ToolError, UsageError
-from linehound.events import Event, InputAdded, Notice, RunStarted, content_id
+from linehound.events import Event, InputAdded, Notice, Origin, RunStarted
 from linehound.policies import Policy, load_policy
 from linehound.runtime.build.builder import Builder
 from linehound.runtime.build.built import Build
 from linehound.runtime.fuzz import seeds
 from linehound.runtime.llm.backends import require_backend
 from linehound.runtime.native import toolchain
-from linehound.runtime.source.git import Repository
+from linehound.runtime.source.git import Repository, printable
 from linehound.settings import NO_MODEL, Settings
 from linehound.storage.campaign import PlannedRun
 from linehound.storage.folder import Folder
 from linehound.summary import closing_event
 from linehound.targets import Side, Subject
+from linehound.tests import Test
 from linehound.workflows.prepare import Prepared, Preparer, Tell, repository_seeds
 
 
@@ -68,10 +70,13 @@ def check_settings(settings: Settings) -> Policy:
     return policy
 
 
-def prepare(run: PlannedRun, tell: Tell, deadline: float | None = None) -> Prepared:
+def prepare(
+    run: PlannedRun, tell: Tell, deadline: float | None = None, tests: Mapping[str, Test] = {}
+) -> Prepared:
     if run.problem:
         raise UsageError(run.problem)
-    preparer = Preparer(run.settings, tell, run.settings.policy != "check", deadline)
+    programs = (test.command.program for test in tests.values())
+    preparer = Preparer(run.settings, tell, run.settings.policy != "check", deadline, programs)
     return (
         preparer.commit(run.target) if run.kind == "commit" else preparer.line(run.target, run.rev)
     )
@@ -83,13 +88,14 @@ def launch(
     tell: Tell,
     given: list[seeds.Seed] | None = None,
     deadline: float | None = None,
+    tests: Mapping[str, Test] = {},
 ) -> Launch | None:
     """None if there is nothing to test; the run's log then says so. `deadline` is monotonic."""
     settings = run.settings
     policy = check_settings(settings)
     if given is None:
         given = seeds.given([settings.seeds]) if settings.seeds else []
-    prepared = prepare(run, tell, deadline)
+    prepared = prepare(run, tell, deadline, tests)
     subject = prepared.subject
     opening: list[Event] = [Notice(text=text) for text in prepared.notices]
     if not subject.sides:
@@ -107,22 +113,29 @@ def launch(
             Notice(text="AFL++ is not installed, so nothing was fuzzed: apt-get install afl++")
         )
 
-    # With no command line of the user's, only the model's inputs can be run.
-    starting = list(given) if settings.run else []
+    if given and not settings.run:
+        opening.append(Notice(text="The seeds were left out: they are inputs, and need --run."))
+    starting = list(given)
     if settings.run and policy.wants_repository_seeds:
         starting += repository_seeds(prepared, settings)
     if settings.run and (policy.wants_repository_seeds or (policy.needs_fuzzer and not given)):
         starting.append(seeds.Seed("literal", "", seeds.TRIVIAL))
-    contents = {}
-    for origin, label, content in starting:
-        input_id = content_id(content)
-        contents[input_id] = content
-        opening.append(InputAdded(id=input_id, origin=origin, size=len(content), label=label))
+    usual = settings.command
+    first: list[tuple[Origin, str, Test]] = [("given", printable(f), t) for f, t in tests.items()]
+    if usual:
+        first += [
+            (seed.origin, seed.label, Test.of_input(usual, seed.content)) for seed in starting
+        ]
+    by_id = {}
+    for origin, label, test in first:
+        added = InputAdded.of(test, usual, origin, label=label)
+        by_id[added.id] = test
+        opening.append(added)
     return Launch(
         folder=folder.location,
         started=_started(replace(run, settings=settings), subject, prepared.seconds),
         opening=tuple(opening),
-        contents=contents,
+        tests=by_id,
         can_fuzz=toolchain.current().can_fuzz,
         deadline=deadline,
     )

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -22,7 +22,6 @@ from linehound.runtime.source import diff
 from linehound.runtime.source.git import Repository, Tree, is_source, printable
 from linehound.settings import Settings
 from linehound.targets import FileChange, Line, Side, Subject, Target, Version, other_side
-from linehound.tests import Command
 from linehound.workflows.line_target import find_line, no_code_error
 
 Tell = Callable[[str], None]
@@ -51,15 +50,21 @@ class Preparer:
     """With `guided`, the call graph is consulted, so that a search can tell how close it is."""
 
     def __init__(
-        self, settings: Settings, tell: Tell, guided: bool, deadline: float | None = None
+        self,
+        settings: Settings,
+        tell: Tell,
+        guided: bool,
+        deadline: float | None = None,
+        tested_programs: Iterable[str] = (),
     ) -> None:
         self._settings, self._tell, self._guided, self._deadline = settings, tell, guided, deadline
         self._repository = Repository(settings.repo)
-        self._command = Command.for_inputs(settings.run) if settings.run else None
-        if not self._command and not (settings.model_command and settings.has_model):
+        self._usual = [settings.command.program] if settings.command else []
+        self._programs = list(dict.fromkeys([*self._usual, *tested_programs]))
+        if not self._programs and not settings.model_chooses_command:
             raise UsageError(
                 "Say how to run the program, as in --run 'prog @@', or let `linehound init` "
-                "write it into linehound.toml."
+                "write it into linehound.toml. Or give whole tests, with --test FOLDER."
             )
         self._started = time.monotonic()
 
@@ -153,20 +158,20 @@ class Preparer:
 
     def _build(self, tree: Tree, label: str, named_as: str, like: Build | None = None) -> Build:
         builder = Builder(self._repository, self._settings, self._tell, named_as, self._deadline)
-        program = self._command.program if self._command else None
-        build = builder.build(tree, label, program, like)
-        try:
-            if program:
-                build.find_program(program)
-        except MissingProgram as error:
-            raise UsageError(f"In {label} ({tree.revision[:12]}): {error}") from None
+        for program in self._programs or [""]:
+            build = builder.build(tree, label, program or None, like)
+            try:
+                if program:
+                    build.find_program(program)
+            except MissingProgram as error:
+                place = "--run" if program in self._usual else "the test's `command` file"
+                text = str(error).replace("--run", place)
+                raise UsageError(f"In {label} ({tree.revision[:12]}): {text}") from None
         return build
 
     def _line_map(self, build: Build) -> LineMap:
-        is_fixed = self._command and not self._settings.model_command
-        return LineMap.of(
-            build, build.find_program(self._command.program) if self._command and is_fixed else None
-        )
+        is_fixed = len(self._programs) == 1 and not self._settings.model_chooses_command
+        return LineMap.of(build, build.find_program(self._programs[0]) if is_fixed else None)
 
     def _cut_to_limit(
         self, changes: tuple[FileChange, ...], lines: dict[Side, LineMap], prepared: Prepared

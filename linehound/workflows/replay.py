@@ -16,7 +16,7 @@ from linehound.state import State
 from linehound.storage.folder import Folder
 from linehound.storage.stored import StoredRun
 from linehound.targets import Version
-from linehound.tests import Command
+from linehound.tests import Test
 from linehound.verdicts import SCORE, Trial
 from linehound.workflows.launching import stored_builds
 from linehound.workflows.prepare import Tell
@@ -76,21 +76,21 @@ def _decision_mismatches(run: StoredRun, result: Replay) -> Iterator[str]:
         state.apply(record)
 
 
-def _kept(run: StoredRun) -> Iterator[tuple[str, Trial, bytes, str | None]]:
-    contents = run.contents([trial.input for trial in run.summary.reported])
+def _kept(run: StoredRun) -> Iterator[tuple[str, Trial, Test]]:
     for trial in run.summary.reported:
         if trial.finding != "flaky":
             name = run.folder.locate(run.input_name(trial.input))
-            yield name, trial, contents[trial.input], run.state.corpus.inputs[trial.input].command
+            yield name, trial, run.reported_tests[trial.input]
 
 
 def _input_mismatches(run: StoredRun, started: RunStarted, tell: Tell) -> Iterator[str]:
     bench = Testbench(started.subject, stored_builds(started, tell), started.settings)
     with contextlib.closing(bench):
-        for name, stored, content, command in _kept(run):
-            again = bench.judge(content, command)
-            if (again.outcome, again.signature) != (stored.outcome, stored.signature):
-                yield f"{name} was {_shown(stored)}, and is now {_shown(again)}"
+        for name, stored, test in _kept(run):
+            again = bench.prove(test)
+            if not stored.is_shown_by(again):
+                now = _shown(again) + " at another place" * (_shown(again) == _shown(stored))
+                yield f"{name} was {_shown(stored)}, and is now {now}"
             elif missed := sorted(set(stored.reached) - set(again.reached)):
                 yield f"{name} no longer reaches {missed[0][1]}"
 
@@ -100,11 +100,13 @@ def _regressions(run: StoredRun, started: RunStarted, rev: str, tell: Tell) -> I
     settings, subject = started.settings, started.subject
     repository = Repository(settings.repo)
     tree = repository.tree(repository.resolve(rev))
-    program = Command.for_inputs(settings.run).program if settings.run else None
     stored = stored_builds(started, tell)
-    build = Builder(
+    builder = Builder(
         repository, settings, tell, repository.resolve(subject.sides["after"].revision)
-    ).build(tree, rev, program, like=stored["after"])
+    )
+    # A build that failed in part has to have made each of them.
+    for program in dict.fromkeys(test.command.program for test in run.reported_tests.values()):
+        build = builder.build(tree, rev, program, like=stored["after"])
     with contextlib.ExitStack() as stack:
         benches = {}
         for side, version in subject.sides.items():
@@ -118,9 +120,9 @@ def _regressions(run: StoredRun, started: RunStarted, rev: str, tell: Tell) -> I
                 replace(settings, goal="find"),
             )
             benches[side] = stack.enter_context(contextlib.closing(bench))
-        for name, trial, content, command in _kept(run):
+        for name, trial, test in _kept(run):
             is_regression = trial.finding == "regression"
-            again = benches["before" if is_regression else "after"].judge(content, command)
+            again = benches["before" if is_regression else "after"].prove(test)
             # A commit that added a bug often added a feature, so its parent's output is no guide.
             if again.finding == "regression" or (
                 again.finding == "difference" and not is_regression

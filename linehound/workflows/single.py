@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from linehound.actors.local import run_here
 from linehound.actors.messages import Launch
+from linehound.config.given_tests import read_tests
 from linehound.config.trust import UNTRUSTED, Trust
 from linehound.errors import Interrupted, ToolError, UsageError
 from linehound.report import write_reports
@@ -30,8 +31,10 @@ def search(
     display: Display,
     rev: str = "HEAD",
     given: list[seeds.Seed] | None = None,
+    test_folders: Sequence[str] = (),
 ) -> StoredRun:
     deadline = settings.deadline and time.monotonic() + settings.deadline
+    tests = read_tests(test_folders, settings.mount)
     run = PlannedRun(
         name=f"{Path(settings.repo).name} {target}",
         kind=kind,
@@ -42,7 +45,7 @@ def search(
     folder = launching.new_folder(settings, run.name)
     with _claimed_unless_unused(folder):
         try:
-            if launch := launching.launch(run, folder, display.tell, given, deadline):
+            if launch := launching.launch(run, folder, display.tell, given, deadline, tests):
                 _carry_out(launch, settings, display)
         except ToolError as error:
             if folder.parts():
@@ -51,10 +54,23 @@ def search(
         return reported(folder)
 
 
-def check(target: str, inputs: Sequence[str], settings: Settings, display: Display) -> StoredRun:
+def check(
+    target: str,
+    inputs: Sequence[str],
+    settings: Settings,
+    display: Display,
+    test_folders: Sequence[str] = (),
+) -> StoredRun:
+    if not inputs and not test_folders:
+        raise UsageError("There is nothing to judge. Give an INPUT, or a test with --test FOLDER.")
     given = seeds.given(inputs)
-    if not given:
-        raise UsageError(f"There is no file in {', '.join(inputs) or 'the list of inputs'}.")
+    if inputs and not given:
+        raise UsageError(f"There is no file in {', '.join(inputs)}.")
+    if inputs and test_folders and not settings.run:
+        raise UsageError(
+            f"{inputs[0]} is an input, so say how to run the program on it, as in --run 'prog @@'. "
+            "If it is a test's folder, put a --test of its own before it."
+        )
     plain = replace(
         settings,
         policy="check",
@@ -66,7 +82,7 @@ def check(target: str, inputs: Sequence[str], settings: Settings, display: Displ
         model_command=False,
         message_variant=None,
     )
-    return search("commit", target, plain, display, given=given)
+    return search("commit", target, plain, display, given=given, test_folders=test_folders)
 
 
 def resume(

@@ -15,6 +15,7 @@ from linehound.actors.messages import Launch, Result
 from linehound.policies.base import Policy
 from linehound.storage.stored import StoredRun
 from linehound.tasks import Cancel, Dispatch, Generate
+from linehound.tests import Command, Test
 
 SEEDS = [added(text, "given") for text in "abc"]
 
@@ -28,7 +29,7 @@ class Executing:
             return Result()
         if self.is_dead or self.dies_of_tasks:
             raise WorkerLost("gone")
-        inputs = list(job.inputs)[: self.fails_after]
+        inputs = list(job.tests)[: self.fails_after]
         error = ("the tools failed", 3) if self.fails_after else None
         return Result(events=[events.TrialFinished(trial=trial(i)) for i in inputs], error=error)
 
@@ -53,7 +54,7 @@ def search(folder, make, policy="check", idle=0, **settings):
             folder=str(folder),
             started=policy and started(policy=policy, **settings),
             opening=tuple(SEEDS),
-            contents={seed.id: b"x" for seed in SEEDS},
+            tests={seed.id: Test.of_input(Command("prog"), b"x") for seed in SEEDS},
         )
         await Controller({"executor": pool}).run(launch)
 

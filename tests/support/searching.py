@@ -76,6 +76,16 @@ def seeds_in(folder, *texts):
     return ["--seeds", folder]
 
 
+def folder_of(folder, command, files=()):
+    """A folder for --test."""
+    folder.mkdir(exist_ok=True)
+    for name, content in {"command": command, **dict(files)}.items():
+        if content is not None:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder
+
+
 def logged(folder, kind):
     return [r.event for r in StoredRun(folder).records() if isinstance(r.event, kind)]
 

@@ -55,7 +55,9 @@ def pack(
         case LookUp():
             return jobs.LookUpJob(*head, task)
         case Minimise():
-            return jobs.MinimiseJob(*head, task_id, task, journal.test(task.input), trial(task.input))
+            return jobs.MinimiseJob(
+                *head, task_id, task, journal.test(task.input), trial(task.input)
+            )
         case Fuzz() if state.fuzzers.lanes[task.lane].is_closed:
             return jobs.LastHarvestJob(*head, task_id, task.lane)
         case Fuzz():
@@ -66,7 +68,9 @@ def pack(
             test, name = journal.test(first), task.file or corpus.inputs[first].likeliest_file
             if name not in test.files:
                 raise UsageError(f"The policy asked to fuzz a test that has no file {name}.")
-            contents = (journal.test(i).files[name] for i in seeds if name in corpus.inputs[i].sizes)
+            contents = (
+                journal.test(i).files[name] for i in seeds if name in corpus.inputs[i].sizes
+            )
             return jobs.FuzzJob(*head, task_id, task, test, name, tuple(contents))
         case Debug():
             return jobs.DebugJob(*head, task, journal.test(task.input))

@@ -98,7 +98,9 @@ def _candidates(
         versions[-1][block.name] = block.text
     unnamed = [(block.text, _is_script(block, suffix)) for block in group if not block.name]
     for files in versions:
-        for text, is_script in unnamed or [(None, False)]:
+        if not unnamed:
+            yield Candidate(None, False, command, tuple(files.items()))
+        for text, is_script in unnamed:
             yield Candidate(text, is_script, command, tuple(files.items()))
 
 

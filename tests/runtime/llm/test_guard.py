@@ -53,7 +53,7 @@ def test_other_scripts_are_refused_with_the_reason(source, named):
 
 @pytest.mark.parametrize(
     "command",
-    ["prog @@", "./prog < @@\n", "convert -o out @@", "tools/convert '.a | $b' \"x;y\" \\( @@"],
+    ["A=1 prog <a", "./prog < @@\n", "convert -o out @@", "tools/convert '.a | $b' \"x;y\" \\( @@"],
 )
 def test_commands_of_built_programs_may_run(command):
     assert command_refusal(command, PROGRAMS) is None
@@ -62,9 +62,18 @@ def test_commands_of_built_programs_may_run(command):
 @pytest.mark.parametrize(
     "command",
     [
-        *("", ".", "sh -c prog", "/bin/prog", "../prog", "other/convert", "A=1 prog", "prog '"),
+        *(
+            "",
+            ".",
+            "sh -c prog",
+            "/bin/prog",
+            "../prog",
+            "other/convert",
+            "LD_PRELOAD=a prog",
+            "prog '",
+        ),
         *("prog @@|prog", "prog; prog", "prog\nprog", "prog > out", "prog $(prog)", "prog `a`"),
-        *("prog < other", "prog < @@ -x", "prog <@@", "prog &", "prog \0", "prog" + " a" * 3000),
+        *("prog << a", "prog < @@ -x", "prog &", "prog \0", "prog" + " a" * 3000),
     ],
     ids=lambda command: ascii(command[:20]),
 )

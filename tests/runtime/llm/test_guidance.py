@@ -16,6 +16,7 @@ from linehound.runtime.llm.lookups import look_up
 from linehound.settings import MAX_INPUT_BYTES, Settings
 from linehound.targets import Line
 from linehound.tasks import Generate
+from linehound.tests import INPUT
 from linehound.workflows.prepare import Preparer, repository_seeds
 
 ABOVE = """\
@@ -40,6 +41,11 @@ static int read_record(const char *text) {
 """
 BEFORE = program("if (*text == 'R')", '    printf("%d\\n", read_record(text));', above=ABOVE)
 AFTER = BEFORE.replace("record.width += 1;", "record.width += 0x1234 % LIMIT;")
+
+
+def shown_input(bench, content, origin):
+    test = bench.test_of(content)
+    return Shown(bench.try_once(test), test, {INPUT: len(content)}, origin, "", None)
 
 
 @pytest.fixture(scope="module")
@@ -139,7 +145,7 @@ def test_look_ups(prepared, question, expected):
 
 
 def briefing_with(bench, content):
-    shown = Shown(bench.try_input(content), content, len(content), "model", "", None, None)
+    shown = shown_input(bench, content, "model")
     return Briefing(history=(PastAttempt("", (), (), (shown,), ()),))
 
 
@@ -179,9 +185,7 @@ def test_embeddings_rank_the_samples_and_keep_unlike_examples(prepared, settings
     assert ranked[0].label == "tests/wide.rec"
 
     contents = [b"the cat sat", b"the cat sat.", b"the cat sat!", b"0x1F 0x20", b"SELECT name"]
-    examples = tuple(
-        Shown(bench.try_input(c), c, len(c), "fuzzer", "", None, None) for c in contents
-    )
+    examples = tuple(shown_input(bench, c, "fuzzer") for c in contents)
     briefing = Briefing(examples=examples)
     prompt = compose(Generate(style="hound"), briefing, prepared.subject, embedding, 50_000)
     assert [c for c in contents if f"\n{c.decode()}\n" in prompt.user] == [

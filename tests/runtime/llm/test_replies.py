@@ -84,3 +84,16 @@ def test_a_candidate_is_always_a_part_of_the_reply(reply):
 def test_a_reply_that_goes_round_in_circles_is_read_in_bounded_time():
     assert inputs("```" + " " * 20_000 + "`\n```input \nx\n``` \n") == ["x\n"]
     assert len(inputs("```a\n```b\n```\n" * 500)) == MAX_BLOCKS
+
+
+def test_files_go_with_their_command_and_may_be_named_again():
+    blocks = [("command", "p 'A b' c"), ("file A b", "1"), ("file c", "2"), ("file c", "3")]
+    blocks += [("c", "quoted();"), ("command", "p -x 'A b'"), ("command", "p --version")]
+    reply = "".join(f"```{tag}\n{text}\n```\n" for tag, text in blocks)
+    assert [(c.command, dict(c.files)) for c in read_reply(reply, has_tests=True).candidates] == [
+        ("p 'A b' c", {"A b": "1\n", "c": "2\n"}),
+        ("p 'A b' c", {"A b": "1\n", "c": "3\n"}),
+        ("p -x 'A b'", {"A b": "1\n"}),
+        ("p --version", {}),
+    ]
+    assert inputs(reply) == ["1\n", "2\n", "3\n"]

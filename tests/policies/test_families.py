@@ -1,0 +1,48 @@
+"""Tests with files of their own take turns in the fuzzer."""
+
+import pytest
+from simulated_search import SLOTS, Simulation, trial
+
+from linehound import events
+from linehound.tasks import Fuzz, Stop
+from linehound.tests import Command, Test
+
+
+def give(search, command, outcome="none", **files):
+    added = events.InputAdded.of(Test(Command.parse(command), files), None, "given")
+    search.record(added)
+    return added.id, outcome
+
+
+def judge(search, *tests):
+    search.consult()
+    trials = (
+        events.TrialFinished(trial(*test, lines=(1,) * (test[1] != "none"))) for test in tests
+    )
+    search.finish(1, *trials)
+
+
+@pytest.mark.parametrize("policy", ["hound", "afl"])
+def test_each_family_and_each_file_gets_rounds(policy):
+    search = Simulation(policy, slots=SLOTS | {"mutator": 1}, model="none", run=None)
+    tests = [
+        give(search, "prog a b", "reached", a=b"large", b=b"1"),
+        give(search, "prog a b", "reached", a=b"larger", b=b"1"),
+        give(search, "prog -x c", c=b"1", empty=b""),
+        give(search, "prog --version"),
+    ]
+    judge(search, *tests)
+    first, second, far, _ = (input_id for input_id, _ in tests)
+    rounds = {}
+    for _ in range(12):
+        ((task_id, task),) = search.running(Fuzz).items()
+        rounds.setdefault(task.round, (task.file, set(task.seeds)))
+        search.finish(task_id, events.Fuzzed(0, 100), after=4.0)
+    assert list(rounds.values())[:3] == [("a", {first, second}), ("c", {far}), ("b", {first})]
+
+
+@pytest.mark.parametrize("policy", ["hound", "afl"])
+def test_a_test_with_no_file_is_not_fuzzed(policy):
+    search = Simulation(policy, model="none", run=None)
+    judge(search, give(search, "prog --version", "reached"))
+    assert isinstance(search.consult()[0], Stop)
