@@ -1,4 +1,8 @@
-"""A run that an earlier release stored still opens, whole. The fixture is never edited."""
+"""A run that an earlier release stored still opens, whole. The fixtures are never edited.
+
+format-1-interrupted is a search of release 0.1.0, in which a model wrote the commands, without the
+last parts of its log. It and format-2 are runs on the repository in keys.bundle.
+"""
 
 import json
 import shutil
@@ -8,11 +12,23 @@ import duckdb
 import msgspec
 import pyarrow.parquet as pq
 import pytest
+from projects import git
 from searching import linehound
 
 from linehound.storage.stored import StoredRun
+from linehound.tests import Command, Test
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "format-1"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+FIXTURE = FIXTURES / "format-1"
+# Of release 0.1.0.
+COLUMNS = {
+    "trials": "run seq seconds input outcome finding signature differences confirmed reruns agreed "
+    "lines_reached before_ending before_status before_failure before_seconds after_ending "
+    "after_status after_failure after_seconds",
+    "findings": "run kind outcome signature seconds input minimised reruns agreed failure "
+    "differences intent reason",
+    "inputs": "run seq seconds input origin size task_id label command script content",
+}
 
 
 @pytest.fixture
@@ -29,10 +45,67 @@ def holds(read, stored):
     return read == stored
 
 
-def test_every_field_of_every_event_is_read():
-    stored = pq.read_table(FIXTURE / "log").sort_by("seq")["data"].to_pylist()
-    for record, data in zip(StoredRun(FIXTURE).records(), stored, strict=True):
+def sql(folder, query):
+    return [tuple(row.values()) for row in json.loads(linehound("sql", folder, query).stdout)]
+
+
+def assert_opens_whole(folder):
+    stored = pq.read_table(folder / "log").sort_by("seq")["data"].to_pylist()
+    for record, data in zip(StoredRun(folder).records(), stored, strict=True):
         assert holds(json.loads(msgspec.json.encode(record.event)), json.loads(data)), record
+
+
+@pytest.mark.parametrize("name", ["format-1", "format-1-interrupted", "format-2"])
+def test_every_field_of_every_event_is_read(name):
+    assert_opens_whole(FIXTURES / name)
+
+
+@pytest.mark.parametrize("view", COLUMNS)
+def test_a_view_keeps_its_columns(view):
+    names = [row[0] for row in sql(FIXTURE, f"DESCRIBE {view}")]
+    assert " ".join(names).startswith(COLUMNS[view])
+
+
+def test_an_interrupted_search_of_the_release_reports_replays_exports_and_resumes(
+    tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    git(tmp_path, "clone", FIXTURES / "keys.bundle", repo := tmp_path / "keys")
+    # Its model is replay/replies.
+    for name in ("run", "replies"):
+        shutil.copytree(FIXTURES / "format-1-interrupted", tmp_path / name)
+
+    ending = linehound("report", "run")
+    assert (ending["outcome"], ending["finished"]) == ("bug", False)
+    assert Path(ending["input"]).read_text() == "key that is too long\n"
+    assert """--run 'prog -y "@@"'""" in ending["reproduce"]
+    assert sql("run", "SELECT name, size FROM files ORDER BY seq") == [
+        ("@@", n) for n in (4, 21, 27)
+    ]
+    # This also puts the builds into the cache, under the keys by which the log knows them.
+    replayed = linehound("replay", "run", "--repo", repo)
+    assert replayed["decisions"] > 5 and replayed["mismatches"] == []
+    assert linehound("export", "run", "--repo", repo)["cases"][0].startswith("regression-")
+
+    (waiting,) = StoredRun("run").state.corpus.urgent
+    ending = linehound("resume", "run")
+    assert (ending.status, ending["finished"], ending["error"]) == (1, True, None)
+    assert_opens_whole(tmp_path / "run")
+    assert sql("run", f"SELECT outcome FROM trials WHERE input = '{waiting}'") == [("bug",)]
+    regressions = [f["signature"] for f in ending["findings"] if f["kind"] == "regression"]
+    in_view = sql("run", "SELECT signature FROM findings WHERE kind = 'regression'")
+    assert len(regressions) == len(set(regressions)) == len(in_view)
+    assert linehound("replay", "run", "--repo", repo)["mismatches"] == []
+
+
+def test_format_2_holds_whole_tests(tmp_path):
+    run = StoredRun(shutil.copytree(FIXTURES / "format-2", tmp_path / "run"))
+    files = {"answers": b"y\n", "sub dir/key": b"key that is too long\n"}
+    command = Command("prog", ("-x", "sub dir/key"), "answers", (("A", "b c"),))
+    assert run.reported_tests[run.summary.best.input] == Test(command, files)
+    ending = linehound("report", tmp_path / "run")
+    assert [finding["kind"] for finding in ending["findings"]] == ["regression", "difference"]
+    assert Path(ending["input"], "command").read_text() == f"{command}\n"
 
 
 def test_it_reports(run):
@@ -47,7 +120,7 @@ def test_it_reports(run):
 
 def test_it_answers_sql():
     def rows(query):
-        return [tuple(row.values()) for row in json.loads(linehound("sql", FIXTURE, query).stdout)]
+        return sql(FIXTURE, query)
 
     assert rows("SELECT outcome, finished, calls FROM runs") == [("bug", True, 3)]
     assert rows("SELECT kind FROM findings ORDER BY 1") == [("difference",), ("regression",)]

@@ -145,8 +145,9 @@ def test_a_model_writes_whole_tests_and_sees_them_again(repo, tmp_path):
     first = block(f"{COMMAND}\n", "command")
     first += "".join(block(text, f"file {name}") for name, text in near.items())
     first += block("join ../x\n", "command") + block("x\n", "file ../x")
+    folders = {"a": FILES | {"command": COMMAND}, "b": {"command": "cat"}}
     script = f"""from pathlib import Path
-for test, files in {dict(a=FILES | {"command": COMMAND}, b={"command": "cat"})!r}.items():
+for test, files in {folders!r}.items():
     for name, text in files.items():
         Path(test, name).parent.mkdir(parents=True, exist_ok=True)
         Path(test, name).write_text(text)
