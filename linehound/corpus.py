@@ -175,8 +175,7 @@ class Corpus:
     def key_of(self, trial: Trial) -> str | None:
         """Format 1 knew a finding by its signature alone, and a resumed run keeps it so."""
         named = self.findings.get(trial.signature or "")
-        is_older = named and named.finding == trial.finding and named.key == trial.signature
-        return trial.signature if is_older else trial.key
+        return trial.signature if named and named.finding == trial.finding else trial.key
 
     def rank(self, input_id: str) -> tuple[float, ...]:
         """A sort key: the closest first, and of equals the smallest."""

@@ -47,6 +47,11 @@ class Mutator(ProgramActor[MutatorJob]):
             now.fuzzer.feed(job.seeds)
         else:
             executions = self._end_round(job.task_id, result)
+            if self._is_script(job):
+                problem = "AFL++ cannot fuzz a test whose program is a script"
+                _tell_of(problem, result)
+                result.events.append(events.Fuzzed(task.lane, executions, problem))
+                return
             now = self._round = self._start(job)
         harvest = now.fuzzer.harvest(task.seconds)
         for label, content in harvest.finds.items():
@@ -73,6 +78,11 @@ class Mutator(ProgramActor[MutatorJob]):
         _tell_of(harvest.problem, result)
         self.close()
         return executions
+
+    def _is_script(self, job: FuzzJob) -> bool:
+        """Other tests may do. If `--run` names a script, nothing will, and the Fuzzer says so."""
+        build, command = self.builds[job.task.side], job.test.command
+        return command != self.usual and build.find_program(command.program) not in build.programs
 
     def _start(self, job: FuzzJob) -> _Round:
         task, build = job.task, self.builds[job.task.side]

@@ -74,7 +74,7 @@ def stock_fuzzing(state: State, candidates: Iterable[str], reason: str) -> Decis
 def _stock_round(state: State, number: int, candidates: list[str]) -> Fuzz | None:
     """Families take turns, and each goes on from what its earlier rounds have found."""
     lane, side = state.fuzzers.lanes.get(number), state.suspect
-    if lane and lane.problem and lane.task.round >= len(candidates):
+    if lane and lane.problem and lane.task.round >= len(candidates) and not state.usage.executions:
         return None
     if not (turn := next_turn(state, side, [*candidates, *state.corpus.pioneers])):
         return None
