@@ -9,12 +9,13 @@ from collections.abc import Iterable, Sequence
 from linehound.errors import ToolError
 from linehound.runtime.build.built import SOURCE, Build
 from linehound.runtime.callgraph.facts import PRIVATE, Definition
-from linehound.runtime.native.tools import require_tool
+from linehound.runtime.native import clang
+from linehound.runtime.native.tools import find_tool, require_tool
 from linehound.runtime.source.definitions import head_length
 from linehound.targets import Function, Line
 
 _NOISE = re.compile(r"\(anonymous namespace\)::|\[abi:\w+\]")
-_LAMBDA = re.compile(r"(?:\$_\d+|\{lambda#\d+\})::operator\(\)")
+_LAMBDA = re.compile(r"(?:\$_\d+|\{lambda#\d+\}|'lambda\d*')::operator\(\)")
 _NAME_PART = re.compile(r"operator(?:\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?)|\) const|.")
 
 
@@ -48,22 +49,27 @@ def functions_of(build: Build, definitions: Sequence[Definition]) -> list[Functi
 
 def _readable_names(build: Build, symbols: Iterable[str]) -> dict[str, str]:
     names = {symbol: symbol.removeprefix(PRIVATE) for symbol in symbols}
-    mangled = [symbol for symbol, name in names.items() if name.startswith("_Z")]
-    for symbol, name in zip(mangled, _demangle(build, [names[s] for s in mangled]), strict=True):
-        names[symbol] = _LAMBDA.sub("{lambda}", _without_arguments(_NOISE.sub("", name)))
+    compiler = clang.chosen()
+    # From 18 on, clang mangles some templates in a way that only LLVM's own tool reads.
+    own = compiler.version >= 18 and find_tool(compiler.symbolizer.replace("symbolizer", "cxxfilt"))
+    for tool in ("c++filt", own) if own else ("c++filt",):
+        mangled = [symbol for symbol, name in names.items() if name.startswith("_Z")]
+        readable = _demangle(build, tool, [names[symbol] for symbol in mangled])
+        for symbol, name in zip(mangled, readable, strict=True):
+            names[symbol] = _LAMBDA.sub("{lambda}", _without_arguments(_NOISE.sub("", name)))
     return names
 
 
-def _demangle(build: Build, symbols: list[str]) -> list[str]:
+def _demangle(build: Build, name: str, symbols: list[str]) -> list[str]:
     if not symbols:
         return []
-    tool = require_tool("c++filt")
+    tool = require_tool(name)
     with tempfile.TemporaryFile() as listing:
         listing.write("\n".join(symbols).encode() + b"\n")
         listing.seek(0)
         done = build.sandbox().run([tool, "--no-params"], cwd=SOURCE, timeout=None, stdin=listing)
     if done.returncode:
-        raise ToolError(f"c++filt failed: {done.stderr.decode(errors='replace').strip()}")
+        raise ToolError(f"{name} failed: {done.stderr.decode(errors='replace').strip()}")
     return done.stdout.decode(errors="replace").splitlines()
 
 

@@ -1,6 +1,7 @@
 """A long-lived sandbox that runs one command again and again under limits (native/serve.h)."""
 
 import contextlib
+import ctypes
 import fcntl
 import mmap
 import os
@@ -15,6 +16,10 @@ from linehound.runtime.native import toolchain
 from linehound.runtime.sandbox.bubblewrap import WORK, Mount, Sandbox, SandboxLost, stop
 from linehound.runtime.sandbox.workspace import Workspace
 from linehound.verdicts import Ending
+
+# Linux's own values. A Python built for an old C library, as conda's is, lacks these names.
+_MFD_CLOEXEC, _MFD_ALLOW_SEALING = 1, 2
+_F_ADD_SEALS, _F_SEAL_SHRINK, _F_SEAL_GROW = 1033, 2, 4
 
 STACK_BYTES = 8 << 20
 # For stdout, stderr and each written file. The sandbox bounds the sum of the files.
@@ -64,7 +69,7 @@ class Supervisor:
             self._stdout, self._stderr, flags = (_memory_file(stack) for _ in range(3))
             os.ftruncate(flags, flags_size)
             # Were the program to shrink the file, reading our mapping of it would kill us.
-            fcntl.fcntl(flags, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW)
+            fcntl.fcntl(flags, _F_ADD_SEALS, _F_SEAL_SHRINK | _F_SEAL_GROW)
             self.flags = mmap.mmap(flags, flags_size)
             self.flags[: len(flags_header)] = flags_header
             self._control, theirs = socket.socketpair()
@@ -143,7 +148,10 @@ def with_toolchain(sandbox: Sandbox) -> Sandbox:
 
 
 def _memory_file(stack: contextlib.ExitStack) -> int:
-    descriptor = os.memfd_create("linehound", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+    libc = ctypes.CDLL(None, use_errno=True)
+    descriptor: int = libc.memfd_create(b"linehound", _MFD_CLOEXEC | _MFD_ALLOW_SEALING)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     stack.callback(os.close, descriptor)
     return descriptor
 
