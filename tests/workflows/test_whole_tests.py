@@ -28,7 +28,7 @@ int main(int argc, char **argv) {
     FILE *second = fopen(argv[argc - 1], "r");
     size_t size = second ? fread(text, 1, 998, second) : 0;
     memcpy(malloc(8), text, %s);
-    fputs("changed", fopen("data/table", "w"));
+    if (*getenv("MODE") != 'r') fputs("changed", fopen("data/table", "w"));
 }
 """
 )
@@ -132,8 +132,9 @@ def test_wrong_usage(repo, tmp_path):
 
 
 def test_the_fuzzer_mutates_one_file_and_keeps_the_rest(repo, tmp_path):
-    test = folder_of(tmp_path / "test", COMMAND, FILES | {"data/b": "eight by"})
-    ending = linehound("commit", "--test", test, *on(repo, tmp_path / "run"))
+    reading = COMMAND.replace("'a b'", "read-only")
+    test = folder_of(tmp_path / "test", reading, FILES | {"data/b": "eight by"})
+    ending = linehound("commit", "--test", test, "--budget", "90", *on(repo, tmp_path / "run"))
     assert (ending.status, ending["outcome"]) == (1, "bug")
     found = Path(ending["input"])
     assert (found / "old copy/a").read_bytes() == b"a\r\n"
