@@ -101,7 +101,10 @@ class Fuzzer:
         self._supervisor = Supervisor(sandbox, self._launch)
         workspace = self._supervisor.workspace
         self._stage.set_up(workspace, test)
-        workspace.make_folders("seeds", "inbox", "words")
+        workspace.make_folders("seeds", "inbox", "words", "kept")
+        for number, other in enumerate(test.files.keys() - {name, INPUT}):
+            workspace.write(f"kept/{number}", test.files[other])
+            workspace.link(f"kept/{number}.path", other)
         for number, seed in enumerate(seeds):
             workspace.write(f"seeds/{number:05}", seed)
         for number, word in enumerate(self._words):
@@ -189,6 +192,7 @@ class Fuzzer:
             **_ENVIRONMENT,
             **({"LINEHOUND_PLUG_INS": "1"} if self._may_load_plug_ins else {}),
             **({"LINEHOUND_STDIN": command.stdin} if command.stdin else {}),
+            **({} if self._test.files.keys() == {INPUT} else {"LINEHOUND_KEPT": f"{work}/kept"}),
             "AFL_TMPDIR": f"{work}/input",
             "AFL_CUSTOM_MUTATOR_LIBRARY": self._mutator,
             "LINEHOUND_INBOX": f"{work}/inbox",

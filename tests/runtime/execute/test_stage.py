@@ -4,6 +4,7 @@ import contextlib
 
 import pytest
 from judging import PATIENT, bench_for, preparer, settings_for
+from msgspec.structs import replace
 from projects import INCLUDES, make_repo
 
 from linehound.runtime import debug
@@ -117,7 +118,12 @@ def test_the_minimiser_drops_options_variables_and_files(repo):
 def test_afl_mutates_one_file_and_keeps_the_rest_also_with_a_plug_in(repo):
     prepared, task = preparer(repo).commit("HEAD"), Fuzz(lane=0, side="after", seeds=())
     build, settings = prepared.builds["after"], settings_for(repo)
-    fuzzer = Fuzzer(task, whole(b"a"), "second", [b"a"], build, prepared.subject, settings)
+    # It adds to a file that it has read, which must be as it was in the next execution.
+    test = whole(b"a")
+    test = replace(
+        test, command=replace(test.command, arguments=(*test.command.arguments, "+first"))
+    )
+    fuzzer = Fuzzer(task, test, "second", [b"a"], build, prepared.subject, settings)
     with contextlib.closing(fuzzer):
         harvests = (fuzzer.harvest(0.5) for _ in range(120))
         finds = (find for h in harvests if not h.problem for find in h.finds.items())

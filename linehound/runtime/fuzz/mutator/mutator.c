@@ -1,4 +1,4 @@
-/* An AFL++ custom mutator with three jobs.
+/* An AFL++ custom mutator with four jobs.
 
    It hands the running fuzzer the files 0, 1, 2, ... of $LINEHOUND_INBOX as they appear, since
    AFL++'s own import looks only once a minute.
@@ -6,9 +6,12 @@
    It keeps the number of executions in the file $LINEHOUND_COUNT, since AFL++ writes none in its
    first minute.
 
+   It restores the test's other files (restoring.h).
+
    With $LINEHOUND_TOKENS, a folder of words, it also makes edits of its own. */
 #define _GNU_SOURCE
 #include "fields.h"
+#include "restoring.h"
 #include "tokens.h"
 #include <fcntl.h>
 #include <stdint.h>
@@ -63,6 +66,7 @@ void afl_custom_deinit(void *state) {}
 size_t afl_custom_post_process(void *state, unsigned char *input, size_t size,
                                unsigned char **result) {
     static uint64_t executions;
+    restore_files();
     executions++;
     if (entry_ends)
         pwrite(count_file, &executions, sizeof executions, 0);
