@@ -11,6 +11,7 @@ from linehound.settings import CommitInfo, Goal, Level, Sanitizer, Settings, Tec
 from linehound.storage.stored import StoredRun
 from linehound.workflows import single
 from linehound.workflows.conductor import Silent
+from linehound.workflows.pending import chosen_work
 
 __all__ = ["Options", "Result", "check", "commit", "line", "open_run"]
 
@@ -63,21 +64,44 @@ class Options(TypedDict, total=False):
     hide_inputs: bool
 
 
-def commit(rev: str = "HEAD", **options: Unpack[Options]) -> Result:
+def commit(
+    rev: str = "HEAD",
+    *,
+    uncommitted: bool = False,
+    staged: bool = False,
+    **options: Unpack[Options],
+) -> Result:
     """Search for a test of a commit, or of BASE...HEAD. Call it from the main thread."""
-    return read_result(single.search("commit", rev, _settings(options), Silent()))
+    work = chosen_work(uncommitted, staged)
+    return read_result(single.search("commit", rev, _settings(options), Silent(), work=work))
 
 
-def line(place: str, rev: str = "HEAD", **options: Unpack[Options]) -> Result:
+def line(
+    place: str,
+    rev: str = "HEAD",
+    *,
+    uncommitted: bool = False,
+    staged: bool = False,
+    **options: Unpack[Options],
+) -> Result:
     """Search for an input that executes FILE:LINE. Call it from the main thread."""
-    return read_result(single.search("line", place, _settings(options), Silent(), rev))
+    work = chosen_work(uncommitted, staged)
+    return read_result(single.search("line", place, _settings(options), Silent(), rev, work=work))
 
 
-def check(rev: str, inputs: Location | Iterable[Location], **options: Unpack[Options]) -> Result:
+def check(
+    rev: str,
+    inputs: Location | Iterable[Location],
+    *,
+    uncommitted: bool = False,
+    staged: bool = False,
+    **options: Unpack[Options],
+) -> Result:
     """Judge files, or folders of them, on both sides of a commit, with no model and no Ray."""
     given = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     paths = [os.fspath(path) for path in given]
-    return read_result(single.check(rev, paths, _settings(options), Silent()))
+    work = chosen_work(uncommitted, staged)
+    return read_result(single.check(rev, paths, _settings(options), Silent(), work=work))
 
 
 def open_run(folder: Location) -> Result:

@@ -7,6 +7,9 @@ from msgspec import Struct
 from linehound.settings import Goal
 
 Side = Literal["before", "after"]
+# Work that is not committed, by the flag that makes it the side after.
+Work = Literal["uncommitted", "staged"]
+WORK_NAMES: dict[Work, str] = {"uncommitted": "the working tree", "staged": "the index"}
 
 
 def other_side(side: Side) -> Side:
@@ -101,9 +104,19 @@ class Subject(Struct, frozen=True, kw_only=True):
     sides: dict[Side, Version] = {}
     # Strings and constants of the targets and the way to them, as Latin-1 text.
     dictionary: tuple[str, ...] = ()
+    # With `work`, the revision of the side after names a snapshot of it, over the commit `base`.
+    work: Work | None = None
+    base: str = ""
+
+    @property
+    def named_as(self) -> str:
+        """The commit whose version number the builds of both sides get."""
+        return self.base or self.sides["after"].revision
 
     @property
     def title(self) -> str:
+        if self.work and self.kind == "commit":
+            return f"{WORK_NAMES[self.work].capitalize()} against {self.base[:10] or self.name}"
         return self.name if self.kind == "line" else self.message.partition("\n")[0]
 
     def suspect(self, goal: Goal) -> Side:

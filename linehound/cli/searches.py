@@ -8,10 +8,21 @@ from linehound.cli.options import MODEL, PROJECT, RESULT, SEARCH, Flags, Json, w
 from linehound.cli.output import end_run, stderr
 
 Revision = Annotated[str, Argument(metavar="REV", help="A commit, or BASE...HEAD.")]
+Uncommitted = Annotated[
+    bool, Option("--uncommitted", help="Test the working tree against REV, by default HEAD.")
+]
+Staged = Annotated[bool, Option("--staged", help="Test the index against REV, by default HEAD.")]
 
 
 @with_settings(PROJECT, SEARCH, MODEL, RESULT)
-def commit(rev: Revision = "HEAD", *, as_json: Json = False, flags: Flags) -> None:
+def commit(
+    rev: Revision = "HEAD",
+    *,
+    uncommitted: Uncommitted = False,
+    staged: Staged = False,
+    as_json: Json = False,
+    flags: Flags,
+) -> None:
     """Search for a test of a commit.
 
     \b
@@ -21,10 +32,12 @@ def commit(rev: Revision = "HEAD", *, as_json: Json = False, flags: Flags) -> No
     """
     from linehound.config.loading import load_settings
     from linehound.report.live import progress
+    from linehound.workflows.pending import chosen_work
     from linehound.workflows.single import search
 
+    work = chosen_work(uncommitted, staged)
     with progress(stderr()) as display:
-        run = search("commit", rev, load_settings(flags), display)
+        run = search("commit", rev, load_settings(flags), display, work=work)
     end_run(run, as_json)
 
 
@@ -33,6 +46,10 @@ def line(
     place: Annotated[str, Argument(metavar="FILE:LINE")],
     *,
     rev: Annotated[str, Option(help="The revision in which the line is meant.")] = "HEAD",
+    uncommitted: Annotated[
+        bool, Option("--uncommitted", help="The line is meant in the working tree.")
+    ] = False,
+    staged: Annotated[bool, Option("--staged", help="The line is meant in the index.")] = False,
     as_json: Json = False,
     flags: Flags,
 ) -> None:
@@ -44,18 +61,24 @@ def line(
     """
     from linehound.config.loading import load_settings
     from linehound.report.live import progress
+    from linehound.workflows.pending import chosen_work
     from linehound.workflows.single import search
 
+    work = chosen_work(uncommitted, staged)
     with progress(stderr()) as display:
-        run = search("line", place, load_settings(flags), display, rev)
+        run = search("line", place, load_settings(flags), display, rev, work=work)
     end_run(run, as_json)
 
 
 @with_settings(PROJECT, RESULT)
 def check(
-    rev: Revision,
-    inputs: Annotated[list[str], Argument(metavar="INPUT...", help="Files, or folders of them.")],
+    rev: Annotated[str | None, Argument(metavar="REV", help="A commit, or BASE...HEAD.")] = None,
+    inputs: Annotated[
+        list[str] | None, Argument(metavar="INPUT...", help="Files, or folders of them.")
+    ] = None,
     *,
+    uncommitted: Uncommitted = False,
+    staged: Staged = False,
     as_json: Json = False,
     flags: Flags,
 ) -> None:
@@ -64,11 +87,16 @@ def check(
     \b
     linehound check HEAD crash.json --run 'prog @@'
     linehound check main...HEAD tests/corpus --run 'prog @@' --require reached
+    linehound check --uncommitted tests/corpus --run 'prog @@'
     """
     from linehound.config.loading import load_settings
     from linehound.report.live import progress
     from linehound.workflows import single
+    from linehound.workflows.pending import chosen_work, revision_and_inputs
 
+    settings, work = load_settings(flags), chosen_work(uncommitted, staged)
+    words = [] if rev is None else [rev, *(inputs or [])]
+    rev, inputs = revision_and_inputs(words, settings.repo, work)
     with progress(stderr()) as display:
-        run = single.check(rev, inputs, load_settings(flags), display)
+        run = single.check(rev, inputs, settings, display, work=work)
     end_run(run, as_json)

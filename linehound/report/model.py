@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from linehound.events import Intent, Origin
 from linehound.settings import Goal
-from linehound.targets import Side
+from linehound.targets import Side, Work
 from linehound.verdicts import Channel, FindingKind, Outcome
 
 RunOutcome = Outcome | Literal["error", "not-run"]
@@ -115,6 +115,8 @@ class Result(Struct, frozen=True, kw_only=True):
     target: str
     title: str = ""
     revisions: dict[Side, str] = {}
+    # Set where the side after is no commit.
+    work: Work | None = None
     goal: Goal
     require: str | None = None
     hide_inputs: bool = False

@@ -44,6 +44,7 @@ def read_result(run: StoredRun) -> model.Result:
         target=subject.name,
         title=subject.title,
         revisions={side: version.revision for side, version in subject.sides.items()},
+        work=subject.work,
         goal=settings.goal,
         require=settings.require,
         hide_inputs=settings.hide_inputs,
@@ -70,12 +71,16 @@ def reproduce_command(run: StoredRun, input_id: str) -> str:
     """The command that judges a reported input again, with no model and no search."""
     settings, subject, default = run.state.settings, run.state.subject, Settings()
     file, revision = _location(run, input_id), subject.sides["after"].revision
+    if subject.work:
+        revision = subject.base
     if subject.kind == "line":
         words = ["line", subject.name, "--rev", revision, "--seeds", file, "--policy", "check"]
-    elif ".." in subject.name:
+    elif ".." in subject.name and not subject.work:
         words = ["check", f"{subject.sides['before'].revision}...{revision}", file]
     else:
         words = ["check", revision, file]
+    if subject.work:
+        words.append(f"--{subject.work}")
     words += ["--repo", settings.repo]
     if command := run.state.corpus.inputs[input_id].command or settings.run:
         words += ["--run", command]

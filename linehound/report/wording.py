@@ -16,6 +16,7 @@ from linehound.report.model import (
 )
 from linehound.report.text import count, dollars, duration
 from linehound.summary import EXIT_LEVEL_NOT_MET
+from linehound.targets import WORK_NAMES
 from linehound.verdicts import Channel, FindingKind
 
 Tone = Literal["bad", "good", "notable", "quiet"]
@@ -72,18 +73,25 @@ class Verdict(NamedTuple):
 
 
 def verdict(result: Result) -> Verdict:
+    new, old = ("the commit", "its parent")
+    if result.work:
+        new, old = WORK_NAMES[result.work], "the commit"
     if result.regression:
-        return Verdict("Regression", "The commit fails in a way that its parent does not.", "bad")
+        return Verdict(
+            "Regression", f"{new.capitalize()} fails in a way that {old} does not.", "bad"
+        )
     lines = "the target line" if result.kind == "line" else "a changed line"
     match result.outcome:
+        case "bug" if result.work:
+            return Verdict(
+                "Bug reproduced", f"The commit fails on this input, and {new} does not.", "good"
+            )
         case "bug":
             return Verdict(
                 "Bug reproduced", "The parent fails on this input, and the commit does not.", "good"
             )
         case "differs":
-            return Verdict(
-                "Behaviour differs", "An input tells the commit from its parent.", "notable"
-            )
+            return Verdict("Behaviour differs", f"An input tells {new} from {old}.", "notable")
         case "reached" if result.kind == "line":
             return Verdict("Line reached", "An input runs the target line.", "good")
         case "reached":
@@ -98,7 +106,9 @@ def verdict(result: Result) -> Verdict:
             )
         case "nothing-to-test":
             return Verdict(
-                "Nothing to test", "The commit changes no source that the build uses.", "quiet"
+                "Nothing to test",
+                f"{new.capitalize()} changes no source that the build uses.",
+                "quiet",
             )
         case "error":
             return Verdict("Could not test", "A fault ended the run. This is no verdict.", "bad")
@@ -113,7 +123,9 @@ def exercised(result: Result) -> str:
 
 def subject(result: Result) -> str:
     name = result.target
-    if result.kind == "commit" and ".." not in name:
+    if result.work:
+        name += f" --{result.work}"
+    elif result.kind == "commit" and ".." not in name:
         name = result.revisions.get("after", "")[:10] or name
     return " ".join(filter(None, [result.project, name]))
 

@@ -9,6 +9,7 @@ from linehound.errors import ToolError, UsageError
 from linehound.settings import Settings
 from linehound.storage.folder import CAMPAIGN, Folder
 from linehound.storage.log import FORMAT
+from linehound.targets import Work
 
 
 class PlannedRun(Struct, frozen=True, kw_only=True):
@@ -23,6 +24,7 @@ class PlannedRun(Struct, frozen=True, kw_only=True):
     # In a benchmark: the suite's case, and the policy with its ablations.
     case: str = ""
     variant: str = ""
+    work: Work | None = None
 
 
 class Limits(Struct, frozen=True, kw_only=True):

@@ -20,6 +20,7 @@ from linehound.runtime.fuzz import seeds
 from linehound.runtime.llm.backends import require_backend
 from linehound.runtime.native import toolchain
 from linehound.runtime.source.git import Repository
+from linehound.runtime.source.snapshot import stored_tree
 from linehound.settings import NO_MODEL, Settings
 from linehound.storage.campaign import PlannedRun
 from linehound.storage.folder import Folder
@@ -71,7 +72,7 @@ def check_settings(settings: Settings) -> Policy:
 def prepare(run: PlannedRun, tell: Tell, deadline: float | None = None) -> Prepared:
     if run.problem:
         raise UsageError(run.problem)
-    preparer = Preparer(run.settings, tell, run.settings.policy != "check", deadline)
+    preparer = Preparer(run.settings, tell, run.settings.policy != "check", deadline, run.work)
     return (
         preparer.commit(run.target) if run.kind == "commit" else preparer.line(run.target, run.rev)
     )
@@ -147,8 +148,8 @@ def stored_builds(started: RunStarted, tell: Tell) -> dict[Side, Build]:
         build = Build.load(version.build)
         if build is None:
             repository = Repository(started.settings.repo)
-            tree = repository.tree(repository.resolve(version.revision))
-            newest = repository.resolve(started.subject.sides["after"].revision)
+            tree = stored_tree(repository, started.subject, side)
+            newest = repository.resolve(started.subject.named_as)
             builder = Builder(repository, started.settings, tell, newest)
             made = builder.build(tree, f"the side {side}", like=next(iter(builds.values()), None))
             # Another compiler gives another key, yet the log knows the build by the old one.
@@ -161,6 +162,7 @@ def stored_builds(started: RunStarted, tell: Tell) -> dict[Side, Build]:
 def record_fault(run: PlannedRun, folder: Folder, error: LinehoundError) -> None:
     """A run that could not begin still gets a log, and so a report."""
     subject = Subject(kind=run.kind, project=Folder(run.settings.repo).name, name=run.target)
+    subject = replace(subject, work=run.work)
     _write_whole_log(folder, _started(run, subject, 0.0), [], (str(error), error.exit_status))
 
 

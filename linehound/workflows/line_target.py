@@ -10,11 +10,11 @@ from linehound.runtime.source.git import Repository, Tree
 from linehound.targets import Line
 
 
-def find_line(name: str, repository: Repository, tree: Tree) -> Line:
+def find_line(name: str, repository: Repository, tree: Tree, where: str) -> Line:
     file, _, number = name.rpartition(":")
     if not file or not re.fullmatch(r"[1-9][0-9]{0,8}", number):
         raise UsageError(f"{name!r} is not FILE:LINE, as in src/parse.c:120.")
-    return Line(_find_file(file, repository, tree), int(number))
+    return Line(_find_file(file, repository, tree, where), int(number))
 
 
 def no_code_error(line: Line, lines: LineMap) -> UsageError:
@@ -27,7 +27,7 @@ def no_code_error(line: Line, lines: LineMap) -> UsageError:
     return UsageError(f"{line} has no code in this build. {hint}")
 
 
-def _find_file(name: str, repository: Repository, tree: Tree) -> str:
+def _find_file(name: str, repository: Repository, tree: Tree, where: str) -> str:
     in_project = os.path.relpath(os.path.join(repository.folder, name), repository.root)
     if exact := [path for path in (in_project, os.path.normpath(name)) if path in tree.files]:
         return exact[0]
@@ -38,5 +38,5 @@ def _find_file(name: str, repository: Repository, tree: Tree) -> str:
         wanted = PurePosixPath(name).name.lower()
         alike = [path for path in tree.files if PurePosixPath(path).name.lower() == wanted]
         hint = f" Did you mean {' or '.join(alike[:5])}?" if alike else ""
-        raise UsageError(f"There is no file {name} in {tree.revision[:12]}.{hint}")
+        raise UsageError(f"There is no file {name} in {where}.{hint}")
     return matches[0]

@@ -19,10 +19,22 @@ from linehound.runtime.build.stand_ins import StandIns
 from linehound.runtime.callgraph import context
 from linehound.runtime.execute.command import Command
 from linehound.runtime.fuzz import seeds, words
-from linehound.runtime.source import diff
+from linehound.runtime.source import diff, snapshot
 from linehound.runtime.source.git import Repository, Tree, is_source, printable
+from linehound.runtime.source.work import differing
 from linehound.settings import Settings
-from linehound.targets import FileChange, Line, Side, Subject, Target, Version, other_side
+from linehound.targets import (
+    WORK_NAMES,
+    FileChange,
+    Line,
+    Side,
+    Subject,
+    Target,
+    Version,
+    Work,
+    other_side,
+)
+from linehound.workflows import pending
 from linehound.workflows.line_target import find_line, no_code_error
 
 Tell = Callable[[str], None]
@@ -35,7 +47,6 @@ _PROSE = re.compile(
     r"|\.(md|rst|adoc)$|(^|/)\.git(hub/|lab-ci|ignore|attributes)|(^|/)linehound\.toml$",
     re.IGNORECASE,
 )
-_LABELS: dict[Side, str] = {"before": "the parent", "after": "the commit"}
 
 
 @dataclass
@@ -48,13 +59,21 @@ class Prepared:
 
 
 class Preparer:
-    """With `guided`, the call graph is consulted, so that a search can tell how close it is."""
+    """With `guided`, the call graph is consulted, so that a search can tell how close it is.
+
+    With `work`, that is the side after, and the revision that is named is the side before.
+    """
 
     def __init__(
-        self, settings: Settings, tell: Tell, guided: bool, deadline: float | None = None
+        self,
+        settings: Settings,
+        tell: Tell,
+        guided: bool,
+        deadline: float | None = None,
+        work: Work | None = None,
     ) -> None:
         self._settings, self._tell, self._guided, self._deadline = settings, tell, guided, deadline
-        self._repository = Repository(settings.repo)
+        self._repository, self._work = Repository(settings.repo, may_fetch=not work), work
         self._command = Command.parse(settings.run) if settings.run else None
         if not self._command and not (settings.model_command and settings.has_model):
             raise UsageError(
@@ -64,36 +83,22 @@ class Preparer:
         self._started = time.monotonic()
 
     def commit(self, name: str) -> Prepared:
-        repository = self._repository
-        before, after = repository.sides(name)
-        trees: dict[Side, Tree] = {
-            "before": repository.tree(before),
-            "after": repository.tree(after),
-        }
-        subject = Subject(
-            kind="commit",
-            project=printable(repository.folder.name),
-            name=name,
-            revision=f"{before}...{after}" if ".." in name else after,
-            message=repository.message(before, after),
-            changes=tuple(repository.changes(before, after)),
-        )
-        entries = [
-            {path: entry[:2] for path, entry in tree.files.items()} for tree in trees.values()
-        ]
-        touched = [
-            path for path, _ in entries[0].items() ^ entries[1].items() if not _PROSE.search(path)
-        ]
+        prepared = self._work_against(name, self._work) if self._work else self._committed(name)
+        subject, trees, builds = prepared.subject, prepared.trees, prepared.builds
+        changed = differing(trees["before"].files, trees["after"].files)
+        touched = [path for path in changed if not _PROSE.search(path)]
         if not touched:
-            return Prepared(subject)
+            return Prepared(subject, notices=prepared.notices)
 
-        prepared = Prepared(subject, trees=trees)
-        builds = prepared.builds
-        builds["after"] = self._build(trees["after"], _LABELS["after"], after)
+        def build(side: Side, like: Build | None = None) -> Build:
+            named_as = subject.base or trees["after"].revision
+            return self._build(trees[side], _label(subject, side), named_as, like)
+
+        builds["after"] = build("after")
         # An optimiser can hide a failure, so it is used on both sides or on neither.
-        builds["before"] = self._build(trees["before"], _LABELS["before"], after, builds["after"])
+        builds["before"] = build("before", builds["after"])
         if builds["before"].manifest.method.optimised > builds["after"].manifest.method.optimised:
-            builds["after"] = self._build(trees["after"], _LABELS["after"], after, builds["before"])
+            builds["after"] = build("after", builds["before"])
         _note_shortcomings(prepared)
         lines = {side: self._line_map(prepared.builds[side]) for side in trees}
         changes = self._cut_to_limit(subject.changes, lines, prepared)
@@ -130,16 +135,31 @@ class Preparer:
         return self._finish(prepared)
 
     def line(self, name: str, revision: str) -> Prepared:
-        tree = self._repository.tree(self._repository.resolve(revision))
-        line = find_line(name, self._repository, tree)
+        repository, work = self._repository, self._work
+        commit = (
+            pending.base_of(repository, revision, work) if work else repository.resolve(revision)
+        )
+        tree = repository.tree(commit)
+        if work:
+            taken = snapshot.take(repository, tree, work, self._settings.out)
+            tree, label = taken.tree, WORK_NAMES[work]
+            notices = [
+                f"The line is that of {label}, as it was when the run began.",
+                *taken.notices,
+            ]
+        else:
+            label, notices = revision, self._left_out_of(tree)
+        line = find_line(name, repository, tree, label if work else commit[:12])
         subject = Subject(
             kind="line",
             project=printable(self._repository.folder.name),
             name=str(line),
             revision=tree.revision,
+            work=work,
+            base=commit if work else "",
         )
-        prepared = Prepared(subject, trees={"after": tree})
-        build = prepared.builds["after"] = self._build(tree, revision, tree.revision)
+        prepared = Prepared(subject, trees={"after": tree}, notices=notices)
+        build = prepared.builds["after"] = self._build(tree, label, commit)
         _note_shortcomings(prepared)
         lines = self._line_map(build)
         probes = StandIns(build, lines, tree.files).probes(line)
@@ -150,6 +170,51 @@ class Preparer:
             version = self._with_context(version, "after", [], lines, prepared)
         prepared.subject = replace(subject, sides={"after": version})
         return self._finish(prepared)
+
+    def _committed(self, name: str) -> Prepared:
+        repository = self._repository
+        before, after = repository.sides(name)
+        trees: dict[Side, Tree] = {
+            "before": repository.tree(before),
+            "after": repository.tree(after),
+        }
+        subject = Subject(
+            kind="commit",
+            project=printable(repository.folder.name),
+            name=name,
+            revision=f"{before}...{after}" if ".." in name else after,
+            message=repository.message(before, after),
+            changes=tuple(repository.changes(before, after)),
+        )
+        return Prepared(subject, trees=trees, notices=self._left_out_of(trees["after"]))
+
+    def _work_against(self, name: str, work: Work) -> Prepared:
+        repository = self._repository
+        base = repository.tree(pending.base_of(repository, name, work))
+        taken = snapshot.take(repository, base, work, self._settings.out)
+        subject = Subject(
+            kind="commit",
+            project=printable(repository.folder.name),
+            name=name,
+            revision=taken.tree.revision,
+            message=repository.message(base.revision, "HEAD") if repository.has("HEAD") else "",
+            changes=tuple(taken.changes()),
+            work=work,
+            base=base.revision,
+        )
+        sides = (
+            f"The side after is {WORK_NAMES[work]}, as it was when the run began. "
+            f"The side before is the commit {base.revision[:10]}."
+        )
+        trees: dict[Side, Tree] = {"before": base, "after": taken.tree}
+        return Prepared(subject, trees=trees, notices=[sides, *taken.notices])
+
+    def _left_out_of(self, tree: Tree) -> list[str]:
+        def matters(path: str) -> bool:
+            is_own = path.startswith(self._repository.prefix) and not _PROSE.search(path)
+            return is_own or (is_source(path) and path in tree.files)
+
+        return pending.left_out_notices(self._repository, tree, matters, self._settings.out)
 
     def _build(self, tree: Tree, label: str, named_as: str, like: Build | None = None) -> Build:
         builder = Builder(self._repository, self._settings, self._tell, named_as, self._deadline)
@@ -227,6 +292,12 @@ def repository_seeds(prepared: Prepared, settings: Settings) -> list[seeds.Seed]
     return found + (seeds.literals(tree, subject) if settings.uses("literal-seeds") else [])
 
 
+def _label(subject: Subject, side: Side) -> str:
+    if subject.work:
+        return WORK_NAMES[subject.work] if side == "after" else "the commit"
+    return "the commit" if side == "after" else "the parent"
+
+
 def _note_shortcomings(prepared: Prepared) -> None:
     builds = prepared.builds.values()
     notices = [
@@ -264,7 +335,8 @@ def _refuse_broken_changes(prepared: Prepared, lines: dict[Side, LineMap]) -> No
                 continue
             if not has_targets or change.path(other) in lines[other].files:
                 errors = build.manifest.failure or ""
-                raise build_log.build_error(_LABELS[side], prepared.trees[side], errors, build.log)
+                label = _label(prepared.subject, side)
+                raise build_log.build_error(label, prepared.trees[side], errors, build.log)
 
 
 def _changed_lines(changes: tuple[FileChange, ...], side: Side) -> Iterator[Line]:

@@ -102,9 +102,8 @@ def _regressions(run: StoredRun, started: RunStarted, rev: str, tell: Tell) -> I
     tree = repository.tree(repository.resolve(rev))
     program = Command.parse(settings.run).program if settings.run else None
     stored = stored_builds(started, tell)
-    build = Builder(
-        repository, settings, tell, repository.resolve(subject.sides["after"].revision)
-    ).build(tree, rev, program, like=stored["after"])
+    builder = Builder(repository, settings, tell, repository.resolve(subject.named_as))
+    build = builder.build(tree, rev, program, like=stored["after"])
     with contextlib.ExitStack() as stack:
         benches = {}
         for side, version in subject.sides.items():

@@ -19,6 +19,7 @@ from linehound.settings import NO_MODEL, Settings
 from linehound.storage.campaign import PlannedRun
 from linehound.storage.folder import Folder
 from linehound.storage.stored import StoredRun
+from linehound.targets import Work
 from linehound.workflows import launching
 from linehound.workflows.conductor import Display, conduct
 
@@ -30,6 +31,7 @@ def search(
     display: Display,
     rev: str = "HEAD",
     given: list[seeds.Seed] | None = None,
+    work: Work | None = None,
 ) -> StoredRun:
     deadline = settings.deadline and time.monotonic() + settings.deadline
     run = PlannedRun(
@@ -37,6 +39,7 @@ def search(
         kind=kind,
         target=target,
         rev=rev,
+        work=work,
         settings=settings,
     )
     folder = launching.new_folder(settings, run.name)
@@ -51,7 +54,13 @@ def search(
         return reported(folder)
 
 
-def check(target: str, inputs: Sequence[str], settings: Settings, display: Display) -> StoredRun:
+def check(
+    target: str,
+    inputs: Sequence[str],
+    settings: Settings,
+    display: Display,
+    work: Work | None = None,
+) -> StoredRun:
     given = seeds.given(inputs)
     if not given:
         raise UsageError(f"There is no file in {', '.join(inputs) or 'the list of inputs'}.")
@@ -66,7 +75,7 @@ def check(target: str, inputs: Sequence[str], settings: Settings, display: Displ
         model_command=False,
         message_variant=None,
     )
-    return search("commit", target, plain, display, given=given)
+    return search("commit", target, plain, display, given=given, work=work)
 
 
 def resume(

@@ -19,8 +19,8 @@ _UNITS = (".c", ".cc", ".cpp", ".cxx", ".c++")
 _HEADERS = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp", ".tcc", ".tpp", ".def")
 SOURCE_SUFFIXES = frozenset((*_UNITS, *_HEADERS, ".y", ".l", ".yy", ".ll"))
 _MAX_TAGS = 20
-_COMPILED = (b"\x7fELF", b"!<arch>\n")
-_SUBMODULE, _SYMLINK, _EXECUTABLE, _ABSENT = "160000", "120000", "100755", "000000"
+COMPILED = (b"\x7fELF", b"!<arch>\n")
+SUBMODULE, _SYMLINK, _EXECUTABLE, _ABSENT = "160000", "120000", "100755", "000000"
 _EMPTY_TREE_INPUT = ("hash-object", "-t", "tree", os.devnull)
 
 
@@ -42,12 +42,15 @@ class Tree:
     revision: str
     files: dict[str, Entry]
     missing_submodules: tuple[str, ...]
+    # Whether git may add to a partial clone the blobs that it lacks.
+    may_fetch: bool = True
 
     def read(self, paths: list[str]) -> Iterator[tuple[str, bytes]]:
         for store in {self.files[path].store for path in paths}:
             command = _git_command(store, "cat-file", "--batch")
+            environment = _environment(self.may_fetch)
             with subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=_environment()
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
             ) as git:
                 assert git.stdin and git.stdout
                 for path in (path for path in paths if self.files[path].store == store):
@@ -85,12 +88,12 @@ class Tree:
             return
         file.write_bytes(content)
         file.chmod(0o755 if self.files[path].mode == _EXECUTABLE else 0o644)
-        os.utime(file, (modified, modified - 86400 * content.startswith(_COMPILED)))
+        os.utime(file, (modified, modified - 86400 * content.startswith(COMPILED)))
 
 
 class Repository:
-    def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder).resolve()
+    def __init__(self, folder: str | Path, *, may_fetch: bool = True) -> None:
+        self.folder, self._may_fetch = Path(folder).resolve(), may_fetch
         if not self.folder.is_dir():
             raise UsageError(f"{folder} is not a folder. Name a git repository with --repo.")
         try:
@@ -107,6 +110,27 @@ class Repository:
             raise UsageError(
                 f"{name!r} is not a commit in {self.root}. Check the name, or git fetch it."
             ) from None
+
+    def has(self, name: str) -> bool:
+        try:
+            return bool(self.resolve(name))
+        except UsageError:
+            return False
+
+    def has_checkout(self) -> bool:
+        return self._text("rev-parse", "--is-inside-work-tree") == "true"
+
+    def git_folders(self) -> tuple[Path, Path]:
+        """That of this working tree, and the one that all linked working trees share."""
+        own = Path(self._text("rev-parse", "--absolute-git-dir"))
+        return own, self.root / self._text("rev-parse", "--git-common-dir")
+
+    def settings(self) -> dict[str, str]:
+        rows = (row.partition("\n") for row in self._text("config", "-z", "--list").split("\0"))
+        return {name: value if has_value else "true" for name, has_value, value in rows}
+
+    def object_at(self, revision: str, path: str) -> str:
+        return self._text("rev-parse", f"{revision}:{path}")
 
     def sides(self, name: str) -> tuple[str, str]:
         """The commits before and after: of BASE...HEAD, or of a revision and its first parent."""
@@ -152,22 +176,26 @@ class Repository:
         nearest = latest and [self._text("describe", "--tags", "--abbrev=0", revision)]
         return list(dict.fromkeys([*nearest, *latest]))
 
-    def tree(self, revision: str) -> Tree:
-        files: dict[str, Entry] = {}
-        missing: list[str] = []
+    def entries(self, revision: str) -> Iterator[tuple[str, Entry]]:
+        """A submodule is one entry, whose `blob` is its commit."""
         for row in self._git("ls-tree", "-rz", "--full-tree", revision).split(b"\0")[:-1]:
             details, _, name = row.partition(b"\t")
             mode, _, blob = details.decode().split()
-            path = os.fsdecode(name)
-            if mode != _SUBMODULE:
-                files[path] = Entry(mode, blob, self.root)
-            elif submodule := self._submodule(path, blob):
-                inner = submodule.tree(blob)
+            yield os.fsdecode(name), Entry(mode, blob, self.root)
+
+    def tree(self, revision: str) -> Tree:
+        files: dict[str, Entry] = {}
+        missing: list[str] = []
+        for path, entry in self.entries(revision):
+            if entry.mode != SUBMODULE:
+                files[path] = entry
+            elif submodule := self.submodule(path, entry.blob):
+                inner = submodule.tree(entry.blob)
                 files |= {f"{path}/{name}": entry for name, entry in inner.files.items()}
                 missing += [f"{path}/{name}" for name in inner.missing_submodules]
             else:
                 missing.append(path)
-        return Tree(revision, files, tuple(missing))
+        return Tree(revision, in_order(files), tuple(missing), self._may_fetch)
 
     def changes(self, before: str, after: str, prefix: str = "") -> list[FileChange]:
         """The changed source files, with renames followed and submodules looked into."""
@@ -182,7 +210,7 @@ class Repository:
             old_path = new_path = os.fsdecode(next(fields))
             if status.startswith("R"):
                 new_path = os.fsdecode(next(fields))
-            if _SUBMODULE in (old_mode, new_mode):
+            if SUBMODULE in (old_mode, new_mode):
                 changes += self._submodule_changes(new_path, prefix, old, new)
                 continue
             before_path = None if old_mode == _ABSENT else printable(prefix + old_path)
@@ -192,21 +220,18 @@ class Repository:
 
     def _submodule_changes(self, path: str, prefix: str, old: str, new: str) -> list[FileChange]:
         commits = [commit for commit in (old, new) if commit.strip("0")]
-        submodule = self._submodule(path, *commits)
+        submodule = self.submodule(path, *commits)
         if submodule is None:
-            raise UsageError(
-                f"The commit changes the submodule {path}, whose commits are not all here. "
-                f"Run: git submodule update --init --recursive, then git fetch in {path}"
-            )
+            raise submodule_error(path)
         empty = submodule._text(*_EMPTY_TREE_INPUT)
         old, new = (commit if commit in commits else empty for commit in (old, new))
         return submodule.changes(old, new, f"{prefix}{path}/")
 
-    def _submodule(self, path: str, *commits: str) -> "Repository | None":
+    def submodule(self, path: str, *commits: str) -> "Repository | None":
         stored = self.root / self._text("rev-parse", "--git-common-dir") / "modules" / path
         for folder in (self.root / path, stored):
             try:
-                submodule = Repository(folder)
+                submodule = Repository(folder, may_fetch=self._may_fetch)
                 for commit in commits:
                     submodule.resolve(commit)
             except UsageError:
@@ -220,7 +245,7 @@ class Repository:
     def _git(self, *arguments: str) -> bytes:
         command = _git_command(getattr(self, "root", self.folder), *arguments)
         try:
-            done = subprocess.run(command, capture_output=True, env=_environment())
+            done = subprocess.run(command, capture_output=True, env=_environment(self._may_fetch))
         except FileNotFoundError:
             raise ToolError("git is not installed: apt-get install git") from None
         if done.returncode:
@@ -247,20 +272,35 @@ def _file_changes(
         yield FileChange(None, new_path, *hunks)
 
 
+def in_order(files: dict[str, Entry]) -> dict[str, Entry]:
+    """The order is part of a build's key, and must not tell how the files were listed."""
+    return {path: files[path] for path in sorted(files, key=os.fsencode)}
+
+
+def submodule_error(path: str) -> UsageError:
+    return UsageError(
+        f"The submodule {path} has changed, and its commits are not all here. "
+        f"Run: git submodule update --init --recursive, then git fetch in {path}"
+    )
+
+
 def printable(path: str) -> str:
     """A path as text that can be stored and shown, whatever bytes its name has."""
     return os.fsencode(path).decode(errors="replace")
 
 
 def _git_command(folder: Path, *arguments: str) -> list[str]:
-    return ["git", "-C", str(folder), "-c", "diff.suppressBlankEmpty=false", *arguments]
+    settings = ("-c", "diff.suppressBlankEmpty=false", "-c", "core.fsmonitor=")
+    return ["git", "-C", str(folder), *settings, *arguments]
 
 
-def _environment() -> dict[str, str]:
+def _environment(may_fetch: bool) -> dict[str, str]:
     # Inside a git hook these name the hook's repository, not the one that was asked for.
-    local = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_DIFF_OPTS")
-    return {
+    local = ("GIT_DIR", "GIT_WORK_TREE", "GIT_DIFF_OPTS")
+    kept = {
         name: value
         for name, value in os.environ.items()
         if name not in local and not name.endswith("_PATHSPECS")
     }
+    # No command here needs an index, and reading a split one touches its file.
+    return kept | {"GIT_INDEX_FILE": ""} | ({} if may_fetch else {"GIT_NO_LAZY_FETCH": "1"})
