@@ -8,6 +8,7 @@ is that of the whole machine, since sandboxed processes are no children of ours.
 
 import argparse
 import contextlib
+import itertools
 import os
 import shutil
 import subprocess
@@ -59,6 +60,8 @@ class Subject:
     # An input, with {} where a number makes it unlike the others.
     sample: str
     work: Path
+    # Sources to edit: the one that `next` changes and, if there is one, a smaller.
+    sources: tuple[str, ...]
 
     def options(self) -> list[str]:
         build = ["--build", self.build] if self.build else []
@@ -116,13 +119,15 @@ def plain_build(subject: Subject) -> float:
         (shims / name).write_text('#!/bin/sh\nexec clang -g -fsanitize=address "$@"\n')
         (shims / name).chmod(0o755)
     recipe = build_systems.detect(files.files, subject.build)
+    script = f"{recipe.configure or 'true'} && {recipe.compile}"
+    return cost(lambda: run_plainly(subject, script), time.monotonic)
+
+
+def run_plainly(subject: Subject, script: str) -> "subprocess.CompletedProcess[bytes]":
+    tree, shims = subject.work / "plain", subject.work / "shims"
     variables = {"PATH": f"{shims}:{os.environ['PATH']}", "MAKEFLAGS": f"-j{CORES}"}
     environment = os.environ | variables | {"ASAN_OPTIONS": "detect_leaks=0"}
-    script = f"{recipe.configure or 'true'} && {recipe.compile}"
-    return cost(
-        lambda: subprocess.run(script, shell=True, cwd=tree, env=environment, capture_output=True),
-        time.monotonic,
-    )
+    return subprocess.run(script, shell=True, cwd=tree, env=environment, capture_output=True)
 
 
 def builds(subject: Subject) -> Iterator[tuple[str, float, float]]:
@@ -130,6 +135,35 @@ def builds(subject: Subject) -> Iterator[tuple[str, float, float]]:
     cold = subject.until_first_trial(subject.commit)
     yield "cold cache to first trial / one plain build (s)", cold, plain
     yield "next commit / cold (s)", subject.until_first_trial("next"), cold
+
+
+def uncommitted(subject: Subject) -> Iterator[tuple[str, float, float]]:
+    """One line is added to a source, in the working tree and in the tree of `plain_build`."""
+    git = ["git", "-C", str(subject.repo)]
+    subprocess.run([*git, "checkout", "-q", "--detach", subject.commit], check=True)
+    inputs, plain = subject.inputs(1), subject.work / "plain"
+    recipe = build_systems.detect(os.listdir(subject.repo), subject.build)
+    numbers = itertools.count()
+
+    def edit(tree: Path, file: str) -> None:
+        with (tree / file).open("a") as source:
+            source.write(f"int edited_{next(numbers)}(void) {{ return 1; }}\n")
+
+    def check() -> None:
+        subject.linehound("check", "--uncommitted", subject.commit, inputs)
+
+    def make() -> None:
+        run_plainly(subject, recipe.compile)
+
+    edit(subject.repo, subject.sources[0])
+    check()
+    for file in subject.sources:
+        subprocess.run([*git, "checkout", "-q", "."], check=True)
+        edit(subject.repo, file)
+        edit(plain, file)
+        label = f"check of edited {Path(file).name} / incremental make (s)"
+        yield label, cost(check, time.monotonic), cost(make, time.monotonic)
+    subprocess.run([*git, "checkout", "-qf", "next"], check=True)
 
 
 def start_up(subject: Subject) -> Iterator[tuple[str, float, float]]:
@@ -231,7 +265,13 @@ def fuzzing(subject: Subject) -> Iterator[tuple[str, float, float]]:
     yield "whole system / afl-fuzz alone (executions a second)", ours, alone
 
 
-ROWS = {"builds": builds, "start-up": start_up, "judging": judging, "fuzzing": fuzzing}
+ROWS = {
+    "builds": builds,
+    "start-up": start_up,
+    "judging": judging,
+    "fuzzing": fuzzing,
+    "uncommitted": uncommitted,
+}
 
 
 def subject_named(name: str, suite: Path, work: Path) -> Subject:
@@ -261,7 +301,8 @@ def subject_named(name: str, suite: Path, work: Path) -> Subject:
     with (copy / file).open("a") as source:
         source.write("int added_by_the_benchmark(void) { return 1; }\n")
     subprocess.run([*git, "commit", "-qam", "Add a function"], check=True)
-    return Subject(copy, commit, run, build, sample, work)
+    smaller = {"lua": ["src/lzio.c"], "libxml2": ["list.c"]}.get(name, [])
+    return Subject(copy, commit, run, build, sample, work, (file, *smaller))
 
 
 def main() -> None:

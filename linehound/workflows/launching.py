@@ -141,7 +141,7 @@ def relaunch(started: RunStarted, folder: Folder, tell: Tell) -> Launch:
 
 def stored_builds(started: RunStarted, tell: Tell) -> dict[Side, Build]:
     """The builds of a stored run, made again if the cache has lost them."""
-    builds = {}
+    builds: dict[Side, Build] = {}
     for side, version in started.subject.sides.items():
         if not version.build.isalnum():
             raise ToolError(f"The log is damaged: {version.build!r} is not the hash of a build.")

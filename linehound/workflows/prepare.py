@@ -15,6 +15,7 @@ from linehound.runtime.build.builder import Builder
 from linehound.runtime.build.built import Build, MissingProgram
 from linehound.runtime.build.equivalence import same_code
 from linehound.runtime.build.line_map import LineMap
+from linehound.runtime.build.reuse import Donor
 from linehound.runtime.build.stand_ins import StandIns
 from linehound.runtime.callgraph import context
 from linehound.runtime.execute.command import Command
@@ -92,13 +93,18 @@ class Preparer:
 
         def build(side: Side, like: Build | None = None) -> Build:
             named_as = subject.base or trees["after"].revision
-            return self._build(trees[side], _label(subject, side), named_as, like)
+            lends = like and subject.work and side == "after"
+            donor = Donor(builds["before"], trees["before"]) if lends else None
+            return self._build(trees[side], _label(subject, side), named_as, like, donor)
 
-        builds["after"] = build("after")
+        # Work changes from run to run, and takes what it can from the commit, which does not.
+        first: Side = "before" if subject.work else "after"
+        second = other_side(first)
+        builds[first] = build(first)
         # An optimiser can hide a failure, so it is used on both sides or on neither.
-        builds["before"] = build("before", builds["after"])
-        if builds["before"].manifest.method.optimised > builds["after"].manifest.method.optimised:
-            builds["after"] = build("after", builds["before"])
+        builds[second] = build(second, builds[first])
+        if builds[second].manifest.method.optimised > builds[first].manifest.method.optimised:
+            builds[first] = build(first, builds[second])
         _note_shortcomings(prepared)
         lines = {side: self._line_map(prepared.builds[side]) for side in trees}
         changes = self._cut_to_limit(subject.changes, lines, prepared)
@@ -216,8 +222,17 @@ class Preparer:
 
         return pending.left_out_notices(self._repository, tree, matters, self._settings.out)
 
-    def _build(self, tree: Tree, label: str, named_as: str, like: Build | None = None) -> Build:
-        builder = Builder(self._repository, self._settings, self._tell, named_as, self._deadline)
+    def _build(
+        self,
+        tree: Tree,
+        label: str,
+        named_as: str,
+        like: Build | None = None,
+        donor: Donor | None = None,
+    ) -> Build:
+        builder = Builder(
+            self._repository, self._settings, self._tell, named_as, self._deadline, donor
+        )
         program = self._command.program if self._command else None
         build = builder.build(tree, label, program, like)
         try:

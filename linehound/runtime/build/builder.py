@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from linehound import cache
 from linehound.errors import BuildError, ToolError, UsageError
 from linehound.folders import remove_tree
-from linehound.runtime.build import build_log, build_systems, records
+from linehound.runtime.build import build_log, build_systems, objects, records, reuse
 from linehound.runtime.build.built import (
     MANIFEST,
     SOURCE,
@@ -43,9 +43,10 @@ class Builder:
         tell: Callable[[str], None],
         named_as: str,
         deadline: float | None = None,
+        donor: reuse.Donor | None = None,
     ) -> None:
         self._repository, self._settings, self._tell = repository, settings, tell
-        self._deadline = deadline
+        self._deadline, self._donor = deadline, donor
         self._toolchain = toolchain.current()
         self._tags = repository.tags(named_as)
         if missing := [folder for folder in settings.mount if not os.path.isdir(folder)]:
@@ -146,7 +147,14 @@ class Builder:
             sources.mkdir()
             tree.export(sources, list(tree.files), time.time())
             configure(folder)
+        taken = reuse.take_objects(self._donor, tree, method, folder)
         failure = None if run(recipe.compile, folder) else build_log.errors_in(log)
+        if not reuse.still_hold(self._donor, taken, folder):
+            self._donor = None
+            remove_tree(sources)
+            remove_tree(folder / records.RECORDS)
+            self._make(tree, method, folder, log, label)
+            return
         if failure is not None and build_log.disk_was_full(log):
             raise build_log.build_error(label, tree, failure, log)
 
@@ -160,6 +168,7 @@ class Builder:
             method=method,
             concessions=records.concessions(folder),
         )
+        objects.note_objects(folder, taken)
         remove_tree(folder / records.RECORDS)
         (folder / MANIFEST).write_bytes(msgspec.json.encode(manifest))
 

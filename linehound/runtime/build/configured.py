@@ -1,7 +1,6 @@
 """Shares what `configure` made among the revisions that it cannot tell apart.
 
-No object file is carried over, since a Makefile may not know which headers an object depends on;
-ccache does know.
+It holds no object file, since a Makefile may not know which headers an object depends on.
 """
 
 import os

@@ -1,6 +1,7 @@
 """Reads what the compiler shim has noted during a build."""
 
 import re
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,8 +18,25 @@ _DROPPED = re.compile(
 
 
 def compile_commands(folder: Path) -> tuple[CompileCommand, ...]:
+    return commands_in(calls(folder))
+
+
+def calls(folder: Path) -> list[list[str]]:
+    """Each is the folder, the compiler and its arguments."""
+    return list(_records(folder, "command"))
+
+
+def add_calls(folder: Path, made_earlier: list[list[str]]) -> None:
+    (folder / RECORDS).mkdir(exist_ok=True)
+    for call in made_earlier:
+        descriptor, _ = tempfile.mkstemp(prefix="command.", dir=folder / RECORDS)
+        with open(descriptor, "wb") as record:
+            record.write("".join(f"{word}\0" for word in call).encode())
+
+
+def commands_in(recorded: list[list[str]]) -> tuple[CompileCommand, ...]:
     commands = set()
-    for directory, compiler, *words in _records(folder, "command"):
+    for directory, compiler, *words in recorded:
         flags: list[str] = []
         sources = []
         arguments = iter(words)

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 from linehound.errors import ToolError, UsageError
@@ -25,7 +25,7 @@ _EMPTY_TREE_INPUT = ("hash-object", "-t", "tree", os.devnull)
 
 
 def is_source(path: str) -> bool:
-    return PurePosixPath(path.removesuffix(".in")).suffix.lower() in SOURCE_SUFFIXES
+    return os.path.splitext(path.removesuffix(".in"))[1].lower() in SOURCE_SUFFIXES
 
 
 class Entry(NamedTuple):
