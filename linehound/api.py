@@ -11,6 +11,7 @@ from linehound.settings import CommitInfo, Goal, Level, Sanitizer, Settings, Tec
 from linehound.storage.stored import StoredRun
 from linehound.workflows import single
 from linehound.workflows.conductor import Silent
+from linehound.workflows.pending import chosen_work
 
 __all__ = ["Options", "Result", "check", "commit", "line", "open_run"]
 
@@ -64,28 +65,56 @@ class Options(TypedDict, total=False):
     hide_inputs: bool
 
 
-def commit(rev: str = "HEAD", *, test: Locations = (), **options: Unpack[Options]) -> Result:
+def commit(
+    rev: str = "HEAD",
+    *,
+    test: Locations = (),
+    uncommitted: bool = False,
+    staged: bool = False,
+    **options: Unpack[Options],
+) -> Result:
     """Search for a test of a commit, or of BASE...HEAD. Call it from the main thread."""
+    work = chosen_work(uncommitted, staged)
     return read_result(
-        single.search("commit", rev, _settings(options), Silent(), test_folders=_paths(test))
+        single.search(
+            "commit", rev, _settings(options), Silent(), test_folders=_paths(test), work=work
+        )
     )
 
 
 def line(
-    place: str, rev: str = "HEAD", *, test: Locations = (), **options: Unpack[Options]
+    place: str,
+    rev: str = "HEAD",
+    *,
+    test: Locations = (),
+    uncommitted: bool = False,
+    staged: bool = False,
+    **options: Unpack[Options],
 ) -> Result:
     """Search for an input that executes FILE:LINE. Call it from the main thread."""
+    work = chosen_work(uncommitted, staged)
     return read_result(
-        single.search("line", place, _settings(options), Silent(), rev, test_folders=_paths(test))
+        single.search(
+            "line", place, _settings(options), Silent(), rev, test_folders=_paths(test), work=work
+        )
     )
 
 
 def check(
-    rev: str, inputs: Locations = (), *, test: Locations = (), **options: Unpack[Options]
+    rev: str,
+    inputs: Locations = (),
+    *,
+    test: Locations = (),
+    uncommitted: bool = False,
+    staged: bool = False,
+    **options: Unpack[Options],
 ) -> Result:
     """Judge inputs, or tests' folders, on both sides of a commit, with no model and no Ray."""
+    work = chosen_work(uncommitted, staged)
     return read_result(
-        single.check(rev, _paths(inputs), _settings(options), Silent(), _paths(test))
+        single.check(
+            rev, _paths(inputs), _settings(options), Silent(), test_folders=_paths(test), work=work
+        )
     )
 
 

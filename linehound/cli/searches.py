@@ -16,11 +16,21 @@ Tests = Annotated[
         help="A test: a folder with a file `command` and the files that it names. Repeatable.",
     ),
 ]
+Uncommitted = Annotated[
+    bool, Option("--uncommitted", help="Test the working tree against REV, by default HEAD.")
+]
+Staged = Annotated[bool, Option("--staged", help="Test the index against REV, by default HEAD.")]
 
 
 @with_settings(PROJECT, SEARCH, MODEL, RESULT)
 def commit(
-    rev: Revision = "HEAD", *, tests: Tests = None, as_json: Json = False, flags: Flags
+    rev: Revision = "HEAD",
+    *,
+    tests: Tests = None,
+    uncommitted: Uncommitted = False,
+    staged: Staged = False,
+    as_json: Json = False,
+    flags: Flags,
 ) -> None:
     """Search for a test of a commit.
 
@@ -31,10 +41,14 @@ def commit(
     """
     from linehound.config.loading import load_settings
     from linehound.report.live import progress
+    from linehound.workflows.pending import chosen_work
     from linehound.workflows.single import search
 
+    work = chosen_work(uncommitted, staged)
     with progress(stderr()) as display:
-        run = search("commit", rev, load_settings(flags), display, test_folders=tests or ())
+        run = search(
+            "commit", rev, load_settings(flags), display, test_folders=tests or (), work=work
+        )
     end_run(run, as_json)
 
 
@@ -44,6 +58,10 @@ def line(
     *,
     rev: Annotated[str, Option(help="The revision in which the line is meant.")] = "HEAD",
     tests: Tests = None,
+    uncommitted: Annotated[
+        bool, Option("--uncommitted", help="The line is meant in the working tree.")
+    ] = False,
+    staged: Annotated[bool, Option("--staged", help="The line is meant in the index.")] = False,
     as_json: Json = False,
     flags: Flags,
 ) -> None:
@@ -55,21 +73,27 @@ def line(
     """
     from linehound.config.loading import load_settings
     from linehound.report.live import progress
+    from linehound.workflows.pending import chosen_work
     from linehound.workflows.single import search
 
+    work = chosen_work(uncommitted, staged)
     with progress(stderr()) as display:
-        run = search("line", place, load_settings(flags), display, rev, test_folders=tests or ())
+        run = search(
+            "line", place, load_settings(flags), display, rev, test_folders=tests or (), work=work
+        )
     end_run(run, as_json)
 
 
 @with_settings(PROJECT, RESULT)
 def check(
-    rev: Revision,
+    rev: Annotated[str | None, Argument(metavar="REV", help="A commit, or BASE...HEAD.")] = None,
     inputs: Annotated[
         list[str] | None, Argument(metavar="[INPUT...]", help="Files, or folders of them.")
     ] = None,
     *,
     tests: Tests = None,
+    uncommitted: Uncommitted = False,
+    staged: Staged = False,
     as_json: Json = False,
     flags: Flags,
 ) -> None:
@@ -79,11 +103,16 @@ def check(
     linehound check HEAD crash.json --run 'prog @@'
     linehound check main...HEAD tests/corpus --run 'prog @@' --require reached
     linehound check HEAD --test tests/two-files
+    linehound check --uncommitted tests/corpus --run 'prog @@'
     """
     from linehound.config.loading import load_settings
     from linehound.report.live import progress
     from linehound.workflows import single
+    from linehound.workflows.pending import chosen_work, revision_and_inputs
 
+    settings, work = load_settings(flags), chosen_work(uncommitted, staged)
+    words = [] if rev is None else [rev, *(inputs or [])]
+    rev, inputs = revision_and_inputs(words, settings.repo, work)
     with progress(stderr()) as display:
-        run = single.check(rev, inputs or (), load_settings(flags), display, tests or ())
+        run = single.check(rev, inputs, settings, display, test_folders=tests or (), work=work)
     end_run(run, as_json)

@@ -101,9 +101,7 @@ def _regressions(run: StoredRun, started: RunStarted, rev: str, tell: Tell) -> I
     repository = Repository(settings.repo)
     tree = repository.tree(repository.resolve(rev))
     stored = stored_builds(started, tell)
-    builder = Builder(
-        repository, settings, tell, repository.resolve(subject.sides["after"].revision)
-    )
+    builder = Builder(repository, settings, tell, repository.resolve(subject.named_as))
     # A build that failed in part has to have made each of them.
     for program in dict.fromkeys(test.command.program for test in run.reported_tests.values()):
         build = builder.build(tree, rev, program, like=stored["after"])

@@ -20,6 +20,7 @@ from linehound.settings import NO_MODEL, Settings
 from linehound.storage.campaign import PlannedRun
 from linehound.storage.folder import Folder
 from linehound.storage.stored import StoredRun
+from linehound.targets import Work
 from linehound.workflows import launching
 from linehound.workflows.conductor import Display, conduct
 
@@ -32,6 +33,7 @@ def search(
     rev: str = "HEAD",
     given: list[seeds.Seed] | None = None,
     test_folders: Sequence[str] = (),
+    work: Work | None = None,
 ) -> StoredRun:
     deadline = settings.deadline and time.monotonic() + settings.deadline
     tests = read_tests(test_folders, settings.mount)
@@ -40,6 +42,7 @@ def search(
         kind=kind,
         target=target,
         rev=rev,
+        work=work,
         settings=settings,
     )
     folder = launching.new_folder(settings, run.name)
@@ -60,6 +63,7 @@ def check(
     settings: Settings,
     display: Display,
     test_folders: Sequence[str] = (),
+    work: Work | None = None,
 ) -> StoredRun:
     if not inputs and not test_folders:
         raise UsageError("There is nothing to judge. Give an INPUT, or a test with --test FOLDER.")
@@ -82,7 +86,9 @@ def check(
         model_command=False,
         message_variant=None,
     )
-    return search("commit", target, plain, display, given=given, test_folders=test_folders)
+    return search(
+        "commit", target, plain, display, given=given, test_folders=test_folders, work=work
+    )
 
 
 def resume(
