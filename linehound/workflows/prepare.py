@@ -1,5 +1,6 @@
 """Turns a revision or a line into a subject: builds it, and finds its targets and seeds."""
 
+import functools
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +14,7 @@ from linehound.runtime import callgraph
 from linehound.runtime.build import build_log
 from linehound.runtime.build.builder import Builder
 from linehound.runtime.build.built import Build, MissingProgram
-from linehound.runtime.build.equivalence import same_code
+from linehound.runtime.build.equivalence import is_stale_origin, same_code
 from linehound.runtime.build.line_map import LineMap
 from linehound.runtime.build.reuse import Donor
 from linehound.runtime.build.stand_ins import StandIns
@@ -112,13 +113,16 @@ class Preparer:
         stand_ins = {
             side: StandIns(prepared.builds[side], lines[side], trees[side].files) for side in trees
         }
+        is_stale = functools.cache(
+            lambda path: is_stale_origin(builds["before"], builds["after"], path)
+        )
         versions = {
             side: Version(
                 trees[side].revision,
                 prepared.builds[side].key,
                 tuple(prepared.builds[side].programs),
                 tuple(
-                    Target(line, stand_ins[side].probes(line))
+                    Target(line, () if is_stale(line.path) else stand_ins[side].probes(line))
                     for line in _changed_lines(changes, side)
                 ),
             )

@@ -1,4 +1,4 @@
-"""Whether two builds were made from the same code, for a commit with no executable changed line."""
+"""Whether a commit's changes have reached what is compiled."""
 
 import hashlib
 import os
@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from linehound.runtime.build.built import Build, CompileCommand
 from linehound.runtime.build.preprocessed import preprocessed
+from linehound.runtime.source.git import GRAMMARS
 
 
 def same_code(before: Build, after: Build, only_sources_changed: bool) -> bool:
@@ -26,6 +27,21 @@ def same_code(before: Build, after: Build, only_sources_changed: bool) -> bool:
             for build in (before, after)
         ]
     return digests[0] == digests[1]
+
+
+def is_stale_origin(before: Build, after: Build, path: str) -> bool:
+    """Whether `path` is a grammar whose generated code is the same on both sides.
+
+    That code was committed and not made again, so its #line tells of the old grammar.
+    """
+    if not path.lower().endswith(GRAMMARS):
+        return False
+    name = f'{os.path.basename(path)}"'.encode()
+    units = {after.relative(os.path.join(c.directory, c.source)) for c in after.manifest.commands}
+    generated = [unit for unit in units if unit and name in after.source_bytes(unit)]
+    return bool(generated) and all(
+        before.source_bytes(u) == after.source_bytes(u) for u in generated
+    )
 
 
 def _digest(build: Build, command: CompileCommand) -> str:

@@ -18,11 +18,11 @@ from linehound.targets import FileChange
 _UNITS = (".c", ".cc", ".cpp", ".cxx", ".c++")
 _HEADERS = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp", ".tcc", ".tpp", ".def")
 # What generators turn into C with #line.
-_GRAMMARS = (
+GRAMMARS = (
     *(".y", ".yy", ".ypp", ".y++", ".yxx", ".l", ".ll", ".lpp", ".l++", ".lxx", ".lex"),
     *(".rl", ".re", ".re2c", ".gperf", ".peg", ".leg", ".lemon"),
 )
-SOURCE_SUFFIXES = frozenset((*_UNITS, *_HEADERS, *_GRAMMARS))
+SOURCE_SUFFIXES = frozenset((*_UNITS, *_HEADERS, *GRAMMARS))
 _MAX_TAGS = 20
 COMPILED = (b"\x7fELF", b"!<arch>\n")
 SUBMODULE, _SYMLINK, _EXECUTABLE, _ABSENT = "160000", "120000", "100755", "000000"

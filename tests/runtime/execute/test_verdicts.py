@@ -233,3 +233,15 @@ def test_a_glance_gives_up_only_on_a_slow_input_that_shows_nothing(repo):
         assert [run.ending for run in dull.sides.values()] == ["timeout", "timeout"]
         assert (dull.finding, dull.confirmed) == (None, False)
         assert bench.prove_input(b"ax", known, at_a_glance=True).outcome == "bug"
+
+
+def test_a_grammar_that_was_not_generated_again_is_nothing_to_test(repo):
+    rule = "int weight(int c) {{\n    return c + {};\n}}\n"
+    files = {
+        "Makefile": MAKEFILE,
+        "main.c": program("weight(1);", above="int weight(int);"),
+        "weight.rl": rule.format(1),
+        "weight.c": '#line 1 "weight.rl"\n' + rule.format(1),
+    }
+    make_repo(repo, files, {"weight.rl": rule.format(2)})
+    assert preparer(repo).commit("HEAD").subject.sides == {}
