@@ -88,10 +88,8 @@ def main() -> None:
 
 
 def make_suites(folder: Path, fixes: list[Fix]) -> None:
-    if not shutil.which("apt-get"):
-        raise Failure("This needs Debian's apt-get. Run it on Debian, or in a Debian container.")
+    install({need for fix in fixes for need in fix.needs.split()})
     folder.mkdir(parents=True, exist_ok=True)
-    install({*TOOLS, *(need for fix in fixes for need in fix.needs.split())})
     commits: dict[str, str] = {}
     with tempfile.TemporaryDirectory() as temporary:
         apt = private_apt(Path(temporary))
@@ -103,8 +101,6 @@ def make_suites(folder: Path, fixes: list[Fix]) -> None:
             if lost := [fix.patch for fix in own if fix.patch not in series]:
                 raise Failure(f"{package} no longer has {lost[0]}. Name the other cases.")
             needed = 1 + max(series.index(fix.patch) for fix in own)
-            git(tree, "init", "--initial-branch=main")
-            commit(tree, f"Import {package}")
             made = {name: commit_patch(tree, patches / name) for name in series[:needed]}
             commits |= {fix.name: made[fix.patch] for fix in own}
             publish(tree, folder / package)
@@ -139,7 +135,10 @@ def write_suite(
     print(f"Wrote {file}")
 
 
-def install(packages: set[str]) -> None:
+def install(needs: set[str]) -> None:
+    if not shutil.which("apt-get"):
+        raise Failure("This needs Debian's apt-get. Run it on Debian, or in a Debian container.")
+    packages = {*TOOLS, *needs}
     listed = run("dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package}\n")
     missing = sorted(name for name in packages if f"installed {name}" not in listed.splitlines())
     if not missing:
@@ -177,23 +176,30 @@ def private_apt(folder: Path) -> list[str]:
 
 
 def unpack(apt: list[str], package: str, version: str, folder: Path) -> tuple[Path, Path]:
-    """The upstream sources, and the patches. debian/ is moved out, as it tells of later fixes."""
+    """A repository of the upstream sources, and the patches.
+
+    debian/ is moved out, as it tells of later fixes.
+    """
     folder.mkdir()
+    wanted = package
     if f"Version: {version}" in run("apt-cache", *apt[1:], "showsrc", package).splitlines():
-        package += f"={version}"
+        wanted += f"={version}"
     else:
         # A mirror drops a version when an update replaces it. Updates add to the series' end.
         print(f"  {version} has left the mirror. Taking the newest; commit ids may differ.")
-    run(*apt, "source", "--download-only", "--only-source", package, cwd=folder)
+    run(*apt, "source", "--download-only", "--only-source", wanted, cwd=folder)
     run("dpkg-source", "--skip-patches", "--extract", *folder.glob("*.dsc"), "tree", cwd=folder)
-    (folder / "tree/debian").rename(folder / "debian")
-    return folder / "tree", folder / "debian/patches"
+    tree = folder / "tree"
+    (tree / "debian").rename(folder / "debian")
+    git(tree, "init", "--initial-branch=main")
+    commit(tree, f"Import {package}")
+    return tree, folder / "debian/patches"
 
 
 def read_series(patches: Path) -> list[str]:
-    lines = (
-        line.partition("#")[0].split() for line in (patches / "series").read_text().split("\n")
-    )
+    series = patches / "series"
+    text = series.read_text() if series.exists() else ""
+    lines = (line.partition("#")[0].split() for line in text.split("\n"))
     return [words[0] for words in lines if words]
 
 
