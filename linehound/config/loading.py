@@ -132,7 +132,9 @@ def read_toml(file: Path, limit: int) -> dict[str, Any]:
 
 def _mountable(folder: str) -> str:
     """Links are not followed, since the build knows the folder by the name that was given."""
-    path = os.path.abspath(os.path.expanduser(folder))
+    path = "/" + os.path.abspath(os.path.expanduser(folder)).lstrip("/")
+    if ":" in path:
+        raise UsageError(f"--mount cannot name {path}: a search path has no way to hold a colon.")
     if path in ("/", "/tmp", "/work") or _SANDBOX_FOLDERS.match(path):
         raise UsageError(
             f"--mount cannot name {path}, where the sandbox has a folder of its own. "

@@ -26,10 +26,10 @@ from linehound.runtime.build.built import (
 from linehound.runtime.build.configured import copy_configured
 from linehound.runtime.build.line_map import find_modules
 from linehound.runtime.build.unflagged import why_no_line_flags
-from linehound.runtime.build.workshop import Workshop
+from linehound.runtime.build.workshop import Workshop, installed_in
 from linehound.runtime.native import toolchain
 from linehound.runtime.source.git import Repository, Tree
-from linehound.runtime.source.version_stamp import write_version_stamp
+from linehound.runtime.source.version_stamp import tags_of, write_version_stamp
 from linehound.settings import Settings
 
 
@@ -47,9 +47,10 @@ class Builder:
         self._repository, self._settings, self._tell = repository, settings, tell
         self._deadline = deadline
         self._toolchain = toolchain.current()
-        self._tags = repository.tags(named_as)
+        self._tags = tags_of(repository, named_as)
         if missing := [folder for folder in settings.mount if not os.path.isdir(folder)]:
             raise UsageError(f"--mount names {missing[0]}, which is not a folder.")
+        self._installed = [installed_in(prefix) for prefix in settings.mount]
 
     def build(
         self, tree: Tree, label: str, program: str | None = None, like: Build | None = None
@@ -86,7 +87,7 @@ class Builder:
         return cache.key_of(self._conditions(method), files)
 
     def _conditions(self, method: Method) -> object:
-        return self._toolchain.key, self._settings.sandbox, self._tags, method
+        return self._toolchain.key, self._settings.sandbox, self._tags, self._installed, method
 
     def _obtain(
         self, key: str, tree: Tree, method: Method, label: str, program: str | None

@@ -70,6 +70,7 @@ class Workshop:
                 *(Mount(Path(prefix), prefix) for prefix in method.mounts),
             ),
         )
+        log = self.log.stat()
         shims = sandbox.path(toolchain.GUEST)
         path = (f"{shims}/bin", *(f"{prefix}/bin" for prefix in method.mounts), tools.SYSTEM_PATH)
         return sandbox.with_environment(
@@ -89,13 +90,22 @@ class Workshop:
                 "LINEHOUND_LEVEL": method.recipe.usual_level if method.optimised else "",
                 "LINEHOUND_PREFIXES": ":".join(method.mounts),
                 "LINEHOUND_RECORDS": sandbox.path("/records"),
+                "LINEHOUND_LOG_INODE": f"{log.st_dev}:{log.st_ino}",
                 "LINEHOUND_CCACHE": (self.ccache and tools.find_tool("ccache")) or "",
+                # For the project's own ccache, which cannot see the flags that the shim adds.
+                "CCACHE_DISABLE": "1",
                 "CCACHE_DIR": sandbox.path("/ccache"),
                 "CCACHE_MAXSIZE": "1G",
                 "CCACHE_SLOPPINESS": "include_file_mtime,include_file_ctime,time_macros",
                 **_search_paths(method.mounts),
             }
         )
+
+
+def installed_in(prefix: str) -> list[tuple[str, int, int]]:
+    """Differs once a dependency in the mounted folder is added or replaced."""
+    paths = (path for name in ("include", *_PACKAGE_FOLDERS) for path in Path(prefix, name).glob("*"))
+    return sorted((str(path), path.lstat().st_size, path.lstat().st_mtime_ns) for path in paths)
 
 
 def _search_paths(prefixes: tuple[str, ...]) -> dict[str, str]:

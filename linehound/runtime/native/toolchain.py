@@ -24,6 +24,12 @@ _AFL_RUNTIMES = ("/usr/local/lib/afl/afl-compiler-rt.o", "/usr/lib/afl/afl-compi
 _COMPILERS = ("cc", "gcc", "clang", "c++", "g++", "clang++")
 # Those that link/afl_hooks.c wraps.
 _CALLBACKS = ("pc_guard_init", *(f"{kind}cmp{n}" for kind in ("", "const_") for n in (1, 2, 4, 8)))
+# What gcc lets pass, and some version of clang takes for an error.
+_TOLERATED = (
+    *("implicit-function-declaration", "implicit-int", "int-conversion", "return-type"),
+    *("return-mismatch", "incompatible-pointer-types", "incompatible-function-pointer-types"),
+    *("register", "c++11-narrowing", "reserved-user-defined-literal", "enum-constexpr-conversion"),
+)
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,7 @@ def _key(clang: Clang, afl_runtime: Path | None) -> str:
     # What -march=native makes on one processor can crash on another.
     features = re.findall(r"^flags.*", Path("/proc/cpuinfo").read_text(), re.MULTILINE)[:1]
     return cache.key_of(
-        (clang, compiler.st_size, compiler.st_mtime, features),
+        (clang, compiler.st_size, compiler.st_mtime, features, find_tool("gcc")),
         [path.read_bytes() for path in (*files, afl_runtime) if path],
     )
 
@@ -106,7 +112,10 @@ def _write_shims(clang: Clang, folder: Path) -> None:
         "assembler": require_tool("as"),
         "awk": require_tool("awk"),
     }
-    (folder / "tools.sh").write_text("".join(f"{n}={shlex.quote(v)}\n" for n, v in tools.items()))
+    settings = [f"{name}={shlex.quote(value)}" for name, value in tools.items()]
+    settings.append(f"lenient=({shlex.join(_lenient_flags(clang))})")
+    (folder / "tools.sh").write_text("".join(f"{line}\n" for line in settings))
+    (folder / "gcc_options").write_text(_gcc_options())
     (folder / "assembler").mkdir()
     (folder / "assembler" / "as").symlink_to("../assembler.sh")
     (folder / "bin").mkdir()
@@ -117,3 +126,17 @@ def _write_shims(clang: Clang, folder: Path) -> None:
     for name in _COMPILERS:
         for alias in (name, f"x86_64-linux-gnu-{name}", *(f"{name}-{n}" for n in range(7, 30))):
             (folder / "bin" / alias).symlink_to("../compiler.sh")
+
+
+def _lenient_flags(clang: Clang) -> list[str]:
+    """Only those that this clang knows: a probe may take a word about another for a no."""
+    flags = [f"-Wno-error={warning}" for warning in _TOLERATED]
+    command = (clang.c, *flags, "-fsyntax-only", "-xc", os.devnull)
+    said = subprocess.run(command, capture_output=True, text=True).stderr
+    unknown = re.findall(r"unknown warning option '[^'=]*=([^']*)'", said)
+    return [flag for flag in flags if flag.partition("=")[2] not in unknown]
+
+
+def _gcc_options() -> str:
+    gcc = find_tool("gcc")
+    return subprocess.run([gcc, "--completion=-"], capture_output=True, text=True).stdout if gcc else ""

@@ -8,17 +8,36 @@ import os
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from linehound.errors import ToolError
+from linehound.errors import ToolError, UsageError
 from linehound.folders import remove_tree
-from linehound.runtime.source.git import Tree
+from linehound.runtime.source.git import Repository, Tree
 
 _NAME, _EMAIL, _DATE = "linehound", "build@example.invalid", "946684800 +0000"
 _SHA256_DIGITS = 64
 
 
-def write_version_stamp(folder: Path, tree: Tree, tags: Sequence[str]) -> None:
-    """`tags` has the nearest first. Whatever a build has left as `folder`/.git is replaced."""
+class Tag(NamedTuple):
+    name: str
+    # `git describe` heeds the others only when given --tags.
+    is_annotated: bool
+
+
+def tags_of(repository: Repository, revision: str) -> list[Tag]:
+    """The nearest comes first."""
+
+    def is_annotated(name: str) -> bool:
+        try:
+            return bool(repository.resolve(f"refs/tags/{name}^{{tag}}"))
+        except UsageError:
+            return False
+
+    return [Tag(name, is_annotated(name)) for name in repository.tags(revision)]
+
+
+def write_version_stamp(folder: Path, tree: Tree, tags: Sequence[Tag]) -> None:
+    """Whatever a build has left as `folder`/.git is replaced."""
     store = folder / ".git"
     if store.is_symlink() or store.is_file():
         store.unlink()
@@ -44,16 +63,21 @@ def write_version_stamp(folder: Path, tree: Tree, tags: Sequence[str]) -> None:
 
     hashes = "sha256" if len(tree.revision) == _SHA256_DIGITS else "sha1"
     git("init", "--quiet", "--template=", "--initial-branch=main", f"--object-format={hashes}")
-    git("fast-import", "--quiet", given="".join(map(_commit, reversed(tags or [""]))))
+    git("fast-import", "--quiet", given="".join(map(_commit, reversed(tags))) or _commit(None))
     index = "".join(f"{entry.mode} {entry.blob}\t{path}\0" for path, entry in tree.files.items())
-    git("update-index", "-z", "--index-info", given=index)
+    # No file counts as edited, whatever `configure` rewrites, and git has no need to read one.
+    git("-c", "core.ignoreStat=true", "update-index", "-z", "--index-info", given=index)
     # The commit keeps its name, yet holds the files, so that none is taken for a local edit.
     parents = ["-p", "HEAD^"] if len(tags) > 1 else []
     whole = git("commit-tree", *parents, git("write-tree", "--missing-ok"))
     git("replace", "HEAD", whole)
 
 
-def _commit(tag: str) -> str:
+def _commit(tag: Tag | None) -> str:
     who = f"{_NAME} <{_EMAIL}> {_DATE}"
     commit = f"commit refs/heads/main\nmark :1\ncommitter {who}\ndata 0\n"
-    return commit + (f"tag {tag}\nfrom :1\ntagger {who}\ndata 0\n" if tag else "")
+    if tag is None:
+        return commit
+    if tag.is_annotated:
+        return f"{commit}tag {tag.name}\nfrom :1\ntagger {who}\ndata 0\n"
+    return f"{commit}reset refs/tags/{tag.name}\nfrom :1\n"

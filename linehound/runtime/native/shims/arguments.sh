@@ -1,25 +1,33 @@
 # Sorts the arguments of a compiler call, for compiler.sh.
 #
-#   given    all of them, with response files read and one linker option to a word
-#   kept     those that bear on what the code means, or on whether it links
-#   inputs   the files among them; sources, those in C or C++
-#   step     link, compile or other; module, what a link makes
-#   tuning   the project's -O and -DNDEBUG; strictness, its -Werror and the like
+#   given       all of them, with response files read and one linker option to a word
+#   kept        those that bear on what the code means, or on whether it links
+#   inputs      the files among them; sources, those in C or C++; header, one to precompile
+#   step        link, compile or other; module, what a link makes: program, library or partial
+#   tuning      the project's -O; no_asserts, its -DNDEBUG; strictness, its -Werror and the like
 # shellcheck shell=bash disable=SC2034,SC2154
 
-given=()
+# Gives each option one spelling.
 gather() {
-    local options
+    local words
     while (($#)); do
         case $1 in
-        @*) if [[ -f ${1#@} ]]; then
-                mapfile -d '' options < <(xargs -r printf '%s\0' <"${1#@}")
-                gather "${options[@]}"
+        @*)
+            if [[ -f ${1#@} ]]; then
+                mapfile -d '' words < <(tr -d '\r' <"${1#@}" | xargs -r printf '%s\0')
+                gather "${words[@]}"
             else given+=("$1"); fi ;;
-        -Wl,*,*) IFS=, read -ra options <<<"${1#-Wl,}" && given+=("${options[@]/#/-Wl,}") ;;
-        -Xlinker) if [[ $2 == *,* ]]; then given+=("$1" "$2"); else given+=("-Wl,$2"); fi && shift ;;
+        -Wl,*,*) IFS=, read -ra words <<<"${1#-Wl,}" && given+=("${words[@]/#/-Wl,}") ;;
+        -Xlinker) if [[ $2 == *,* ]]; then given+=("$1" "$2"); else given+=("-Wl,$2"); fi; shift ;;
         -z) given+=("-Wl,-z" "-Wl,$2") && shift ;;
         -D) given+=("-D$2") && shift ;;
+        -o?* | -x?*) given+=("${1:0:2}" "${1:2}") ;;
+        -Xclang)
+            if [[ $2 == -include?(-pch) ]]; then given+=("$2" "$4") && shift 2; else given+=("$1" "$2"); fi
+            shift ;;
+        # These tune gcc's optimiser.
+        --param) shift ;;
+        --param=*) ;;
         # Colours would hide the errors from those who read them.
         -fdiagnostics-color* | -fcolor-diagnostics) ;;
         *) given+=("$1") ;;
@@ -27,54 +35,83 @@ gather() {
         shift
     done
 }
-gather "$@"
 
-kept=() inputs=() sources=() tuning=() strictness=()
-step=link module=program output='' language='' has_c='' has_cxx='' has_header=''
-set -- "${given[@]}"
-while (($#)); do
-    word=$1
-    shift
-    case $word in
-    -o | -x | -I | -L | -U | -l | -u | -T | -B | -MF | -MT | -MQ | -X* | -mllvm | --param | -target | \
-        -include | -include-pch | -imacros | -isystem | -iquote | -idirafter | -isysroot | --sysroot)
-        [[ $word == -o ]] && output=$1
-        [[ $word == -x ]] && language=$1
-        [[ $word$1 == *-include* ]] && has_header=1
-        kept+=("$word" "$1") && shift && continue ;;
-    -x*) language=${word#-x} ;;
-    # -Ofast also changes arithmetic.
-    -Ofast) tuning+=(-O3) && word=-ffast-math ;;
-    -O* | -DNDEBUG | -DNDEBUG=*) tuning+=("$word") && continue ;;
-    -Werror* | -pedantic-errors | -Wl,--fatal-warnings) strictness+=("$word") && continue ;;
-    -s | -g | -g[0-3] | -ggdb* | -gdwarf* | -gsplit-dwarf | -gz* | -gline-* | -gno-* | -pg | -pipe) continue ;;
-    -D_FORTIFY_SOURCE* | -Wp,-D_FORTIFY_SOURCE* | -mtune=* | -static | -static-pie) continue ;;
-    -flto* | -ffat-lto-objects | -fuse-linker-plugin | -fwhole-program* | -Wl,--icf*) continue ;;
-    -fsanitize* | -fno-sanitize* | -s*-libasan | -lasan | -lFuzzer | -lFuzzingEngine) continue ;;
-    --coverage | -fprofile* | -ftest-coverage | -fcoverage-mapping) continue ;;
-    -f*-prefix-map=* | -fomit-frame-pointer | -fintegrated-as) continue ;;
-    -Wl,-s | -Wl,-S | -Wl,--strip-* | -Wl,--build-id*) continue ;;
-    -fuse-ld=*) PATH=${clang_c%/*}:$PATH command -v "ld.${word#*=}" >/dev/null || continue ;;
+# Whether an option would undo our instrumentation, or merely make the build slower.
+is_in_our_way() {
+    case $1 in
+    -s | -g | -g[0-3] | -ggdb* | -gdwarf* | -gsplit-dwarf | -gz* | -gline-* | -gno-*) ;;
+    -Wl,-s | -Wl,-S | -Wl,--strip-* | -Wl,--build-id* | -f*-prefix-map=*) ;;
+    -D_FORTIFY_SOURCE* | -Wp,*_FORTIFY_SOURCE* | -static | -static-pie) ;;
+    -mtune=* | -pipe | -fomit-frame-pointer | -fintegrated-as) ;;
+    -flto* | -ffat-lto-objects | -fuse-linker-plugin | -fwhole-program* | -Wl,--icf=*) ;;
+    -fsanitize* | -fno-sanitize* | -s*-libasan | -lasan | -lFuzzer | -lFuzzingEngine) ;;
+    -pg | --coverage | -fprofile* | -ftest-coverage | -fcoverage-mapping) ;;
     # The sanitizer's symbols are undefined in a library until a program loads it.
-    -Wl,--no-undefined | -Wl,-no-undefined | -Wl,-zdefs | -Wl,--no-allow-shlib-undefined) continue ;;
-    -Wl,defs) [[ ${kept[-1]} == -Wl,-z ]] && unset 'kept[-1]' && continue ;;
-    -E | -M | -MM | -fsyntax-only | --version | -print-* | --print-* | -dump* | -###) step=other ;;
-    # A build that expects gcc hands this to GNU as, which lacks clang's own directives.
-    -S) step=other && kept+=(-fno-integrated-as) ;;
-    -c) [[ $step == link ]] && step=compile ;;
-    -shared | -Wl,-shared) module=library ;;
-    -r) module=partial ;;
-    -?*) ;;
-    *)
-        inputs+=("$word")
-        case ${language#none}:$word in
-        *-header:* | :*.h | :*.hh | :*.hpp | :*.hxx) [[ $step == link ]] && step=compile ;;&
-        c:* | :*.c | c++:* | :*.cc | :*.cp | :*.cpp | :*.cxx | :*.c++ | :*.C | :*.CPP) sources+=("$word") ;;&
-        c:* | c-header:*) has_c=1 ;;
-        :*.c | :*.h) if [[ $clang == *++* ]]; then has_cxx=1; else has_c=1; fi ;;
-        c++*:* | :*.cc | :*.cp | :*.cpp | :*.cxx | :*.c++ | :*.C | :*.CPP | :*.hh | :*.hpp | :*.hxx) has_cxx=1 ;;
-        esac
-        ;;
+    -Wl,--no-undefined | -Wl,-no-undefined | -Wl,-zdefs | -Wl,--no-allow-shlib-undefined) ;;
+    -fuse-ld=[!/]*) ! PATH=${clang_c%/*}:$PATH command -v "ld.${1#*=}" >/dev/null ;;
+    *) false ;;
     esac
-    kept+=("$word")
-done
+}
+
+note_input() {
+    local kind=$language
+    [[ $kind == none ]] && case $1 in
+    *.c) kind=$plain_language ;;
+    *.h) kind=$plain_language-header ;;
+    *.cc | *.cp | *.cpp | *.cxx | *.c++ | *.C | *.CPP) kind=c++ ;;
+    *.hh | *.hpp | *.hxx | *.H) kind=c++-header ;;
+    esac
+    inputs+=("$1")
+    case $kind in
+    c | c++) sources+=("$1") ;;&
+    *-header) header=$1 && [[ $step == link ]] && step=compile ;;&
+    c | c-header) has_c=1 ;;
+    c++*) has_cxx=1 ;;
+    esac
+}
+
+# A precompiled header is a line of text here (see compiler.sh), which clang must not take for more.
+keep_include() {
+    if [[ $1 == -include-pch ]]; then
+        [[ " ${given[*]} " == *" -include ${2%.*} "* ]] || kept+=(-include "$2")
+    elif [[ ! -e $2.gch && ! -e $2.pch ]]; then
+        kept+=(-include "$2")
+    elif [[ -f $2.gch && ! -e $2 ]]; then
+        kept+=(-include "$2.gch")
+    else
+        kept+=(-Xclang -include -Xclang "$2")
+    fi
+}
+
+sort_arguments() {
+    while (($#)); do
+        case $1 in
+        -o) output=$2 ;;&
+        -x) language=$2 ;;&
+        -o | -[xILUluTBez] | -M[FTQJ] | -X* | -mllvm | -target | --sysroot | \
+            -imacros | -isystem | -iquote | -idirafter | -isysroot) kept+=("$1" "$2") && shift ;;
+        -include | -include-pch) keep_include "$1" "$2"; shift ;;
+        # -Ofast also changes arithmetic.
+        -Ofast) tuning+=(-O3) kept+=(-ffast-math) ;;
+        -O*) tuning+=("$1") ;;
+        -DNDEBUG | -DNDEBUG=*) no_asserts=("$1") ;;
+        -Werror* | -pedantic-errors | -Wl,--fatal-warnings) strictness+=("$1") ;;
+        -Wl,-z) if [[ $2 == -Wl,defs ]]; then shift; else kept+=("$1"); fi ;;
+        -E | -S | -M | -MM | -fsyntax-only | --version | -print-* | --print-* | -dump* | -###)
+            step=other ;;&
+        # A build that expects gcc hands this to GNU as, which lacks clang's own directives.
+        -S) kept+=(-fno-integrated-as) ;;&
+        -c) [[ $step == link ]] && step=compile ;;&
+        -shared | -Wl,-shared) module=library ;;&
+        -r | -Wl,-r) module=partial ;;&
+        -?*) is_in_our_way "$1" || kept+=("$1") ;;
+        *) note_input "$1"; kept+=("$1") ;;
+        esac
+        shift
+    done
+}
+
+given=() kept=() inputs=() sources=() tuning=() no_asserts=() strictness=()
+step=link module=program language=none output='' header='' has_c='' has_cxx=''
+gather "$@"
+sort_arguments "${given[@]}"

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Stands in for `strip`: stack traces need the symbols. Only a copy that was asked for is made.
-output= input=
+output='' input=''
 while (($#)); do
     case $1 in
     -o) output=$2 && shift ;;
