@@ -1,5 +1,6 @@
 """Finds in a build's log what went wrong."""
 
+import itertools
 import re
 import shutil
 from collections.abc import Iterator
@@ -25,12 +26,19 @@ _ERRORS = [
     )
 ]
 _LAST_WORDS = re.compile(r"\*\*\* (?!Waiting)|^FAILED: ")
+_GIVES_UP = re.compile(r"errors? (generated|occurred)|(step|command) failed")
+_IGNORED = re.compile(r"^\S*make\S*: .*\(ignored\)$")
 _LEADS_IN = re.compile(r"In file included from|: in function ")
 _REJECTED = re.compile(r"(?:In file included from (.+?):\d+:$|(.+?):\d+:\d+: (?:fatal )?error: )")
 _NEEDS_OPTIMISER = re.compile(r"undefined (reference to|symbol:)|expanded from macro 'assert'")
+_OUTDATED = re.compile(
+    r"undefined (reference to|symbol:)|No rule to make target|file not found|is missing on your"
+    r"|config\.status: error|configure: .*syntax error"
+)
 _MISSING = re.compile(
     r"file not found|cannot find -l|unable to find library|: (command )?not found$|Could NOT find"
-    r"|Could not find a package|No package '.*' found|Dependency .* not found",
+    r"|Could not find a package|No package '.*' found|No module named|Can't locate \S+ in @INC"
+    r"|^make\S*: [^\s/]+: No such file|(configure: error|ERROR): .*(not found|not find|required)",
     re.MULTILINE,
 )
 _OFFLINE = re.compile(r"resolve host|failure in name resolution|[Nn]etwork is unreachable")
@@ -38,8 +46,14 @@ _OFFLINE = re.compile(r"resolve host|failure in name resolution|[Nn]etwork is un
 
 def errors_in(log: Path) -> str:
     """The first error with the lines that explain it or, if none stands out, the log's end."""
-    lines = _last_step(log)
-    for pattern in _ERRORS:
+    lines = _without_ignored(_last_step(log))
+    # A script that goes on after an error, and ends with none, was only trying something.
+    is_fatal = any(map(_LAST_WORDS.search, lines)) or any(
+        pattern.search(line)
+        for line in lines[-2 * _SHOWN_LINES :]
+        for pattern in (*_ERRORS, _GIVES_UP)
+    )
+    for pattern in _ERRORS if is_fatal else ():
         if (start := next((n for n, line in enumerate(lines) if pattern.search(line)), -1)) >= 0:
             if lines[start].startswith("Traceback"):
                 ends = (n for n in range(start + 1, len(lines)) if lines[n][:1] != " ")
@@ -50,7 +64,7 @@ def errors_in(log: Path) -> str:
     else:
         end = next((n for n, line in enumerate(lines) if _LAST_WORDS.search(line)), len(lines))
         start = max(0, end - _SHOWN_LINES + 2)
-    shown = lines[start : start + _SHOWN_LINES]
+    shown = [line for line, _ in itertools.groupby(lines[start:])][:_SHOWN_LINES]
     end = next((n for n, line in enumerate(shown) if _LAST_WORDS.search(line)), len(shown))
     return "\n".join(line[:_LINE_CHARACTERS] for line in shown[: end + 1])
 
@@ -64,6 +78,11 @@ def rejected_files(log: Path) -> tuple[str, ...]:
 def may_need_optimiser(log: Path) -> bool:
     """Only an optimiser removes a dead call, inlines a C99 `inline`, or goes with -DNDEBUG."""
     return log.exists() and any(map(_NEEDS_OPTIMISER.search, _last_step(log)))
+
+
+def may_be_outdated(log: Path) -> bool:
+    """Whether a generated `configure` or Makefile.in may lack what its source has gained."""
+    return log.exists() and any(map(_OUTDATED.search, _last_step(log)))
 
 
 def disk_was_full(log: Path) -> bool:
@@ -94,6 +113,15 @@ def _hints(tree: Tree, errors: str, log: Path) -> Iterator[str]:
         yield f"clang needs its own OpenMP: apt-get install libomp-{chosen().version}-dev"
     if _MISSING.search(errors):
         yield "If that is a dependency: install it, or name its folder with --mount."
+
+
+def _without_ignored(lines: list[str]) -> list[str]:
+    """Leaves out what came up to the last failure that make was told to ignore."""
+    end = next((n for n, line in enumerate(lines) if _LAST_WORDS.search(line)), len(lines))
+    start = max((n + 1 for n in range(end) if _IGNORED.search(lines[n])), default=0)
+    # In a parallel build the real error can come before that.
+    has_error = any(pattern.search(line) for line in lines[start : end + 1] for pattern in _ERRORS)
+    return lines[start:] if has_error else lines
 
 
 def _last_step(log: Path) -> list[str]:

@@ -37,8 +37,7 @@ def detect(names: Collection[str], override: str | None) -> Recipe:
     # Keep going: documentation or a test that does not build need not keep us from the program.
     make = "make -k"
     # A committed `configure` is what the maintainers use; CMake files beside it tend to lag behind.
-    is_autoconf = "configure.ac" in names or "configure.in" in names
-    if "configure" in names or (is_autoconf and "CMakeLists.txt" not in names):
+    if "configure" in names or (_is_autoconf(names) and "CMakeLists.txt" not in names):
         return Recipe("autotools", _autotools(names), make)
     if "CMakeLists.txt" in names:
         return Recipe(
@@ -61,6 +60,13 @@ def detect(names: Collection[str], override: str | None) -> Recipe:
     )
 
 
+def regenerated(names: Collection[str], recipe: Recipe) -> Recipe | None:
+    """The same with `configure` made anew, since a committed one can lag behind its sources."""
+    if recipe.system != "autotools" or "configure" not in names or not _is_autoconf(names):
+        return None
+    return recipe._replace(configure=_autotools(set(names) - {"configure"}))
+
+
 def shapes_configuration(path: str) -> bool:
     """Whether the file's content, rather than just its name, may matter to `configure`."""
     name = PurePosixPath(path).name
@@ -68,8 +74,12 @@ def shapes_configuration(path: str) -> bool:
     return not is_unit and bool(_BUILD_FILE.search(name))
 
 
+def _is_autoconf(names: Collection[str]) -> bool:
+    return "configure.ac" in names or "configure.in" in names
+
+
 def _autotools(names: Collection[str]) -> str:
-    if "configure.ac" not in names and "configure.in" not in names:
+    if not _is_autoconf(names):
         # Written by hand, so it may refuse autoconf's options, and need not be for sh.
         return "chmod +x configure && ./configure"
     configure = (

@@ -69,17 +69,25 @@ class Builder:
             settings.mount,
             optimised=bool(like and like.manifest.method.optimised),
         )
+        # Each with what the first try's log must show for it to be worth a try.
+        others: list[tuple[Method, Callable[[Path], bool]]] = []
+        if recipe := build_systems.regenerated(names, method.recipe):
+            others.append((replace(method, recipe=recipe), build_log.may_be_outdated))
+        if not method.optimised:
+            others.append((replace(method, optimised=True), build_log.may_need_optimiser))
+
         key = self._key(tree, method)
-        # A failed build is not kept, so this entry is how a later run knows not to try it again.
-        second_key, second_method = cache.key_of(key, "optimised"), replace(method, optimised=True)
-        if cache.find("builds", second_key):
-            return self._obtain(second_key, tree, second_method, label, program)
+        # A failed build is not kept, so such an entry is how a later run knows not to try it again.
+        for other, _ in others:
+            if cache.find("builds", other_key := cache.key_of(key, other)):
+                return self._obtain(other_key, tree, other, label, program)
         try:
             return self._obtain(key, tree, method, label, program)
         except BuildError:
-            if not method.optimised and build_log.may_need_optimiser(log_of(key)):
-                with contextlib.suppress(BuildError):
-                    return self._obtain(second_key, tree, second_method, label, program)
+            for other, may_help in others:
+                if may_help(log_of(key)):
+                    with contextlib.suppress(BuildError):
+                        return self._obtain(cache.key_of(key, other), tree, other, label, program)
             raise
 
     def _key(self, tree: Tree, method: Method) -> str:

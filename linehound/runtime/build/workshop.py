@@ -104,7 +104,9 @@ class Workshop:
 
 def installed_in(prefix: str) -> list[tuple[str, int, int]]:
     """Differs once a dependency in the mounted folder is added or replaced."""
-    paths = (path for name in ("include", *_PACKAGE_FOLDERS) for path in Path(prefix, name).glob("*"))
+    paths = (
+        path for name in ("include", *_PACKAGE_FOLDERS) for path in Path(prefix, name).glob("*")
+    )
     return sorted((str(path), path.lstat().st_size, path.lstat().st_mtime_ns) for path in paths)
 
 

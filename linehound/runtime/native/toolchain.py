@@ -139,4 +139,8 @@ def _lenient_flags(clang: Clang) -> list[str]:
 
 def _gcc_options() -> str:
     gcc = find_tool("gcc")
-    return subprocess.run([gcc, "--completion=-"], capture_output=True, text=True).stdout if gcc else ""
+    return (
+        subprocess.run([gcc, "--completion=-"], capture_output=True, text=True).stdout
+        if gcc
+        else ""
+    )

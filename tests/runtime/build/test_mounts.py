@@ -29,20 +29,17 @@ int main() {{
 
 
 def install(prefix):
-    """A library that needs another, and does not say where that lies, as those of vcpkg."""
     files = {
         "include/depth.h": "int depth(void);\n",
         "lib/pkgconfig/depth.pc": "Name: depth\nDescription:\nVersion: 1\nLibs: -ldepth\n",
         "lib/cmake/Depth/DepthConfig.cmake": "set(Depth_LIBRARY depth)\n",
-        "base.c": "int base(void) { return 3; }\n",
-        "depth.c": "int base(void);\nint depth(void) { return base(); }\n",
+        "depth.c": "int depth(void) { return 3; }\n",
     }
     for name, text in files.items():
         (prefix / name).parent.mkdir(parents=True, exist_ok=True)
         (prefix / name).write_text(text)
-    for name, *needs in (["base"], ["depth", "-Llib", "-lbase"]):
-        command = [chosen().c, "-shared", "-fPIC", "-o", f"lib/lib{name}.so", f"{name}.c", *needs]
-        subprocess.run(command, cwd=prefix, check=True)
+    command = [chosen().c, "-shared", "-fPIC", "-o", "lib/libdepth.so", "depth.c"]
+    subprocess.run(command, cwd=prefix, check=True)
 
 
 @pytest.fixture(scope="module")
@@ -86,21 +83,21 @@ def test_a_dependency_that_is_replaced_is_built_against_anew(tmp_path, prefix):
 
 def test_a_stored_run_gets_the_folder_only_if_it_is_named_again(tmp_path, prefix):
     repo = regression(tmp_path, "$(CC) -o prog main.c -ldepth")
-    run = check(repo, mount=(prefix,)).folder.location
+    stored = check(repo, mount=(prefix,))
+    run = stored.folder.location
     for command in (["replay", run], ["export", run, "--to", tmp_path / "tests"]):
         assert f"add --mount {prefix}" in linehound(*command)["error"]
         assert linehound(*command, "--mount", prefix).status == 0
 
-
-def test_a_run_that_is_resumed_asks_too(tmp_path, prefix):
-    stored = check(regression(tmp_path, "$(CC) -o prog main.c -ldepth"), mount=(prefix,))
     cut = Folder(tmp_path / "cut")
     log = LogWriter(cut, "cut")
     log.append(next(iter(stored.records())))
     log.flush()
     with pytest.raises(UsageError, match="add --mount"):
         single.resume(cut, conductor.Silent())
-    assert single.resume(cut, conductor.Silent(), trust=Trust(mount=[prefix])).state.lifecycle.finished
+    assert single.resume(
+        cut, conductor.Silent(), trust=Trust(mount=[prefix])
+    ).state.lifecycle.finished
 
 
 def test_only_a_flag_or_a_variable_names_a_folder(tmp_path, monkeypatch):

@@ -36,7 +36,8 @@ def test_autoconf(tmp_path):
     def probe(name, flags, source):
         return (
             f'CFLAGS="{GCC_ONLY} {flags}"\n'
-            f"AC_LINK_IFELSE([AC_LANG_SOURCE([[{source}]])], [echo '#define {name} 1' >>answers.h])\n"
+            f"AC_LINK_IFELSE([AC_LANG_SOURCE([[{source}]])],"
+            f" [echo '#define {name} 1' >>answers.h])\n"
         )
 
     script = f'AC_INIT([p], [1])\nCFLAGS="{GCC_ONLY}"\nAC_PROG_CC\n'
@@ -118,7 +119,7 @@ probe() {{
 rm conftest.c try
 """
     makefile = f"""\
-try = $(shell echo '$(2)' | $(CC) -Werror -Wlogical-op -x c -c - -o try.o 2>/dev/null && echo -D$(1))
+try = $(shell echo '$(2)' | $(CC) -Werror -Wlogical-op -xc -c - -o t.o 2>/dev/null && echo -D$(1))
 accepts = $(shell $(CC) -Werror $(2) -c -x c /dev/null -o /dev/null 2>/dev/null && echo -D$(1))
 FOUND := $(call try,PIPED_CLEAN,{CLEAN}) $(call try,PIPED_STRICT,{WARNED})
 FOUND += $(call accepts,NATIVE,-msse4.2) $(call accepts,FOREIGN,-mfpu=neon)
@@ -128,3 +129,14 @@ prog:
     source = main_that_expects(TRACKED=0, PIPED_CLEAN=1, PIPED_STRICT=0, NATIVE=1, FOREIGN=0)
     files = {"configure": script, "Makefile": makefile, "warned.c": WARNED, "main.c": source}
     assert_builds(tmp_path, files | {"old.c": OLD.replace("main", "old")})
+
+
+def test_a_committed_configure_that_lags_behind_its_source_is_made_anew(tmp_path):
+    files = {
+        "configure.ac": "AC_INIT([p], [1])\necho 'UNITS = main.c added.c' > units\n",
+        "configure": "echo 'UNITS = main.c' > units\n",
+        "Makefile": "include units\nprog:\n\t$(CC) -o prog $(UNITS)\n",
+        "main.c": "int added(void);\nint main() { return added(); }\n",
+        "added.c": "int added(void) { return 0; }\n",
+    }
+    assert_builds(tmp_path, files)

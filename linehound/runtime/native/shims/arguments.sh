@@ -25,6 +25,8 @@ gather() {
         -Xclang)
             if [[ $2 == -include?(-pch) ]]; then given+=("$2" "$4") && shift 2; else given+=("$1" "$2"); fi
             shift ;;
+        # Every clang knows the draft's name.
+        -std=c++23 | -std=gnu++23) given+=("${1%23}2b") ;;
         # These tune gcc's optimiser.
         --param) shift ;;
         --param=*) ;;

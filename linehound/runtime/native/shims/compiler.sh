@@ -85,7 +85,9 @@ fi
 
 ours=("${level[@]}" "${lines[@]}" "${checks[@]}")
 if [[ $step == link && $module != partial ]]; then
-    ours+=(-x none "-Wl,--build-id=sha1,--wrap=dlopen,--no-whole-archive")
+    ours+=(-x none "-Wl,--build-id=sha1,--no-whole-archive")
+    # The sanitizer's dlopen is weak, and for a weak symbol lld takes nothing from an archive.
+    [[ ${checks[*]} ]] && ours+=("-Wl,--wrap=dlopen,--undefined=__wrap_dlopen")
     if [[ $module == program ]]; then
         ours+=("$here/fork_server.o")
         [[ ${checks[*]} && -e $here/afl.o ]] && ours+=("$here/afl.o" "$here/afl_hooks.o")
@@ -113,10 +115,10 @@ if [[ $status != 0 && ! $probe && ${sources[*]}$header && $errors != *"linker co
     status=$?
 fi
 
-# For GNU ld the tables of AFL++'s coverage keep every function alive, the dead ones too.
+# The tables of AFL++'s coverage keep dead functions alive. GNU ld can be told better; gold cannot.
 if [[ $status != 0 && $errors == *"undefined reference"* && ${kept[*]} == *-gc-sections* ]]; then
     first=$errors
-    attempt "${ours[@]}" -Wl,-z,start-stop-gc && status=0 || errors=$first
+    attempt "${ours[@]}" -fuse-ld=bfd -Wl,-z,start-stop-gc && status=0 || errors=$first
 fi
 
 # gcc reads the header itself where a precompiled one does not suit a unit's flags, and clang gives
