@@ -33,18 +33,20 @@ def single(tmp_path, files, **settings):
 
 def test_a_makefile_that_was_written_for_gcc_builds(tmp_path):
     flags = "-O3 -Wall -Werror -Wlogical-op -fipa-pta -flto=4 -maccumulate-outgoing-args"
-    flags += " --param max-inline-insns-single=9 -fdiagnostics-color=always"
+    flags += " --param max-inline-insns-single=9 -fdiagnostics-color=always -masm=intel"
     files = make(
         "echo private > /dev/shm/lock && test $$(cat /dev/shm/lock) = private",
         "echo 'static int unused; int made;' > made.c && $(CC) -Wall -Werror -c made.c",
         "$(CC) -march=nehalem -mpclmul -c wide.c",
         f"$(CC) {flags} -c conftest.c @options",
         "$(CXX) -c dialect.cpp",
-        "$(CC) -o prog @objects",
+        "$(CC) -r -o part.o made.o wide.o",
+        "$(CC) -o prog @objects last.h",
     ) | {
         "options": "'-DGREETING=\"two words\"' -O2 @more\r\n",
+        "last.h": "int last(int);\n",
         "more": "main.c\n",
-        "objects": "-s -Wl,-O1,--as-needed main.o made.o wide.o dialect.o conftest.o\n",
+        "objects": "-s -Wl,-O1,--as-needed main.o part.o dialect.o conftest.o\n",
         "main.c": f'_Static_assert(sizeof GREETING == 10, "");\nstatic int idle;\n{CALLER}',
         "wide.c": "#if !__PCLMUL__\n#error\n#endif\n"
         "int sum(int n) { return __builtin_ia32_crc32si(0, n); }\n",

@@ -2,7 +2,7 @@
 #
 #   given       all of them, with response files read and one linker option to a word
 #   kept        those that bear on what the code means, or on whether it links
-#   inputs      the files among them; sources, those in C or C++; header, one to precompile
+#   inputs      the files among them; sources, those in C or C++; headers, those to precompile
 #   step        link, compile or other; module, what a link makes: program, library or partial
 #   tuning      the project's -O; no_asserts, its -DNDEBUG; strictness, its -Werror and the like
 # shellcheck shell=bash disable=SC2034,SC2154
@@ -25,6 +25,7 @@ gather() {
         -Xclang)
             if [[ $2 == -include?(-pch) ]]; then given+=("$2" "$4") && shift 2; else given+=("$1" "$2"); fi
             shift ;;
+        -X* | -mllvm) given+=("$1" "$2") && shift ;;
         # Every clang knows the draft's name.
         -std=c++23 | -std=gnu++23) given+=("${1%23}2b") ;;
         # These tune gcc's optimiser.
@@ -63,13 +64,21 @@ note_input() {
     *.cc | *.cp | *.cpp | *.cxx | *.c++ | *.C | *.CPP) kind=c++ ;;
     *.hh | *.hpp | *.hxx | *.H) kind=c++-header ;;
     esac
-    inputs+=("$1")
     case $kind in
-    c | c++) sources+=("$1") ;;&
-    *-header) header=$1 && [[ $step == link ]] && step=compile ;;&
-    c | c-header) has_c=1 ;;
-    c++*) has_cxx=1 ;;
+    *-header) headers+=("$1") header_arguments+=(-x "$kind" "$1") && return ;;
+    c) sources+=("$1") has_c=1 ;;
+    c++) sources+=("$1") has_cxx=1 ;;
     esac
+    inputs+=("$1") kept+=("$1")
+}
+
+# Beside other files a header is only a rule's prerequisite, which gcc lets pass and clang does not.
+settle_headers() {
+    [[ ${inputs[*]} && $step != other ]] && headers=()
+    ((${#headers[@]})) || return
+    inputs+=("${headers[@]}") kept+=("${header_arguments[@]}")
+    if [[ ${header_arguments[*]} == *"-x c-header"* ]]; then has_c=1; else has_cxx=1; fi
+    [[ $step == link ]] && step=compile
 }
 
 # A precompiled header is a line of text here (see compiler.sh), which clang must not take for more.
@@ -95,6 +104,8 @@ sort_arguments() {
         -include | -include-pch) keep_include "$1" "$2"; shift ;;
         # -Ofast also changes arithmetic.
         -Ofast) tuning+=(-O3) kept+=(-ffast-math) ;;
+        # The line flags are written in AT&T's syntax, so this one is for inline assembly alone.
+        -masm=intel) kept+=(-Xclang -inline-asm=intel) ;;
         -O*) tuning+=("$1") ;;
         -DNDEBUG | -DNDEBUG=*) no_asserts=("$1") ;;
         -Werror* | -pedantic-errors | -Wl,--fatal-warnings) strictness+=("$1") ;;
@@ -107,13 +118,15 @@ sort_arguments() {
         -shared | -Wl,-shared) module=library ;;&
         -r | -Wl,-r) module=partial ;;&
         -?*) is_in_our_way "$1" || kept+=("$1") ;;
-        *) note_input "$1"; kept+=("$1") ;;
+        *) note_input "$1" ;;
         esac
         shift
     done
 }
 
-given=() kept=() inputs=() sources=() tuning=() no_asserts=() strictness=()
-step=link module=program language=none output='' header='' has_c='' has_cxx=''
+given=() kept=() inputs=() sources=() headers=() header_arguments=()
+tuning=() no_asserts=() strictness=()
+step=link module=program language=none output='' has_c='' has_cxx=''
 gather "$@"
 sort_arguments "${given[@]}"
+settle_headers

@@ -73,11 +73,12 @@ level=(-O0 -fno-omit-frame-pointer)
 lines=(-g -gdwarf-4 -fno-integrated-as "-B$here/assembler")
 
 checks=()
-if [[ $LINEHOUND_SANITIZERS ]]; then
+# A partial link would take in the sanitizer's runtime, and the final one would have it twice.
+if [[ $LINEHOUND_SANITIZERS && ($module != partial || ${sources[*]}) ]]; then
     checks=("-fsanitize=$LINEHOUND_SANITIZERS" -fno-sanitize-recover=all)
     [[ -e $here/afl.o ]] && checks+=("-fsanitize-coverage=trace-pc-guard,pc-table,trace-cmp")
     # The sanitizer's list of variables would keep --gc-sections from dropping a dead table.
-    if [[ $LINEHOUND_LEVEL && ${sources[*]} && ${kept[*]} == *-fdata-sections* ]]; then
+    if [[ $LINEHOUND_LEVEL && ${sources[*]} && ${kept[*]} == *-f@(data|function)-sections* ]]; then
         checks+=(-mllvm -asan-globals=0)
         record concession "${sources[*]}" "with no check of global variables"
     fi
@@ -105,10 +106,11 @@ status=$?
 launcher=()
 [[ -f ${sources[0]-} ]] && record command "$PWD" "$clang" "${flags[@]}"
 
-if [[ $status != 0 && ! $probe && ${sources[*]}$header && $errors != *"linker command failed"* ]]; then
+compiled=${sources[*]}${headers[*]}
+if [[ $status != 0 && ! $probe && $compiled && $errors != *"linker command failed"* ]]; then
     . "$here/fallbacks.sh"
     if [[ $step == compile ]]; then
-        compile_somehow "${sources[*]}$header"
+        compile_somehow "$compiled"
     else
         compile_apart && attempt "${ours[@]}"
     fi
@@ -123,8 +125,9 @@ fi
 
 # gcc reads the header itself where a precompiled one does not suit a unit's flags, and clang gives
 # up. So the file that the build asked for only leads to the header.
-if [[ $status == 0 && $header && $step == compile ]]; then
+for header in "${headers[@]}"; do
+    [[ $status == 0 ]] || break
     [[ $header == /* ]] || header=$PWD/$header
     printf '#include "%s"\n' "$header" >"${output:-$header.gch}"
-fi
+done
 finish $status
