@@ -26,10 +26,10 @@ from linehound.runtime.build.built import (
 from linehound.runtime.build.configured import copy_configured
 from linehound.runtime.build.line_map import find_modules
 from linehound.runtime.build.unflagged import why_no_line_flags
-from linehound.runtime.build.workshop import Workshop
+from linehound.runtime.build.workshop import Workshop, installed_in
 from linehound.runtime.native import toolchain
 from linehound.runtime.source.git import Repository, Tree
-from linehound.runtime.source.version_stamp import write_version_stamp
+from linehound.runtime.source.version_stamp import tags_of, write_version_stamp
 from linehound.settings import Settings
 
 
@@ -48,9 +48,10 @@ class Builder:
         self._repository, self._settings, self._tell = repository, settings, tell
         self._deadline, self._donor = deadline, donor
         self._toolchain = toolchain.current()
-        self._tags = repository.tags(named_as)
+        self._tags = tags_of(repository, named_as)
         if missing := [folder for folder in settings.mount if not os.path.isdir(folder)]:
             raise UsageError(f"--mount names {missing[0]}, which is not a folder.")
+        self._installed = [installed_in(prefix) for prefix in settings.mount]
 
     def build(
         self, tree: Tree, label: str, program: str | None = None, like: Build | None = None
@@ -69,17 +70,25 @@ class Builder:
             settings.mount,
             optimised=bool(like and like.manifest.method.optimised),
         )
+        # Each with what the first try's log must show for it to be worth a try.
+        others: list[tuple[Method, Callable[[Path], bool]]] = []
+        if recipe := build_systems.regenerated(names, method.recipe):
+            others.append((replace(method, recipe=recipe), build_log.may_be_outdated))
+        if not method.optimised:
+            others.append((replace(method, optimised=True), build_log.may_need_optimiser))
+
         key = self._key(tree, method)
-        # A failed build is not kept, so this entry is how a later run knows not to try it again.
-        second_key, second_method = cache.key_of(key, "optimised"), replace(method, optimised=True)
-        if cache.find("builds", second_key):
-            return self._obtain(second_key, tree, second_method, label, program)
+        # A failed build is not kept, so such an entry is how a later run knows not to try it again.
+        for other, _ in others:
+            if cache.find("builds", other_key := cache.key_of(key, other)):
+                return self._obtain(other_key, tree, other, label, program)
         try:
             return self._obtain(key, tree, method, label, program)
         except BuildError:
-            if not method.optimised and build_log.may_need_optimiser(log_of(key)):
-                with contextlib.suppress(BuildError):
-                    return self._obtain(second_key, tree, second_method, label, program)
+            for other, may_help in others:
+                if may_help(log_of(key)):
+                    with contextlib.suppress(BuildError):
+                        return self._obtain(cache.key_of(key, other), tree, other, label, program)
             raise
 
     def _key(self, tree: Tree, method: Method) -> str:
@@ -87,7 +96,7 @@ class Builder:
         return cache.key_of(self._conditions(method), files)
 
     def _conditions(self, method: Method) -> object:
-        return self._toolchain.key, self._settings.sandbox, self._tags, method
+        return self._toolchain.key, self._settings.sandbox, self._tags, self._installed, method
 
     def _obtain(
         self, key: str, tree: Tree, method: Method, label: str, program: str | None

@@ -16,6 +16,7 @@ _SANITIZER_OPTIONS = (
     "abort_on_error=1:symbolize=0:handle_abort=1:handle_sigill=1:handle_sigtrap=1:color=never:"
     "detect_odr_violation=0:allocator_may_return_null=1:print_legend=0"
 )
+_LIBRARY_FOLDERS = ("lib", "lib64", "lib/x86_64-linux-gnu")
 # The loader's, which are not for a tool that starts the program: it may use the same libraries.
 LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD")
 
@@ -62,6 +63,8 @@ class Stage:
         modules = self._build.manifest.modules
         folders = {PurePosixPath(module.path).parent for module in modules if not module.is_program}
         libraries = (*(f"{SOURCE}/{folder}" for folder in sorted(folders)), toolchain.GUEST)
+        mounts = self._build.manifest.method.mounts
+        libraries += tuple(f"{mount}/{name}" for mount in mounts for name in _LIBRARY_FOLDERS)
         lists = {
             "ASAN_OPTIONS": f"{_SANITIZER_OPTIONS}:max_allocation_size_mb={MEMORY_MB}:"
             f"detect_leaks={leaks}:{sanitizer_options}",

@@ -245,3 +245,10 @@ def test_a_grammar_that_was_not_generated_again_is_nothing_to_test(repo):
     }
     make_repo(repo, files, {"weight.rl": rule.format(2)})
     assert preparer(repo).commit("HEAD").subject.sides == {}
+
+
+def test_tools_do_not_load_the_projects_build_of_a_library_that_they_use(repo):
+    makefile = "prog:\n\t$(CC) -shared -fPIC -o libz.so.1 z.c\n\t$(CC) -o $@ main.c libz.so.1\n"
+    files = {"Makefile": makefile, "z.c": "int zero(void) { return 0; }\n", "main.c": SAFE}
+    make_repo(repo, files, {"main.c": f"/* a remark */\n{SAFE}"})
+    assert preparer(repo).commit("HEAD").subject.sides == {}
