@@ -5,18 +5,13 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
-from linehound.errors import UsageError
 from linehound.runtime import callgraph
-from linehound.runtime.build import build_log
-from linehound.runtime.build.builder import Builder
-from linehound.runtime.build.built import Build, MissingProgram
+from linehound.runtime.build.built import Build
 from linehound.runtime.build.equivalence import is_stale_origin, same_code
 from linehound.runtime.build.line_map import LineMap
-from linehound.runtime.build.reuse import Donor
 from linehound.runtime.build.stand_ins import StandIns
 from linehound.runtime.callgraph import context
 from linehound.runtime.fuzz import seeds, words
@@ -33,9 +28,9 @@ from linehound.targets import (
     Target,
     Version,
     Work,
-    other_side,
 )
 from linehound.workflows import pending
+from linehound.workflows.building import Building, refuse_broken_changes, shortcomings
 from linehound.workflows.line_target import find_line, no_code_error
 
 Tell = Callable[[str], None]
@@ -74,15 +69,9 @@ class Preparer:
         tested_programs: Iterable[str] = (),
         work: Work | None = None,
     ) -> None:
-        self._settings, self._tell, self._guided, self._deadline = settings, tell, guided, deadline
+        self._settings, self._guided = settings, guided
         self._repository, self._work = Repository(settings.repo, may_fetch=not work), work
-        self._usual = [settings.command.program] if settings.command else []
-        self._programs = list(dict.fromkeys([*self._usual, *tested_programs]))
-        if not self._programs and not settings.model_chooses_command:
-            raise UsageError(
-                "Say how to run the program, as in --run 'prog @@', or let `linehound init` "
-                "write it into linehound.toml. Or give whole tests, with --test FOLDER."
-            )
+        self._building = Building(self._repository, settings, tell, deadline, tested_programs)
         self._started = time.monotonic()
 
     def commit(self, name: str) -> Prepared:
@@ -93,22 +82,9 @@ class Preparer:
         if not touched:
             return Prepared(subject, notices=prepared.notices)
 
-        def build(side: Side, like: Build | None = None) -> Build:
-            named_as = subject.base or trees["after"].revision
-            lends = like and subject.work and side == "after"
-            donor = Donor(builds["before"], trees["before"]) if lends else None
-            return self._build(trees[side], _label(subject, side), named_as, like, donor)
-
-        # Work changes from run to run, and takes what it can from the commit, which does not.
-        first: Side = "before" if subject.work else "after"
-        second = other_side(first)
-        builds[first] = build(first)
-        # An optimiser can hide a failure, so it is used on both sides or on neither.
-        builds[second] = build(second, builds[first])
-        if builds[second].manifest.method.optimised > builds[first].manifest.method.optimised:
-            builds[first] = build(first, builds[second])
-        _note_shortcomings(prepared)
-        lines = {side: self._line_map(prepared.builds[side]) for side in trees}
+        builds |= self._building.both(subject, trees)
+        prepared.notices += shortcomings(builds, trees)
+        lines = {side: self._building.line_map(prepared.builds[side]) for side in trees}
         changes = self._cut_to_limit(subject.changes, lines, prepared)
         stand_ins = {
             side: StandIns(prepared.builds[side], lines[side], trees[side].files) for side in trees
@@ -129,7 +105,7 @@ class Preparer:
             for side in trees
         }
         prepared.subject = replace(subject, changes=changes, sides=versions)
-        _refuse_broken_changes(prepared, lines)
+        refuse_broken_changes(prepared.subject, builds, trees, lines)
         if not prepared.subject.executable_targets():
             if same_code(
                 prepared.builds["before"], prepared.builds["after"], all(map(is_source, touched))
@@ -170,9 +146,9 @@ class Preparer:
             base=commit if work else "",
         )
         prepared = Prepared(subject, trees={"after": tree}, notices=notices)
-        build = prepared.builds["after"] = self._build(tree, label, commit)
-        _note_shortcomings(prepared)
-        lines = self._line_map(build)
+        build = prepared.builds["after"] = self._building.one(tree, label, commit)
+        prepared.notices += shortcomings(prepared.builds, prepared.trees)
+        lines = self._building.line_map(build)
         probes = StandIns(build, lines, tree.files).probes(line)
         if not probes:
             raise no_code_error(line, lines)
@@ -226,32 +202,6 @@ class Preparer:
             return is_own or (is_source(path) and path in tree.files)
 
         return pending.left_out_notices(self._repository, tree, matters, self._settings.out)
-
-    def _build(
-        self,
-        tree: Tree,
-        label: str,
-        named_as: str,
-        like: Build | None = None,
-        donor: Donor | None = None,
-    ) -> Build:
-        builder = Builder(
-            self._repository, self._settings, self._tell, named_as, self._deadline, donor
-        )
-        for program in self._programs or [""]:
-            build = builder.build(tree, label, program or None, like)
-            try:
-                if program:
-                    build.find_program(program)
-            except MissingProgram as error:
-                place = "--run" if program in self._usual else "the test's `command` file"
-                text = str(error).replace("--run", place)
-                raise UsageError(f"In {label} ({tree.revision[:12]}): {text}") from None
-        return build
-
-    def _line_map(self, build: Build) -> LineMap:
-        is_fixed = len(self._programs) == 1 and not self._settings.model_chooses_command
-        return LineMap.of(build, build.find_program(self._programs[0]) if is_fixed else None)
 
     def _cut_to_limit(
         self, changes: tuple[FileChange, ...], lines: dict[Side, LineMap], prepared: Prepared
@@ -310,53 +260,6 @@ def repository_seeds(prepared: Prepared, settings: Settings) -> list[seeds.Seed]
         added = seeds.added_files(parent, tree, settings.suffix) + seeds.added_cases(parent, tree)
         found = added + found
     return found + (seeds.literals(tree, subject) if settings.uses("literal-seeds") else [])
-
-
-def _label(subject: Subject, side: Side) -> str:
-    if subject.work:
-        return WORK_NAMES[subject.work] if side == "after" else "the commit"
-    return "the commit" if side == "after" else "the parent"
-
-
-def _note_shortcomings(prepared: Prepared) -> None:
-    builds = prepared.builds.values()
-    notices = [
-        f"The program was built, though another part of the project was not: {build.log}"
-        for build in builds
-        if build.manifest.failure
-    ][:1]
-    if any(build.manifest.method.optimised for build in builds):
-        notices.append(
-            "The project builds only when optimised, so it was built as its makers do. Line "
-            "coverage is then less exact, and the optimiser can hide a failure."
-        )
-    ways: dict[str, dict[str, None]] = {}
-    for source, way in (pair for build in builds for pair in build.manifest.concessions):
-        ways.setdefault(way, {})[source] = None
-    notices += [
-        f"Compiled only {way}: {', '.join(list(names)[:10])}" for way, names in ways.items()
-    ]
-    missing = {path for tree in prepared.trees.values() for path in tree.missing_submodules}
-    if missing:
-        notices.append(
-            f"Built without submodules that are not checked out: {', '.join(sorted(missing))}"
-        )
-    prepared.notices += notices
-
-
-def _refuse_broken_changes(prepared: Prepared, lines: dict[Side, LineMap]) -> None:
-    """A plug-in, or a program behind a script, can fail to compile while the rest is made."""
-    has_targets = bool(prepared.subject.executable_targets())
-    for side, build in prepared.builds.items():
-        other, rejected = other_side(side), set(build.manifest.rejected)
-        for change in prepared.subject.changes if rejected else ():
-            path = change.path(side)
-            if not path or path in lines[side].files or PurePosixPath(path).name not in rejected:
-                continue
-            if not has_targets or change.path(other) in lines[other].files:
-                errors = build.manifest.failure or ""
-                label = _label(prepared.subject, side)
-                raise build_log.build_error(label, prepared.trees[side], errors, build.log)
 
 
 def _changed_lines(changes: tuple[FileChange, ...], side: Side) -> Iterator[Line]:

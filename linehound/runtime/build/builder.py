@@ -121,7 +121,7 @@ class Builder:
             build = Build.load(key)
         if build is None:
             raise ToolError("The cache was cleared during the build. Try again.")
-        if build.manifest.failure and not _has(build, program):
+        if build.manifest.failure is not None and not _has(build, program):
             # What was missing may be installed by the next try.
             cache.discard("builds", key)
             made = f"It did make: {', '.join(build.programs[:20])}." if build.programs else ""

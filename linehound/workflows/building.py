@@ -1,0 +1,131 @@
+"""Builds the sides of a subject alike, with the programs that its tests need."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import PurePosixPath
+
+from linehound.errors import UsageError
+from linehound.runtime.build import build_log
+from linehound.runtime.build.builder import Builder
+from linehound.runtime.build.built import Build, MissingProgram
+from linehound.runtime.build.line_map import LineMap
+from linehound.runtime.build.reuse import Donor
+from linehound.runtime.source.git import Repository, Tree
+from linehound.settings import Settings
+from linehound.targets import WORK_NAMES, Side, Subject, other_side
+
+Builds = Mapping[Side, Build]
+Trees = Mapping[Side, Tree]
+
+
+class Building:
+    def __init__(
+        self,
+        repository: Repository,
+        settings: Settings,
+        tell: Callable[[str], None],
+        deadline: float | None,
+        tested_programs: Iterable[str],
+    ) -> None:
+        self._repository, self._settings = repository, settings
+        self._tell, self._deadline = tell, deadline
+        self._usual = [settings.command.program] if settings.command else []
+        self._programs = list(dict.fromkeys([*self._usual, *tested_programs]))
+        if not self._programs and not settings.model_chooses_command:
+            raise UsageError(
+                "Say how to run the program, as in --run 'prog @@', or let `linehound init` "
+                "write it into linehound.toml. Or give whole tests, with --test FOLDER."
+            )
+
+    def both(self, subject: Subject, trees: Trees) -> dict[Side, Build]:
+        builds: dict[Side, Build] = {}
+
+        def build(side: Side, like: Build | None = None) -> Build:
+            named_as = subject.base or trees["after"].revision
+            lends = like and subject.work and side == "after"
+            donor = Donor(builds["before"], trees["before"]) if lends else None
+            return self.one(trees[side], _label(subject, side), named_as, like, donor)
+
+        # Work changes from run to run, and takes what it can from the commit, which does not.
+        first: Side = "before" if subject.work else "after"
+        second = other_side(first)
+        builds[first] = build(first)
+        # An optimiser can hide a failure, so it is used on both sides or on neither.
+        builds[second] = build(second, builds[first])
+        if builds[second].manifest.method.optimised > builds[first].manifest.method.optimised:
+            builds[first] = build(first, builds[second])
+        return builds
+
+    def one(
+        self,
+        tree: Tree,
+        label: str,
+        named_as: str,
+        like: Build | None = None,
+        donor: Donor | None = None,
+    ) -> Build:
+        builder = Builder(
+            self._repository, self._settings, self._tell, named_as, self._deadline, donor
+        )
+        for program in self._programs or [""]:
+            build = builder.build(tree, label, program or None, like)
+            try:
+                if program:
+                    build.find_program(program)
+            except MissingProgram as error:
+                place = "--run" if program in self._usual else "the test's `command` file"
+                text = str(error).replace("--run", place)
+                raise UsageError(f"In {label} ({tree.revision[:12]}): {text}") from None
+        return build
+
+    def line_map(self, build: Build) -> LineMap:
+        is_fixed = len(self._programs) == 1 and not self._settings.model_chooses_command
+        return LineMap.of(build, build.find_program(self._programs[0]) if is_fixed else None)
+
+
+def _label(subject: Subject, side: Side) -> str:
+    if subject.work:
+        return WORK_NAMES[subject.work] if side == "after" else "the commit"
+    return "the commit" if side == "after" else "the parent"
+
+
+def shortcomings(made: Builds, trees: Trees) -> list[str]:
+    builds = made.values()
+    notices = [
+        f"The program was built, though another part of the project was not: {build.log}"
+        for build in builds
+        if build.manifest.failure is not None
+    ][:1]
+    if any(build.manifest.method.optimised for build in builds):
+        notices.append(
+            "The project builds only when optimised, so it was built as its makers do. Line "
+            "coverage is then less exact, and the optimiser can hide a failure."
+        )
+    ways: dict[str, dict[str, None]] = {}
+    for source, way in (pair for build in builds for pair in build.manifest.concessions):
+        ways.setdefault(way, {})[source] = None
+    notices += [
+        f"Compiled only {way}: {', '.join(list(names)[:10])}" for way, names in ways.items()
+    ]
+    missing = {path for tree in trees.values() for path in tree.missing_submodules}
+    if missing:
+        notices.append(
+            f"Built without submodules that are not checked out: {', '.join(sorted(missing))}"
+        )
+    return notices
+
+
+def refuse_broken_changes(
+    subject: Subject, builds: Builds, trees: Trees, lines: dict[Side, LineMap]
+) -> None:
+    """A plug-in, or a program behind a script, can fail to compile while the rest is made."""
+    has_targets = bool(subject.executable_targets())
+    for side, build in builds.items():
+        other, rejected = other_side(side), set(build.manifest.rejected)
+        for change in subject.changes if rejected else ():
+            path = change.path(side)
+            if not path or path in lines[side].files or PurePosixPath(path).name not in rejected:
+                continue
+            if not has_targets or change.path(other) in lines[other].files:
+                errors = build.manifest.failure or ""
+                label = _label(subject, side)
+                raise build_log.build_error(label, trees[side], errors, build.log)
