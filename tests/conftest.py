@@ -14,6 +14,8 @@ def private_cache(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith("LINEHOUND_")]:
             if name != "LINEHOUND_CLANG":
                 patch.delenv(name)
+        # Each core has a test of its own, and a model's threads would spin on each other.
+        patch.setenv("OMP_NUM_THREADS", "1")
         base = tmp_path_factory.getbasetemp()
         shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
         patch.setenv("LINEHOUND_CACHE", str(shared / "cache"))

@@ -75,7 +75,7 @@ def test_a_line_and_a_search_of_the_index(repo, tmp_path):
     [
         (["commit", "--staged", "--uncommitted"], "either --uncommitted"),
         (["check", "--staged", "mian"], "neither a commit nor a file"),
-        (["check", "--staged"], "no file"),
+        (["check", "--staged"], "Give an INPUT"),
         (["check"], "Name a commit and inputs"),
     ],
 )

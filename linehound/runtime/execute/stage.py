@@ -85,4 +85,5 @@ class Stage:
     def _listing(self, path: str) -> list[str]:
         folder = (self._build.tree / self._top / path).resolve()
         is_shown = folder.is_relative_to(self._build.tree) and folder.is_dir()
-        return os.listdir(folder) if is_shown else []
+        names = os.listdir(folder) if is_shown and os.access(folder, os.R_OK) else []
+        return [name for name in names if os.access(folder / name, os.R_OK, follow_symlinks=False)]

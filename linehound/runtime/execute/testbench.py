@@ -137,8 +137,8 @@ class Testbench:
         latest = [first, *(compare(first.input, r, self._settings.goal) for r in rounds[:1])]
         if not any(trial.differences or trial.failure for trial in latest):
             return 1
-        if first.key in self._noise and rounds and _failing(rounds[-1]) != _failing(first.sides):
-            # It has come and gone before, and one run without it is enough to show that again.
+        if first.key in self._noise and len(set(map(_failing, rounds))) > 1:
+            # It has come and gone before, and now does so again.
             return len(rounds)
         is_one_sided = any("failure" in trial.differences for trial in latest)
         if any(run.cut_short for run in first.sides.values()):
@@ -150,8 +150,8 @@ class Testbench:
         return NOISY_RERUNS if self._noise else RERUNS
 
 
-def _failing(sides: Executions) -> set[Side]:
-    return {side for side, run in sides.items() if run.failure}
+def _failing(sides: Executions) -> frozenset[Side]:
+    return frozenset(side for side, run in sides.items() if run.failure)
 
 
 def _steadied(runs: list[Execution]) -> list[Execution]:

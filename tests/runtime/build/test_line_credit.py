@@ -6,13 +6,12 @@ A marked line ends with the inputs on which it runs, as in `//: a b`. Each is on
 import contextlib
 
 import pytest
-from judging import preparer, settings_for
+from judging import InputBench, preparer, settings_for
 from msgspec.structs import replace
 from projects import make_repo
 
 from linehound.runtime.build.line_map import LineMap
 from linehound.runtime.build.stand_ins import StandIns
-from linehound.runtime.execute.testbench import Testbench
 from linehound.targets import Line, Target
 
 LABELS = """\
@@ -260,9 +259,9 @@ def credited(tmp_path_factory):
     stand_ins = StandIns(build, LineMap.of(build, "prog"), prepared.trees["after"].files)
     targets = tuple(Target(line, stand_ins.probes(line)) for line in MARKED)
     subject = replace(prepared.subject, sides={"after": replace(version, targets=targets)})
-    bench = Testbench(subject, prepared.builds, settings_for(repo, run="prog"))
+    bench = InputBench(subject, prepared.builds, settings_for(repo, run="prog"))
     with contextlib.closing(bench):
-        runs = {letter: bench.try_once(letter.encode()).sides["after"] for letter in "abcdefg"}
+        runs = {letter: bench.try_input(letter.encode()).sides["after"] for letter in "abcdefg"}
     return {line: [c for c, run in runs.items() if line in run.reached] for line in MARKED}
 
 

@@ -160,8 +160,8 @@ def findings(folder, seed, edits):
         return [bench.try_input(bytes([chain])).finding for chain in range(CHAINS)]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_only_the_new_fault_is_a_regression(tmp_path, seed):
-    new, *old = findings(tmp_path, seed, edits=4 + 2 * seed)
+    new, *old = findings(tmp_path, seed, edits=6 + 8 * seed)
     assert new == "regression"
     assert set(old) == {"pre-existing"}

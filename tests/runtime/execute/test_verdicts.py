@@ -232,6 +232,7 @@ def test_a_glance_gives_up_only_on_a_slow_input_that_shows_nothing(repo):
         dull = bench.prove_input(b"s", known, at_a_glance=True)
         assert [run.ending for run in dull.sides.values()] == ["timeout", "timeout"]
         assert (dull.finding, dull.confirmed) == (None, False)
+        known.keys.add(bench.try_input(b"ax").key)
         assert bench.prove_input(b"ax", known, at_a_glance=True).outcome == "bug"
 
 

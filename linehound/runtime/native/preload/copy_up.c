@@ -61,9 +61,11 @@ __attribute__((noinline)) static void own(int folder, const char *path) {
         return;
     if (*path != '/' && (folder != AT_FDCWD || syscall(SYS_getcwd, whole, PATH_MAX) < 0))
         return;
-    snprintf(whole + strlen(whole), sizeof whole - strlen(whole), *path == '/' ? "%s" : "/%s", path);
+    /* The current folder's own path holds no link. */
+    size_t known = strlen(*whole ? whole : scratch);
+    snprintf(whole + strlen(whole), sizeof whole - strlen(whole), *whole ? "/%s" : "%s", path);
     if (is_inside(whole, scratch))
-        for (char *end = whole + strlen(scratch); *end;) {
+        for (char *end = whole + known; *end;) {
             char next = *(end = strchrnul(end + 1, '/'));
             *end = 0;
             replace_link(whole);

@@ -14,7 +14,7 @@
 OPTIONAL void __sanitizer_set_death_callback(void (*callback)(void));
 
 /* A handler that returns this often to the same registers has mended nothing. */
-enum { FUTILE_RETURNS = 50000 };
+enum { FUTILE_RETURNS = 5000 };
 static const int FATAL[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP};
 #define EACH_FATAL(at) for (const int *at = FATAL; at < FATAL + sizeof FATAL / sizeof *FATAL; at++)
 
