@@ -94,7 +94,7 @@ def _make(clang: Clang, afl_runtime: Path | None, folder: Path) -> None:
     # From an archive the linker takes only what the project lacks.
     run(require_tool("ar"), "rcs", "if_needed.a", "harness.o", "mutate.o", "dlopen.o")
     run(*compile_c_files, _NATIVE / "launcher.c", "-o", "launcher")
-    library = ("-shared", "-static-libgcc", "-fvisibility=hidden")
+    library = ("-shared", "-static-libgcc", "-Wl,-z,now", "-fvisibility=hidden")
     run(*compile_c_files, *library, *sorted(_NATIVE.glob("preload/*.c")), "-ldl", "-o", PRELOADED)
     if afl_runtime:
         renamed = (f"--redefine-sym=__sanitizer_cov_trace_{n}=afl_trace_{n}" for n in _CALLBACKS)

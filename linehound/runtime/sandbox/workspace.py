@@ -17,7 +17,7 @@ _MAX_ENTRIES = 20_000
 _MAX_BYTES = 256 << 20
 # Where a run starts.
 SCRATCH = "scratch"
-# The time of change that it is given, so that any change shows.
+# The time of change that a new folder is given, so that any change shows.
 _UNTOUCHED = 1
 
 
@@ -35,29 +35,31 @@ class Workspace:
         # The folder that `show` was given, and the inode of each link to it that is still in place.
         self._project = ""
         self._links: dict[str, int] = {}
+        # The folders that are still as they were made.
+        self._stamps: dict[str, tuple[int, ...]] = {}
 
     def close(self) -> None:
         os.close(self._root)
 
     def make_folders(self, *names: str) -> None:
+        """One that is then left untouched outlasts `drain`, and so costs nothing the next time."""
         for name in names:
-            with contextlib.suppress(FileExistsError):
-                os.mkdir(name, dir_fd=self._root)
+            if name not in self._stamps:
+                with contextlib.suppress(FileExistsError):
+                    os.mkdir(name, dir_fd=self._root)
+                self._stamp(name)
 
     def show(self, project: str, names: Collection[str]) -> None:
-        """Have links to `names` of the sandbox's folder `project` in the scratch folder.
-
-        They outlast `drain`, so a run that writes nothing there costs nothing.
-        """
+        """Have links to `names` of the sandbox's folder `project` in the scratch folder."""
         self._project = project
-        if self._is_scratch_untouched():
+        if SCRATCH in self._stamps:
             return
         self.make_folders(SCRATCH)
         with self._open(SCRATCH) as scratch:
             for name in set(names) - self._links.keys():
                 os.symlink(f"{project}/{name}", name, dir_fd=scratch)
                 self._links[name] = os.lstat(name, dir_fd=scratch).st_ino
-            os.utime(scratch, ns=(_UNTOUCHED, _UNTOUCHED))
+        self._stamp(SCRATCH)
 
     def place(self, path: str, content: bytes, listing: Callable[[str], Iterable[str]]) -> None:
         """Put a file into the scratch folder, hiding what is shown there under its name.
@@ -116,25 +118,26 @@ class Workspace:
                 raise Overgrown
             yield path, content
 
-    def _is_scratch_untouched(self) -> bool:
-        try:
-            details = os.lstat(SCRATCH, dir_fd=self._root)
-        except FileNotFoundError:
-            return False
-        is_as_made = (
-            stat.S_ISDIR(details.st_mode) and details.st_mode & stat.S_IRWXU == stat.S_IRWXU
-        )
-        return is_as_made and details.st_mtime_ns == _UNTOUCHED
+    def _stamp(self, name: str) -> None:
+        os.utime(name, ns=(_UNTOUCHED, _UNTOUCHED), dir_fd=self._root, follow_symlinks=False)
+        # One with a mount inside can change further down.
+        if name not in self._around_mounts:
+            self._stamps[name] = _stamp_of(os.lstat(name, dir_fd=self._root))
 
     def _drain(self, folder: int, prefix: str, depth: int) -> Iterator[tuple[str, bytes]]:
         if depth > _MAX_DEPTH:
             raise Overgrown
         entries = list(os.scandir(folder))
         if not depth:
-            if self._is_scratch_untouched():
-                entries = [entry for entry in entries if entry.name != SCRATCH]
-            elif not any(e.name == SCRATCH and e.is_dir(follow_symlinks=False) for e in entries):
+            now = {
+                e.name: _stamp_of(e.stat(follow_symlinks=False))
+                for e in entries
+                if e.name in self._stamps
+            }
+            self._stamps = dict(self._stamps.items() & now.items())
+            if not any(e.name == SCRATCH and e.is_dir(follow_symlinks=False) for e in entries):
                 self._links = {}
+            entries = [entry for entry in entries if entry.name not in self._stamps]
         elif prefix == f"{SCRATCH}/":
             self._links = {
                 e.name: e.inode()
@@ -174,6 +177,10 @@ class Workspace:
                 descriptor = os.open(name, _FOLDER, dir_fd=descriptor)
                 stack.callback(os.close, descriptor)
             yield descriptor
+
+
+def _stamp_of(details: os.stat_result) -> tuple[int, ...]:
+    return details.st_ino, details.st_mode, details.st_mtime_ns, details.st_ctime_ns
 
 
 def _read(parent: int, name: str) -> bytes | None:

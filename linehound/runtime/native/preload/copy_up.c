@@ -74,6 +74,7 @@ __attribute__((noinline)) static void own(int folder, const char *path) {
     errno = saved;
 }
 
+LOOK_UP_EARLY(openat)
 #define OPEN(name, folder, ...) \
     EXPORTED int name(__VA_ARGS__, int flags, ...) { \
         va_list rest; \
@@ -82,7 +83,7 @@ __attribute__((noinline)) static void own(int folder, const char *path) {
         va_end(rest); \
         if (flags & (O_ACCMODE | O_CREAT | O_TRUNC)) \
             own(folder, path); \
-        return REAL(openat)(folder, path, flags, mode); \
+        return EARLY(openat)(folder, path, flags, mode); \
     }
 OPEN(open, AT_FDCWD, const char *path)
 OPEN(open64, AT_FDCWD, const char *path)
@@ -90,10 +91,11 @@ OPEN(openat, at, int at, const char *path)
 OPEN(openat64, at, int at, const char *path)
 
 #define CHANGING(type, name, parameters, arguments, does_change) \
+    LOOK_UP_EARLY(name) \
     EXPORTED type name parameters { \
         if (does_change) \
             own(AT_FDCWD, path); \
-        return REAL(name) arguments; \
+        return EARLY(name) arguments; \
     }
 CHANGING(FILE *, fopen, (const char *path, const char *how), (path, how), strpbrk(how, "wa+"))
 CHANGING(FILE *, fopen64, (const char *path, const char *how), (path, how), strpbrk(how, "wa+"))
