@@ -49,7 +49,7 @@ def find_modules(tree: Path) -> Iterator[Module]:
 class LineMap:
     """The layout of the file into which a program and its libraries put their flags."""
 
-    # What native/line_flags.c reads to find its place in the file.
+    # What native/link/line_flags.c reads to find its place in the file.
     header: bytes
     size: int
     # By path: ascending line numbers, and the offset of a flag for each. A line may have several.

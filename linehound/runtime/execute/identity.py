@@ -55,7 +55,7 @@ class Identities:
         """In doubt they are: the parent fails on this input either way."""
         if _FAMILIES.get(before.kind, before.kind) != _FAMILIES.get(after.kind, after.kind):
             # A sanitizer that cannot report, as when the stack is gone, leaves only the signal.
-            return not (before.frames and after.frames)
+            return any(not each.frames and each.kind == "segv" for each in (before, after))
         if before.kind == STACK_OVERFLOW:
             return self._share_a_cycle(before, after)
         old, new = self._places("before", before), self._places("after", after)
@@ -110,10 +110,9 @@ class Identities:
     def _fork(self, old: list[Place], new: list[Place]) -> tuple[int, int] | None:
         """The innermost two frames that are in one function, at different places."""
         for at_old, at_new in itertools.product(range(len(old)), range(len(new))):
-            pair = old[at_old], new[at_new]
-            if self._code.partner("before", pair[0]) != pair[1] and self._code.are_in_one_function(
-                *pair
-            ):
+            one, other = old[at_old], new[at_new]
+            is_apart = self._code.partner("before", one) != other
+            if is_apart and self._code.are_in_one_function(one, other):
                 return at_old, at_new
         return None
 
