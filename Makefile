@@ -57,13 +57,14 @@ lock:
 	$(INSTALL) .
 	touch $@
 
+# Compiling all their modules would take minutes, and the tests import few of them.
 .venv/installed-for-tests: .venv/installed
 	scripts/system-packages --test
-	$(INSTALL) '.[dev]'
+	$(INSTALL) '.[dev]' --no-compile
 	@for extra in $(OPTIONAL_EXTRAS); do \
 		log=.venv/$$extra.log; \
 		echo "Installing the $$extra extra"; \
-		$(INSTALL) ".[$$extra]" --only-binary :all: >$$log 2>&1 && continue; \
+		$(INSTALL) ".[$$extra]" --no-compile --only-binary :all: >$$log 2>&1 && continue; \
 		if grep -q Retrying $$log || ! grep -Eq 'No matching distribution|ResolutionImpossible' $$log; \
 		then cat $$log >&2; exit 1; fi; \
 		echo "The $$extra extra lacks a wheel for $$($(BIN)/python -V), so its tests will skip. See $$log."; \

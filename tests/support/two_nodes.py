@@ -11,7 +11,7 @@ from linehound.actors.cluster import LOOPBACK_ONLY, QUIET, environment, private_
 from linehound.policies.afl import Afl
 from linehound.policies.base import routine
 from linehound.policies.fuzzing import stock_fuzzing
-from linehound.tasks import Wait
+from linehound.tasks import Dispatch, Execute, Wait
 
 
 class UntilLoss(Afl):
@@ -20,10 +20,16 @@ class UntilLoss(Afl):
     A real policy never looks at the world: this one could not be replayed.
     """
 
+    calls_on_executors = 0
+
     def decide(self, state):
         address = Path(state.settings.seeds).with_name("address")
         if address.exists() and state.lanes:
             return routine(state) or stock_fuzzing(state, state.corpus.seeds, "fuzz on")
+        # The lost node may have held only idle Executors. Two tasks at once reach them all.
+        if not address.exists() and self.calls_on_executors < 2:
+            self.calls_on_executors += 1
+            return Dispatch(Execute(inputs=()), "see whether the Executor lives")
         # Not for ever: on the one node that is left, a slice may never get a worker.
         is_recent = time.time() < address.parent.stat().st_mtime + 20
         is_fuzzing = any(lane.running for lane in state.lanes.values())
