@@ -33,6 +33,7 @@ def repo(tmp_path):
     return keys_repo(tmp_path / "keys")
 
 
+@pytest.mark.slow
 def test_each_kind_of_actor_and_the_driver_may_be_killed(repo, tmp_path):
     out = survive(repo, tmp_path, [*ACTORS, DRIVER], random.Random(1))
     assert logged(out, events.TaskLost)
@@ -90,6 +91,7 @@ def test_cleverest_finds_the_bug_through_ctrl_c_and_pays_for_no_reply_twice(repo
     assert linehound("replay", out)["mismatches"] == []
 
 
+@pytest.mark.slow
 def test_a_campaign_on_two_nodes_outlives_one_of_them(repo, tmp_path):
     (tmp_path / "seeds").mkdir()
     (tmp_path / "seeds" / "near").write_text(NEAR)

@@ -61,6 +61,7 @@ def test_the_shell_completes_commands_and_options(typed, offered):
     assert command(_LINEHOUND_COMPLETE="complete_bash", **words).stdout.split() == [offered]
 
 
+@pytest.mark.slow
 def test_the_demo_finds_its_bug_whatever_is_set_for_the_users_own_project(tmp_path, monkeypatch):
     monkeypatch.setenv("LINEHOUND_MODEL", "nobody/nothing")
     ending = linehound("demo", "--out", tmp_path / "run")

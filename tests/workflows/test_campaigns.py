@@ -95,6 +95,7 @@ def test_resume_finishes_a_campaign_and_repeats_nothing(repo, tmp_path):
     assert linehound("replay", out)["mismatches"] == []
 
 
+@pytest.mark.slow
 def test_bench_compares_a_users_policy_with_an_ablation(repo, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES)
     out, ablation = tmp_path / "out", "cleverest,commit-info=diff,iterations=1"

@@ -86,6 +86,7 @@ def test_comparison_logging_finds_a_magic_number(fuzz):
         assert first_crash(fuzzer).startswith(b"\x0d\xf0\xde\xc0")
 
 
+@pytest.mark.slow
 def test_token_edits_lengthen_a_name_everywhere_under_focus(fuzz):
     with fuzz(b"key=key", tokens="only", focus=True, trim=False) as fuzzer:
         name, _, rest = first_crash(fuzzer).partition(b"=")

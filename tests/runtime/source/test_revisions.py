@@ -121,6 +121,7 @@ def test_odd_names_encodings_and_line_ends_in_a_subfolder_project(tmp_path, monk
     assert trial.failure.project_frames[0].line == line
 
 
+@pytest.mark.slow
 def test_a_commit_of_5000_files_and_a_long_macro_is_judged(repo):
     def macro(n):
         return "#define TABLE \\\n" + "".join(f"    {n}{i}, \\\n" for i in range(8000)) + "    0"
