@@ -1,7 +1,8 @@
 """Makes a benchmark suite of published fixes from Debian 12's source packages.
 
-Each package becomes a git repository with one commit for each of its patches, and each row of
-debian-fixes.csv a target in DIR/suite.toml, for `linehound bench`.
+Each package becomes a git repository with one commit for each of its patches. Each row of
+debian-fixes.csv becomes a target in DIR/suite.toml, and each row of debian-library-fixes.csv one
+in DIR/library.toml, for `linehound bench`.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+TABLES = ("debian-fixes.csv", "debian-library-fixes.csv")
 RELEASES = {"Debian": "bookworm", "Debian-Security": "bookworm-security"}
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 TOOLS = ("dpkg-dev", "git", "patch")
@@ -53,8 +55,6 @@ class Fix(NamedTuple):
     package: str
     version: str
     patch: str
-    run: str
-    suffix: str
     # The best outcome that any input is known to give, the failure then, and how hard it is.
     attainable: str
     failure_kind: str
@@ -63,6 +63,10 @@ class Fix(NamedTuple):
     # whose patched Makefile needs files that debian/rules makes.
     needs: str
     build: str
+    # What exposes it: one file fed to `run`, api, options, alloc or wrong-result.
+    kind: str = "file"
+    run: str = ""
+    suffix: str = ""
 
 
 class Failure(Exception):
@@ -70,8 +74,11 @@ class Failure(Exception):
 
 
 def main() -> None:
-    with Path(__file__).with_name("debian-fixes.csv").open(newline="") as table:
-        fixes = [Fix(**row) for row in csv.DictReader(table)]
+    fixes = [
+        Fix(**row)
+        for table in TABLES
+        for row in csv.DictReader(Path(__file__).with_name(table).read_text().splitlines())
+    ]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", metavar="DIR", type=Path)
     parser.add_argument("cases", metavar="CASE", nargs="*", help="cases or packages; default: all")
@@ -108,13 +115,16 @@ def make_suites(folder: Path, fixes: list[Fix]) -> None:
                 for name in series[needed:]:
                     commit_patch(tree, patches / name)
                 write_lines(folder, tree, own[0].build)
-    targets = [
-        {"name": fix.name, "repo": fix.package, "commit": commits[fix.name]}
-        | {"run": fix.run, "suffix": fix.suffix, "build": fix.build}
-        | {"notes": f"{fix.difficulty}; attainable: {fix.attainable} ({fix.failure_kind})"}
-        for fix in fixes
-    ]
-    write_suite(folder / "suite.toml", {"goal": "reproduce"}, targets)
+    suites: dict[str, list[dict[str, str]]] = {}
+    for fix in fixes:
+        notes = f"{fix.kind}, {fix.difficulty}; attainable: {fix.attainable} ({fix.failure_kind})"
+        suites.setdefault("suite.toml" if fix.run else "library.toml", []).append(
+            {"name": fix.name, "repo": fix.package, "commit": commits[fix.name]}
+            | {"run": fix.run, "suffix": fix.suffix, "build": fix.build, "notes": notes}
+            | {"sanitizers": "leak" if fix.failure_kind == "leak" else ""}
+        )
+    for name, targets in suites.items():
+        write_suite(folder / name, {"goal": "reproduce"}, targets)
 
 
 def write_lines(folder: Path, tree: Path, build: str) -> None:

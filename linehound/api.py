@@ -26,9 +26,14 @@ class Options(TypedDict, total=False):
 
     repo: Location
     run: str
+    harness: Location
     suffix: str
     build: str
     mount: Location | Sequence[Location]
+    public_headers: str | Sequence[str]
+    test_cflags: str
+    test_libs: str
+    project_tests: str
     sanitizers: Sequence[Sanitizer]
     sandbox: bool
     timeout: Duration
@@ -42,6 +47,8 @@ class Options(TypedDict, total=False):
     model: str
     api_base: str
     judge_model: str
+    judge_api_base: str
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high"]
     model_guard: bool
     temperature: float
     context_window: int

@@ -1,6 +1,7 @@
 """The inputs of a search: which wait to be run, which came closest, and what they showed."""
 
 import bisect
+import functools
 import itertools
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 
 from linehound.events import InputAdded, Origin, StoredFile
 from linehound.targets import Line, Side
-from linehound.tests import INPUT
+from linehound.tests import INPUT, SOURCE_SUFFIXES, Command, is_code
 from linehound.verdicts import SCORE, Trial
 
 # Only so many of the fuzzer's trials stay in memory, besides those that made progress.
@@ -27,6 +28,7 @@ class InputInfo(NamedTuple):
     script: str | None
     label: str
     files: tuple[StoredFile, ...] | None = None
+    is_generated: bool = False
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -36,7 +38,15 @@ class InputInfo(NamedTuple):
     def mutable_files(self) -> list[str]:
         """Those that AFL++ can start from: first what the command names, and of those the large."""
         sizes, command = self.sizes, self.command or INPUT
-        return sorted(filter(sizes.get, sizes), key=lambda n: (n not in command, -sizes[n]))
+        names = (name for name in sizes if sizes[name] and not (self.has_source and is_code(name)))
+        return sorted(names, key=lambda name: (name not in command, -sizes[name]))
+
+    @property
+    def has_source(self) -> bool:
+        """Whether it is a program or a harness."""
+        if not any(file.name.endswith(SOURCE_SUFFIXES) for file in self.files or ()):
+            return False
+        return _program_of(self.command or "") in self.sizes
 
     @property
     def likeliest_file(self) -> str:
@@ -47,6 +57,11 @@ class InputInfo(NamedTuple):
         rests = [[f for f in one.files or () if f.name != name] for one in (self, other)]
         has_it = name in self.sizes and name in other.sizes
         return has_it and self.command == other.command and rests[0] == rests[1]
+
+
+@functools.lru_cache(1024)
+def _program_of(command: str) -> str:
+    return Command.parse(command).program
 
 
 def closeness(trial: Trial) -> Closeness:
@@ -109,11 +124,17 @@ class Corpus:
         if added.id not in self.inputs:
             label = "" if added.origin == "fuzzer" else added.label
             self.inputs[added.id] = InputInfo(
-                added.origin, added.size, added.command, added.script, label, added.files
+                added.origin,
+                added.size,
+                added.command,
+                added.script,
+                label,
+                added.files,
+                added.is_generated,
             )
             if added.files is not None and [file.name for file in added.files] != [INPUT]:
                 self.has_whole_tests = True
-            if added.origin in ("given", "repository", "literal"):
+            if added.origin in ("given", "repository", "literal", "declaration"):
                 self.seeds.append(added.id)
 
     def enqueue(self, input_id: str, urgent: bool) -> None:

@@ -13,8 +13,11 @@ from linehound.tests import INPUT, Command, Test
 from linehound.tests import content_id as content_id
 from linehound.verdicts import Trial
 
-Origin = Literal["given", "repository", "literal", "model", "script", "fuzzer", "minimiser"]
+Origin = Literal[
+    "given", "repository", "literal", "declaration", "model", "script", "fuzzer", "minimiser"
+]
 Intent = Literal["intended", "suspicious", "unsure"]
+Contract = Literal["kept", "broken", "unsure"]
 
 
 def _snake_case(name: str) -> str:
@@ -92,6 +95,7 @@ class InputAdded(_Event, frozen=True):
     script: str | None = None
     # None for one input, which the command is fed as `--run` would be. Format 1 has no other.
     files: tuple[StoredFile, ...] | None = None
+    is_generated: bool = False
 
     @classmethod
     def of(
@@ -109,7 +113,8 @@ class InputAdded(_Event, frozen=True):
             for name, content in sorted(test.files.items())
         )
         command, listed = (None, None) if is_usual else (str(test.command), tuple(files))
-        return cls(test.identity(usual), origin, test.size, task_id, label, command, script, listed)
+        head = test.identity(usual), origin, test.size, task_id, label
+        return cls(*head, command, script, listed, test.is_generated)
 
 
 class ScriptAdded(_Event, frozen=True):
@@ -206,6 +211,8 @@ class Assessed(_Event, frozen=True):
     signature: str
     intent: Intent
     reason: str
+    # For a program's failure, in place of the intent: did it use the library as documented?
+    contract: Contract | None = None
 
 
 class Minimised(_Event, frozen=True):

@@ -1,12 +1,13 @@
 """Everything that a user can set for a run."""
 
+from pathlib import PurePath
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from linehound.tests import MAX_FILE_BYTES, Command
+from linehound.tests import INPUT, MAX_FILE_BYTES, Command
 
-Goal = Literal["find", "reproduce"]
+Goal = Literal["find", "reproduce", "auto"]
 Level = Literal["reached", "differs", "bug"]
 Sanitizer = Literal["address", "undefined", "leak"]
 CommitInfo = Literal["both", "message", "diff", "neither"]
@@ -25,6 +26,8 @@ Technique = Literal[
     "code-context",
     "look-ups",
     "debugger",
+    "project-tests",
+    "harnesses",
 ]
 
 Seconds = Annotated[float, Meta(gt=0, le=30 * 86400)]
@@ -39,9 +42,14 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     repo: str = "."
     run: str | None = None
+    harness: str | None = None
     suffix: Annotated[str, Meta(pattern=r"^(\.[\w.+-]{1,32})?$")] = ""
     build: str | None = None
     mount: tuple[str, ...] = ()
+    public_headers: tuple[str, ...] = ()
+    test_cflags: str | None = None
+    test_libs: str | None = None
+    project_tests: str | None = None
     sanitizers: tuple[Sanitizer, ...] = ("address",)
     sandbox: bool = True
     timeout: Seconds = 5.0
@@ -57,6 +65,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     model: str = NO_MODEL
     api_base: str | None = None
     judge_model: str | None = None
+    judge_api_base: str | None = None
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high"] | None = None
     model_guard: bool = False
     temperature: Annotated[float, Meta(ge=0, le=2)] = 0.5
     context_window: Annotated[int, Meta(ge=512)] | None = None
@@ -84,6 +94,9 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     @property
     def command(self) -> Command | None:
+        """What inputs are fed to."""
+        if self.harness:
+            return Command(PurePath(self.harness).name, (INPUT,))
         return Command.for_inputs(self.run) if self.run else None
 
     @property
@@ -92,7 +105,7 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     @property
     def model_chooses_command(self) -> bool:
-        return self.has_model and (self.model_command or not self.run)
+        return self.has_model and (self.model_command or not (self.run or self.harness))
 
     @property
     def judge(self) -> str:

@@ -1,7 +1,7 @@
 """What a run comes to: its outcome, findings, changed lines and exit status."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -12,7 +12,7 @@ from linehound.verdicts import SCORE, FindingKind, Outcome, Trial
 
 EXIT_REGRESSION, EXIT_LEVEL_NOT_MET = 1, 4
 
-_KINDS: tuple[FindingKind, ...] = ("regression", "fixed", "difference", "flaky", "pre-existing")
+_KINDS: tuple[FindingKind, ...] = get_args(FindingKind)
 _INTENTS = {"suspicious": 0, "unsure": 1, "intended": 2}
 
 
@@ -121,7 +121,15 @@ def summarise(state: State) -> Summary:
     )
     cover = _smallest_cover(state)
     telling = [finding.trial for finding in findings if finding.trial.differences]
-    best = max([*telling, *cover], key=lambda t: (SCORE[t.outcome], t.is_clean_bug), default=None)
+    best = max(
+        [*telling, *cover],
+        key=lambda t: (
+            SCORE[t.outcome],
+            t.outcome == "bug" and t.finding == "regression",
+            t.is_clean_bug,
+        ),
+        default=None,
+    )
 
     error = state.lifecycle.finished.error if state.lifecycle.finished else None
     outcome: Outcome | Literal["error"] = "none" if state.subject.sides else "nothing-to-test"

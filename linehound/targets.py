@@ -1,10 +1,14 @@
 """What is being tested: a commit or a line, resolved against real builds."""
 
+import re
+from pathlib import PurePosixPath
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from linehound.settings import Goal
+from linehound.tests import Test
 
 Side = Literal["before", "after"]
 # Work that is not committed, by the flag that makes it the side after.
@@ -12,13 +16,18 @@ Work = Literal["uncommitted", "staged"]
 WORK_NAMES: dict[Work, str] = {"uncommitted": "the working tree", "staged": "the index"}
 
 
+_TELLS_OF_A_FIX = re.compile(r"\b(fix|avoid|prevent|CVE-|overflow|crash|leak)", re.IGNORECASE)
+
+
 def other_side(side: Side) -> Side:
     return "before" if side == "after" else "after"
 
 
-def failing_side(goal: Goal) -> Side:
-    """The side on which the goal expects a failure."""
-    return "after" if goal == "find" else "before"
+def failing_sides(goal: Goal) -> tuple[Side, ...]:
+    """The sides on which the goal expects a failure."""
+    if goal == "auto":
+        return "before", "after"
+    return ("after",) if goal == "find" else ("before",)
 
 
 class Line(Struct, frozen=True, order=True, array_like=True):
@@ -76,6 +85,28 @@ class FileChange(Struct, frozen=True):
         return self.removed if side == "before" else self.added
 
 
+class Declaration(Struct, frozen=True):
+    """A public function. `text` has the comment that documents it."""
+
+    name: str
+    # As a program includes it.
+    header: str
+    text: str
+
+
+class Api(Struct, frozen=True):
+    """What a program needs to know to reach the change through the library."""
+
+    is_cxx: bool
+    # Those that lead to the change, the closest first.
+    functions: tuple[Declaration, ...] = ()
+    headers: tuple[str, ...] = ()
+    # From the project's tests and examples, each headed by its place.
+    uses: tuple[str, ...] = ()
+    # Those that a program defines to get the library's code from a header.
+    macros: tuple[str, ...] = ()
+
+
 class Version(Struct, frozen=True):
     """One side, built. `build` is the content hash under which the build is cached."""
 
@@ -107,6 +138,9 @@ class Subject(Struct, frozen=True, kw_only=True):
     # With `work`, the revision of the side after names a snapshot of it, over the commit `base`.
     work: Work | None = None
     base: str = ""
+    # That of `--harness`, with no input. The log holds it once, and its inputs as those of --run.
+    harness: Test | None = None
+    api: Api | None = None
 
     @property
     def named_as(self) -> str:
@@ -120,8 +154,19 @@ class Subject(Struct, frozen=True, kw_only=True):
         return self.name if self.kind == "line" else self.message.partition("\n")[0]
 
     def suspect(self, goal: Goal) -> Side:
-        """The side on which to look for a failure, or for the line."""
-        return failing_side(goal) if self.kind == "commit" else "after"
+        """The side on which to look first for a failure, or for the line."""
+        if self.kind == "line" or (goal == "auto" and not _TELLS_OF_A_FIX.search(self.message)):
+            return "after"
+        return failing_sides(goal)[0]
+
+    def completed(self, test: Test) -> Test:
+        """An input to `--harness`, with the harness. Any other test as it is."""
+        name = self.harness and self.harness.command.program
+        if not (self.harness and name) or test.source:
+            return test
+        if test.command.program != PurePosixPath(name).name:
+            return test
+        return Test(replace(test.command, program=name), self.harness.files | test.files)
 
     def executable_targets(self) -> list[tuple[Side, Line]]:
         return [

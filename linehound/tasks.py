@@ -122,7 +122,7 @@ class Screen(_Task, frozen=True):
     role = "judge"
     subject: str
     written_in: int
-    kind: Literal["command", "script", "queries"]
+    kind: Literal["command", "script", "queries", "program"]
     text: str
 
 

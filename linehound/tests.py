@@ -26,6 +26,11 @@ MAX_FILE_BYTES = 1 << 20
 MAX_TEST_BYTES = 4 << 20
 MAX_NAME_BYTES, MAX_DEPTH = 255, 16
 
+C_SUFFIXES, CXX_SUFFIXES = (".c",), (".cc", ".cpp", ".cxx", ".c++", ".C")
+SOURCE_SUFFIXES = C_SUFFIXES + CXX_SUFFIXES
+HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".H")
+HARNESS_ENTRY = "LLVMFuzzerTestOneInput"
+
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=", re.ASCII)
 _QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\(.)""", re.DOTALL)
 _WORD = re.compile(rf"""(?:{_QUOTED.pattern}|[^ \t\r\n'"\\])++""", re.DOTALL)
@@ -116,17 +121,34 @@ class Command(Struct, frozen=True, omit_defaults=True):
         return " ".join(words + (["<", shlex.quote(self.stdin)] if self.stdin else []))
 
 
-class Test(Struct, frozen=True):
-    """`files` are by their path from the folder in which the program starts, or `INPUT`."""
+class Test(Struct, frozen=True, omit_defaults=True):
+    """`files` are by their path from the folder in which the program starts, or `INPUT`.
+
+    If the command's program is a source file among them, that is compiled against the library.
+    """
 
     __test__ = False
 
     command: Command
     files: dict[str, bytes] = {}
+    # No person vouches that its source uses the library as it should.
+    is_generated: bool = False
 
     @classmethod
     def of_input(cls, command: Command, content: bytes) -> "Test":
         return cls(command, {INPUT: content})
+
+    @classmethod
+    def of_source(cls, name: str, text: bytes, is_generated: bool = False) -> "Test":
+        """A program or, until it is given its input, a harness."""
+        arguments = (INPUT,) if is_harness(text) else ()
+        return cls(Command(name, arguments), {name: text}, is_generated)
+
+    @property
+    def source(self) -> str | None:
+        """The name of the file that is compiled, for a program or a harness."""
+        name = self.command.program
+        return name if name.endswith(SOURCE_SUFFIXES) and name in self.files else None
 
     @property
     def size(self) -> int:
@@ -138,7 +160,7 @@ class Test(Struct, frozen=True):
         return self.files.keys() == {INPUT} and self.command == self.command.fed_an_input()
 
     def with_files(self, files: Mapping[str, bytes]) -> "Test":
-        return Test(self.command, {**self.files, **files})
+        return replace(self, files={**self.files, **files})
 
     def identity(self, usual: Command | None) -> str:
         """The hash of all of it. That of an input to the run's `usual` command is its own."""
@@ -155,6 +177,16 @@ class Test(Struct, frozen=True):
             raise BadTest(f"The standard input, {stdin!r}, is not one of the test's files.")
         if not self.is_input and re.search(r"[\r\n]", str(self.command)):
             raise BadTest("A command is one line. Put longer text into a file.")
+
+
+def is_harness(source: bytes) -> bool:
+    """One that has a `main` too is given its input as an argument all the same."""
+    return bool(re.search(rb"\b%b\s*\([^;{]*\{" % HARNESS_ENTRY.encode(), source))
+
+
+def is_code(name: str) -> bool:
+    """Whether the compiler may read one of a test's files, which is then not to be mutated."""
+    return name.endswith((*SOURCE_SUFFIXES, *HEADER_SUFFIXES, ".inc"))
 
 
 def content_id(content: bytes, command: str | None = None) -> str:

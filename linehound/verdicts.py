@@ -8,12 +8,14 @@ from typing import Literal
 from msgspec import Struct
 
 from linehound.settings import Goal
-from linehound.targets import Line, Side, failing_side, other_side
+from linehound.targets import Line, Side, failing_sides, other_side
 
 Outcome = Literal["nothing-to-test", "none", "reached", "differs", "bug"]
-Ending = Literal["exit", "signal", "timeout", "memory-limit", "output-limit", "process-limit"]
+Ending = Literal[
+    "exit", "signal", "timeout", "memory-limit", "output-limit", "process-limit", "not-compiled"
+]
 Channel = Literal["ending", "status", "failure", "stdout", "stderr", "files"]
-FindingKind = Literal["regression", "fixed", "difference", "flaky", "pre-existing"]
+FindingKind = Literal["regression", "fixed", "difference", "new-code", "flaky", "pre-existing"]
 
 # The Cleverest paper's effectiveness score.
 SCORE: dict[Outcome, int] = {"nothing-to-test": 0, "none": 0, "reached": 1, "differs": 2, "bug": 3}
@@ -31,6 +33,8 @@ class Frame(Struct, frozen=True, omit_defaults=True):
     function: str
     line: Line | None = None
     column: int = 0
+    # For a frame inside a program or harness: its file and line there.
+    in_test: str = ""
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):
@@ -47,6 +51,8 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     identity: str = ""
     # It lies in old code, behind the place at which the parent has failed.
     is_uncovered: bool = False
+    # Why it may be the test's own fault, and so is no regression.
+    excuse: str = ""
 
     @property
     def project_frames(self) -> list[Frame]:
@@ -83,7 +89,7 @@ class Output(Struct, frozen=True, omit_defaults=True):
 
 
 class Execution(Struct, frozen=True, omit_defaults=True):
-    """One run of one side."""
+    """One run of one side. For a test that was "not-compiled", `stderr` is the compiler's."""
 
     ending: Ending
     # The exit status, or the signal's number.
@@ -147,6 +153,9 @@ class Trial(Struct, frozen=True, kw_only=True):
     # Runs in fresh processes, and how many of them showed the finding. No runs: unconfirmed.
     reruns: int = 0
     agreed: int = 0
+    # For a finding of a program or harness: the library's functions that it calls, each with its
+    # declaration and comment.
+    calls: dict[str, str] = {}
 
     @property
     def key(self) -> str | None:
@@ -179,6 +188,11 @@ class Trial(Struct, frozen=True, kw_only=True):
         return next(filter(None, failures), None)
 
     @property
+    def is_failure_of_calls(self) -> bool:
+        """Whether misuse of the library could be behind a finding that matters."""
+        return bool(self.calls) and self.finding in ("regression", "fixed", "new-code")
+
+    @property
     def is_clean_bug(self) -> bool:
         """A bug on one side while the other runs to its end without failing."""
         clean = any(not run.failure and not run.cut_short for run in self.sides.values())
@@ -186,6 +200,8 @@ class Trial(Struct, frozen=True, kw_only=True):
 
 
 def differing_channels(before: Execution, after: Execution) -> tuple[Channel, ...]:
+    if "not-compiled" in (before.ending, after.ending):
+        return ()
     channels: tuple[Channel, ...] = ("status", "failure", "stdout", "stderr", "files")
     if before.cut_short or after.cut_short:
         # What a stopped program had written depends on when it was stopped.
@@ -199,7 +215,9 @@ def differing_channels(before: Execution, after: Execution) -> tuple[Channel, ..
 def fails_alone(sides: dict[Side, Execution], side: Side) -> bool:
     """Of a side that was stopped, nothing shows that it would not have failed too."""
     own, other = sides[side].failure, sides[other_side(side)]
-    return bool(own and own.key != other.failure_key and not (other.cut_short or own.is_uncovered))
+    if not own or own.is_uncovered or own.excuse:
+        return False
+    return own.key != other.failure_key and not other.cut_short
 
 
 def compare(
@@ -217,7 +235,8 @@ def compare(
     finding: FindingKind | None = None
     signature = identity = None
     if "failure" in differences:
-        outcome = "bug" if fails_alone(sides, failing_side(goal)) else "differs"
+        is_sought = any(fails_alone(sides, side) for side in failing_sides(goal))
+        outcome = "bug" if is_sought else "differs"
         if fails_alone(sides, "after"):
             finding = "regression"
         else:
@@ -234,7 +253,9 @@ def compare(
         outcome, finding = "differs", "difference"
         signature = _difference_signature(sides, differences)
     elif after.failure:
-        finding, signature, identity = "pre-existing", after.failure.signature, after.failure.key
+        is_new = "before" in sides and sides["before"].ending == "not-compiled"
+        finding = "new-code" if is_new else "pre-existing"
+        signature, identity = after.failure.signature, after.failure.key
     return Trial(
         input=input_id,
         outcome=outcome,

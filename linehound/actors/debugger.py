@@ -5,16 +5,23 @@ from linehound.actors.jobs import DebugJob
 from linehound.actors.messages import Result
 from linehound.actors.shared.program import ProgramActor
 from linehound.runtime.debug import observe
+from linehound.runtime.library.compiling import NotCompiled
 
 _DEBUG_SECONDS = 20.0
 
 
 class Debugger(ProgramActor[DebugJob]):
     def perform(self, job: DebugJob, result: Result) -> None:
-        task, build = job.task, self.builds[job.task.side]
-        observations, ending = observe(
-            build, job.test, self.settings.suffix, task.queries, _DEBUG_SECONDS
-        )
+        task = job.task
+        observations: tuple[events.Observation, ...] = ()
+        try:
+            build, test = self.runnable(task.side, job.test)
+        except NotCompiled:
+            ending = "not run, since the test does not compile"
+        else:
+            observations, ending = observe(
+                build, test, self.settings.suffix, task.queries, _DEBUG_SECONDS
+            )
         result.events.append(
             events.ValuesObserved(
                 asked_in=task.asked_in, input=task.input, observations=observations, ending=ending

@@ -59,9 +59,11 @@ def _accept(
 ) -> tuple[Result, str | None]:
     """The events, and why the reply is unusable if it is. The guard's rules apply here."""
     settings = brief.settings
-    proposal = read_reply(reply.text, settings.suffix, has_tests=settings.model_chooses_command)
-    result = Result()
     is_hound = isinstance(task, Generate) and task.style == "hound"
+    proposal = read_reply(
+        reply.text, settings.suffix, has_tests=settings.model_chooses_command, api=brief.subject.api
+    )
+    result = Result()
     may_query = (
         is_hound and settings.uses("debugger") and settings.feedback and not settings.model_guard
     )

@@ -32,7 +32,14 @@ class GuardJudge(ModelActor[GuardJudgeJob]):
 async def _assess(job: AssessJob, brief: Brief, caller: Caller) -> Result:
     if not job.trial.signature:
         return Result()
-    write = functools.partial(opinions.assess_request, brief.subject, job.trial, job.test)
+    test = brief.subject.completed(job.test)
+    if job.trial.is_failure_of_calls:
+        write = functools.partial(opinions.contract_request, job.trial, test)
+        reply, call = await caller.ask(job.task_id, job.allowance, "assess", write)
+        contract, reason = opinions.read_contract(reply)
+        opinion = events.Assessed(job.trial.signature, "unsure", reason, contract)
+        return Result(events=[call, opinion, *notices(reply)])
+    write = functools.partial(opinions.assess_request, brief.subject, job.trial, test)
     reply, call = await caller.ask(job.task_id, job.allowance, "assess", write)
     intent, reason = opinions.read_assessment(reply)
     opinion = events.Assessed(signature=job.trial.signature, intent=intent, reason=reason)

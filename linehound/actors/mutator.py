@@ -81,12 +81,13 @@ class Mutator(ProgramActor[MutatorJob]):
 
     def _is_script(self, job: FuzzJob) -> bool:
         """Other tests may do. If `--run` names a script, nothing will, and the Fuzzer says so."""
-        build, command = self.builds[job.task.side], job.test.command
+        build, test = self.runnable(job.task.side, job.test)
+        command = test.command
         return command != self.usual and build.find_program(command.program) not in build.programs
 
     def _start(self, job: FuzzJob) -> _Round:
-        task, build = job.task, self.builds[job.task.side]
-        fuzzer = Fuzzer(task, job.test, job.file, job.seeds, build, self.subject, self.settings)
+        task, (build, test) = job.task, self.runnable(job.task.side, job.test)
+        fuzzer = Fuzzer(task, test, job.file, job.seeds, build, self.subject, self.settings)
         return _Round(task.lane, task.round, job.test, job.file, fuzzer)
 
     def _hand_over(

@@ -34,6 +34,7 @@ _OPTIONS = {
             "CMD",
             "The program and its arguments. @@ is the input file; without it the input is stdin.",
         ),
+        _Option("harness", "FILE", "A source with LLVMFuzzerTestOneInput, in place of --run."),
         _Option("suffix", ".EXT", "The input file's extension."),
         _Option(
             "build", "CMD", "Shell command that builds. Default: CMake, Meson, autotools or make."
@@ -44,10 +45,21 @@ _OPTIONS = {
             "A folder with dependencies, which the build and the program may read. Repeatable.",
             is_repeatable=True,
         ),
+        _Option(
+            "public_headers",
+            "GLOB",
+            "The library's public headers, by their path in the project. Repeatable.",
+            is_repeatable=True,
+        ),
+        _Option("test_cflags", "FLAGS", "More compiler flags for test programs and harnesses."),
+        _Option("test_libs", "FLAGS", "What to link them with, before all that linehound found."),
+        _Option("project_tests", "CMD", "Shell command that runs the project's own tests."),
         _Option("sanitizers", "LIST", "Besides address: undefined, leak."),
         _Option("timeout", "SECONDS", "For one run of the program. Default: 5."),
         _Option(
-            "goal", "find|reproduce", "A bug that the commit adds (default), or one that it fixes."
+            "goal",
+            "find|reproduce|auto",
+            "A bug that the commit adds (default), one that it fixes, or both.",
         ),
         _Option("no_sandbox", None, "Run untrusted code with your own rights."),
     ],
@@ -71,6 +83,8 @@ _OPTIONS = {
         ),
         _Option("api_base", "URL", "The model's endpoint."),
         _Option("judge_model", "NAME", "Judges differences. Default: the run's model."),
+        _Option("judge_api_base", "URL", "The judge's endpoint."),
+        _Option("reasoning_effort", "LEVEL", "none, minimal, low, medium or high."),
         _Option("model_guard", None, "Have the judge screen scripts, commands and queries too."),
         _Option("max_calls", "N", "Cap on model calls."),
         _Option("max_tokens", "N", "Cap on prompt and reply tokens."),

@@ -12,8 +12,8 @@ Tests = Annotated[
     list[str] | None,
     Option(
         "--test",
-        metavar="FOLDER",
-        help="A test: a folder with a file `command` and the files that it names. Repeatable.",
+        metavar="PATH",
+        help="A C or C++ program, or a folder with a file `command` and its files. Repeatable.",
     ),
 ]
 Uncommitted = Annotated[
@@ -102,7 +102,8 @@ def check(
     \b
     linehound check HEAD crash.json --run 'prog @@'
     linehound check main...HEAD tests/corpus --run 'prog @@' --require reached
-    linehound check HEAD --test tests/two-files
+    linehound check HEAD --test tests/two-files --test uses_api.c
+    linehound check HEAD tests/corpus --harness fuzz/parse.c
     linehound check --uncommitted tests/corpus --run 'prog @@'
     """
     from linehound.config.loading import load_settings

@@ -1,7 +1,10 @@
-"""Reads the folders that `--test` names. docs/tests.md describes them."""
+"""Reads what `--test` and `--harness` name. docs/tests.md describes them."""
 
 import codecs
+import contextlib
 import os
+import posixpath
+import re
 import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,31 +13,101 @@ from linehound import tests
 from linehound.errors import UsageError
 from linehound.tests import COMMAND_FILE, BadTest, Command, Test
 
-_SOURCES = (".c", ".cc", ".cpp", ".cxx")
 # Files and folders together. It bounds the walk through a folder that was named by mistake.
 _MAX_ENTRIES = 4 * tests.MAX_FILES
 # A program finds these in its sandbox too.
 _SYSTEM = ("/dev", "/proc", "/usr")
+_LOCAL_INCLUDE = re.compile(rb'#[ \t]*include[ \t]*"([^"\r\n]+)"')
+_UTF_16 = "It is saved as UTF-16. Save it again as UTF-8."
 
 
-def read_tests(folders: Iterable[str], mounts: Iterable[str] = ()) -> dict[str, Test]:
-    """By their folders' absolute paths."""
+def read_tests(
+    paths: Iterable[str], mounts: Iterable[str] = (), repo: str | None = None
+) -> dict[str, Test]:
+    """By their absolute paths. `repo` is the project's folder."""
     shown = (*_SYSTEM, *mounts)
+    with _reading():
+        return {os.path.abspath(path): _read(path, shown, repo) for path in paths}
+
+
+def read_harness(given: str, repo: str) -> Test:
+    """It has no input yet."""
+    file = Path(given)
+    if not file.is_file() or not given.endswith(tests.SOURCE_SUFFIXES):
+        what = "is not a .c or .cpp file" if file.exists() else "does not exist"
+        raise UsageError(f"--harness {given} {what}. Name one that defines {tests.HARNESS_ENTRY}.")
+    with _reading():
+        harness = _read_source(file, repo)
+    if not harness.command.arguments:
+        raise UsageError(
+            f"--harness {given} does not define {tests.HARNESS_ENTRY}. Give a program that has "
+            "a main with --test."
+        )
+    return harness
+
+
+@contextlib.contextmanager
+def _reading() -> Iterator[None]:
     try:
-        return {os.path.abspath(folder): _read(folder, shown) for folder in folders}
+        yield
     except OSError as error:
         raise UsageError(f"Cannot read {error.filename}: {error.strerror}.") from None
 
 
-def _read(given: str, shown: tuple[str, ...]) -> Test:
+def _read_source(file: Path, repo: str | None) -> Test:
+    """In the project it keeps its path, by which it finds each side's headers."""
+    folder, top = file.parent.resolve(), Path(repo or os.devnull).resolve()
+    is_inside = folder.is_relative_to(top)
+    name = str(folder.relative_to(top) / file.name) if is_inside else file.name
+    text = _beginning(file, tests.MAX_FILE_BYTES)
+    test = Test.of_source(name, text)
+    try:
+        if _is_utf_16(text):
+            raise BadTest(_UTF_16)
+        if not is_inside:
+            test = test.with_files(dict(_included_beside(folder, text, top)))
+        tests.check_names(test.files)
+        tests.check_sizes({name: len(content) for name, content in test.files.items()})
+    except BadTest as error:
+        raise UsageError(f"{file}: {error}") from None
+    return test
+
+
+def _included_beside(folder: Path, text: bytes, top: Path) -> Iterator[tuple[str, bytes]]:
+    """The test's own headers. Those of the project are each side's, and are not taken."""
+    waiting, seen = [("", text)], set[str]()
+    while waiting and len(seen) <= tests.MAX_FILES:
+        parent, text = waiting.pop()
+        for written in _LOCAL_INCLUDE.findall(text):
+            name = posixpath.normpath(posixpath.join(parent, os.fsdecode(written)))
+            if name in seen or not tests.is_code(name) or not os.path.isfile(folder / name):
+                continue
+            file = (folder / name).resolve()
+            if file.is_relative_to(folder) and not file.is_relative_to(top):
+                seen.add(name)
+                yield name, (content := _beginning(file, tests.MAX_FILE_BYTES))
+                waiting.append((posixpath.dirname(name), content))
+
+
+def _read(given: str, shown: tuple[str, ...], repo: str | None) -> Test:
     folder = Path(given)
+    if folder.is_file() and given.endswith(tests.SOURCE_SUFFIXES):
+        program = _read_source(folder, repo)
+        if program.command.arguments:
+            raise UsageError(
+                f"--test {given} defines {tests.HARNESS_ENTRY}, and so needs inputs. Name it "
+                "with --harness."
+            )
+        return program
     if not given or not folder.is_dir():
-        what = "is not a folder" if given and folder.exists() else "does not exist"
-        if folder.suffix in _SOURCES:
-            what = "is a source file, and a C or C++ program cannot be a test yet"
+        what = (
+            "is not a folder, a .c or a .cpp file"
+            if given and folder.exists()
+            else "does not exist"
+        )
         raise UsageError(
-            f"--test {given} {what}. Name a folder that holds a file `{COMMAND_FILE}` and the "
-            "test's files."
+            f"--test {given} {what}. Name a C or C++ program, or a folder that holds a file "
+            f"`{COMMAND_FILE}` and the test's files."
         )
     file = folder / COMMAND_FILE
     try:
@@ -62,8 +135,8 @@ def _only_line(file: Path) -> str:
         raise BadTest(f"The file is missing. {example}")
     _refuse_special("It", file.lstat().st_mode)
     content = _beginning(file, tests.MAX_COMMAND_BYTES)
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in content[:2]:
-        raise BadTest("It is saved as UTF-16. Save it again as UTF-8.")
+    if _is_utf_16(content):
+        raise BadTest(_UTF_16)
     if len(content) > tests.MAX_COMMAND_BYTES:
         raise BadTest(f"It is longer than the limit of {tests.MAX_COMMAND_BYTES} bytes.")
     try:
@@ -76,6 +149,10 @@ def _only_line(file: Path) -> str:
     if lines[1:]:
         raise BadTest(f"It has {len(lines)} lines, and a command is one line, with no comment.")
     return lines[0]
+
+
+def _is_utf_16(content: bytes) -> bool:
+    return content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in content[:2]
 
 
 def _refuse_outside_files(command: Command, folder: Path, shown: tuple[str, ...]) -> None:

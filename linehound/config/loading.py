@@ -27,6 +27,7 @@ _NOT_FROM_FILES = {
     "model": "name a model",
     "judge_model": "name a model",
     "api_base": "name an endpoint",
+    "judge_api_base": "name an endpoint",
     "address": "name a Ray cluster",
     "mount": "show your folders to a build",
 }
@@ -34,15 +35,17 @@ _NOT_FROM_FILES = {
 
 def load_settings(flags: Mapping[str, object], defaults: Mapping[str, object] = {}) -> Settings:
     """Flags win over variables, those over `defaults`, and those over linehound.toml."""
-    chosen = with_absolute_paths(parse_settings(defaults, ""), Path()) | user_settings(flags)
+    chosen = _layered(
+        with_absolute_paths(parse_settings(defaults, ""), Path()), user_settings(flags)
+    )
     repo = chosen.setdefault("repo", os.path.realpath("."))
-    return Settings(**project_settings(Path(repo)) | chosen)
+    return Settings(**_layered(project_settings(Path(repo)), chosen))
 
 
 def user_settings(flags: Mapping[str, object]) -> dict[str, Any]:
     """What the user has set by flag or variable. Only these sources are trusted."""
     given = parse_settings(flags, "--")
-    values = with_absolute_paths(_variables() | given, Path())
+    values = with_absolute_paths(_layered(_variables(), given), Path())
     if "mount" in values:
         values["mount"] = tuple(map(_mountable, values["mount"]))
     return values
@@ -66,7 +69,7 @@ def project_settings(repo: Path) -> dict[str, Any]:
             if not _is_inside(path, root):
                 raise UsageError(
                     f"{file}: {name} must stay inside the repository and out of .git, but leads "
-                    f"to {os.path.realpath(path)}. Use --{name} for a folder elsewhere."
+                    f"to {os.path.realpath(path)}. Use --{name} for a place elsewhere."
                 )
     return values
 
@@ -128,6 +131,15 @@ def read_toml(file: Path, limit: int) -> dict[str, Any]:
         ) from None
     except RecursionError:
         raise UsageError(f"{file} is nested too deeply to be a list of settings.") from None
+
+
+def _layered(weaker: Mapping[str, Any], stronger: Mapping[str, Any]) -> dict[str, Any]:
+    """`run` and `harness` say the same thing, so either overrides both."""
+    rivals = {"run", "harness"}
+    if rivals <= stronger.keys():
+        raise UsageError("--harness stands in place of --run. Give only one of them.")
+    overridden = rivals if rivals & stronger.keys() else set()
+    return {name: weaker[name] for name in weaker.keys() - overridden} | dict(stronger)
 
 
 def _mountable(folder: str) -> str:

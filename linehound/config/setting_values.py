@@ -16,8 +16,8 @@ from linehound.settings import Settings
 TYPES = {field.name: field.type for field in msgspec.structs.fields(Settings)}
 NEGATIONS = {"no_sandbox": "sandbox", "no_feedback": "feedback"}
 NAMES = (*TYPES, *NEGATIONS)
-PATHS = ("repo", "seeds", "out")
-PATH_LISTS = ("mount",)
+PATHS = ("repo", "seeds", "out", "harness")
+PATH_LISTS = ("mount", "public_headers")
 
 _DURATIONS = ("budget", "deadline", "timeout", "minimise_for")
 _UNIT_SECONDS = {"ms": 0.001, "sec": 1, "s": 1, "min": 60, "m": 60, "h": 3600, "d": 86400}
@@ -73,7 +73,7 @@ def allowed(name: str) -> str:
         case inspect.VarTupleType(item_type=inspect.LiteralType() as item):
             return f"a list of any of {', '.join(map(str, item.values))}"
         case inspect.VarTupleType():
-            return "folders, separated by colons"
+            return "paths, separated by colons"
         case inspect.FloatType() if name in _DURATIONS:
             return f"a duration such as 90, 2.5s, 5m or 1h30m (in seconds: {_bounds(shape)})"
         case inspect.FloatType():

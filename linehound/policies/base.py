@@ -33,7 +33,7 @@ def goal_met(state: State) -> Stop | None:
         return None
     if state.subject.kind == "line":
         return Stop("the line was reached") if state.corpus.witnesses else None
-    return Stop("a bug is confirmed") if state.milestones.first_clean_bug_at is not None else None
+    return Stop("a bug is confirmed") if state.has_its_bug else None
 
 
 def routine(state: State) -> Dispatch | None:

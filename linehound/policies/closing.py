@@ -71,7 +71,7 @@ def _last_moment(state: State) -> float:
 
 
 def _has_enough(state: State) -> bool:
-    return state.milestones.first_clean_bug_at is not None and not state.settings.keep_going
+    return state.has_its_bug and not state.settings.keep_going
 
 
 def _collect(state: State) -> Dispatch | None:
@@ -117,13 +117,16 @@ def _minimise(state: State, summary: Summary) -> Dispatch | None:
 
 def _assess(state: State, summary: Summary) -> Dispatch | None:
     settings = state.settings
-    # Beside a bug, differences are of little interest unless the user has asked about them.
-    if summary.outcome == "bug" and not (settings.judge_model or settings.fail_on):
-        return None
     if state.work.busy["executor"] or state.calls_left < 1 or not state.has_room("judge"):
         return None
-    differences = [finding for finding in summary.findings if finding.kind == "difference"]
-    for finding in differences[:MAX_ASSESSED]:
+    # Beside a bug, differences are of little interest unless the user has asked about them.
+    wants_differences = summary.outcome != "bug" or settings.judge_model or settings.fail_on
+    doubtful = [
+        finding
+        for finding in summary.findings
+        if finding.trial.is_failure_of_calls or (finding.kind == "difference" and wants_differences)
+    ]
+    for finding in doubtful[:MAX_ASSESSED]:
         if not finding.opinion and finding.trial.input not in state.assessments.asked:
-            return Dispatch(Assess(input=finding.trial.input), "does the message intend this?")
+            return Dispatch(Assess(input=finding.trial.input), "is this as it should be?")
     return None

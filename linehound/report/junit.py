@@ -52,9 +52,8 @@ def _add_finding_case(suite: Element, result: Result, number: int, finding: Find
     message = f"{heading}, {wording.confirmation(finding)}"
     details = [message, *(f"{side}: {ran.ending}" for side, ran in finding.sides.items())]
     details += filter(None, [finding.caveat])
-    if opinion := finding.opinion:
-        reason = "" if result.hide_inputs else f": {opinion.reason}"
-        details.append(f"The judge's opinion is {opinion.intent}{reason}")
+    if opinion := wording.opinion(finding, discreet=result.hide_inputs):
+        details.append(opinion)
     if not result.hide_inputs:
         shown = result.inputs[finding.input]
         if finding.failure:

@@ -9,6 +9,7 @@ from linehound.report.text import count, duration, one_line, shorten, visible
 
 # GitHub drops a job summary of more than 1 MiB.
 _FINDINGS, _FRAMES, _ROWS, _ERROR_CHARACTERS = 10, 8, 300, 4000
+_SOURCE_CHARACTERS = 6000
 _WORD = re.compile(r"`([^`]+)`(?=[.,;:]?(?: |$))|[^ ]+")
 _PLAIN = re.compile(r"(?!.*(?:www\.|://))(?:[^\W_]|[,.;:'\"()%/?+=-])+", re.IGNORECASE)
 
@@ -105,7 +106,8 @@ def _finding_blocks(result: Result, finding: FindingResult) -> Iterator[str]:
         yield prose(finding.caveat)
     if opinion := finding.opinion:
         reason = "" if result.hide_inputs else f" {prose(opinion.reason)}"
-        yield f"The judge's opinion, which never changes a verdict: **{opinion.intent}**.{reason}"
+        word = f"contract {opinion.contract}" if opinion.contract else opinion.intent
+        yield f"The judge's opinion, which never changes a verdict: **{word}**.{reason}"
     if result.hide_inputs:
         return
     if finding.failure and finding.failure.frames:
@@ -115,13 +117,18 @@ def _finding_blocks(result: Result, finding: FindingResult) -> Iterator[str]:
             for name, text in (("stdout", ran.stdout), ("stderr", ran.stderr)):
                 if name in finding.differences:
                     yield f"{name}, {side}:\n\n{fenced(text)}" if text else f"{name}, {side}: empty"
+    if finding.calls:
+        yield f"It calls {', '.join(map(code, finding.calls))}."
     yield from _input_blocks(result.inputs[finding.input])
 
 
 def _input_blocks(shown: InputResult) -> Iterator[str]:
     fed_to = f", for {code(shown.command)}" if shown.command and shown.files is None else ""
     yield f"{wording.noun(shown)} {code(shown.file)}, {count(shown.size, 'byte')}{fed_to}:"
-    yield fenced(shown.preview)
+    if shown.source is not None:
+        yield fenced(shorten(shown.source, _SOURCE_CHARACTERS))
+    if shown.source is None or len(shown.files or ()) > 1:
+        yield fenced(shown.preview)
     yield "To reproduce:"
     yield fenced(shown.reproduce)
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from linehound.events import Intent, Origin
+from linehound.events import Contract, Intent, Origin
 from linehound.settings import Goal
 from linehound.targets import Side, Work
 from linehound.verdicts import Channel, FindingKind, Outcome
@@ -67,11 +67,15 @@ class InputResult(Struct, frozen=True, kw_only=True):
     command: str | None = None
     # None for an input.
     files: list[FileResult] | None = None
+    # The whole text of a program or harness.
+    source: str | None = None
 
 
 class Opinion(Struct, frozen=True):
     intent: Intent
     reason: str
+    # For a program's failure: whether it used the library as documented.
+    contract: Contract | None = None
 
 
 class FindingResult(Struct, frozen=True, kw_only=True):
@@ -93,6 +97,8 @@ class FindingResult(Struct, frozen=True, kw_only=True):
     identity: str = ""
     # What limits the finding's meaning.
     caveat: str | None = None
+    # The library's functions that a program or harness calls.
+    calls: list[str] = []
 
 
 class LineResult(Place, frozen=True):

@@ -87,8 +87,15 @@ def reproduce_command(run: StoredRun, input_id: str) -> str:
     if subject.work:
         words.append(f"--{subject.work}")
     words += ["--repo", settings.repo]
-    if is_input:
-        words += ["--run", run.state.corpus.inputs[input_id].command or settings.run or ""]
+    command = run.state.corpus.inputs[input_id].command
+    if is_input and settings.harness and not command:
+        words += ["--harness", settings.harness]
+    elif is_input:
+        words += ["--run", command or settings.run or ""]
+    for glob in settings.public_headers:
+        words += ["--public-headers", glob]
+    for flag, value in (("cflags", settings.test_cflags), ("libs", settings.test_libs)):
+        words += [f"--test-{flag}={value}"] if value else []
     if subject.kind == "commit" and settings.goal != default.goal:
         words += ["--goal", settings.goal]
     if settings.build:
@@ -146,6 +153,7 @@ def _inputs(run: StoredRun) -> list[model.InputResult]:
                 reproduce=reproduce_command(run, input_id),
                 command=info.command,
                 files=None if test.is_input else files,
+                source=test.source and test.files[test.source].decode(errors="replace"),
             )
         )
     return inputs
@@ -200,10 +208,13 @@ def _finding(run: StoredRun, finding: Finding) -> model.FindingResult:
             )
             for side, execution in sorted(trial.sides.items(), reverse=True)
         },
-        opinion=model.Opinion(opinion.intent, opinion.reason) if opinion else None,
+        opinion=model.Opinion(opinion.intent, opinion.reason, opinion.contract)
+        if opinion
+        else None,
         fails_check=finding.kind == "regression" or distrusted,
         identity=finding.key,
         caveat=wording.caveat_of(trial),
+        calls=list(trial.calls),
     )
 
 

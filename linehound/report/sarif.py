@@ -21,6 +21,7 @@ _RULES = {
     "fixed": ("note", "The parent has a failure that the commit does not."),
     "difference": ("note", "The commit and its parent behave differently."),
     "flaky": ("warning", "A failure that did not show on every rerun."),
+    "new-code": ("warning", "A failure of a test that compiles only on the commit."),
     "pre-existing": ("note", "A failure that the change did not cause."),
     "not-exercised": ("warning", "No input ran the code under test."),
 }
@@ -79,9 +80,7 @@ def _finding_alert(result: Result, finding: FindingResult) -> Json:
     if finding.caveat:
         text += f" {finding.caveat}"
     if opinion := finding.opinion:
-        text += f" The judge's opinion is {opinion.intent}" + (
-            "." if discreet else f": {opinion.reason}"
-        )
+        text += f" {wording.opinion(finding, discreet=discreet)}{'.' * discreet}"
 
     shown = result.inputs[finding.input]
     details: Json = {} if discreet else {"input": shown.file, "reproduce": shown.reproduce}

@@ -21,6 +21,7 @@ from linehound.report.result import read_result
 from linehound.report.text import count, duration, one_line, shell_line, visible
 from linehound.storage.folder import Folder
 from linehound.storage.stored import StoredRun
+from linehound.tests import is_code
 
 _STYLES: dict[wording.Tone, str] = {
     "bad": "bold red",
@@ -30,7 +31,7 @@ _STYLES: dict[wording.Tone, str] = {
 }
 # The ending should fit on one screen. The report has the rest.
 _FINDINGS, _FRAMES, _INPUT_LINES, _WIDTH = 5, 6, 8, 160
-_FILES, _FILE_LINES = 6, 4
+_FILES, _FILE_LINES, _SOURCE_LINES = 6, 4, 120
 
 
 def print_ending(run: StoredRun, console: Console) -> None:
@@ -142,9 +143,10 @@ def _print_finding(result: Result, finding: FindingResult, console: Console) -> 
             _print_frames(finding.failure, console)
         _print_sides(finding, console)
         _print_input(result.inputs[finding.input], console)
-    if opinion := finding.opinion:
-        reason = "" if result.hide_inputs else f": {one_line(opinion.reason)}"
-        _print_indented(console, Text(f"The judge's opinion is {opinion.intent}{reason}"))
+        if finding.calls:
+            _print_indented(console, Text(one_line(f"It calls {', '.join(finding.calls)}.")))
+    if opinion := wording.opinion(finding, discreet=result.hide_inputs):
+        _print_indented(console, Text(one_line(opinion)))
 
 
 def _print_frames(failure: FailureResult, console: Console) -> None:
@@ -180,15 +182,19 @@ def _print_sides(finding: FindingResult, console: Console) -> None:
 
 def _print_input(shown: InputResult, console: Console) -> None:
     _print_indented(console, Text(one_line(f"{shown.file}, {count(shown.size, 'byte')}"), "dim"))
-    if shown.command:
+    if shown.source is not None:
+        # Whole, so that a reader can rule out misuse.
+        _print_lines(shown.source, _SOURCE_LINES, console)
+    elif shown.command:
         console.print(Text.assemble(("  $ ", "dim"), one_line(shown.command)), soft_wrap=True)
     if shown.files is None:
         _print_lines(shown.preview, _INPUT_LINES, console)
         return
-    for file in shown.files[:_FILES]:
+    files = [file for file in shown.files if shown.source is None or not is_code(file.name)]
+    for file in files[:_FILES]:
         _print_indented(console, Text(one_line(f"{file.name}, {count(file.size, 'byte')}"), "dim"))
         _print_lines(file.preview, _FILE_LINES, console)
-    if rest := shown.files[_FILES:]:
+    if rest := files[_FILES:]:
         _print_indented(console, Text(f"and {count(len(rest), 'more file')}", "dim"))
 
 

@@ -26,6 +26,7 @@ KINDS: dict[FindingKind, str] = {
     "regression": "Regression",
     "fixed": "Fixed failure",
     "difference": "Difference",
+    "new-code": "Failure in new code",
     "flaky": "Flaky",
     "pre-existing": "Pre-existing",
 }
@@ -33,6 +34,7 @@ KIND_TONES: dict[FindingKind, Tone] = {
     "regression": "bad",
     "fixed": "good",
     "difference": "notable",
+    "new-code": "notable",
     "flaky": "quiet",
     "pre-existing": "quiet",
 }
@@ -45,6 +47,7 @@ ORIGINS: dict[Origin, str] = {
     "given": "given by the user",
     "repository": "found in the repository",
     "literal": "made from the code's literals",
+    "declaration": "written from a function's declaration",
     "model": "written by the model",
     "script": "made by the model's script",
     "fuzzer": "found by the fuzzer",
@@ -57,6 +60,7 @@ SCORE_METHOD = (
     "found one. In brackets, where runs vary: 95% intervals (Wilson for bugs, otherwise a "
     "bootstrap over cases and then runs). A run with an error scores what it had shown by then."
 )
+_CONTRACTS = {"kept": "keeps", "broken": "breaks", "unsure": "may or may not keep"}
 _SIDES: dict[Side, str] = {"before": "parent", "after": "commit"}
 _CHANNELS: dict[Channel, str] = {
     "ending": "whether it finishes",
@@ -180,7 +184,11 @@ def finding_title(finding: FindingResult, *, discreet: bool = False) -> str:
 
 def caveat_of(trial: Trial) -> str | None:
     """It names no place, so it may be shown where inputs are hidden."""
+    if trial.finding == "new-code":
+        return "The test compiles only on the commit, so no parent vouches for it."
     for side, run in trial.sides.items():
+        if run.failure and run.failure.excuse:
+            return f"This is not taken for a regression: {run.failure.excuse}."
         if not run.failure or trial.finding not in ("difference", "fixed"):
             continue
         other = other_side(side)
@@ -196,6 +204,16 @@ def caveat_of(trial: Trial) -> str | None:
                 "not get to."
             )
     return None
+
+
+def opinion(finding: FindingResult, *, discreet: bool = False) -> str | None:
+    if not (said := finding.opinion):
+        return None
+    reason = "" if discreet else f": {said.reason}"
+    if said.contract:
+        keeps = _CONTRACTS[said.contract]
+        return f"The judge's opinion is that the test {keeps} the documented contract{reason}"
+    return f"The judge's opinion is {said.intent}{reason}"
 
 
 def noun(shown: InputResult) -> str:

@@ -49,6 +49,12 @@ class State(FlatView):
             state.apply(record)
         return state
 
+    @property
+    def has_its_bug(self) -> bool:
+        """Under the goal "auto" a fix is not enough, since the commit may add a bug as well."""
+        is_found = self.milestones.first_clean_bug_at is not None
+        return is_found and (self.settings.goal != "auto" or self.milestones.has_regression)
+
     def has_room(self, role: Role) -> bool:
         return self.work.busy[role] < self.work.slots.get(role, 0)
 
@@ -109,6 +115,8 @@ class State(FlatView):
         self.conversation.input_ran(trial.input, is_progress)
         self.fuzzers.input_ran(trial.input, is_progress, self.seconds)
         self.milestones.trial_finished(trial, is_progress, self.seconds)
+        if self.settings.goal == "auto" and self.milestones.first_clean_bug_at is not None:
+            self.suspect = "after"
 
     def _input_added(self, event: events.InputAdded) -> None:
         self.corpus.add(event)

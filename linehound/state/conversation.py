@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from linehound import events
 from linehound.events import content_id
 from linehound.tasks import AskQueries, Debug, Generate, LookUp, Query, RunScript, Screen, Task
+from linehound.tests import is_code
 
 FollowUp = RunScript | LookUp | Debug | Screen
 
@@ -91,11 +94,14 @@ class Conversation:
         self._made_in[event.id] = attempt
         if not (self._is_guarded and event.origin == "model" and event.command):
             return True
-        subject = f"{attempt.id}-{content_id(event.command.encode())}"
-        self._hold(
-            event.id,
-            Screen(subject=subject, written_in=attempt.id, kind="command", text=event.command),
-        )
+        code = repr([file for file in event.files or () if is_code(file.name)])
+        named = event.command + code * event.is_generated
+        subject = f"{attempt.id}-{content_id(named.encode())}"
+        screen = Screen(subject=subject, written_in=attempt.id, kind="command", text=event.command)
+        if event.is_generated:
+            # The state holds no file's content, so the Controller puts the source in its place.
+            screen = replace(screen, kind="program", text=event.id)
+        self._hold(event.id, screen)
         return False
 
     def input_ran(self, input_id: str, is_progress: bool) -> None:
@@ -118,6 +124,9 @@ class Conversation:
         self.attempts[event.task_id].scripts.append(event.id)
         text = event.source + (
             f"\n# Its files are run with: {event.command!r}" if event.command else ""
+        )
+        text += "".join(
+            f"\n# {name}:\n{code}" for name, code in event.files.items() if is_code(name)
         )
         screen = Screen(subject=event.id, written_in=event.task_id, kind="script", text=text)
         self._once_screened(RunScript(script=event.id), screen)

@@ -11,11 +11,13 @@ class Milestones:
     progress_at: float = 0.0
     first_bug_at: float | None = None
     first_clean_bug_at: float | None = None
+    has_regression: bool = False
 
     def trial_finished(self, trial: Trial, is_progress: bool, seconds: float) -> None:
         if is_progress:
             self.progress_at = seconds
         if trial.outcome == "bug" and trial.confirmed:
+            self.has_regression |= trial.finding == "regression"
             if self.first_bug_at is None:
                 self.first_bug_at = seconds
             if trial.is_clean_bug and self.first_clean_bug_at is None:

@@ -24,7 +24,7 @@ def restored(info: InputInfo, content: bytes, usual: Command | None) -> Test:
             at += file.size
         if at != len(content):
             raise UsageError("A test's files do not add up to its bytes.")
-        test = Test(Command.parse(info.command or ""), files)
+        test = Test(Command.parse(info.command or ""), files, info.is_generated)
         check_names({*files, *filter(None, [test.command.stdin])})
     except UsageError as error:
         raise ToolError(f"The log is damaged. {error}") from None

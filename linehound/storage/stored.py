@@ -44,17 +44,26 @@ class StoredRun:
         usual = self.state.settings.command
         return {i: restored(inputs[i], contents[i], usual) for i in wanted}
 
+    def only_file(self, input_id: str) -> str | None:
+        """The file that says all of a reported test: an input, or a program by itself."""
+        test = self.reported_tests[input_id]
+        if test.is_input:
+            return INPUT
+        is_alone = list(test.files) == [str(test.command)] and "/" not in test.command.program
+        return test.source if is_alone else None
+
     def input_name(self, input_id: str) -> str:
-        """Where a reported test lies in the run's folder: a file if it is an input, or a folder."""
-        is_input = self.reported_tests[input_id].is_input
-        return _stem(input_id) + self.state.settings.suffix * is_input
+        """Where a reported test lies in the run's folder: as its only file, or as a folder."""
+        name = self.only_file(input_id)
+        suffix = self.state.settings.suffix if name == INPUT else os.path.splitext(name or "")[1]
+        return _stem(input_id) + suffix
 
     def write_reported_inputs(self) -> None:
         """Tests lie in the log. Those that a report names are also files, with their scripts."""
         for input_id, test in self.reported_tests.items():
             place = self.input_name(input_id)
-            if test.is_input:
-                self.folder.write(place, test.files[INPUT])
+            if only := self.only_file(input_id):
+                self.folder.write(place, test.files[only])
             else:
                 for name, content in test.files.items():
                     self.folder.write(f"{place}/{name}", content)

@@ -28,13 +28,8 @@ class Building:
     ) -> None:
         self._repository, self._settings = repository, settings
         self._tell, self._deadline = tell, deadline
-        self._usual = [settings.command.program] if settings.command else []
+        self._usual = [settings.command.program] if settings.command and settings.run else []
         self._programs = list(dict.fromkeys([*self._usual, *tested_programs]))
-        if not self._programs and not settings.model_chooses_command:
-            raise UsageError(
-                "Say how to run the program, as in --run 'prog @@', or let `linehound init` "
-                "write it into linehound.toml. Or give whole tests, with --test FOLDER."
-            )
 
     def both(self, subject: Subject, trees: Trees) -> dict[Side, Build]:
         builds: dict[Side, Build] = {}
@@ -79,6 +74,7 @@ class Building:
 
     def line_map(self, build: Build) -> LineMap:
         is_fixed = len(self._programs) == 1 and not self._settings.model_chooses_command
+        is_fixed &= not build.added
         return LineMap.of(build, build.find_program(self._programs[0]) if is_fixed else None)
 
 
@@ -91,7 +87,8 @@ def _label(subject: Subject, side: Side) -> str:
 def shortcomings(made: Builds, trees: Trees) -> list[str]:
     builds = made.values()
     notices = [
-        f"The program was built, though another part of the project was not: {build.log}"
+        f"{'The program' if build.programs else 'The library'} was built, though another part of "
+        f"the project was not: {build.log}"
         for build in builds
         if build.manifest.failure is not None
     ][:1]

@@ -19,7 +19,7 @@ from linehound.storage.campaign import Limits, Plan, PlannedRun, read_plan, writ
 from linehound.storage.folder import LOG, RUNS, Folder
 from linehound.storage.log import read_records
 from linehound.storage.stored import StoredRun
-from linehound.workflows import launching
+from linehound.workflows import launching, resuming
 from linehound.workflows.conductor import Display, conduct
 from linehound.workflows.single import reported
 
@@ -185,7 +185,7 @@ def _launch(run: PlannedRun, own: Folder, purse: "_Purse", display: Display) -> 
     if own.parts():
         started = StoredRun(own).state.started
         if started.subject.sides:
-            return launching.relaunch(started, own, display.tell)
+            return resuming.relaunch(started, own, display.tell)
         # Its log holds only the fault that kept it from beginning, which may be mended by now.
         own.filesystem.delete_dir(f"{own.path}/{LOG}")
     return launching.launch(

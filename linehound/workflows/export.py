@@ -16,8 +16,8 @@ from linehound.runtime.source.git import Repository
 from linehound.storage.folder import Folder
 from linehound.storage.log import read_records
 from linehound.storage.stored import StoredRun
-from linehound.workflows.launching import stored_builds
 from linehound.workflows.prepare import Tell
+from linehound.workflows.resuming import stored_builds
 
 _DEFAULT_FOLDER = "tests/regression"
 

@@ -1,7 +1,6 @@
 """From what a user asks for to a search that is ready to start."""
 
 import datetime
-import functools
 import re
 import uuid
 from collections.abc import Mapping
@@ -9,26 +8,24 @@ from collections.abc import Mapping
 import platformdirs
 from msgspec.structs import replace
 
-from linehound import __version__, cache
+from linehound import __version__
 from linehound.actors.control.journal import Journal
 from linehound.actors.messages import Launch
 from linehound.errors import LinehoundError, ToolError, UsageError
-from linehound.events import Event, InputAdded, Notice, Origin, RunStarted
+from linehound.events import Event, InputAdded, Notice, RunStarted
 from linehound.policies import Policy, load_policy
-from linehound.runtime.build.builder import Builder
-from linehound.runtime.build.built import Build
 from linehound.runtime.fuzz import seeds
 from linehound.runtime.llm.backends import require_backend
 from linehound.runtime.native import toolchain
-from linehound.runtime.source.git import Repository, printable
-from linehound.runtime.source.snapshot import stored_tree
+from linehound.runtime.source.git import printable
 from linehound.settings import NO_MODEL, Settings
 from linehound.storage.campaign import PlannedRun
 from linehound.storage.folder import Folder
 from linehound.summary import closing_event
-from linehound.targets import Side, Subject
+from linehound.targets import Subject
 from linehound.tests import Test
-from linehound.workflows.prepare import Prepared, Preparer, Tell, repository_seeds
+from linehound.workflows.prepare import Prepared, Preparer, Tell
+from linehound.workflows.starts import Start, starting_tests
 
 
 def new_folder(settings: Settings, name: str) -> Folder:
@@ -43,9 +40,8 @@ def new_folder(settings: Settings, name: str) -> Folder:
 def check_settings(settings: Settings) -> Policy:
     """Refuse what cannot work, before anything is built or spent."""
     policy = load_policy(settings.policy)
-    if settings.api_base and re.search(
-        r"//[^/]*@|[?&][\w-]*(key|token)=", settings.api_base, re.IGNORECASE
-    ):
+    endpoints = filter(None, (settings.api_base, settings.judge_api_base))
+    if any(re.search(r"//[^/]*@|[?&][\w-]*(key|token)=", url, re.IGNORECASE) for url in endpoints):
         raise UsageError(
             "--api-base is written to the log, so it may hold no password or key. Put the key "
             "into the provider's variable, such as OPENAI_API_KEY."
@@ -76,9 +72,8 @@ def prepare(
 ) -> Prepared:
     if run.problem:
         raise UsageError(run.problem)
-    programs = (test.command.program for test in tests.values())
     preparer = Preparer(
-        run.settings, tell, run.settings.policy != "check", deadline, programs, run.work
+        run.settings, tell, run.settings.policy != "check", deadline, tests, run.work
     )
     return (
         preparer.commit(run.target) if run.kind == "commit" else preparer.line(run.target, run.rev)
@@ -101,6 +96,7 @@ def launch(
     prepared = prepare(run, tell, deadline, tests)
     subject = prepared.subject
     opening: list[Event] = [Notice(text=text) for text in prepared.notices]
+    told = len(opening)
     if not subject.sides:
         _write_whole_log(folder, _started(run, subject, prepared.seconds), opening)
         return None
@@ -116,19 +112,10 @@ def launch(
             Notice(text="AFL++ is not installed, so nothing was fuzzed: apt-get install afl++")
         )
 
-    if given and not settings.run:
-        opening.append(Notice(text="The seeds were left out: they are inputs, and need --run."))
-    starting = list(given)
-    if settings.run and policy.wants_repository_seeds:
-        starting += repository_seeds(prepared, settings)
-    if settings.run and (policy.wants_repository_seeds or (policy.needs_fuzzer and not given)):
-        starting.append(seeds.Seed("literal", "", seeds.TRIVIAL))
     usual = settings.command
-    first: list[tuple[Origin, str, Test]] = [("given", printable(f), t) for f, t in tests.items()]
-    if usual:
-        first += [
-            (seed.origin, seed.label, Test.of_input(usual, seed.content)) for seed in starting
-        ]
+    first: list[Start] = [Start("given", printable(name), test) for name, test in tests.items()]
+    first += starting_tests(prepared, settings, policy, given)
+    opening += [Notice(text=text) for text in prepared.notices[told:]]
     by_id = {}
     for origin, label, test in first:
         added = InputAdded.of(test, usual, origin, label=label)
@@ -142,36 +129,6 @@ def launch(
         can_fuzz=toolchain.current().can_fuzz,
         deadline=deadline,
     )
-
-
-def relaunch(started: RunStarted, folder: Folder, tell: Tell) -> Launch:
-    """The stored search, to go on with."""
-    check_settings(started.settings)
-    if models := sorted({started.settings.model, started.settings.judge} - {NO_MODEL}):
-        place = f" at {started.settings.api_base}" if started.settings.api_base else ""
-        tell(f"Going on with {' and '.join(models)}{place}.")
-    stored_builds(started, tell)
-    return Launch(folder=folder.location, can_fuzz=toolchain.current().can_fuzz)
-
-
-def stored_builds(started: RunStarted, tell: Tell) -> dict[Side, Build]:
-    """The builds of a stored run, made again if the cache has lost them."""
-    builds: dict[Side, Build] = {}
-    for side, version in started.subject.sides.items():
-        if not version.build.isalnum():
-            raise ToolError(f"The log is damaged: {version.build!r} is not the hash of a build.")
-        build = Build.load(version.build)
-        if build is None:
-            repository = Repository(started.settings.repo)
-            tree = stored_tree(repository, started.subject, side)
-            newest = repository.resolve(started.subject.named_as)
-            builder = Builder(repository, started.settings, tell, newest)
-            made = builder.build(tree, f"the side {side}", like=next(iter(builds.values()), None))
-            # Another compiler gives another key, yet the log knows the build by the old one.
-            copy = functools.partial(Build.unpack, made.pack())
-            build = Build(version.build, cache.obtain("builds", version.build, copy), made.manifest)
-        builds[side] = build
-    return builds
 
 
 def record_fault(run: PlannedRun, folder: Folder, error: LinehoundError) -> None:

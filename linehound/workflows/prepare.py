@@ -3,24 +3,27 @@
 import functools
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from linehound.config.given_tests import read_harness
 from linehound.runtime import callgraph
 from linehound.runtime.build.built import Build
 from linehound.runtime.build.equivalence import is_stale_origin, same_code
 from linehound.runtime.build.line_map import LineMap
 from linehound.runtime.build.stand_ins import StandIns
 from linehound.runtime.callgraph import context
-from linehound.runtime.fuzz import seeds, words
+from linehound.runtime.fuzz import words
+from linehound.runtime.library import api
 from linehound.runtime.source import diff, snapshot
 from linehound.runtime.source.git import Repository, Tree, is_source, printable
 from linehound.runtime.source.work import differing
 from linehound.settings import Settings
 from linehound.targets import (
     WORK_NAMES,
+    Declaration,
     FileChange,
     Line,
     Side,
@@ -28,9 +31,12 @@ from linehound.targets import (
     Target,
     Version,
     Work,
+    other_side,
 )
+from linehound.tests import Test
 from linehound.workflows import pending
 from linehound.workflows.building import Building, refuse_broken_changes, shortcomings
+from linehound.workflows.library_view import LibraryView
 from linehound.workflows.line_target import find_line, no_code_error
 
 Tell = Callable[[str], None]
@@ -52,6 +58,9 @@ class Prepared:
     trees: dict[Side, Tree] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
     seconds: float = 0.0
+    # Set where tests may call the project's functions.
+    library: LibraryView | None = None
+    public: dict[Side, list[Declaration]] = field(default_factory=dict)
 
 
 class Preparer:
@@ -66,12 +75,17 @@ class Preparer:
         tell: Tell,
         guided: bool,
         deadline: float | None = None,
-        tested_programs: Iterable[str] = (),
+        tests: Mapping[str, Test] = {},
         work: Work | None = None,
     ) -> None:
         self._settings, self._guided = settings, guided
         self._repository, self._work = Repository(settings.repo, may_fetch=not work), work
-        self._building = Building(self._repository, settings, tell, deadline, tested_programs)
+        programs = (test.command.program for test in tests.values() if not test.source)
+        self._building = Building(self._repository, settings, tell, deadline, programs)
+        self._sources = {name: test for name, test in tests.items() if test.source}
+        self._harness = read_harness(settings.harness, settings.repo) if settings.harness else None
+        if settings.harness and self._harness:
+            self._sources[settings.harness] = self._harness
         self._started = time.monotonic()
 
     def commit(self, name: str) -> Prepared:
@@ -84,6 +98,7 @@ class Preparer:
 
         builds |= self._building.both(subject, trees)
         prepared.notices += shortcomings(builds, trees)
+        self._survey(prepared, changed)
         lines = {side: self._building.line_map(prepared.builds[side]) for side in trees}
         changes = self._cut_to_limit(subject.changes, lines, prepared)
         stand_ins = {
@@ -95,7 +110,7 @@ class Preparer:
         versions = {
             side: Version(
                 trees[side].revision,
-                prepared.builds[side].key,
+                prepared.builds[side].folder.name,
                 tuple(prepared.builds[side].programs),
                 tuple(
                     Target(line, () if is_stale(line.path) else stand_ins[side].probes(line))
@@ -113,7 +128,9 @@ class Preparer:
                 return Prepared(replace(subject, changes=changes), notices=prepared.notices)
             prepared.notices.append(
                 "No changed line is executable in this program, so only a difference in behaviour "
-                "can show the change. If it belongs to another program, name that in --run."
+                "can show the change."
+                + " If it belongs to another program, name that in --run."
+                * bool(self._settings.run)
             )
         if self._guided:
             for side, version in versions.items():
@@ -148,15 +165,24 @@ class Preparer:
         prepared = Prepared(subject, trees={"after": tree}, notices=notices)
         build = prepared.builds["after"] = self._building.one(tree, label, commit)
         prepared.notices += shortcomings(prepared.builds, prepared.trees)
+        self._survey(prepared, [line.path])
+        key, build = build.key, prepared.builds["after"]
         lines = self._building.line_map(build)
         probes = StandIns(build, lines, tree.files).probes(line)
         if not probes:
             raise no_code_error(line, lines)
-        version = Version(tree.revision, build.key, tuple(build.programs), (Target(line, probes),))
+        version = Version(tree.revision, key, tuple(build.programs), (Target(line, probes),))
         if self._guided:
             version = self._with_context(version, "after", [], lines, prepared)
         prepared.subject = replace(subject, sides={"after": version})
         return self._finish(prepared)
+
+    def _survey(self, prepared: Prepared, changed: Collection[str]) -> None:
+        """With --run, only the code of that program counts. Otherwise all that a test can call."""
+        if self._sources or (self._guided and not self._settings.run):
+            prepared.library = LibraryView(prepared.builds, self._settings)
+            prepared.builds |= prepared.library.surveys(changed)
+            prepared.notices += prepared.library.check_given(self._sources)
 
     def _committed(self, name: str) -> Prepared:
         repository = self._repository
@@ -233,6 +259,11 @@ class Preparer:
                 f"The call graph lacks {len(graph.problems)} unit(s): {graph.problems[0]}"
             )
         version, has_path = context.with_context(version, build, graph, anchors, lines.files.keys())
+        if prepared.library:
+            public = api.leading_to(prepared.library.interfaces[side], version.approaches)
+            prepared.public[side] = list(public.values())
+            version = context.entered_by(version, build, graph, public)
+            has_path |= bool(public)
         if not has_path:
             prepared.notices.append(
                 f"No call path from main to {version.functions[0].function.name} was found. "
@@ -241,25 +272,17 @@ class Preparer:
         return version
 
     def _finish(self, prepared: Prepared) -> Prepared:
-        subject = prepared.subject
+        subject = prepared.subject = replace(prepared.subject, harness=self._harness)
+        if self._guided and prepared.library and not self._settings.command:
+            first = subject.suspect(self._settings.goal)
+            functions = (*prepared.public[first], *prepared.public.get(other_side(first), ()))
+            interface, tree = prepared.library.interfaces["after"], prepared.trees["after"]
+            subject = replace(subject, api=api.describe(interface, functions, tree))
         if self._guided:
             found = words.of_subject(subject, prepared.builds["after"], prepared.trees["after"])
             prepared.subject = replace(subject, dictionary=found)
         prepared.seconds = time.monotonic() - self._started
         return prepared
-
-
-def repository_seeds(prepared: Prepared, settings: Settings) -> list[seeds.Seed]:
-    side: Side = (
-        "after" if settings.uses("added-tests") or "before" not in prepared.trees else "before"
-    )
-    tree, subject = prepared.trees[side], prepared.subject
-    found = seeds.samples(tree, subject, settings) if settings.uses("repository-seeds") else []
-    if side == "after" and "before" in prepared.trees and settings.uses("repository-seeds"):
-        parent = prepared.trees["before"]
-        added = seeds.added_files(parent, tree, settings.suffix) + seeds.added_cases(parent, tree)
-        found = added + found
-    return found + (seeds.literals(tree, subject) if settings.uses("literal-seeds") else [])
 
 
 def _changed_lines(changes: tuple[FileChange, ...], side: Side) -> Iterator[Line]:

@@ -18,8 +18,8 @@ from linehound.storage.stored import StoredRun
 from linehound.targets import Version
 from linehound.tests import Test
 from linehound.verdicts import SCORE, Trial
-from linehound.workflows.launching import stored_builds
 from linehound.workflows.prepare import Tell
+from linehound.workflows.resuming import stored_builds
 
 
 class Replay(Struct):

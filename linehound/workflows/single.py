@@ -21,7 +21,7 @@ from linehound.storage.campaign import PlannedRun
 from linehound.storage.folder import Folder
 from linehound.storage.stored import StoredRun
 from linehound.targets import Work
-from linehound.workflows import launching
+from linehound.workflows import launching, resuming
 from linehound.workflows.conductor import Display, conduct
 
 
@@ -36,7 +36,7 @@ def search(
     work: Work | None = None,
 ) -> StoredRun:
     deadline = settings.deadline and time.monotonic() + settings.deadline
-    tests = read_tests(test_folders, settings.mount)
+    tests = read_tests(test_folders, settings.mount, settings.repo)
     run = PlannedRun(
         name=f"{Path(settings.repo).name} {target}",
         kind=kind,
@@ -66,14 +66,15 @@ def check(
     work: Work | None = None,
 ) -> StoredRun:
     if not inputs and not test_folders:
-        raise UsageError("There is nothing to judge. Give an INPUT, or a test with --test FOLDER.")
+        raise UsageError("There is nothing to judge. Give an INPUT, or a test with --test PATH.")
     given = seeds.given(inputs)
     if inputs and not given:
         raise UsageError(f"There is no file in {', '.join(inputs)}.")
-    if inputs and test_folders and not settings.run:
+    if inputs and not settings.command:
         raise UsageError(
-            f"{inputs[0]} is an input, so say how to run the program on it, as in --run 'prog @@'. "
-            "If it is a test's folder, put a --test of its own before it."
+            f"{inputs[0]} is an input, so say how to run the program on it, as in --run 'prog @@', "
+            "or name a --harness. If it is a test's folder or a C or C++ program, put a --test of "
+            "its own before it."
         )
     plain = replace(
         settings,
@@ -81,6 +82,7 @@ def check(
         model=NO_MODEL,
         judge_model=None,
         api_base=None,
+        judge_api_base=None,
         fail_on=None,
         model_guard=False,
         model_command=False,
@@ -105,7 +107,7 @@ def resume(
             display.tell("The run is finished already.")
         else:
             trust.check(folder, state.settings)
-            launch = launching.relaunch(state.started, folder, display.tell)
+            launch = resuming.relaunch(state.started, folder, display.tell)
             _carry_out(
                 launch, replace(state.settings, address=address or state.settings.address), display
             )

@@ -1,10 +1,13 @@
 """Packs a task with everything that its worker needs to know."""
 
+from msgspec.structs import replace
+
 from linehound.actors import jobs
 from linehound.actors.control.journal import Journal
 from linehound.actors.messages import Allowance
 from linehound.errors import UsageError
 from linehound.runtime.llm.briefing import Briefing, PastAttempt, Shown
+from linehound.runtime.llm.quoting import test_text
 from linehound.runtime.llm.replies import prose
 from linehound.state import Attempt, State
 from linehound.tasks import (
@@ -23,12 +26,12 @@ from linehound.tasks import (
 from linehound.tests import Test
 from linehound.verdicts import Trial
 
-_SHOWN_BYTES = 4096
+_SHOWN_BYTES = 8192
 _SHOWN_OF_A_SCRIPT = 2
 _SHOWN_OF_AN_ATTEMPT = 6
 _REASONING_CHARACTERS = 1200
 _ANSWERS = 12
-_UNCHOSEN = ("repository", "literal", "fuzzer")
+_UNCHOSEN = ("repository", "literal", "declaration", "fuzzer")
 
 
 def pack(
@@ -85,6 +88,8 @@ def pack(
                 *head, task_id, journal.test(task.input), trial(task.input), _allowance(state)
             )
         case Screen():
+            if task.kind == "program":
+                task = replace(task, text=test_text(journal.test(task.text)))
             return jobs.ScreenJob(*head, task_id, task, _allowance(state))
 
 

@@ -12,8 +12,10 @@ from linehound.actors.jobs import Job, ReadyJob, WorkerLost
 from linehound.actors.messages import Brief, Result
 from linehound.errors import LinehoundError, ToolError
 from linehound.runtime.build.built import Build, DamagedBuild
+from linehound.runtime.execute.side import runnable
 from linehound.runtime.sandbox.bubblewrap import SandboxLost
 from linehound.targets import Side
+from linehound.tests import Test
 
 # Searches whose sandboxes stay open in one worker.
 _OPEN_SEARCHES = 8
@@ -37,6 +39,10 @@ class ProgramActor(ABC, Generic[OwnJob]):
     @abstractmethod
     def perform(self, job: OwnJob, result: Result) -> None:
         """What is put into `result` before a fault is kept."""
+
+    def runnable(self, side: Side, test: Test) -> tuple[Build, Test]:
+        """Raises `NotCompiled`."""
+        return runnable(self.builds[side], self.subject.completed(test), self.settings)
 
     def close(self) -> None:
         """End whatever is kept running between jobs."""

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from linehound.errors import UsageError
 from linehound.runtime.source.git import is_source
+from linehound.runtime.source.roles import is_accessory, is_header
+from linehound.tests import SOURCE_SUFFIXES
 
 BUILD_FOLDER = "linehound-build"
 
@@ -30,8 +32,16 @@ class Recipe(NamedTuple):
         return "-O2" if self.system in ("CMake", "Meson") else "-O0"
 
 
-def detect(names: Collection[str], override: str | None) -> Recipe:
-    """`names` are the files in the project's top folder."""
+HEADERS_ALONE = Recipe("its headers alone", "", "true")
+
+
+def is_header_only(names: Collection[str]) -> bool:
+    own = [name for name in names if not is_accessory(name)]
+    return any(map(is_header, own)) and not any(name.endswith(SOURCE_SUFFIXES) for name in own)
+
+
+def detect(names: Collection[str], override: str | None, needs_program: bool = True) -> Recipe:
+    """`names` are the project's files, by their paths from its top folder."""
     if override:
         return Recipe("--build", "", override)
     # Keep going: documentation or a test that does not build need not keep us from the program.
@@ -54,6 +64,8 @@ def detect(names: Collection[str], override: str | None) -> Recipe:
         )
     if {"Makefile", "makefile", "GNUmakefile"} & set(names):
         return Recipe("make", "", make)
+    if not needs_program and is_header_only(names):
+        return HEADERS_ALONE
     raise UsageError(
         "Found no CMakeLists.txt, meson.build, configure or Makefile at the top of the project. "
         "Give the shell command that builds it with --build, or its folder with --repo."

@@ -29,6 +29,7 @@ from linehound.runtime.build.unflagged import why_no_line_flags
 from linehound.runtime.build.workshop import Workshop, installed_in
 from linehound.runtime.native import toolchain
 from linehound.runtime.source.git import Repository, Tree
+from linehound.runtime.source.roles import is_accessory
 from linehound.runtime.source.version_stamp import tags_of, write_version_stamp
 from linehound.settings import Settings
 
@@ -63,7 +64,7 @@ class Builder:
         prefix, settings = self._repository.prefix, self._settings
         names = {path.removeprefix(prefix) for path in tree.files if path.startswith(prefix)}
         method = Method(
-            build_systems.detect(names, settings.build),
+            build_systems.detect(names, settings.build, needs_program=bool(program)),
             prefix,
             # Leak detection is part of AddressSanitizer and is switched on when the program runs.
             "address,undefined" if "undefined" in settings.sanitizers else "address",
@@ -176,6 +177,8 @@ class Builder:
             rejected=() if failure is None else build_log.rejected_files(log),
             method=method,
             concessions=records.concessions(folder),
+            objects=records.objects(folder),
+            links=records.links(folder),
         )
         objects.note_objects(folder, taken)
         remove_tree(folder / records.RECORDS)
@@ -183,8 +186,13 @@ class Builder:
 
 
 def _has(build: Build, program: str | None) -> bool:
-    """A script alone is not enough: it was there before the build began."""
+    """With no `program`, a library will do. A script was there before the build began."""
+    if not program:
+        manifest = build.manifest
+        only_tests_failed = manifest.rejected and all(map(is_accessory, manifest.rejected))
+        kept = build.tree.rglob("*.[oa]" if only_tests_failed else "*.a")
+        return bool(manifest.modules or next(kept, None))
     try:
-        return bool(build.programs) and (not program or bool(build.find_program(program)))
+        return bool(build.programs) and bool(build.find_program(program))
     except MissingProgram:
         return False

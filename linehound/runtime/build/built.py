@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from linehound import cache
 from linehound.errors import ToolError, UsageError
@@ -19,6 +20,8 @@ from linehound.runtime.sandbox.bubblewrap import Mount, Sandbox
 
 # Both sides are built and run at this path, so that neither differs by where it lies.
 SOURCE = "/src"
+# Where what is compiled against a build lies, such as a test program.
+ADDED = "/test"
 MANIFEST = "manifest.json"
 
 
@@ -32,6 +35,17 @@ class CompileCommand(Struct, frozen=True):
     compiler: str
     flags: tuple[str, ...]
     source: str
+
+
+class Link(Struct, frozen=True):
+    """A link that succeeded. Paths are absolute, and those inside `Build.sandbox()`."""
+
+    output: str
+    is_shared: bool
+    # Sources, objects and libraries.
+    inputs: tuple[str, ...]
+    # -L, -l and the like.
+    options: tuple[str, ...]
 
 
 class Module(Struct, frozen=True):
@@ -70,6 +84,9 @@ class Manifest(Struct, frozen=True):
     method: Method = Method()
     # Sources that did not compile as the others did, each with the way in which it does.
     concessions: tuple[tuple[str, str], ...] = ()
+    # By their absolute paths, though the build may have removed them again.
+    objects: dict[str, CompileCommand] = {}
+    links: tuple[Link, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -77,6 +94,8 @@ class Build:
     key: str
     folder: Path
     manifest: Manifest
+    # What lies at ADDED. Modules in there have absolute paths.
+    added: Path | None = None
 
     @classmethod
     def load(cls, key: str) -> "Build | None":
@@ -107,12 +126,28 @@ class Build:
     def programs(self) -> list[str]:
         return [module.path for module in self.manifest.modules if module.is_program]
 
+    def with_added(self, folder: Path, modules: Iterable[Module]) -> "Build":
+        """With more modules, given by their paths from `folder`, which is an entry of the cache."""
+        more = (replace(module, path=f"{ADDED}/{module.path}") for module in modules)
+        manifest = replace(self.manifest, modules=(*self.manifest.modules, *more))
+        return Build(folder.name, self.folder, manifest, folder)
+
+    def file_of(self, module: Module) -> Path:
+        if self.added and module.path.startswith(f"{ADDED}/"):
+            return self.added / module.path.removeprefix(f"{ADDED}/")
+        return self.tree / module.path
+
+    def here(self, word: str) -> str:
+        """With no sandbox, a build that came from another node is not where it was made."""
+        return word if self.manifest.sandboxed else word.replace(self.manifest.root, str(self.tree))
+
     def sandbox(self) -> Sandbox:
         """For tools that read the build, which lies read-only at `SOURCE`.
 
         They do not find its libraries, since they may themselves use one of the same name.
         """
-        mounts = (Mount(Path(folder), folder) for folder in self.manifest.method.mounts)
+        mounts = [Mount(Path(folder), folder) for folder in self.manifest.method.mounts]
+        mounts += [Mount(self.added, ADDED)] if self.added else []
         return Sandbox(self.manifest.sandboxed, (Mount(self.tree, SOURCE), *mounts))
 
     def relative(self, path: str) -> str | None:
@@ -137,6 +172,8 @@ class Build:
 
     def find_program(self, name: str) -> str:
         """The tree-relative path of the program that `--run` names by its name or its path."""
+        if name in self.programs:
+            return name
         matches = matching_programs(name, self.programs)
         if len({m.build_id for m in self.manifest.modules if m.path in matches}) == 1:
             return matches[0]

@@ -1,5 +1,6 @@
 """Which source line each flag of a built module stands for (see native/line_flags.awk)."""
 
+import functools
 import os
 import struct
 from collections import defaultdict
@@ -76,7 +77,7 @@ class LineMap:
         functions = {}
         for module in modules.values():
             header += _MODULE.pack(bytes.fromhex(module.build_id), size)
-            flags_size, units, addresses = _read_module(build.tree / module.path)
+            flags_size, units, addresses = _read_module(build.file_of(module), module.build_id)
             functions[module.build_id] = addresses + np.array([0, 0, size])
             for folder, unit, name, numbers, slots in units:
                 if path := origins.path_of(name, folder, unit):
@@ -119,7 +120,10 @@ class LineMap:
         ]
 
 
-def _read_module(path: Path) -> tuple[int, list[tuple[str, str, str, Slots, Slots]], Slots]:
+@functools.lru_cache(maxsize=16)
+def _read_module(
+    path: Path, _build_id: str
+) -> tuple[int, list[tuple[str, str, str, Slots, Slots]], Slots]:
     """A module's size of flags, the lines and flags of each unit's files, and its functions."""
     try:
         with path.open("rb") as file:

@@ -1,15 +1,17 @@
 """Reads what the compiler shim has noted during a build."""
 
+import os
 import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from linehound.runtime.build.built import CompileCommand
+from linehound.runtime.build.built import CompileCommand, Link
 
 RECORDS = "records"
 
 _UNIT = re.compile(r"[^-].*\.(c|cc|cp|cpp|cxx|c\+\+|C|CPP)")
+_LINKED = re.compile(r"[^-].*\.(o|a|so[.\d]*)")
 _DROPPED_WITH_VALUE = ("-o", "-MF", "-MT", "-MQ", "-Xlinker", "-L", "-l", "-u", "-T")
 _KEPT_WITH_VALUE = ("-include", "-imacros", "-Xclang")
 _DROPPED = re.compile(
@@ -51,6 +53,45 @@ def commands_in(recorded: list[list[str]]) -> tuple[CompileCommand, ...]:
                 flags.append(word)
         commands |= {CompileCommand(directory, compiler, tuple(flags), name) for name in sources}
     return tuple(sorted(commands, key=repr))
+
+
+def objects(folder: Path) -> dict[str, CompileCommand]:
+    found = {}
+    for call in sorted(call for call in calls(folder) if "-c" in call):
+        for command in commands_in([call]):
+            usual = f"{os.path.splitext(os.path.basename(command.source))[0]}.o"
+            found[_output_of(call, usual)] = command
+    return found
+
+
+def links(folder: Path) -> tuple[Link, ...]:
+    return tuple(sorted({_link(call) for call in _records(folder, "link")}, key=repr))
+
+
+def _link(call: list[str]) -> Link:
+    directory, inputs, options = call[0], [], []
+    arguments = iter(call[2:])
+    for word in arguments:
+        if word in ("-l", "-L"):
+            word += next(arguments, "")
+        if word in _DROPPED_WITH_VALUE + _KEPT_WITH_VALUE:
+            next(arguments, None)
+        elif word.startswith("-L"):
+            options.append(f"-L{_absolute(directory, word[2:])}")
+        elif word.startswith(("-l", "-pthread", "-fopenmp", "-stdlib=")):
+            options.append(word)
+        elif _UNIT.fullmatch(word) or _LINKED.fullmatch(word):
+            inputs.append(_absolute(directory, word))
+    is_shared = "-shared" in call or "-Wl,-shared" in call
+    return Link(_output_of(call, "a.out"), is_shared, tuple(inputs), tuple(options))
+
+
+def _output_of(call: list[str], usual: str) -> str:
+    return _absolute(call[0], call[call.index("-o") + 1] if "-o" in call[:-1] else usual)
+
+
+def _absolute(directory: str, name: str) -> str:
+    return os.path.normpath(os.path.join(directory, name))
 
 
 def concessions(folder: Path) -> tuple[tuple[str, str], ...]:

@@ -13,6 +13,7 @@ from linehound.runtime.build.built import SOURCE, Method
 from linehound.runtime.build.records import RECORDS
 from linehound.runtime.native import toolchain, tools
 from linehound.runtime.sandbox.bubblewrap import Mount, Sandbox, was_killed
+from linehound.runtime.sandbox.supervisor import with_toolchain
 
 BUILD_SECONDS = 2 * 3600
 _PACKAGE_FOLDERS = ("lib", "lib64", "lib/x86_64-linux-gnu", "share")
@@ -65,17 +66,13 @@ class Workshop:
                 Mount(folder / RECORDS, "/records", writable=True),
                 Mount(temporary, "/tmp", writable=True),
                 *([Mount(self.ccache, "/ccache", writable=True)] if self.ccache else []),
-                Mount(ours.folder, toolchain.GUEST),
                 *(Mount(shim, str(real)) for real, shim in ours.absolute_compilers().items()),
                 *(Mount(Path(prefix), prefix) for prefix in method.mounts),
             ),
         )
         log = self.log.stat()
-        shims = sandbox.path(toolchain.GUEST)
-        path = (f"{shims}/bin", *(f"{prefix}/bin" for prefix in method.mounts), tools.SYSTEM_PATH)
-        return sandbox.with_environment(
+        return with_shims(sandbox, method).with_environment(
             {
-                "PATH": ":".join(path),
                 "TMPDIR": sandbox.path("/tmp"),
                 "CC": "cc",
                 "CXX": "c++",
@@ -85,10 +82,6 @@ class Workshop:
                 "__AFL_DEFER_FORKSRV": "1",
                 "SOURCE_DATE_EPOCH": "946684800",
                 "LIB_FUZZING_ENGINE": "-fsanitize=fuzzer",
-                "LINEHOUND_TOOLCHAIN": shims,
-                "LINEHOUND_SANITIZERS": method.sanitizers,
-                "LINEHOUND_LEVEL": method.recipe.usual_level if method.optimised else "",
-                "LINEHOUND_PREFIXES": ":".join(method.mounts),
                 "LINEHOUND_RECORDS": sandbox.path("/records"),
                 "LINEHOUND_LOG_INODE": f"{log.st_dev}:{log.st_ino}",
                 "LINEHOUND_CCACHE": (self.ccache and tools.find_tool("ccache")) or "",
@@ -100,6 +93,22 @@ class Workshop:
                 **_search_paths(method.mounts),
             }
         )
+
+
+def with_shims(sandbox: Sandbox, method: Method) -> Sandbox:
+    """In it, cc and c++ compile as they do in a build by that method."""
+    sandbox = with_toolchain(sandbox)
+    shims = sandbox.path(toolchain.GUEST)
+    path = (f"{shims}/bin", *(f"{prefix}/bin" for prefix in method.mounts), tools.SYSTEM_PATH)
+    return sandbox.with_environment(
+        {
+            "PATH": ":".join(path),
+            "LINEHOUND_TOOLCHAIN": shims,
+            "LINEHOUND_SANITIZERS": method.sanitizers,
+            "LINEHOUND_LEVEL": method.recipe.usual_level if method.optimised else "",
+            "LINEHOUND_PREFIXES": ":".join(method.mounts),
+        }
+    )
 
 
 def installed_in(prefix: str) -> list[tuple[str, int, int]]:

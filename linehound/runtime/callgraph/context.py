@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from linehound.runtime.build.built import Build
 from linehound.runtime.callgraph import CallGraph
+from linehound.runtime.source.roles import is_accessory
 from linehound.targets import Excerpt, Function, Line, Version
 
 MAX_FUNCTIONS = 40
@@ -44,6 +45,19 @@ def with_context(
         call_path=tuple(excerpt(build, function, [site.number]) for function, site in path or []),
         approaches=tuple((f, d) for d, f in distances[:MAX_APPROACHES]),
     ), path is not None or not functions
+
+
+def entered_by(
+    version: Version, build: Build, graph: CallGraph, public: Collection[Function]
+) -> Version:
+    """With the path from a public function, unless one of the project's real programs has one."""
+    is_real = version.call_path and not is_accessory(version.call_path[0].function.path)
+    if is_real or not public:
+        return version
+    paths = {function.path for function, _ in version.approaches}
+    path = graph.shortest_path(version.functions[0].function, paths, public)
+    steps = (excerpt(build, function, [site.number]) for function, site in path or [])
+    return version if path is None else replace(version, call_path=tuple(steps))
 
 
 def excerpt(build: Build, function: Function, marked: Iterable[int] = ()) -> Excerpt:

@@ -98,12 +98,12 @@ class CallGraph:
         return distances
 
     def shortest_path(
-        self, target: Function, entry_paths: Collection[str]
+        self, target: Function, entry_paths: Collection[str], entries: Collection[Function] = ()
     ) -> list[tuple[Function, Line]] | None:
         """From an entry point to the target's caller: each function with its onward call site.
 
         Only functions in the files `entry_paths` are used. Of equally short paths, the one with
-        the surest calls is taken.
+        the surest calls is taken. `entries` are further entry points.
         """
         allowed = set(entry_paths)
         if target not in self._positions or target.path not in allowed:
@@ -118,7 +118,7 @@ class CallGraph:
             if position in done:
                 continue
             done.add(position)
-            if self.functions[position].name in ENTRY_POINTS:
+            if self.functions[position].name in ENTRY_POINTS or self.functions[position] in entries:
                 return [(self.functions[site.caller], site.line) for site in way]
             for site in self._sites_reaching(position):
                 if site.caller not in done and self.functions[site.caller].path in allowed:

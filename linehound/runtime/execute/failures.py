@@ -8,7 +8,8 @@ import subprocess
 from collections.abc import Callable
 
 from linehound.errors import ToolError
-from linehound.runtime.build.built import SOURCE, Build
+from linehound.runtime.build.built import ADDED, SOURCE, Build
+from linehound.runtime.library.compiling import SOURCES
 from linehound.runtime.native import clang
 from linehound.runtime.sandbox.bubblewrap import raise_if_killed, stop
 from linehound.targets import Line
@@ -70,9 +71,8 @@ def read_failure(log: str, symbolize: Symbolize) -> Failure | None:
             stacks.append([])
         for found in symbolize(frame[2], int(frame[3], 16)) if frame[2] else [Frame("??")]:
             if len(stacks[-1]) < _SHOWN_FRAMES:
-                report.append(
-                    f"    #{len(stacks[-1])} {found.function} {found.line or ''}".rstrip()
-                )
+                place = found.line or found.in_test
+                report.append(f"    #{len(stacks[-1])} {found.function} {place}".rstrip())
             stacks[-1].append(found)
 
     frames = stacks[0] if stacks else []
@@ -113,6 +113,7 @@ class Symbolizer:
 
     def __init__(self, build: Build) -> None:
         self._build = build
+        self._test_sources = f"{build.sandbox().path(ADDED)}/{SOURCES}/"
         self._process: subprocess.Popen[bytes] | None = None
         self._known: dict[tuple[str, int], list[Frame]] = {}
 
@@ -150,7 +151,10 @@ class Symbolizer:
             path = self._build.relative(symbol["FileName"]) if symbol["FileName"] else None
             name = _without_parameters(symbol["FunctionName"]) or "??"
             place = (Line(path, symbol["Line"]), symbol["Column"]) if path else ()
-            frames.append(Frame(name, *place))
+            own = symbol["FileName"].partition(self._test_sources)[2]
+            frames.append(
+                Frame(name, *place) if not own else Frame(name, in_test=f"{own}:{symbol['Line']}")
+            )
         return frames or [Frame("??")]
 
 

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from linehound.errors import ToolError
+from linehound.runtime.execute.statements import shrink_program
 from linehound.runtime.execute.testbench import Testbench
 from linehound.runtime.sandbox.bubblewrap import SandboxLost
-from linehound.tests import INPUT, Test
+from linehound.tests import INPUT, Test, is_code
 from linehound.verdicts import Trial
 
 _LINES = re.compile(rb"[^\n]*\n|[^\n]+")
@@ -24,10 +25,14 @@ def minimise(
 ) -> tuple[Test, Trial] | None:
     """A smaller test with its confirmed trial, or None if none was found in time."""
 
+    is_program = bool(test.source and not test.command.arguments)
+
     def shows_the_same(other: Trial) -> bool:
         if not trial.is_shown_by(other):
             return False
         if any(run.cut_short != trial.sides[side].cut_short for side, run in other.sides.items()):
+            return False
+        if is_program and not _ends_alike(trial, other):
             return False
         # With no finding to keep, the lines are what the test is for.
         return bool(trial.finding) or set(other.reached) >= set(trial.reached)
@@ -45,12 +50,21 @@ def minimise(
             return False  # Without some variable, say, the program does not start.
 
     # The user has chosen the command of --run, and a test of it stays an input.
-    is_free = test.command != bench.usual_command or INPUT not in test.files
+    is_free = not test.source and (test.command != bench.usual_command or INPUT not in test.files)
     smaller = shrink_test(test, holds, lambda: time.monotonic() > deadline, is_free)
     if smaller == test:
         return None
     confirmed = bench.prove(smaller)
     return (smaller, confirmed) if shows_the_same(confirmed) else None
+
+
+def _ends_alike(trial: Trial, other: Trial) -> bool:
+    """A program that lacks a step can show the same by giving up, or by observing nothing."""
+    return all(
+        (run.status == other.sides[side].status)
+        and (bool(trial.finding) or run.stdout.digest == other.sides[side].stdout.digest)
+        for side, run in trial.sides.items()
+    )
 
 
 def shrink_test(
@@ -75,10 +89,15 @@ def shrink_test(
 def _with_smaller_file(
     test: Test, name: str, holds: Callable[[Test], bool], out_of_time: Callable[[], bool]
 ) -> Test:
-    smaller = shrink(
-        test.files[name], lambda less: holds(test.with_files({name: less})), out_of_time
-    )
-    return test.with_files({name: smaller})
+    def holds_with(less: bytes) -> bool:
+        return holds(test.with_files({name: less}))
+
+    if not (test.source and is_code(name)):
+        return test.with_files({name: shrink(test.files[name], holds_with, out_of_time)})
+    # A harness is for many inputs, and stays as it is.
+    if name != test.source or test.command.arguments:
+        return test
+    return test.with_files({name: shrink_program(name, test.files[name], holds_with, out_of_time)})
 
 
 def _with_a_part_less(test: Test) -> Iterator[Test]:

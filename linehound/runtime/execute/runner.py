@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linehound.errors import ToolError
-from linehound.runtime.build.built import SOURCE, Build
+from linehound.runtime.build.built import ADDED, SOURCE, Build
 from linehound.runtime.build.line_map import LineMap
 from linehound.runtime.execute import failures
 from linehound.runtime.execute.progress import Flags, ProgressReader
@@ -254,8 +254,8 @@ class Runner:
             ending,
             ended.status,
             seconds,
-            _output(stdout),
-            _output(stderr),
+            output_of(stdout),
+            output_of(stderr),
             {name: digest(data) for name, data in files.items()},
             failure,
             **program.progress.read(flags),
@@ -269,6 +269,8 @@ class Runner:
         if self._build.manifest.sandboxed:
             return data
         data = data.replace(bytes(self._build.tree), SOURCE.encode())
+        if self._build.added:
+            data = data.replace(bytes(self._build.added), ADDED.encode())
         return data.replace(supervisor.work.encode(), b"/work")
 
 
@@ -280,7 +282,7 @@ def _flags(supervisor: Supervisor) -> Flags:
     return np.frombuffer(supervisor.flags, np.uint8)
 
 
-def _output(data: bytes) -> Output:
+def output_of(data: bytes) -> Output:
     if not data:
         return Output()
     shown = data

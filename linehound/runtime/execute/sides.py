@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,7 +15,8 @@ from linehound.runtime.build.plain import plain_build
 from linehound.runtime.execute.identity import Identities
 from linehound.runtime.execute.outputs import Outputs, Pair
 from linehound.runtime.execute.progress import Progress
-from linehound.runtime.execute.runner import Memory, Run, Runner, digest
+from linehound.runtime.execute.runner import Memory, Run, digest
+from linehound.runtime.execute.side import OneSide
 from linehound.runtime.sandbox.supervisor import STACK_BYTES
 from linehound.settings import Settings
 from linehound.targets import Side, Subject, Version, other_side
@@ -29,8 +31,9 @@ class Sides:
         self._subject, self._builds, self._settings = subject, builds, settings
         self._identities = Identities(builds, subject.changes)
         self._outputs = Outputs(builds, subject.changes)
-        self._runners: dict[Side, Runner] = {}
+        self._last_source = b""
         self._cleanup = contextlib.ExitStack()
+        self._runners = {side: self._open(builds[side], v) for side, v in subject.sides.items()}
 
     def close(self) -> None:
         self._cleanup.close()
@@ -38,7 +41,17 @@ class Sides:
     def why_not_forking(self) -> str | None:
         return next(filter(None, (r.why_not_forking for r in self._runners.values())), None)
 
+    def calls_of(self, test: Test) -> dict[str, str]:
+        """The library's functions that a program or harness calls."""
+        test = self._subject.completed(test)
+        return self._runners["after"].interface.called_by(test) if test.source else {}
+
     def run(self, test: Test, *, fresh: bool = False, timeout: float | None = None) -> Executions:
+        test = self._subject.completed(test)
+        if test.source and test.files[test.source] != self._last_source:
+            self._last_source = test.files[test.source]
+            with ThreadPoolExecutor() as pool:
+                list(pool.map(lambda side: side.compiled(test), self._runners.values()))
         runs = {
             side: self._run(side, test, fresh=fresh, timeout=timeout)
             for side in self._subject.sides
@@ -56,16 +69,14 @@ class Sides:
         return {"before": before, "after": after}
 
     def _run(self, side: Side, test: Test, **how: Any) -> Run:
-        if side not in self._runners:
-            self._runners[side] = self._open(self._builds[side], self._subject.sides[side])
         run = self._runners[side].run(test, **how)
         if not (failure := run.execution.failure):
             return run
         named = replace(run.execution, failure=self._identities.named(side, failure))
         return dataclasses.replace(run, execution=named)
 
-    def _open(self, build: Build, version: Version) -> Runner:
-        runner = Runner(build, version, self._settings)
+    def _open(self, build: Build, version: Version) -> OneSide:
+        runner = OneSide(build, version, self._settings)
         self._cleanup.callback(runner.close)
         return runner
 
@@ -104,7 +115,7 @@ class Sides:
         return None
 
     @functools.cached_property
-    def _plain(self) -> Runner | None:
+    def _plain(self) -> OneSide | None:
         build = plain_build(self._builds["after"])
         return self._open(build, Version("", build.key)) if build else None
 

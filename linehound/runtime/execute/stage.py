@@ -44,7 +44,7 @@ class Stage:
         command = test.command
         if INPUT in test.files:
             command = command.with_input_at(f"{work}/{self.place_of(INPUT)}")
-        program = self.sandbox.path(f"{SOURCE}/{self._build.find_program(command.program)}")
+        program = self.sandbox.path(os.path.join(SOURCE, self._build.find_program(command.program)))
         stdin = test.command.stdin and f"{work}/{self.place_of(test.command.stdin)}"
         return replace(command, program=program, stdin=stdin)
 

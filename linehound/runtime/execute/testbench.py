@@ -131,7 +131,8 @@ class Testbench:
             agreed = sum(any(run.failure for run in r.values()) for r in rounds)
         if first.key and trial.key != first.key:
             self._noise[first.key] = noisy or set(first.differences)
-        return replace(trial, reruns=len(rounds), agreed=agreed)
+        calls = self._sides.calls_of(test) if trial.finding else {}
+        return replace(trial, reruns=len(rounds), agreed=agreed, calls=calls)
 
     def _reruns_for(self, first: Trial, rounds: list[Executions]) -> int:
         latest = [first, *(compare(first.input, r, self._settings.goal) for r in rounds[:1])]

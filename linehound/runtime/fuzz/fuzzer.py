@@ -193,6 +193,7 @@ class Fuzzer:
             **({"LINEHOUND_PLUG_INS": "1"} if self._may_load_plug_ins else {}),
             **({"LINEHOUND_STDIN": command.stdin} if command.stdin else {}),
             **({} if self._test.files.keys() == {INPUT} else {"LINEHOUND_KEPT": f"{work}/kept"}),
+            **({"LINEHOUND_PERSISTENT": "1"} if self._may_persist() else {}),
             "AFL_TMPDIR": f"{work}/input",
             "AFL_CUSTOM_MUTATOR_LIBRARY": self._mutator,
             "LINEHOUND_INBOX": f"{work}/inbox",
@@ -205,6 +206,10 @@ class Fuzzer:
         # Nice, so that an Executor that has an input to judge gets the core.
         start = [tools.require_tool("nice"), "-n5", *tools.fixed_addresses(), self._afl]
         return [*start, *options, "--", command.program, *command.arguments], environment
+
+    def _may_persist(self) -> bool:
+        """Only a harness's main heeds it. A leak shows only as a process ends."""
+        return self._test.files.keys() == {INPUT} and "leak" not in self._settings.sanitizers
 
 
 def focus_records(version: Version, lines: LineMap, narrow: bool) -> bytes:

@@ -12,8 +12,9 @@ from linehound.prompts import render
 from linehound.runtime.callgraph.context import listing
 from linehound.runtime.llm import embeddings
 from linehound.runtime.llm.quoting import diff_text, fit, test_text
+from linehound.runtime.source.roles import is_accessory
 from linehound.settings import Settings
-from linehound.targets import Excerpt, Line, Side, Subject
+from linehound.targets import Api, Excerpt, Line, Side, Subject
 from linehound.tasks import AskQueries, Generate
 from linehound.tests import INPUT, Test
 from linehound.verdicts import Trial
@@ -21,7 +22,7 @@ from linehound.verdicts import Trial
 # The subject takes a fixed share of the prompt, so that its text stays the same for caching.
 _SUBJECT_SHARE = 0.6
 _FUNCTION_LINES, _CALLER_LINES = 260, 70
-_SHOWN_FUNCTIONS = 8
+_SHOWN_FUNCTIONS, _SHOWN_DECLARATIONS = 8, 12
 _INPUT_CHARACTERS = 2500
 _SHOWN_FILES = 12
 _VARIED = 3
@@ -87,7 +88,10 @@ def compose(
     message = subject.message if settings.message is None else settings.message
     whole_diff = diff_text(subject.changes) if sees_diff else ""
 
-    message, diff, functions, callers = fit(
+    api, harness = subject.api or Api(False), subject.harness
+    declared = (f"// in {f.header}\n{f.text}" for f in api.functions[:_SHOWN_DECLARATIONS])
+
+    message, diff, functions, callers, declarations, uses, harness_text = fit(
         [
             message if settings.commit_info in ("both", "message") else "",
             whole_diff,
@@ -95,6 +99,9 @@ def compose(
             _code(version.call_path, _FUNCTION_LINES if style == "redig" else _CALLER_LINES)
             if sees_code
             else "",
+            "\n\n".join(declared) if sees_code else "",
+            "\n\n".join(api.uses) if sees_code else "",
+            harness.files[harness.command.program].decode(errors="replace") if harness else "",
         ],
         int(characters * _SUBJECT_SHARE),
     )
@@ -106,14 +113,19 @@ def compose(
         diff=diff,
         functions=functions,
         callers=callers,
-        programs=version.programs,
+        declarations=declarations,
+        uses=uses,
+        harness=harness_text,
+        programs=[p for p in version.programs if not (subject.api and is_accessory(p))],
     )
 
     def result(shown: Shown, with_input: bool = True) -> str:
         test = shown.test
         is_chosen = settings.model_chooses_command and shown.origin in ("model", "script")
         files = {
-            name: _readable(test.files[name], shown.sizes[name]) if with_input else None
+            name: _readable(test.files[name], shown.sizes[name], name == test.source)
+            if with_input
+            else None
             for name in list(test.files)[:_SHOWN_FILES]
         }
         return render(
@@ -182,9 +194,13 @@ def _code(excerpts: Iterable[Excerpt], most_lines: int) -> str:
     )
 
 
-def _readable(content: bytes, size: int) -> str:
+def _readable(content: bytes, size: int, is_source: bool) -> str:
     text = content.decode(errors="replace")
-    if "\ufffd" in text[:-3] or not text.translate(dict.fromkeys(map(ord, "\t\r\n"))).isprintable():
+    if is_source:
+        is_whole = size == len(content)
+    elif (
+        "\ufffd" in text[:-3] or not text.translate(dict.fromkeys(map(ord, "\t\r\n"))).isprintable()
+    ):
         text = f"(binary, as a Python literal)\n{content[: _INPUT_CHARACTERS // 3]!r}"
         is_whole = size <= _INPUT_CHARACTERS // 3
     else:

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
 
 from linehound.runtime.build.built import matching_programs
+from linehound.runtime.source import syntax
 from linehound.tests import MAX_COMMAND_BYTES, BadTest, Command
 
 MAX_SCRIPT_BYTES = 64 << 10
@@ -44,6 +45,16 @@ _TAKES_A_PATH = frozenset({"open", "Path", "makedirs", "mkdir", "remove", "unlin
 # These steer the loader, the sanitizers or the instrumentation, and so could fake a failure.
 _NOT_THE_PROGRAMS = re.compile(r"LD_|_*AFL_|LINEHOUND|LLVM_|[A-Z]+SAN_|GLIBC_TUNABLES|GCONV_PATH")
 
+_NOT_FOR_A_TEST = re.compile(
+    r"system|popen|exec[lv]p?e?|posix_spawnp?|v?fork|socket|getaddrinfo|dlm?open|ptrace|syscall|kill"
+)
+# These read the machine's files, or could pass the test's failure off as the library's.
+_FORGING = re.compile(
+    r"""^[ \t]*#[ \t]*(line\b|\d|embed\b|include\s*[<"](/|.*\.\./).*)"""
+    r"""|\b__(asm|asan|lsan|sanitizer)\w*""",
+    re.MULTILINE,
+)
+
 
 def script_refusal(source: str) -> str | None:
     """Why a generator script may not run. It may compute, and write files in its own folder."""
@@ -76,6 +87,25 @@ def command_refusal(command: str, programs: Collection[str]) -> str | None:
         names = sorted({PurePosixPath(path).name for path in programs})
         return f"{parsed.program!r} is not one of the project's programs: {', '.join(names[:20])}."
     return f"Name the program by its path: {' or '.join(matches)}." if matches[1:] else None
+
+
+def source_refusal(source: str) -> str | None:
+    """Why a program or harness may not be compiled. It may call the library, and use its folder."""
+    if len(source.encode(errors="replace")) > MAX_SCRIPT_BYTES:
+        return f"The source is longer than {MAX_SCRIPT_BYTES} bytes."
+    words = [token.text for token in syntax.code_tokens(source)]
+    called = (
+        word
+        for before, word, after in zip(["", *words], words, words[1:], strict=False)
+        if after == "(" and before not in (".", "->") and _NOT_FOR_A_TEST.fullmatch(word)
+    )
+    found = _FORGING.search(source)
+    if use := next(called, found[0].strip() if found else None):
+        return (
+            f"The source uses {use}. A test may only call the library and the standard library, "
+            "and read and write files in its working folder."
+        )
+    return None
 
 
 def _objections(tree: ast.AST) -> Iterator[str]:

@@ -10,7 +10,7 @@ from typing import Literal, TypeVar, get_args
 
 import msgspec
 
-from linehound.events import Intent
+from linehound.events import Contract, Intent
 from linehound.prompts import render
 from linehound.runtime.llm.backends.base import Model, ModelInfo, Reply, Request
 from linehound.runtime.llm.quoting import diff_text, fit, test_text
@@ -20,12 +20,15 @@ from linehound.tests import Test
 from linehound.verdicts import Execution, Trial
 
 INTENTS: tuple[Intent, ...] = get_args(Intent)
+CONTRACTS: tuple[Contract, ...] = get_args(Contract)
 # The answer is one line, but a reasoning model's thoughts count against the limit too.
 REPLY_TOKENS = 2048
 REASON_CHARACTERS = 400
 CACHED_REPLIES = 4096
 _SCREENINGS = ("allow", "refuse")
 _LEAD_IN = 60
+# The words of a prompt around its quotations.
+_FRAME = 200
 
 Word = TypeVar("Word", bound=str)
 
@@ -45,11 +48,25 @@ def assess_request(subject: Subject, trial: Trial, test: Test, characters: int) 
     return _question(system, user(*fit(quotes, characters - frame)), INTENTS)
 
 
+def contract_request(trial: Trial, test: Test, characters: int) -> Request:
+    """Ask whether the program that fails uses the library as its documentation says."""
+    assert trial.failure
+    system = render("judge_contract_system")
+    quotes = [test_text(test), "\n\n".join(trial.calls.values()), trial.failure.report]
+    source, declarations, report = fit(quotes, characters - len(system) - _FRAME)
+    user = render("judge_contract", source=source, declarations=declarations, report=report)
+    return _question(system, user, CONTRACTS)
+
+
+def read_contract(reply: Reply) -> tuple[Contract, str]:
+    return _answer(reply, CONTRACTS) or ("unsure", "The judge gave no usable answer.")
+
+
 def read_assessment(reply: Reply) -> tuple[Intent, str]:
     return _answer(reply, INTENTS) or ("unsure", "The judge gave no usable answer.")
 
 
-def screen_request(kind: Literal["command", "script", "queries"], text: str) -> Request:
+def screen_request(kind: Literal["command", "script", "queries", "program"], text: str) -> Request:
     """`text` is never cut: what the judge has not seen, it has not screened."""
     system = render("judge_screen_system", kind=kind)
     return _question(system, render("judge_screen", text=text), _SCREENINGS)

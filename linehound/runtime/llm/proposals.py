@@ -3,19 +3,34 @@
 import posixpath
 from collections.abc import Iterator, Mapping
 
+from msgspec.structs import replace
+
 from linehound.events import ScriptAdded
-from linehound.runtime.llm.guard import command_refusal, script_refusal
+from linehound.runtime.llm.guard import command_refusal, script_refusal, source_refusal
 from linehound.settings import Settings
 from linehound.targets import Subject
-from linehound.tests import COMMAND_FILE, INPUT, BadTest, Command, Test, check_names
+from linehound.tests import (
+    COMMAND_FILE,
+    INPUT,
+    SOURCE_SUFFIXES,
+    BadTest,
+    Command,
+    Test,
+    check_names,
+    is_code,
+)
 
 _REFUSALS_TOLD = 3
+# For a harness that comes with no seed.
+_ANY_INPUT = b"A" * 16
 
 
 def test_of(
     written: str | None, files: dict[str, bytes], subject: Subject, settings: Settings
 ) -> Test:
     """With no written command, that of `--run`. Raises `BadTest`, in words for the model."""
+    if written and (source := _source_test(written, files, subject)):
+        return source
     command = settings.command if written is None else _screened(written, subject)
     if command is None or (written is None and INPUT not in files):
         raise BadTest("The input came with no `command` block.")
@@ -30,7 +45,8 @@ def test_of(
 
 def check_script(script: ScriptAdded, subject: Subject) -> None:
     """Raises `BadTest`."""
-    if script.command is not None:
+    files = {name: text.encode() for name, text in script.files.items()}
+    if script.command is not None and not _source_test(script.command, files, subject):
         _screened(script.command, subject)
     check_names(script.files)
     if refusal := script_refusal(script.source):
@@ -63,7 +79,8 @@ def _grouped(
         folder, command = mark.removesuffix(COMMAND_FILE), loose.pop(mark).decode(errors="replace")
         inside = [name for name in loose if name.startswith(folder)]
         yield folder or "./", command, {n.removeprefix(folder): loose.pop(n) for n in inside}
-    if script.command and _names_any(Command.parse(script.command.strip()), loose):
+    is_program = script.command in script.files
+    if script.command and (is_program or _names_any(Command.parse(script.command.strip()), loose)):
         yield "./", script.command, loose
         return
     for name, content in loose.items():
@@ -75,6 +92,23 @@ def _names_any(command: Command, files: Mapping[str, bytes]) -> bool:
     paths = {posixpath.normpath(word.rpartition("=")[2]) for word in words}
     is_named = any(name in paths or name.partition("/")[0] in paths for name in files)
     return is_named and not command.mentions(INPUT)
+
+
+def _source_test(written: str, files: dict[str, bytes], subject: Subject) -> Test | None:
+    """A program or a harness, if the command names a source among the files."""
+    name = written.strip().removesuffix(INPUT).strip()
+    if not (subject.api and name in files and name.endswith(SOURCE_SUFFIXES)):
+        return None
+    for code in filter(is_code, files):
+        if refusal := source_refusal(files[code].decode(errors="replace")):
+            raise BadTest(refusal)
+    test = Test.of_source(name, files[name], is_generated=True).with_files(files)
+    if test.command.arguments:
+        test = test.with_files({INPUT: files.get(INPUT, _ANY_INPUT)})
+    elif INPUT in files:
+        test = replace(test, command=test.command.fed_an_input())
+    test.check()
+    return test
 
 
 def _screened(written: str, subject: Subject) -> Command:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from linehound.targets import Api
 from linehound.tasks import MAX_QUERIES, Query
-from linehound.tests import INPUT
+from linehound.tests import INPUT, is_harness
 
 MAX_QUESTIONS = 6
 # Far more than a prompt asks for. Each may cost a pass over the reply, and a model can loop.
@@ -16,6 +17,9 @@ MAX_BLOCKS = 100
 _FENCE = re.compile(r"( {0,8})(`{3,}+|~{3,}+)[ \t]*+([^`\r\n]*+)\r?\n?")
 # What a model quotes in passing. Such a block is an input only if the reply has no other.
 _QUOTATIONS = {"c", "cpp", "c++", "diff", "patch", "sh", "bash", "shell", "console", "output"}
+_SOURCES, _LANGUAGES = ("program", "harness"), ("c", "cpp", "c++")
+_MAIN = re.compile(r"\bmain\s*\([^;{]*\{")
+_CXX = re.compile(r'#\s*include\s*<\w+>|\bstd::|^extern "C" int', re.MULTILINE)
 _WRITES = re.compile(r"\bopen\(.{0,300}['\"]w|\.write(_bytes|_text)?\(")
 _FILE = re.compile(r"""file[\s:]+(['"]?)(.+)\1""", re.IGNORECASE)
 _QUERY = re.compile(r"(?:[-*]\s+|\d+[.)]\s+)?(.+?:\d+|\S+)\s+(?:[|:]\s+)?(\S.*)")
@@ -43,9 +47,13 @@ class Proposal:
     queries: list[Query] = field(default_factory=list)
 
 
-def read_reply(reply: str, suffix: str = "", *, has_tests: bool = False) -> Proposal:
-    """Unless it `has_tests`, a named file is an input like any other."""
+def read_reply(
+    reply: str, suffix: str = "", *, has_tests: bool = False, api: Api | None = None
+) -> Proposal:
+    """Unless it `has_tests`, a named file is an input like any other. Programs need an `api`."""
     found = list(itertools.islice(blocks(reply), MAX_BLOCKS))
+    if api:
+        found = [part for block in found for part in _as_test(block, api)]
     if not has_tests:
         found = [block._replace(name="") for block in found]
     special = ("command", "lookup", "queries")
@@ -80,6 +88,20 @@ def read_reply(reply: str, suffix: str = "", *, has_tests: bool = False) -> Prop
         earlier |= {block.name: block.text for block in group if block.name}
     del proposal.questions[MAX_QUESTIONS:], proposal.queries[MAX_QUERIES:]
     return proposal
+
+
+def _as_test(block: Block, api: Api) -> list[Block]:
+    """A program or a harness is a command that names a source, and that source."""
+    is_fed = is_harness(block.text.encode(errors="replace"))
+    is_whole = is_fed or _MAIN.search(block.text)
+    if block.tag not in _SOURCES and not (block.tag in _LANGUAGES and is_whole):
+        return [block]
+    is_cxx = api.is_cxx or block.tag in ("cpp", "c++") or _CXX.search(block.text)
+    name = f"{'harness' if is_fed else 'test'}.{'cpp' if is_cxx else 'c'}"
+    return [
+        Block("command", f"{name} {INPUT}" if is_fed else name),
+        Block("file", block.text, name),
+    ]
 
 
 def _candidates(
@@ -118,7 +140,8 @@ def blocks(reply: str) -> Iterator[Block]:
             if named := _FILE.fullmatch(opening[3].strip()):
                 yield Block("file", text, named[2].removeprefix("./"))
             else:
-                yield Block("generator" if "generator" in tags else tags[0], text)
+                kinds = (kind for kind in ("generator", *_SOURCES) if kind in tags)
+                yield Block(next(kinds, tags[0]), text)
             at = end + 1
         elif opening:
             return

@@ -13,7 +13,10 @@ esac
 . "$here/probes.sh"
 . "$here/attempt.sh"
 
-record() { printf '%s\0' "${@:2}" >"$LINEHOUND_RECORDS/$1.$$.$RANDOM.$RANDOM"; }
+# With no place for records, the call is linehound's own and not part of a build.
+record() {
+    [[ ! $LINEHOUND_RECORDS ]] || printf '%s\0' "${@:2}" >"$LINEHOUND_RECORDS/$1.$$.$RANDOM.$RANDOM"
+}
 
 # A source on stdin is kept, since clang may have to read it twice.
 piped=''
@@ -39,7 +42,9 @@ done
 probe=1 launcher=()
 [[ " ${strictness[*]} " == *" -Werror "* ]] && lenient=()
 quiet=--start-no-unused-arguments loud=--end-no-unused-arguments
-if is_known_probe; then
+if [[ ! $LINEHOUND_RECORDS ]]; then
+    probe='' flags=("${dialect[@]}" -Wno-everything "${kept[@]}" "${strictness[@]}" -Qunused-arguments)
+elif is_known_probe; then
     # With the plain compiler, which is much faster.
     flags=("$quiet" "${dialect[@]}" "${lenient[@]}" "$loud" "${given[@]}")
     attempt "$quiet" "${mounted[@]}"
@@ -107,7 +112,8 @@ launcher=()
 [[ -f ${sources[0]-} ]] && record command "$PWD" "$clang" "${flags[@]}"
 
 compiled=${sources[*]}${headers[*]}
-if [[ $status != 0 && ! $probe && $compiled && $errors != *"linker command failed"* ]]; then
+if [[ $status != 0 && ! $probe && $LINEHOUND_RECORDS && $compiled &&
+    $errors != *"linker command failed"* ]]; then
     . "$here/fallbacks.sh"
     if [[ $step == compile ]]; then
         compile_somehow "$compiled"
@@ -122,6 +128,8 @@ if [[ $status != 0 && $errors == *"undefined reference"* && ${kept[*]} == *-gc-s
     first=$errors
     attempt "${ours[@]}" -fuse-ld=bfd -Wl,-z,start-stop-gc && status=0 || errors=$first
 fi
+
+[[ $status == 0 && $step == link && ! $probe ]] && record link "$PWD" "$clang" "${flags[@]}"
 
 # gcc reads the header itself where a precompiled one does not suit a unit's flags, and clang gives
 # up. So the file that the build asked for only leads to the header.

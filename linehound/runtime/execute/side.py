@@ -1,0 +1,86 @@
+"""Runs any kind of test on one side. A program or a harness is compiled for it first."""
+
+import dataclasses
+import functools
+from typing import Any
+
+from msgspec.structs import replace
+
+from linehound.runtime.build.built import Build
+from linehound.runtime.execute.runner import Run, Runner, output_of
+from linehound.runtime.library.compiling import Compiled, NotCompiled, code_of, compile_test
+from linehound.runtime.library.interface import Interface
+from linehound.runtime.library.library import Library
+from linehound.settings import Settings
+from linehound.targets import Version
+from linehound.tests import Test
+from linehound.verdicts import Execution, Failure
+
+# Each keeps a few sandboxes open.
+_OPEN_PROGRAMS = 6
+_KNOWN_SOURCES = 64
+# What a test does to itself: by an assertion, or with a null pointer that it was given.
+_OWN_DOING = ("abort", "assertion", "segv", "illegal-instruction", "trap", "arithmetic-exception")
+
+_Source = tuple[str, tuple[tuple[str, bytes], ...]]
+
+
+class OneSide:
+    def __init__(self, build: Build, version: Version, settings: Settings) -> None:
+        self._build, self._version, self._settings = build, version, settings
+        self._compile = functools.lru_cache(_KNOWN_SOURCES)(self._compile_source)
+        # By the key of a build. The one used last comes last.
+        self._runners: dict[str, Runner] = {}
+
+    @property
+    def why_not_forking(self) -> str | None:
+        return next(filter(None, (r.why_not_forking for r in self._runners.values())), None)
+
+    @functools.cached_property
+    def interface(self) -> Interface:
+        return Interface(Library(self._build, self._settings))
+
+    def close(self) -> None:
+        while self._runners:
+            self._runners.popitem()[1].close()
+
+    def compiled(self, test: Test) -> Compiled | NotCompiled:
+        """It may be called from another thread, while the side is not in use."""
+        return self._compile((test.command.program, tuple(code_of(test).items())))
+
+    def run(self, test: Test, **how: Any) -> Run:
+        if not test.source:
+            return self._runner(self._build).run(test, **how)
+        if isinstance(made := self.compiled(test), NotCompiled):
+            return Run(Execution("not-compiled", 1, stderr=output_of(str(made).encode())))
+        run = self._runner(made.build).run(made.running(test), **how)
+        if test.is_generated and (failure := run.execution.failure):
+            excused = replace(failure, excuse=self._excuse(test, made, failure))
+            return dataclasses.replace(run, execution=replace(run.execution, failure=excused))
+        return run
+
+    def _excuse(self, test: Test, made: Compiled, failure: Failure) -> str:
+        if failure.kind in _OWN_DOING and not failure.project_frames:
+            return "the generated test fails in its own code, outside the library"
+        return self.interface.trespass(test, made) or ""
+
+    def _compile_source(self, source: _Source) -> Compiled | NotCompiled:
+        try:
+            return compile_test(self.interface.library, source[0], dict(source[1]))
+        except NotCompiled as error:
+            return error
+
+    def _runner(self, build: Build) -> Runner:
+        runner = self._runners.pop(build.key, None) or Runner(build, self._version, self._settings)
+        self._runners[build.key] = runner
+        if len(self._runners) > _OPEN_PROGRAMS:
+            self._runners.pop(next(iter(self._runners))).close()
+        return runner
+
+
+def runnable(build: Build, test: Test, settings: Settings) -> tuple[Build, Test]:
+    """For AFL++ and gdb, which start the program themselves. Raises `NotCompiled`."""
+    if not test.source:
+        return build, test
+    made = compile_test(Library(build, settings), test.source, code_of(test))
+    return made.build, made.running(test)

@@ -1,0 +1,83 @@
+"""The project's own fuzzing harnesses, with their corpora, whether or not its build makes them."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from linehound.runtime.fuzz.seeds import Seed
+from linehound.runtime.source.git import Tree, printable
+from linehound.runtime.source.roles import is_accessory
+from linehound.targets import Subject
+from linehound.tests import (
+    HARNESS_ENTRY,
+    MAX_FILE_BYTES,
+    SOURCE_SUFFIXES,
+    BadTest,
+    Test,
+    is_code,
+    is_harness,
+)
+
+_MAX_SOURCES, _MAX_CORPUS = 600, 200
+_CALL = re.compile(rb"\b(\w+)\s*\(")
+_LOCAL_HEADER = re.compile(rb'#\s*include\s*"([^"\n]+)\.h(?:pp)?"')
+_CORPUS = re.compile(r"corp|seed|input|sample|testcase", re.IGNORECASE)
+_NOT_A_NAME = re.compile(r"fuzz(er)?|harness|target|seed|corpus|test|[\W_]")
+
+
+def leading_to_change(tree: Tree, top: str, subject: Subject) -> Iterator[tuple[str, Test]]:
+    """Those that call a function on a way to the change, the closest first. `top` ends in /."""
+    distances: dict[bytes, int] = {}
+    for version in subject.sides.values():
+        for function, distance in version.approaches:
+            distances.setdefault(function.name.rpartition("::")[2].encode(), distance)
+    for entry in ("main", HARNESS_ENTRY):
+        distances.pop(entry.encode(), None)
+    paths = [p for p in tree.files if p.startswith(top) and p.endswith(SOURCE_SUFFIXES)]
+    paths = sorted(filter(is_accessory, paths), key=lambda path: "fuzz" not in path.lower())
+    ranked = []
+    for path, text in tree.read(paths[:_MAX_SOURCES]):
+        if is_harness(text):
+            files = {path: text, **_helpers(tree, path, text)}
+            called = {name for content in files.values() for name in _CALL.findall(content)}
+            if near := [distances[name] for name in called & distances.keys()]:
+                ranked.append((min(near), path, {n.removeprefix(top): t for n, t in files.items()}))
+    for _, path, files in sorted(ranked):
+        name = path.removeprefix(top)
+        test = Test.of_source(name, files[name]).with_files(files)
+        try:
+            test.check()
+        except BadTest:
+            continue
+        yield printable(path), test
+
+
+def corpus_of(harness: str, tree: Tree) -> list[Seed]:
+    """The samples beside it. Those in a folder that has its name come first."""
+    place = PurePosixPath(harness)
+    name = _NOT_A_NAME.sub("", place.stem.lower())
+    folder = "" if str(place.parent) == "." else f"{place.parent}/"
+    inside = (p.removeprefix(folder) for p in tree.files if p.startswith(folder) and not is_code(p))
+    paths = sorted(
+        (path for path in inside if _CORPUS.search(posixpath.dirname(path))),
+        key=lambda path: name not in _NOT_A_NAME.sub("", posixpath.dirname(path).lower()),
+    )
+    return [
+        Seed("repository", printable(path), content)
+        for path, content in tree.read([folder + path for path in paths[:_MAX_CORPUS]])
+        if 0 < len(content) <= MAX_FILE_BYTES
+    ]
+
+
+def _helpers(tree: Tree, path: str, text: bytes) -> dict[str, bytes]:
+    """The sources behind the headers that it includes from its own folder."""
+    folder = posixpath.dirname(path)
+    if not is_accessory(folder):
+        return {}
+    stems = (
+        posixpath.join(folder, s.decode(errors="replace")) for s in _LOCAL_HEADER.findall(text)
+    )
+    beside = (stem + suffix for stem in stems for suffix in SOURCE_SUFFIXES)
+    found = tree.read([name for name in beside if name in tree.files and name != path])
+    return {name: content for name, content in found if not is_harness(content)}

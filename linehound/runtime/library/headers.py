@@ -1,0 +1,112 @@
+"""Tells a project's public headers from its private ones."""
+
+import contextlib
+import fnmatch
+import os
+import re
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+
+from linehound.errors import UsageError
+from linehound.runtime.build.build_systems import BUILD_FOLDER
+from linehound.runtime.build.built import SOURCE, Build
+from linehound.runtime.library.parts import Parts
+from linehound.runtime.source.roles import is_accessory, is_foreign, is_header, is_private
+
+_MAKE_SECONDS = 20
+_PATH = re.compile(r"[\w./+*-]+")
+_INSTALLED_FOLDER = re.compile(r'TYPE DIRECTORY[^)]*?FILES "([^"]+)"|"([^"]+)": "[^"]*/include[/"]')
+_MAIN = re.compile(rb"\bmain\s*\([^;{]*\{")
+
+
+def public_headers(build: Build, parts: Parts, globs: Sequence[str]) -> list[str]:
+    """By their paths from the top of the tree. Each guess counts only if those before find none."""
+    headers, top = _all_headers(build), build.manifest.method.prefix
+    if globs:
+        return _chosen(headers, top, globs)
+    own = [h for h in headers if h.startswith(top) and not is_foreign(h.removeprefix(top))]
+    # A project may itself be a framework for tests.
+    own = [h for h in own if not is_accessory(h.removeprefix(top))] or own
+    plain = [h for h in own if not is_private(h.removeprefix(top))]
+    return (
+        _installed(build, own)
+        or [h for h in plain if "include" in PurePosixPath(h.removeprefix(top)).parts[:-1]]
+        or _guessed(build, parts, plain)
+    )
+
+
+def _all_headers(build: Build) -> list[str]:
+    files = (
+        os.path.join(parent, name)
+        for parent, _, names in os.walk(build.tree)
+        for name in names
+        if is_header(name)
+    )
+    return sorted(os.path.relpath(file, build.tree) for file in files if not os.path.islink(file))
+
+
+def _chosen(headers: list[str], top: str, globs: Sequence[str]) -> list[str]:
+    patterns = [top + os.path.normpath(glob) + ending for glob in globs for ending in ("", "/*")]
+    found = [h for h in headers if any(fnmatch.fnmatchcase(h, pattern) for pattern in patterns)]
+    if not found:
+        raise UsageError(
+            f"--public-headers {' '.join(globs)} names no header. Give paths from the project's "
+            "top, such as include or 'src/*.h'."
+        )
+    return found
+
+
+def _installed(build: Build, headers: list[str]) -> list[str]:
+    rules = "\n".join(_install_rules(build))
+    found: set[str] = set()
+    for word in filter(is_header, set(_PATH.findall(rules))):
+        if word.startswith("/"):
+            found.update(h for h in [build.relative(word)] if h in headers)
+            continue
+        # Make does not say in which folder it is.
+        ending = "*/" + re.sub(r"^(\.\.?/)+", "", word)
+        alike = [h for h in headers if fnmatch.fnmatchcase(f"/{h}", ending)]
+        if "*" not in word or "/" in word:
+            found.update([h for h in alike if not is_private(h)] or alike[: len(alike) == 1])
+    for names in _INSTALLED_FOLDER.findall(rules):
+        if folder := build.relative("".join(names)):
+            found.update(h for h in headers if h.startswith(f"{folder}/") and not is_private(h))
+    return sorted(found)
+
+
+def _install_rules(build: Build) -> Iterator[str]:
+    method = build.manifest.method
+    folder = build.tree / method.prefix / BUILD_FOLDER
+    for file in (*folder.rglob("cmake_install.cmake"), folder / "meson-info/intro-installed.json"):
+        yield build.source_bytes(str(file.relative_to(build.tree))).decode(errors="replace")
+    if method.recipe.system in ("autotools", "make", "--build"):
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            argv, top = ["make", "-n", "-k", "install"], f"{SOURCE}/{method.prefix}"
+            said = build.sandbox().run(argv, cwd=top, timeout=_MAKE_SECONDS).stdout
+            # What is still to be compiled names headers too.
+            commands = said.decode(errors="replace").replace("\\\n", " ").splitlines()
+            yield from (line for line in commands if re.search(r"install|\bcp\b", line))
+
+
+def _guessed(build: Build, parts: Parts, headers: list[str]) -> list[str]:
+    """Where there are only programs, a header is public if it heads a source that a main uses."""
+    headers = [h for h in headers if BUILD_FOLDER not in h and not h.endswith("config.h")]
+    if any(unit.is_in_library for unit in parts.core) or all(
+        is_accessory(unit.path) for unit in parts.units
+    ):
+        return headers
+    texts = {unit.path: build.source_bytes(unit.path) for unit in parts.units}
+    texts |= {
+        path: build.source_bytes(path)
+        for command in build.manifest.commands
+        if (path := build.relative(os.path.join(command.directory, command.source)))
+    }
+    mains = [text for text in texts.values() if _MAIN.search(text)]
+    stems = {PurePosixPath(path).stem for path, text in texts.items() if not _MAIN.search(text)}
+    return [
+        str(header)
+        for header in map(PurePosixPath, headers)
+        if header.stem in stems
+        and (not mains or any(os.fsencode(header.name) in text for text in mains))
+    ]

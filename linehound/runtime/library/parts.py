@@ -1,0 +1,134 @@
+"""Which of a build's units and files make up its library, by its compile and link commands."""
+
+import os
+import subprocess
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from linehound.runtime.build.built import SOURCE, Build, CompileCommand
+from linehound.runtime.source.roles import is_accessory, is_foreign
+from linehound.tests import C_SUFFIXES
+
+_LISTING_SECONDS = 60
+# Those of a build's probes.
+_NOT_OURS = ("CMakeTmp", "CMakeScratch", "CompilerId", "meson-private")
+
+
+class Unit(NamedTuple):
+    # From the top of the tree.
+    path: str
+    command: CompileCommand
+    # None if the build has not kept it.
+    object: str | None
+    is_in_library: bool
+
+    @property
+    def is_cxx(self) -> bool:
+        return "++" in os.path.basename(self.command.compiler) or not self.path.endswith(C_SUFFIXES)
+
+
+@dataclass(frozen=True)
+class Parts:
+    # One for each source, in the order in which the linker is to look at them.
+    units: tuple[Unit, ...]
+    # Static and shared libraries, by their paths from the top of the tree.
+    libraries: tuple[str, ...]
+    # Such as -lz.
+    link_options: tuple[str, ...]
+
+    @property
+    def core(self) -> list[Unit]:
+        """Those of the library itself or, where the build makes none, of its programs."""
+        own = [unit for unit in self.units if not is_foreign(unit.path)] or list(self.units)
+        proper = [unit for unit in own if not is_accessory(unit.path)]
+        return [unit for unit in proper if unit.is_in_library] or proper or own
+
+    @property
+    def is_cxx(self) -> bool:
+        core = self.core
+        return 2 * sum(unit.is_cxx for unit in core) > len(core)
+
+
+def parts_of(build: Build) -> Parts:
+    manifest = build.manifest
+    archives = _archives(build)
+    members = _members(build, archives)
+    shared = {name for link in manifest.links if link.is_shared for name in link.inputs}
+    made: list[tuple[CompileCommand, str | None]] = [
+        (command, name) for name, command in manifest.objects.items() if _exists(build, name)
+    ]
+    made += [(command, None) for command in manifest.commands]
+
+    candidates = []
+    kept_as = {command: name for name, command in manifest.objects.items()}
+    for command, kept in made:
+        source = os.path.normpath(os.path.join(command.directory, command.source))
+        if (path := build.relative(source)) and _exists(build, source):
+            name = kept or kept_as.get(command, source)
+            is_in_library = name in shared or os.path.basename(name) in members
+            candidates.append(Unit(path, command, kept, is_in_library))
+
+    # A source that tests compile again, with other macros, counts as most of its like are compiled.
+    spread = Counter(unit.command.flags for unit in candidates if unit.object)
+
+    def rank(unit: Unit) -> tuple[bool, bool, bool, bool, int, int]:
+        is_for_a_test = is_accessory(build.relative(unit.object or "/") or "")
+        return (
+            is_accessory(unit.path),
+            not unit.is_in_library,
+            not unit.object,
+            is_for_a_test,
+            -spread[unit.command.flags],
+            len(unit.command.flags),
+        )
+
+    units: dict[str, Unit] = {}
+    for unit in sorted(candidates, key=rank):
+        if unit.object or unit.is_in_library or not is_accessory(unit.path):
+            units.setdefault(unit.path, unit)
+    libraries = (*archives, *(m.path for m in manifest.modules if not m.is_program))
+    return Parts(tuple(units.values()), libraries, _link_options(build, libraries))
+
+
+def _exists(build: Build, name: str) -> bool:
+    path = build.relative(name)
+    return bool(path) and os.path.isfile(build.tree / (path or ""))
+
+
+def _archives(build: Build) -> list[str]:
+    files = (file for file in build.tree.rglob("*.a") if file.is_file() and not file.is_symlink())
+    paths = (str(file.relative_to(build.tree)) for file in files)
+    return sorted(path for path in paths if not any(word in path for word in _NOT_OURS))
+
+
+def _members(build: Build, archives: list[str]) -> set[str]:
+    """The names of the objects in them."""
+    if not archives:
+        return set()
+    argv = ["sh", "-c", 'for archive; do ar t "./$archive"; done', "sh", *archives]
+    try:
+        listed = build.sandbox().run(argv, cwd=SOURCE, timeout=_LISTING_SECONDS).stdout
+    except subprocess.TimeoutExpired:
+        return set()
+    return {os.path.basename(name) for name in os.fsdecode(listed).splitlines()}
+
+
+def _link_options(build: Build, own: tuple[str, ...]) -> tuple[str, ...]:
+    """What the project's links took from the system. Its own libraries are given by path."""
+    names = {f"-l{PurePosixPath(path).name.removeprefix('lib').split('.')[0]}" for path in own}
+    # A test's framework may bring a main of its own.
+    links = sorted(build.manifest.links, key=lambda link: not link.is_shared)
+    options = (
+        option
+        for link in links
+        for option in (*link.options, *(n for n in link.inputs if _is_installed(build, n)))
+        if option not in names and not option.endswith(("_main", "_main.a"))
+    )
+    return tuple(dict.fromkeys(options))
+
+
+def _is_installed(build: Build, name: str) -> bool:
+    places = ("/usr/", "/lib/", *(f"{mount}/" for mount in build.manifest.method.mounts))
+    return name.startswith(places) and not name.endswith(".o") and not build.relative(name)
