@@ -45,6 +45,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     harness: str | None = None
     suffix: Annotated[str, Meta(pattern=r"^(\.[\w.+-]{1,32})?$")] = ""
     build: str | None = None
+    define: tuple[Annotated[str, Meta(pattern=r"^[A-Za-z_][\w-]*(=[\w.+/-]+)?\Z")], ...] = ()
     mount: tuple[str, ...] = ()
     public_headers: tuple[str, ...] = ()
     test_cflags: str | None = None

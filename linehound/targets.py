@@ -1,6 +1,8 @@
 """What is being tested: a commit or a line, resolved against real builds."""
 
+import itertools
 import re
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -40,6 +42,16 @@ class Line(Struct, frozen=True, order=True, array_like=True):
         return f"{self.path}:{self.number}"
 
 
+def line_ranges(lines: Iterable[Line]) -> str:
+    """As in "parse.c:10-14,20 read.c:7"."""
+    files = []
+    for path, group in itertools.groupby(sorted(lines), lambda line: line.path):
+        numbers = enumerate(line.number for line in group)
+        runs = ([n for _, n in run] for _, run in itertools.groupby(numbers, lambda p: p[1] - p[0]))
+        files.append(f"{path}:" + ",".join(f"{r[0]}-{r[-1]}" if r[1:] else str(r[0]) for r in runs))
+    return " ".join(files)[:1200]
+
+
 class Function(Struct, frozen=True, order=True):
     path: str
     first_line: int
@@ -67,6 +79,8 @@ class Target(Struct, frozen=True):
 
     line: Line
     probes: tuple[Line, ...]
+    # Why the build leaves it out, if it does.
+    left_out: str = ""
 
 
 class FileChange(Struct, frozen=True):
@@ -107,6 +121,14 @@ class Api(Struct, frozen=True):
     macros: tuple[str, ...] = ()
 
 
+class Usage(Struct, frozen=True):
+    """What was learnt of a program that holds the change."""
+
+    program: str
+    # The likeliest to matter first. One that takes a value is followed by " VALUE".
+    options: tuple[str, ...]
+
+
 class Version(Struct, frozen=True):
     """One side, built. `build` is the content hash under which the build is cached."""
 
@@ -141,6 +163,7 @@ class Subject(Struct, frozen=True, kw_only=True):
     # That of `--harness`, with no input. The log holds it once, and its inputs as those of --run.
     harness: Test | None = None
     api: Api | None = None
+    usages: tuple[Usage, ...] = ()
 
     @property
     def named_as(self) -> str:

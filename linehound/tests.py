@@ -131,7 +131,7 @@ class Test(Struct, frozen=True, omit_defaults=True):
 
     command: Command
     files: dict[str, bytes] = {}
-    # No person vouches that its source uses the library as it should.
+    # No person vouches that it uses the library, or starts the program, as it should.
     is_generated: bool = False
 
     @classmethod

@@ -68,13 +68,17 @@ def check_settings(settings: Settings) -> Policy:
 
 
 def prepare(
-    run: PlannedRun, tell: Tell, deadline: float | None = None, tests: Mapping[str, Test] = {}
+    run: PlannedRun,
+    tell: Tell,
+    deadline: float | None = None,
+    tests: Mapping[str, Test] = {},
+    has_inputs: bool = False,
 ) -> Prepared:
     if run.problem:
         raise UsageError(run.problem)
-    preparer = Preparer(
-        run.settings, tell, run.settings.policy != "check", deadline, tests, run.work
-    )
+    # What reads the inputs is chosen by how close it comes.
+    guided = run.settings.policy != "check" or (has_inputs and not run.settings.command)
+    preparer = Preparer(run.settings, tell, guided, deadline, tests, run.work)
     return (
         preparer.commit(run.target) if run.kind == "commit" else preparer.line(run.target, run.rev)
     )
@@ -93,8 +97,9 @@ def launch(
     policy = check_settings(settings)
     if given is None:
         given = seeds.given([settings.seeds]) if settings.seeds else []
-    prepared = prepare(run, tell, deadline, tests)
+    prepared = prepare(run, tell, deadline, tests, bool(given))
     subject = prepared.subject
+    settings = replace(settings, define=prepared.defines or settings.define)
     opening: list[Event] = [Notice(text=text) for text in prepared.notices]
     told = len(opening)
     if not subject.sides:
@@ -114,7 +119,7 @@ def launch(
 
     usual = settings.command
     first: list[Start] = [Start("given", printable(name), test) for name, test in tests.items()]
-    first += starting_tests(prepared, settings, policy, given)
+    first += starting_tests(prepared, settings, policy, given, tell)
     opening += [Notice(text=text) for text in prepared.notices[told:]]
     by_id = {}
     for origin, label, test in first:
@@ -123,7 +128,7 @@ def launch(
         opening.append(added)
     return Launch(
         folder=folder.location,
-        started=_started(replace(run, settings=settings), subject, prepared.seconds),
+        started=_started(replace(run, settings=settings), prepared.subject, prepared.seconds),
         opening=tuple(opening),
         tests=by_id,
         can_fuzz=toolchain.current().can_fuzz,

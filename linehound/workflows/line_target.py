@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 
 from linehound.errors import UsageError
 from linehound.runtime.build.line_map import LineMap
+from linehound.runtime.library.left_out import Gap
 from linehound.runtime.source.git import Repository, Tree
 from linehound.targets import Line
 
@@ -17,7 +18,9 @@ def find_line(name: str, repository: Repository, tree: Tree, where: str) -> Line
     return Line(_find_file(file, repository, tree, where), int(number))
 
 
-def no_code_error(line: Line, lines: LineMap) -> UsageError:
+def no_code_error(line: Line, lines: LineMap, gap: Gap | None) -> UsageError:
+    if gap:
+        return UsageError(f"{line} has no code in this build. It {gap.advice}.")
     nearest = lines.nearest(line)
     hint = (
         f"The nearest executable lines are {nearest}."

@@ -1,30 +1,30 @@
 """Turns a revision or a line into a subject: builds it, and finds its targets and seeds."""
 
-import functools
 import re
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from linehound.config.given_tests import read_harness
+from linehound.errors import BuildError, UsageError
 from linehound.runtime import callgraph
 from linehound.runtime.build.built import Build
-from linehound.runtime.build.equivalence import is_stale_origin, same_code
+from linehound.runtime.build.equivalence import same_code
 from linehound.runtime.build.line_map import LineMap
 from linehound.runtime.build.stand_ins import StandIns
 from linehound.runtime.callgraph import context
 from linehound.runtime.fuzz import words
 from linehound.runtime.library import api
-from linehound.runtime.source import diff, snapshot
+from linehound.runtime.library.left_out import LeftOut
+from linehound.runtime.source import snapshot
 from linehound.runtime.source.git import Repository, Tree, is_source, printable
 from linehound.runtime.source.work import differing
 from linehound.settings import Settings
 from linehound.targets import (
     WORK_NAMES,
     Declaration,
-    FileChange,
     Line,
     Side,
     Subject,
@@ -36,13 +36,12 @@ from linehound.targets import (
 from linehound.tests import Test
 from linehound.workflows import pending
 from linehound.workflows.building import Building, refuse_broken_changes, shortcomings
+from linehound.workflows.changed_lines import ChangedLines, place_of
 from linehound.workflows.library_view import LibraryView
 from linehound.workflows.line_target import find_line, no_code_error
 
 Tell = Callable[[str], None]
 
-MAX_CHANGED_LINES = 50_000
-_MAX_ANCHORS = 300
 # Changes to these alone are not worth two builds.
 _PROSE = re.compile(
     r"(^|/)(readme|licen[sc]e|copying|changelog|changes|news|authors|todo)(\.txt)?$"
@@ -61,6 +60,9 @@ class Prepared:
     # Set where tests may call the project's functions.
     library: LibraryView | None = None
     public: dict[Side, list[Declaration]] = field(default_factory=dict)
+    # The changed lines that the builds take in, and the switches that were set to that end.
+    compiled: set[tuple[Side, Line]] = field(default_factory=set)
+    defines: tuple[str, ...] = ()
 
 
 class Preparer:
@@ -86,6 +88,7 @@ class Preparer:
         self._harness = read_harness(settings.harness, settings.repo) if settings.harness else None
         if settings.harness and self._harness:
             self._sources[settings.harness] = self._harness
+        self._again = lambda other: Preparer(other, tell, guided, deadline, tests, work)
         self._started = time.monotonic()
 
     def commit(self, name: str) -> Prepared:
@@ -97,35 +100,21 @@ class Preparer:
             return Prepared(subject, notices=prepared.notices)
 
         builds |= self._building.both(subject, trees)
-        prepared.notices += shortcomings(builds, trees)
         self._survey(prepared, changed)
-        lines = {side: self._building.line_map(prepared.builds[side]) for side in trees}
-        changes = self._cut_to_limit(subject.changes, lines, prepared)
-        stand_ins = {
-            side: StandIns(prepared.builds[side], lines[side], trees[side].files) for side in trees
-        }
-        is_stale = functools.cache(
-            lambda path: is_stale_origin(builds["before"], builds["after"], path)
-        )
-        versions = {
-            side: Version(
-                trees[side].revision,
-                prepared.builds[side].folder.name,
-                tuple(prepared.builds[side].programs),
-                tuple(
-                    Target(line, () if is_stale(line.path) else stand_ins[side].probes(line))
-                    for line in _changed_lines(changes, side)
-                ),
-            )
-            for side in trees
-        }
-        prepared.subject = replace(subject, changes=changes, sides=versions)
-        refuse_broken_changes(prepared.subject, builds, trees, lines)
+        maps = {side: self._building.line_map(builds[side]) for side in trees}
+        lines = ChangedLines(subject.changes, builds, trees, maps)
+        prepared.compiled = lines.compiled
+        if switched := self._switched_on(name, lines, prepared):
+            return switched
+        prepared.notices += [*shortcomings(builds, trees), *lines.notices()]
+        if prepared.library:
+            prepared.notices += prepared.library.check_given(self._sources)
+        versions = {side: lines.version(side) for side in trees}
+        prepared.subject = replace(subject, changes=lines.changes, sides=versions)
+        refuse_broken_changes(prepared.subject, builds, trees, maps)
         if not prepared.subject.executable_targets():
-            if same_code(
-                prepared.builds["before"], prepared.builds["after"], all(map(is_source, touched))
-            ):
-                return Prepared(replace(subject, changes=changes), notices=prepared.notices)
+            if same_code(builds["before"], builds["after"], all(map(is_source, touched))):
+                return Prepared(replace(subject, changes=lines.changes), notices=prepared.notices)
             prepared.notices.append(
                 "No changed line is executable in this program, so only a difference in behaviour "
                 "can show the change."
@@ -134,8 +123,8 @@ class Preparer:
             )
         if self._guided:
             for side, version in versions.items():
-                anchors = list(_anchors(changes, side, version, stand_ins[side]))
-                versions[side] = self._with_context(version, side, anchors, lines[side], prepared)
+                anchors = list(lines.anchors(side))
+                versions[side] = self._with_context(version, side, anchors, maps[side], prepared)
         return self._finish(prepared)
 
     def line(self, name: str, revision: str) -> Prepared:
@@ -166,11 +155,14 @@ class Preparer:
         build = prepared.builds["after"] = self._building.one(tree, label, commit)
         prepared.notices += shortcomings(prepared.builds, prepared.trees)
         self._survey(prepared, [line.path])
+        if prepared.library:
+            prepared.notices += prepared.library.check_given(self._sources)
         key, build = build.key, prepared.builds["after"]
         lines = self._building.line_map(build)
         probes = StandIns(build, lines, tree.files).probes(line)
         if not probes:
-            raise no_code_error(line, lines)
+            gaps = LeftOut(build, tree).gaps(line.path, {line.number: ()}, line.path in lines.files)
+            raise no_code_error(line, lines, next(gaps, None))
         version = Version(tree.revision, key, tuple(build.programs), (Target(line, probes),))
         if self._guided:
             version = self._with_context(version, "after", [], lines, prepared)
@@ -182,7 +174,26 @@ class Preparer:
         if self._sources or (self._guided and not self._settings.run):
             prepared.library = LibraryView(prepared.builds, self._settings)
             prepared.builds |= prepared.library.surveys(changed)
-            prepared.notices += prepared.library.check_given(self._sources)
+
+    def _switched_on(self, name: str, lines: ChangedLines, usual: Prepared) -> Prepared | None:
+        """The commit, built with the switches that leave its changes out, if that loses none."""
+        settings, gaps = self._settings, lines.switched_off
+        # Who names a command wants the usual build, as long as that has some of the change.
+        if not gaps or settings.define or (settings.command and lines.compiled):
+            return None
+        defines = tuple(dict.fromkeys(define for gap in gaps for define in gap.defines))
+        flags = " ".join(f"--define {define}" for define in defines)
+        try:
+            switched = self._again(replace(settings, define=defines)).commit(name)
+        except (BuildError, UsageError) as error:
+            usual.notices.append(f"It does not build with {flags}: {str(error).splitlines()[0]}")
+            return None
+        if not switched.compiled > usual.compiled:
+            return None
+        told = " ".join(f"{place_of(gap)} {gap.reason}." for gap in gaps)
+        switched.notices.insert(0, f"{told} So both sides were built with {flags}.")
+        switched.defines = defines
+        return switched
 
     def _committed(self, name: str) -> Prepared:
         repository = self._repository
@@ -229,26 +240,6 @@ class Preparer:
 
         return pending.left_out_notices(self._repository, tree, matters, self._settings.out)
 
-    def _cut_to_limit(
-        self, changes: tuple[FileChange, ...], lines: dict[Side, LineMap], prepared: Prepared
-    ) -> tuple[FileChange, ...]:
-        """Files with code in the program come first, both here and in what the model is shown."""
-        kept: list[FileChange] = []
-        room = MAX_CHANGED_LINES
-        for change in sorted(
-            changes, key=lambda c: not any(c.path(side) in lines[side].files for side in lines)
-        ):
-            room -= len(change.added) + len(change.removed)
-            if room < 0 and kept:
-                prepared.notices.append(
-                    f"The commit changes more than {MAX_CHANGED_LINES} lines. Coverage is "
-                    f"followed in {len(kept)} of its {len(changes)} source files; all of it is "
-                    "built and run."
-                )
-                break
-            kept.append(change)
-        return tuple(kept)
-
     def _with_context(
         self, version: Version, side: Side, anchors: list[Line], lines: LineMap, prepared: Prepared
     ) -> Version:
@@ -283,23 +274,3 @@ class Preparer:
             prepared.subject = replace(subject, dictionary=found)
         prepared.seconds = time.monotonic() - self._started
         return prepared
-
-
-def _changed_lines(changes: tuple[FileChange, ...], side: Side) -> Iterator[Line]:
-    for change in changes:
-        if path := change.path(side):
-            yield from (Line(path, number) for number in change.lines(side))
-
-
-def _anchors(
-    changes: tuple[FileChange, ...], side: Side, version: Version, stand_ins: StandIns
-) -> Iterator[Line]:
-    """Where the other side's lines would stand and, if no line has code, what uses the changed."""
-    for change in changes[:_MAX_ANCHORS]:
-        if path := change.path(side):
-            rows = (row for row in diff.rows(change.patch) if row.sign in "+-" and row.text.strip())
-            numbers = dict.fromkeys(row.old if side == "before" else row.new for row in rows)
-            yield from (Line(path, number) for number in list(numbers)[:_MAX_ANCHORS])
-    if not any(target.probes for target in version.targets):
-        for target in version.targets[:_MAX_ANCHORS]:
-            yield from stand_ins.users(target.line)

@@ -4,20 +4,25 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from linehound.errors import UsageError
 from linehound.events import Origin
 from linehound.policies import Policy
-from linehound.runtime.fuzz import own_harnesses, seeds
+from linehound.runtime.fuzz import own_harnesses, programs, seeds
+from linehound.runtime.fuzz.commands import Choice, Chooser, Tried
 from linehound.runtime.library import writing
 from linehound.settings import Settings
-from linehound.targets import Side
+from linehound.targets import Side, other_side
 from linehound.tests import INPUT, Test
-from linehound.workflows.prepare import Prepared
+from linehound.workflows.prepare import Prepared, Tell
 
 _MAX_OWN_HARNESSES, _MAX_WRITTEN_HARNESSES = 4, 4
 _MAX_TRIED = 12
+# The time for trying commands: a share of the budget, within these bounds.
+_CHOOSING_SHARE, _CHOOSING_SECONDS = 0.2, (2.0, 30.0)
 # Samples for all that is chosen together. Each costs about 10 ms.
-_SHARED_SAMPLES, _FEWEST_SAMPLES = 600, 60
-_TRIVIAL = seeds.Seed("literal", "", seeds.TRIVIAL)
+_SHARED_SAMPLES, _FEWEST_SAMPLES = 600, 40
 
 
 class Start(NamedTuple):
@@ -27,40 +32,54 @@ class Start(NamedTuple):
 
 
 class _Driver(NamedTuple):
-    """A test that lacks only its input."""
+    """A test whose one `file` is to be each of the samples in turn."""
 
     origin: Origin
     label: str
     test: Test
     corpus: Sequence[seeds.Seed] = ()
+    file: str = INPUT
+
+    def starts(self, inputs: Sequence[seeds.Seed]) -> Iterator[Start]:
+        for origin, label, content in inputs:
+            yield Start(origin, label, self.test.with_files({self.file: content}))
 
 
 def starting_tests(
-    prepared: Prepared, settings: Settings, policy: Policy, given: list[seeds.Seed]
+    prepared: Prepared, settings: Settings, policy: Policy, given: list[seeds.Seed], tell: Tell
 ) -> list[Start]:
-    """What the user should know is added to the notices."""
+    """What is learnt on the way is added to the subject and the notices."""
     wants_samples = policy.wants_repository_seeds
-    if command := settings.command:
-        inputs = given + (repository_seeds(prepared, settings) if wants_samples else [])
-        inputs += [_TRIVIAL] * (wants_samples or (policy.needs_fuzzer and not given))
-        return [Start(s.origin, s.label, Test.of_input(command, s.content)) for s in inputs]
-    drivers = list(_harnesses(prepared, settings)) if wants_samples or policy.needs_fuzzer else []
-    if not drivers:
-        if given:
-            prepared.notices.append("The seeds were left out: they are inputs, and need --run.")
-        return []
     samples = repository_seeds(prepared, settings) if wants_samples else []
-    share = max(_FEWEST_SAMPLES, _SHARED_SAMPLES // len(drivers))
-    literals = [seed for seed in samples if seed.origin == "literal"][: share // 2]
-    files = [seed for seed in samples if seed.origin != "literal"][: share - len(literals)]
-    return [
-        Start(origin, label, driver.test.with_files({INPUT: content}))
-        for driver in drivers
-        for origin, label, content in (
-            seeds.Seed(driver.origin, driver.label, seeds.TRIVIAL),
-            *(*given, *driver.corpus, *files, *literals),
+    if command := settings.command:
+        inputs = (
+            given + samples + [seeds.PLAIN] * (wants_samples or (policy.needs_fuzzer and not given))
         )
+        return [Start(s.origin, s.label, Test.of_input(command, s.content)) for s in inputs]
+    if not (given or wants_samples or policy.needs_fuzzer):
+        return []
+
+    choice = _commands(prepared, settings, [*(given or samples), seeds.PLAIN], tell)
+    drivers = [*map(_driver_of, choice.drivers), *_harnesses(prepared, settings)]
+    if given and not drivers:
+        raise UsageError(
+            "Found nothing that reads an input and holds the change. Say how to run the program, "
+            "as in --run 'prog @@', or name a --harness. Give a test's folder, or a C or C++ "
+            "program, with --test."
+        )
+    if not (wants_samples or policy.needs_fuzzer):
+        return [start for driver in drivers for start in driver.starts(given)]
+    starts = [
+        Start(each.sample.origin, each.sample.label, each.form.test(each.sample.content))
+        for each in choice.pioneers
     ]
+    for place, driver in enumerate(drivers, 1):
+        share = max(_FEWEST_SAMPLES, _SHARED_SAMPLES // (2 * place))
+        literals = [seed for seed in samples if seed.origin == "literal"][: share // 3]
+        files = [seed for seed in samples if seed.origin != "literal"][: share - len(literals)]
+        plain = seeds.Seed(driver.origin, driver.label, seeds.TRIVIAL)
+        starts += driver.starts([plain, *given, *driver.corpus, *files, *literals])
+    return starts
 
 
 def repository_seeds(prepared: Prepared, settings: Settings) -> list[seeds.Seed]:
@@ -74,6 +93,31 @@ def repository_seeds(prepared: Prepared, settings: Settings) -> list[seeds.Seed]
         added = seeds.added_files(parent, tree, settings.suffix) + seeds.added_cases(parent, tree)
         found = added + found
     return found + (seeds.literals(tree, subject) if settings.uses("literal-seeds") else [])
+
+
+def _commands(
+    prepared: Prepared, settings: Settings, samples: list[seeds.Seed], tell: Tell
+) -> Choice:
+    subject = prepared.subject
+    side = subject.suspect(settings.goal)
+    if not subject.sides[side].functions and other_side(side) in subject.sides:
+        side = other_side(side)
+    build, version = prepared.builds[side], subject.sides[side]
+    changed = {path for change in subject.changes for path in (change.old_path, change.new_path)}
+    holding = programs.holding_change(build, version, set(filter(None, changed)))
+    if not holding:
+        return Choice([], [], ())
+    tell(f"Trying commands of {len(holding)} program{'s' * (len(holding) > 1)}")
+    least, most = _CHOOSING_SECONDS
+    chooser = Chooser(build, version, settings, samples, subject.message)
+    choice = chooser.choose(holding, min(most, max(least, _CHOOSING_SHARE * settings.budget)))
+    prepared.subject = replace(subject, usages=choice.usages)
+    return choice
+
+
+def _driver_of(tried: Tried) -> _Driver:
+    test = tried.form.test(b"")
+    return _Driver("literal", "", test, [tried.sample], next(iter(test.files)))
 
 
 def _harnesses(prepared: Prepared, settings: Settings) -> Iterator[_Driver]:
@@ -94,7 +138,10 @@ def _harnesses(prepared: Prepared, settings: Settings) -> Iterator[_Driver]:
         _Driver("repository", path, test, own_harnesses.corpus_of(path, tree))
         for path, test in own_harnesses.leading_to_change(tree, top, subject)
     )
-    yield from islice(filter(compiles, islice(own, _MAX_TRIED)), _MAX_OWN_HARNESSES)
+    for driver in islice(filter(compiles, islice(own, _MAX_TRIED)), _MAX_OWN_HARNESSES):
+        words = (*prepared.subject.dictionary, *own_harnesses.words_of(driver.label, tree))
+        prepared.subject = replace(prepared.subject, dictionary=tuple(dict.fromkeys(words)))
+        yield driver
     if subject.api:
         library = view.interfaces["after"].library
         written = (

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from linehound import cache
 from linehound.errors import BuildError, ToolError, UsageError
 from linehound.folders import remove_tree
-from linehound.runtime.build import build_log, build_systems, objects, records, reuse
+from linehound.runtime.build import build_log, build_systems, objects, records, reuse, switches
 from linehound.runtime.build.built import (
     MANIFEST,
     SOURCE,
@@ -63,13 +63,16 @@ class Builder:
         """
         prefix, settings = self._repository.prefix, self._settings
         names = {path.removeprefix(prefix) for path in tree.files if path.startswith(prefix)}
+        found = build_systems.detect(names, settings.build, needs_program=bool(program))
+        switched, macros = switches.applied(settings.define, found, tree, prefix)
         method = Method(
-            build_systems.detect(names, settings.build, needs_program=bool(program)),
+            switched,
             prefix,
             # Leak detection is part of AddressSanitizer and is switched on when the program runs.
             "address,undefined" if "undefined" in settings.sanitizers else "address",
             settings.mount,
             optimised=bool(like and like.manifest.method.optimised),
+            macros=macros,
         )
         # Each with what the first try's log must show for it to be worth a try.
         others: list[tuple[Method, Callable[[Path], bool]]] = []

@@ -69,6 +69,8 @@ class Method(Struct, frozen=True):
     mounts: tuple[str, ...] = ()
     # As its makers build it, rather than at -O0 with assertions.
     optimised: bool = False
+    # NAME=VALUE, for every unit.
+    macros: tuple[str, ...] = ()
 
 
 class Manifest(Struct, frozen=True):

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from linehound.runtime.build.built import Build, CompileCommand
@@ -25,29 +26,48 @@ def preprocessed(build: Build, command: CompileCommand, *flags: str) -> bytes | 
     return None if done.returncode else done.stdout
 
 
-def own_line_numbers(build: Build, path: str) -> set[int]:
-    """The lines of a file whose code holds their own number, as __LINE__ puts it there."""
+def units_for(build: Build, path: str) -> list[CompileCommand]:
+    """Those that are likeliest to read a file."""
     stem = PurePosixPath(path).stem.encode()
 
     def remoteness(command: CompileCommand) -> int:
         unit = build.relative(os.path.join(command.directory, command.source)) or ""
         return 0 if unit == path else 1 if stem in build.source_bytes(unit) else 2
 
-    for command in sorted(build.manifest.commands, key=remoteness)[:_MAX_UNITS]:
-        numbers, is_seen, is_inside, line = set[int](), False, False, 0
-        for row in (preprocessed(build, command) or b"").split(b"\n"):
-            if marker := _MARKER.fullmatch(row):
-                name, line = os.fsdecode(marker[2]), int(marker[1])
-                is_inside = name.endswith(PurePosixPath(path).name) and (
-                    build.relative(os.path.join(command.directory, name)) == path
-                )
-                is_seen |= is_inside
-                continue
-            if is_inside:
-                found = map(int, re.findall(rb"\d{1,9}", row))
-                numbers.update(n for n in found if line <= n <= line + _LONGEST_CALL)
-                numbers.update([line] * bool(re.search(rb"__builtin_LINE|source_location", row)))
-            line += 1
-        if is_seen:
-            return numbers
-    return set()
+    return sorted(build.manifest.commands, key=remoteness)[:_MAX_UNITS]
+
+
+def surviving_lines(build: Build, command: CompileCommand, path: str) -> set[int] | None:
+    """The lines of a file that no #if takes away. None if the unit does not read it."""
+    rows = list(_rows_of(path, build, command, "-dD", "-dI"))
+    return {line for line, row in rows if row.strip()} if rows else None
+
+
+def own_line_numbers(build: Build, path: str) -> set[int]:
+    """The lines of a file whose code holds their own number, as __LINE__ puts it there."""
+    numbers = set[int]()
+    for command in units_for(build, path):
+        rows = list(_rows_of(path, build, command))
+        for line, row in rows:
+            found = map(int, re.findall(rb"\d{1,9}", row))
+            numbers.update(n for n in found if line <= n <= line + _LONGEST_CALL)
+            numbers.update([line] * bool(re.search(rb"__builtin_LINE|source_location", row)))
+        if rows:
+            break
+    return numbers
+
+
+def _rows_of(
+    path: str, build: Build, command: CompileCommand, *flags: str
+) -> Iterator[tuple[int, bytes]]:
+    """What comes of each line of a file in a unit. Entering the file gives an empty row."""
+    is_inside, line = False, 0
+    for row in (preprocessed(build, command, *flags) or b"").split(b"\n"):
+        if marker := _MARKER.fullmatch(row):
+            name, line = os.fsdecode(marker[2]), int(marker[1])
+            is_inside = name.endswith(PurePosixPath(path).name) and (
+                build.relative(os.path.join(command.directory, name)) == path
+            )
+        if is_inside:
+            yield line, b"" if marker else row
+        line += not marker

@@ -106,6 +106,7 @@ def with_shims(sandbox: Sandbox, method: Method) -> Sandbox:
             "LINEHOUND_TOOLCHAIN": shims,
             "LINEHOUND_SANITIZERS": method.sanitizers,
             "LINEHOUND_LEVEL": method.recipe.usual_level if method.optimised else "",
+            "LINEHOUND_MACROS": " ".join(f"-D{macro}" for macro in method.macros),
             "LINEHOUND_PREFIXES": ":".join(method.mounts),
         }
     )

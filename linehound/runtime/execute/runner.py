@@ -51,7 +51,7 @@ class Run:
     stdout: bytes = b""
     stderr: bytes = b""
     files: Mapping[str, bytes] = field(default_factory=dict)
-    # Only of a run that failed.
+    # Of a run that failed, or if the Runner keeps it.
     coverage: tuple[LineMap, Flags] | None = None
 
     def has_run(self, line: Line) -> bool:
@@ -80,8 +80,11 @@ class _Setup(NamedTuple):
 
 
 class Runner:
-    def __init__(self, build: Build, version: Version, settings: Settings) -> None:
+    def __init__(
+        self, build: Build, version: Version, settings: Settings, keeps_coverage: bool = False
+    ) -> None:
         self._build, self._version, self._settings = build, version, settings
+        self._keeps_coverage = keeps_coverage
         self._stage = Stage(build, settings)
         self._symbolizer = failures.Symbolizer(build)
         self._find_program = functools.cache(build.find_program)
@@ -260,9 +263,8 @@ class Runner:
             failure,
             **program.progress.read(flags),
         )
-        return Run(
-            execution, stdout, stderr, files, (program.lines, flags.copy()) if failure else None
-        )
+        coverage = (program.lines, flags.copy()) if failure or self._keeps_coverage else None
+        return Run(execution, stdout, stderr, files, coverage)
 
     def _same_paths(self, data: bytes, supervisor: Supervisor) -> bytes:
         """With no sandbox each side has paths of its own, which are no difference in behaviour."""

@@ -6,11 +6,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from linehound.runtime.build.built import Build
+from linehound.runtime.build.built import Build, MissingProgram
 from linehound.runtime.execute.runner import Run, Runner, output_of
 from linehound.runtime.library.compiling import Compiled, NotCompiled, code_of, compile_test
 from linehound.runtime.library.interface import Interface
 from linehound.runtime.library.library import Library
+from linehound.runtime.source.roles import is_accessory
 from linehound.settings import Settings
 from linehound.targets import Version
 from linehound.tests import Test
@@ -49,17 +50,27 @@ class OneSide:
         return self._compile((test.command.program, tuple(code_of(test).items())))
 
     def run(self, test: Test, **how: Any) -> Run:
-        if not test.source:
-            return self._runner(self._build).run(test, **how)
-        if isinstance(made := self.compiled(test), NotCompiled):
-            return Run(Execution("not-compiled", 1, stderr=output_of(str(made).encode())))
-        run = self._runner(made.build).run(made.running(test), **how)
+        made = self.compiled(test) if test.source else None
+        if isinstance(made, NotCompiled):
+            return _not_compiled(made)
+        try:
+            runner = self._runner(made.build if made else self._build)
+            run = runner.run(made.running(test) if made else test, **how)
+        except MissingProgram as missing:
+            if not test.is_generated:
+                raise
+            return _not_compiled(missing)
         if test.is_generated and (failure := run.execution.failure):
             excused = replace(failure, excuse=self._excuse(test, made, failure))
             return dataclasses.replace(run, execution=replace(run.execution, failure=excused))
         return run
 
-    def _excuse(self, test: Test, made: Compiled, failure: Failure) -> str:
+    def _excuse(self, test: Test, made: Compiled | None, failure: Failure) -> str:
+        if not made:
+            # The project's tests and examples check their inputs by assertions, if at all.
+            paths = [frame.line.path for frame in failure.project_frames if frame.line]
+            is_own = paths and all(map(is_accessory, paths))
+            return "one of the project's tests fails on a command made up for it" if is_own else ""
         if failure.kind in _OWN_DOING and not failure.project_frames:
             return "the generated test fails in its own code, outside the library"
         return self.interface.trespass(test, made) or ""
@@ -76,6 +87,10 @@ class OneSide:
         if len(self._runners) > _OPEN_PROGRAMS:
             self._runners.pop(next(iter(self._runners))).close()
         return runner
+
+
+def _not_compiled(error: Exception) -> Run:
+    return Run(Execution("not-compiled", 1, stderr=output_of(str(error).encode())))
 
 
 def runnable(build: Build, test: Test, settings: Settings) -> tuple[Build, Test]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from linehound.runtime.fuzz.seeds import Seed
+from linehound.runtime.fuzz.words import dictionary
 from linehound.runtime.source.git import Tree, printable
 from linehound.runtime.source.roles import is_accessory
 from linehound.targets import Subject
@@ -23,6 +24,7 @@ _MAX_SOURCES, _MAX_CORPUS = 600, 200
 _CALL = re.compile(rb"\b(\w+)\s*\(")
 _LOCAL_HEADER = re.compile(rb'#\s*include\s*"([^"\n]+)\.h(?:pp)?"')
 _CORPUS = re.compile(r"corp|seed|input|sample|testcase", re.IGNORECASE)
+_ENTRY = re.compile(rb'^[^#"\n]*(".+")', re.MULTILINE)
 _NOT_A_NAME = re.compile(r"fuzz(er)?|harness|target|seed|corpus|test|[\W_]")
 
 
@@ -68,6 +70,20 @@ def corpus_of(harness: str, tree: Tree) -> list[Seed]:
         for path, content in tree.read([folder + path for path in paths[:_MAX_CORPUS]])
         if 0 < len(content) <= MAX_FILE_BYTES
     ]
+
+
+def words_of(harness: str, tree: Tree) -> list[str]:
+    """Those of its dictionaries, as Latin-1: the ones with its name, or else all in its folder."""
+    place = PurePosixPath(harness)
+    near = [
+        p
+        for p in tree.files
+        if p.endswith(".dict") and PurePosixPath(p).is_relative_to(place.parent)
+    ]
+    names = {p: _NOT_A_NAME.sub("", PurePosixPath(p).stem.lower()) for p in (harness, *near)}
+    paths = [path for path in near if names[path] == names[harness]] or near
+    entries = (entry for _, text in tree.read(paths) for entry in _ENTRY.findall(text))
+    return list(dictionary(entry.decode(errors="replace") for entry in entries))
 
 
 def _helpers(tree: Tree, path: str, text: bytes) -> dict[str, bytes]:

@@ -34,10 +34,13 @@ _SAMPLE_FOLDER = re.compile(
 )
 _EXPECTED = re.compile(r"result|expected|golden|baseline|\.(out|err|gold|ref)$", re.I)
 _NOT_AN_INPUT = re.compile(
-    r"(^|/)(\.|(makefile|cmakelists|configure|readme|licen[sc]e|copying|changelog|news|authors|install|meson)[^/]*$)"
+    r"(^|/)(\.|(makefile|cmakelists|configure|readme|changelog|news|authors|install|meson)[^/]*$)"
+    r"|(^|[/._-])((un)?licen[sc]es?|copying|copyright|notice|patents|l?gpl(v?\d)?)([/._-]|$)"
     r"|\.(md|rst|am|ac|in|m4|mk|cmake|sh|bat|cmd|pc|sln|vcx?proj|filters|po|pot|patch|diff|[1-8])$",
     re.I,
 )
+# Doxygen, Sphinx and gtk-doc leave such a file in the folder that they fill.
+_MADE_MANUAL = re.compile(r"(.+/)(doxygen\.(css|png|svg)|searchindex\.js|[^/]+\.devhelp2)")
 _WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
 
 
@@ -45,6 +48,9 @@ class Seed(NamedTuple):
     origin: Origin
     label: str
     content: bytes
+
+
+PLAIN = Seed("literal", "", TRIVIAL)
 
 
 def given(paths: Iterable[str]) -> list[Seed]:
@@ -169,10 +175,12 @@ def description(subject: Subject) -> str:
 
 
 def _likely_inputs(tree: Tree, suffix: str) -> list[str]:
+    manuals = tuple(found[1] for path in tree.files if (found := _MADE_MANUAL.fullmatch(path)))
     paths = (
         path
         for path, entry in tree.files.items()
         if entry.mode.startswith("100")
+        and not path.startswith(manuals)
         and (
             _suffix(path) == suffix.lower() != ""
             or not (is_source(path) or _NOT_AN_INPUT.search(path))

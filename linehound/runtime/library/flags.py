@@ -46,6 +46,7 @@ def compile_flags(build: Build, parts: Parts, folders: Sequence[str]) -> list[st
     for folder in dict.fromkeys(folder for folder in outside if not build.relative(folder)):
         flags += ["-isystem", folder]
     shaping = Counter(tuple(filter(_SHAPING.fullmatch, u.command.flags)) for u in parts.core)
+    flags += [f"-D{macro}" for macro in build.manifest.method.macros]
     # A strict standard, or _POSIX_C_SOURCE, would hide much of the C library from a test.
     return [*flags, *max(shaping, key=shaping.__getitem__, default=()), "-D_DEFAULT_SOURCE"]
 

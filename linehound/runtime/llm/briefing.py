@@ -1,6 +1,5 @@
 """Writes the Generator's prompts: what the search knows, cut to the model's window."""
 
-import itertools
 from collections import Counter
 from collections.abc import Iterable
 
@@ -14,7 +13,7 @@ from linehound.runtime.llm import embeddings
 from linehound.runtime.llm.quoting import diff_text, fit, test_text
 from linehound.runtime.source.roles import is_accessory
 from linehound.settings import Settings
-from linehound.targets import Api, Excerpt, Line, Side, Subject
+from linehound.targets import Api, Excerpt, Line, Side, Subject, line_ranges
 from linehound.tasks import AskQueries, Generate
 from linehound.tests import INPUT, Test
 from linehound.verdicts import Trial
@@ -24,7 +23,7 @@ _SUBJECT_SHARE = 0.6
 _FUNCTION_LINES, _CALLER_LINES = 260, 70
 _SHOWN_FUNCTIONS, _SHOWN_DECLARATIONS = 8, 12
 _INPUT_CHARACTERS = 2500
-_SHOWN_FILES = 12
+_SHOWN_FILES, _SHOWN_PROGRAMS, _SHOWN_OPTIONS = 12, 4, 60
 _VARIED = 3
 
 
@@ -117,6 +116,10 @@ def compose(
         uses=uses,
         harness=harness_text,
         programs=[p for p in version.programs if not (subject.api and is_accessory(p))],
+        options="\n".join(
+            f"{usage.program}: {', '.join(usage.options[:_SHOWN_OPTIONS])}"
+            for usage in subject.usages[:_SHOWN_PROGRAMS]
+        ),
     )
 
     def result(shown: Shown, with_input: bool = True) -> str:
@@ -136,7 +139,7 @@ def compose(
             files=files,
             command=test.command if is_chosen or test.command != settings.command else None,
             sees_lines=sees_diff,
-            ranges=_ranges,
+            ranges=line_ranges,
         )
 
     sections = [
@@ -163,7 +166,7 @@ def compose(
         *(render("values", observed=observed) for observed in briefing.observations),
     ]
     unreached = {
-        s: _ranges(line for own, line in briefing.unreached if own == s) for s in subject.sides
+        s: line_ranges(line for own, line in briefing.unreached if own == s) for s in subject.sides
     }
     user = render(
         "ask_queries" if style == "queries" else "ask_inputs",
@@ -206,13 +209,3 @@ def _readable(content: bytes, size: int, is_source: bool) -> str:
     else:
         text, is_whole = text[:_INPUT_CHARACTERS], size <= _INPUT_CHARACTERS
     return text if is_whole else f"{text}\n[cut: {size} bytes in all]"
-
-
-def _ranges(lines: Iterable[Line]) -> str:
-    """As in "parse.c:10-14,20 read.c:7"."""
-    files = []
-    for path, group in itertools.groupby(sorted(lines), lambda line: line.path):
-        numbers = enumerate(line.number for line in group)
-        runs = ([n for _, n in run] for _, run in itertools.groupby(numbers, lambda p: p[1] - p[0]))
-        files.append(f"{path}:" + ",".join(f"{r[0]}-{r[-1]}" if r[1:] else str(r[0]) for r in runs))
-    return " ".join(files)[:1200]

@@ -17,7 +17,8 @@ from linehound.settings import MAX_INPUT_BYTES, Settings
 from linehound.targets import Line
 from linehound.tasks import Generate
 from linehound.tests import INPUT
-from linehound.workflows.prepare import Preparer, repository_seeds
+from linehound.workflows.prepare import Preparer
+from linehound.workflows.starts import repository_seeds
 
 ABOVE = """\
 #define LIMIT 300

@@ -26,6 +26,10 @@ piped=''
 dialect=()
 [[ $has_cxx && ! $has_c ]] && ((clang_version < 16)) && dialect=(-std=gnu++17)
 
+# The macros of --define. Where the project sets one itself, that comes later and holds.
+read -ra macros <<<"$LINEHOUND_MACROS"
+dialect+=("${macros[@]}")
+
 # The folders of --mount come after the project's own.
 mounted=()
 IFS=: read -ra prefixes <<<"$LINEHOUND_PREFIXES"

@@ -1,0 +1,277 @@
+"""Finds by trial the programs, options and operands that come closest to a change.
+
+It climbs: each step adds one thing to the best command so far, and runs it on a few samples.
+"""
+
+import contextlib
+import itertools
+import re
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+import numpy as np
+
+from linehound.errors import ToolError
+from linehound.runtime.build.built import Build, matching_programs
+from linehound.runtime.execute.runner import Run, Runner
+from linehound.runtime.fuzz import options
+from linehound.runtime.fuzz.programs import Program
+from linehound.runtime.fuzz.seeds import Seed
+from linehound.settings import Settings
+from linehound.targets import Usage, Version
+from linehound.tests import INPUT, Command, Test
+
+_RUN_SECONDS = 0.7
+_FIRST_SAMPLES, _LATER_SAMPLES = 8, 3
+_OUTPUT_SUFFIXES = 8
+_MAX_ARGUMENTS, _MAX_DRIVERS, _MAX_PIONEERS = 8, 3, 30
+# A command that has not gained in so many steps lets the next one have a turn.
+_PATIENCE = 30
+# More lines are progress only if they are this many times more, as when a usage error is past.
+_CLEAR_LEAD = 1.5
+_SUFFIX = re.compile(r"\.[\w+-]{1,32}")
+
+
+class Form(NamedTuple):
+    """A command, in which INPUT stands for a file that is called input, with the suffix."""
+
+    program: str
+    options: tuple[str, ...] = ()
+    operands: tuple[str, ...] = ()
+    feeds_stdin: bool = False
+    suffix: str = ""
+
+    @property
+    def command(self) -> Command:
+        stdin = INPUT if self.feeds_stdin else None
+        return Command(self.program, (*self.options, *self.operands), stdin)
+
+    def test(self, content: bytes) -> Test:
+        name, command = f"input{self.suffix}", self.command
+        files = {name: content} if command.mentions(INPUT) else {}
+        return Test(command.with_input_at(name), files, is_generated=True)
+
+
+class Closeness(NamedTuple):
+    reached: int
+    is_in_function: bool
+    approach: float
+    lines: int
+
+    @classmethod
+    def of(cls, run: Run) -> "Closeness":
+        execution, lines = run.execution, np.count_nonzero(run.coverage[1] if run.coverage else [])
+        return cls(len(execution.reached), bool(execution.nearby), execution.approach, int(lines))
+
+    def beats(self, other: "Closeness") -> bool:
+        if self[:2] != other[:2]:
+            return self > other
+        is_as_close = self.approach >= other.approach
+        return self.approach > 1.1 * other.approach or (
+            is_as_close and self.lines > _CLEAR_LEAD * other.lines
+        )
+
+
+@dataclass
+class Tried:
+    form: Form
+    closeness: Closeness
+    # The one that came closest.
+    sample: Seed
+    # Whether what it runs depends on the sample.
+    reads: bool
+    # Whether it was the first to run some line of a changed function.
+    is_pioneer: bool
+    steps: Iterator[tuple[Form, str]] = field(default_factory=lambda: iter(()))
+    taken: int = 0
+
+    def extends(self, other: "Tried") -> bool:
+        """Whether it is that command and more."""
+        own, others = (Counter(str(each.form.command).split()) for each in (self, other))
+        return own > others
+
+
+class Choice(NamedTuple):
+    """The closest first."""
+
+    # Those that are worth trying on all samples, and fuzzing.
+    drivers: list[Tried]
+    pioneers: list[Tried]
+    usages: tuple[Usage, ...]
+
+
+class Chooser:
+    def __init__(
+        self,
+        build: Build,
+        version: Version,
+        settings: Settings,
+        samples: Sequence[Seed],
+        message: str = "",
+    ) -> None:
+        self._build, self._version, self._message = build, version, message
+        self._runner = Runner(build, version, settings, keeps_coverage=True)
+        self._samples, self._suffix = samples, settings.suffix
+        self._options: dict[str, list[options.Option]] = {}
+        self._tried: dict[Form, Tried | None] = {}
+        self._seen: set[object] = set()
+
+    def _usages(self) -> tuple[Usage, ...]:
+        known = self._options.items()
+        return tuple(Usage(name, tuple(map(str, found))) for name, found in known if found)
+
+    def choose(self, programs: Sequence[Program], seconds: float) -> Choice:
+        """The plainest commands of the first program are tried in any case."""
+        deadline = time.monotonic() + seconds
+        with contextlib.closing(self._runner):
+            climbing: list[Tried] = []
+            for program in programs:
+                climbing += self._begin(program)
+                if time.monotonic() > deadline:
+                    break
+            while climbing and time.monotonic() < deadline:
+                self._step(climbing)
+            # Of equals the first wins, which is the shorter.
+            found = sorted(filter(None, self._tried.values()), key=_closeness, reverse=True)
+            drivers = self._leading(found)
+            pioneers = [tried for tried in found if tried.is_pioneer][:_MAX_PIONEERS]
+            for tried in (*drivers, *pioneers):
+                self._drop_suffix(tried)
+        return Choice(drivers, pioneers, self._usages())
+
+    def _leading(self, found: list[Tried]) -> list[Tried]:
+        """The closest that read their input. One that adds to another must beat it."""
+        takers = [tried for tried in found if tried.form.command.mentions(INPUT)]
+        readers = [tried for tried in takers if tried.reads]
+        readers = readers or list(filter(self._misses_its_input, takers[:_FIRST_SAMPLES]))
+        leading = (
+            tried
+            for tried in readers
+            if all(tried.closeness.beats(o.closeness) for o in readers if tried.extends(o))
+        )
+        return list(itertools.islice(leading, _MAX_DRIVERS))
+
+    def _misses_its_input(self, tried: Tried) -> bool:
+        """A program may read its input, and turn all samples away at the same place."""
+        empty = tried.form.test(b"")
+        run = self._run(empty if tried.form.feeds_stdin else Test(empty.command))
+        return bool(run and Closeness.of(run) != tried.closeness)
+
+    def _drop_suffix(self, tried: Tried) -> None:
+        """Unless the program goes by it."""
+        plain = tried.form._replace(suffix=self._suffix)
+        if plain != tried.form and (run := self._run(plain.test(tried.sample.content))):
+            tried.form = tried.form if tried.closeness.beats(Closeness.of(run)) else plain
+
+    def _begin(self, program: Program) -> list[Tried]:
+        short = PurePosixPath(program.path).name
+        is_unique = matching_programs(short, self._build.programs) == [program.path]
+        name = short if is_unique else program.path
+        helped = self._run(Form(name, ("--help",)).test(b""))
+        said = (helped.stdout + helped.stderr).decode(errors="replace") if helped else ""
+        learnt = options.learn(program.sources, said)
+        self._options[name] = options.ranked(learnt, self._version, self._message)
+        forms = [Form(name, (), (INPUT,)), Form(name, feeds_stdin=True)]
+        forms.append(Form(name, (), (INPUT, "out")))
+        if {"-i", "-o"} <= {option.name for option in learnt}:
+            forms.append(Form(name, ("-i", INPUT, "-o", "out")))
+        leaders = _one_of_each_kind(self._samples)[:_FIRST_SAMPLES]
+        best: list[Tried] = []
+        for tried in filter(None, (self._try(form, leaders) for form in forms)):
+            if not best or tried.closeness.beats(best[0].closeness):
+                best = [tried]
+        return best
+
+    def _step(self, climbing: list[Tried]) -> None:
+        climbing.sort(key=_closeness, reverse=True)
+        parent = min(climbing, key=lambda tried: tried.taken // _PATIENCE)
+        if not (step := next(parent.steps, None)):
+            climbing.remove(parent)
+            return
+        form, word = step
+        if form in self._tried or len(form.command.arguments) > _MAX_ARGUMENTS:
+            return
+        parent.taken += 1
+        # An option such as --schema wants a sample of its own kind.
+        own = [s for s in self._samples if len(word) > 2 and word in s.label.lower()]
+        samples = [parent.sample, *_one_of_each_kind(own)[:2], *_one_of_each_kind(self._samples)]
+        child = self._try(form, list(dict.fromkeys(samples))[: _LATER_SAMPLES + bool(own)])
+        if child and child.closeness.beats(parent.closeness):
+            climbing.append(child)
+
+    def _steps_from(self, form: Form) -> Iterator[tuple[Form, str]]:
+        """Each with the word that it is about."""
+        unused = [o for o in self._options[form.program] if o.name not in form.options]
+        varied = (step for option in unused for step in _with_option(form, option))
+        yield from itertools.islice(varied, _PATIENCE // 2)
+        yield form._replace(feeds_stdin=True), ""
+        yield form._replace(operands=(*form.operands, "a")), ""
+        for suffix in self._output_suffixes() if "out" in form.command.arguments else ():
+            named = [
+                tuple(word + suffix * (word == "out") for word in words)
+                for words in (form.options, form.operands)
+            ]
+            yield form._replace(options=named[0], operands=named[1]), ""
+        yield from varied
+
+    def _output_suffixes(self) -> list[str]:
+        """The name of a changed file or function often holds that of the format that it writes."""
+        names = (f"{e.function.path} {e.function.name}" for e in self._version.functions)
+        words = (f".{word}" for word in re.findall(r"\b[a-z]{3,4}(?![a-z])", " ".join(names)))
+        known = (_suffix_of(sample) for sample in _one_of_each_kind(self._samples))
+        return list(dict.fromkeys(filter(None, (*words, *known))))[:_OUTPUT_SUFFIXES]
+
+    def _try(self, form: Form, samples: Sequence[Seed]) -> Tried | None:
+        """The file has the suffix of the first sample, unless another comes closer with its own."""
+        results: list[tuple[Closeness, Form, Seed]] = []
+        known, coverages = len(self._seen), set()
+        for sample in samples if form.command.mentions(INPUT) else samples[:1]:
+            named = form._replace(suffix=self._suffix or form.suffix or _suffix_of(sample))
+            if not (run := self._run(named.test(sample.content))) or not run.coverage:
+                break
+            execution, flags = run.execution, run.coverage[1]
+            self._seen.update(execution.nearby, execution.reached)
+            coverages.add(flags.tobytes())
+            if execution.cut_short:
+                break
+            results.append((Closeness.of(run), named, sample))
+        self._tried[form] = None
+        if results:
+            closeness, named, sample = max(results, key=lambda result: result[0])
+            tried = Tried(named, closeness, sample, len(coverages) > 1, len(self._seen) > known)
+            tried.steps, self._tried[form] = self._steps_from(named), tried
+        return self._tried[form]
+
+    def _run(self, test: Test) -> Run | None:
+        try:
+            return self._runner.run(test, timeout=_RUN_SECONDS)
+        except ToolError:
+            return None
+
+
+def _with_option(form: Form, option: options.Option) -> Iterator[tuple[Form, str]]:
+    word = option.name.strip("-=").lower()
+    values = ["1"] if option.is_numeric else [INPUT, "1"]
+    for value in [*values * option.takes_value, *[""] * (not option.needs_value)]:
+        is_joined = option.name.endswith("=") or not value
+        added = (option.name + value,) if is_joined else (option.name, value)
+        yield form._replace(options=(*form.options, *added)), word
+
+
+def _one_of_each_kind(samples: Sequence[Seed]) -> list[Seed]:
+    """The first with each suffix, and then the rest."""
+    firsts = {_suffix_of(sample): sample for sample in reversed(samples)}
+    return sorted(samples, key=lambda sample: firsts[_suffix_of(sample)] is not sample)
+
+
+def _suffix_of(sample: Seed) -> str:
+    suffix = PurePosixPath(sample.label).suffix
+    return suffix if _SUFFIX.fullmatch(suffix) else ""
+
+
+def _closeness(tried: Tried) -> Closeness:
+    return tried.closeness

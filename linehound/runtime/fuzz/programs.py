@@ -1,0 +1,53 @@
+"""The built programs that hold a change, the closest first."""
+
+import math
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from linehound.runtime.build.built import Build
+from linehound.runtime.build.line_map import LineMap
+from linehound.runtime.source.roles import is_accessory
+from linehound.runtime.source.text import Source
+from linehound.targets import Version
+
+_MAX_EXAMINED, _MAX_PROGRAMS, _MAX_SOURCES = 80, 12, 6
+_ARGUMENTS = re.compile(rb"\bargv\b|getopt")
+
+
+class Program(NamedTuple):
+    path: str
+    # Those that deal with its arguments.
+    sources: list[Source]
+
+
+def holding_change(build: Build, version: Version, changed: Collection[str]) -> list[Program]:
+    """With no change to go by, all of them. `changed` are the commit's source files.
+
+    A test program that the commit changes is left to the project's suite, which knows how to start
+    it: the sides would not run the same test.
+    """
+    wanted = {probe.path for target in version.targets for probe in target.probes}
+    wanted |= {excerpt.function.path for excerpt in version.functions}
+    mains = {f.path: distance for f, distance in reversed(version.approaches) if f.name == "main"}
+    modules = {m.build_id: m.path for m in reversed(build.manifest.modules) if m.is_program}
+    ranked = []
+    for path in sorted(modules.values(), key=lambda p: (is_accessory(p), p))[:_MAX_EXAMINED]:
+        files = LineMap.of(build, path).files
+        accessories = set(filter(is_accessory, files))
+        if (wanted and wanted.isdisjoint(files)) or not accessories.isdisjoint(changed):
+            continue
+        distance = min((mains[file] for file in files if file in mains), default=math.inf)
+        ranked.append(((distance == math.inf, bool(accessories), distance), path, files))
+    return [
+        Program(path, _parsing_arguments(build, files, mains))
+        for _, path, files in sorted(ranked, key=lambda each: each[0])[:_MAX_PROGRAMS]
+    ]
+
+
+def _parsing_arguments(
+    build: Build, files: Collection[str], first: Collection[str]
+) -> list[Source]:
+    counts = {path: len(_ARGUMENTS.findall(build.source_bytes(path))) for path in files}
+    paths = sorted(filter(counts.get, files), key=lambda path: (path not in first, -counts[path]))
+    return [Source(path, build.source_lines(path)) for path in paths[:_MAX_SOURCES]]

@@ -1,0 +1,137 @@
+"""The lines that a commit changes, as the builds of its sides have them."""
+
+import functools
+from collections.abc import Iterator, Mapping
+
+from linehound.runtime.build.built import Build
+from linehound.runtime.build.equivalence import is_stale_origin
+from linehound.runtime.build.line_map import LineMap
+from linehound.runtime.build.stand_ins import StandIns
+from linehound.runtime.library.left_out import Gap, LeftOut
+from linehound.runtime.source import diff
+from linehound.runtime.source.git import Tree, printable
+from linehound.runtime.source.roles import is_accessory
+from linehound.targets import FileChange, Line, Side, Target, Version, line_ranges
+
+MAX_CHANGED_LINES = 50_000
+_MAX_ANCHORS = 300
+# Each can cost a few runs of the preprocessor.
+_MAX_EXPLAINED_FILES = 20
+
+
+class ChangedLines:
+    def __init__(
+        self,
+        changes: tuple[FileChange, ...],
+        builds: Mapping[Side, Build],
+        trees: Mapping[Side, Tree],
+        maps: Mapping[Side, LineMap],
+    ) -> None:
+        self._builds, self._trees, self._maps = builds, trees, maps
+        self._given, self.changes = changes, _cut_to_limit(changes, maps)
+        self._stand_ins = {s: StandIns(builds[s], maps[s], trees[s].files) for s in trees}
+        self._left_out = {side: LeftOut(builds[side], trees[side]) for side in trees}
+        self._is_stale = functools.cache(
+            lambda path: is_stale_origin(builds["before"], builds["after"], path)
+        )
+        self._probes = {
+            side: {line: self._probes_of(side, line) for line in self._lines(side)}
+            for side in trees
+        }
+        self._gaps = {side: list(self._gaps_of(side)) for side in trees}
+
+    def version(self, side: Side) -> Version:
+        build = self._builds[side]
+        reasons = {Line(g.path, n): g.advice for g in self._gaps[side] for n in g.numbers}
+        targets = (
+            Target(line, probes, "" if probes else reasons.get(line, ""))
+            for line, probes in self._probes[side].items()
+        )
+        revision = self._trees[side].revision
+        return Version(revision, build.folder.name, tuple(build.programs), tuple(targets))
+
+    def anchors(self, side: Side) -> Iterator[Line]:
+        """Where the other side's lines would stand and, if no line has code, their users."""
+        for change in self.changes[:_MAX_ANCHORS]:
+            if path := change.path(side):
+                rows = (r for r in diff.rows(change.patch) if r.sign in "+-" and r.text.strip())
+                numbers = dict.fromkeys(row.old if side == "before" else row.new for row in rows)
+                yield from (Line(path, number) for number in list(numbers)[:_MAX_ANCHORS])
+        if not any(self._probes[side].values()):
+            for line in list(self._probes[side])[:_MAX_ANCHORS]:
+                yield from self._stand_ins[side].users(line)
+
+    @functools.cached_property
+    def compiled(self) -> set[tuple[Side, Line]]:
+        """The changed lines with code that the build takes in, those of tests aside."""
+        lost = {(s, Line(g.path, n)) for s in self._gaps for g in self._gaps[s] for n in g.numbers}
+        lines = {
+            (side, Line(path, number))
+            for side, left_out in self._left_out.items()
+            for change in self.changes
+            if (path := change.path(side)) and not is_accessory(path)
+            for number in left_out.with_code(path, change.lines(side))
+        }
+        return lines - lost
+
+    @property
+    def switched_off(self) -> list[Gap]:
+        """The gaps that the project's own switches would close, as far as those agree."""
+        values: dict[str, str] = {}
+        gaps = (gap for gap in self._told() if gap.defines and not is_accessory(gap.path))
+        return [
+            gap
+            for gap in gaps
+            if all(values.setdefault(d.partition("=")[0], d) == d for d in gap.defines)
+        ]
+
+    def notices(self) -> Iterator[str]:
+        if len(self.changes) < len(self._given):
+            yield (
+                f"The commit changes more than {MAX_CHANGED_LINES} lines. Coverage is followed in "
+                f"{len(self.changes)} of its {len(self._given)} source files; all of it is built "
+                "and run."
+            )
+        # A changed test that only the project's suite builds is nothing to tell of.
+        is_all_tests = all(is_accessory(c.new_path or c.old_path or "") for c in self.changes)
+        for gap in self._told():
+            if is_all_tests or not is_accessory(gap.path):
+                yield f"{place_of(gap)} {gap.advice}."
+
+    def _told(self) -> list[Gap]:
+        """Those of the side after, and of the side before where the commit only removes."""
+        paths = {gap.path for gap in self._gaps["after"]}
+        return self._gaps["after"] + [g for g in self._gaps["before"] if g.path not in paths]
+
+    def _lines(self, side: Side) -> Iterator[Line]:
+        for change in self.changes:
+            if path := change.path(side):
+                yield from (Line(path, number) for number in change.lines(side))
+
+    def _probes_of(self, side: Side, line: Line) -> tuple[Line, ...]:
+        return () if self._is_stale(line.path) else self._stand_ins[side].probes(line)
+
+    def _gaps_of(self, side: Side) -> Iterator[Gap]:
+        for change in self.changes[:_MAX_EXPLAINED_FILES]:
+            if path := change.path(side):
+                probes = {n: self._probes[side][Line(path, n)] for n in change.lines(side)}
+                is_in_a_module = path in self._maps[side].files or any(probes.values())
+                yield from self._left_out[side].gaps(path, probes, is_in_a_module)
+
+
+def place_of(gap: Gap) -> str:
+    return printable(line_ranges(Line(gap.path, number) for number in gap.numbers))
+
+
+def _cut_to_limit(
+    changes: tuple[FileChange, ...], maps: Mapping[Side, LineMap]
+) -> tuple[FileChange, ...]:
+    """Files with code in the program come first, both here and in what the model is shown."""
+    kept: list[FileChange] = []
+    room = MAX_CHANGED_LINES
+    for change in sorted(changes, key=lambda c: not any(c.path(s) in maps[s].files for s in maps)):
+        room -= len(change.added) + len(change.removed)
+        if room < 0 and kept:
+            break
+        kept.append(change)
+    return tuple(kept)
