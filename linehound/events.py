@@ -18,6 +18,7 @@ Origin = Literal[
 ]
 Intent = Literal["intended", "suspicious", "unsure"]
 Contract = Literal["kept", "broken", "unsure"]
+Ending = Literal["complete", "cut-off", "refused"]
 
 
 def _snake_case(name: str) -> str:
@@ -96,6 +97,8 @@ class InputAdded(_Event, frozen=True):
     # None for one input, which the command is fed as `--run` would be. Format 1 has no other.
     files: tuple[StoredFile, ...] | None = None
     is_generated: bool = False
+    # Its number among the tests of a model's reply, from 1.
+    place: int | None = None
 
     @classmethod
     def of(
@@ -135,10 +138,18 @@ class TrialFinished(_Event, frozen=True):
     trial: Trial
 
 
+class ToolCall(Struct, frozen=True):
+    id: str
+    name: str
+    # JSON, as the model wrote it.
+    arguments: str
+
+
 class ModelCalled(_Event, frozen=True):
     task_id: int
     purpose: Literal["generate", "queries", "assess", "screen", "message"]
     model: str
+    # With `follows`, only what was added to the conversation.
     prompt: str
     reply: str
     prompt_tokens: int
@@ -146,14 +157,30 @@ class ModelCalled(_Event, frozen=True):
     # Dollars. None: the model's price is unknown.
     cost: float | None
     seconds: float
-    # Why the reply could not be used.
+    # Why the reply, or a part of it, could not be used.
     problem: str | None = None
+    # Those of `prompt_tokens` that the provider's cache served.
+    cached_tokens: int = 0
+    # If "refused", `reply` holds the provider's words.
+    ending: Ending = "complete"
+    tool_calls: tuple[ToolCall, ...] = ()
+    # The reasoning that the provider wants back with the results of those calls, as JSON.
+    thoughts: str = ""
+    # In a conversation: the task of the call before, or else the length of the system message
+    # with which `prompt` opens.
+    follows: int | None = None
+    system_length: int | None = None
 
 
 class ModelSpent(_Event, frozen=True):
-    """A cap on calls, tokens or cost allows no further call."""
+    """No further call is made."""
 
     reason: str
+    # Whose calls end. None: everybody's, as under a cap.
+    roles: tuple[Role, ...] | None = None
+    # The provider's words, if it has refused, or the model's, if it has chosen to stop.
+    refusal: str | None = None
+    opinion: str | None = None
 
 
 class QuestionsAsked(_Event, frozen=True):

@@ -58,6 +58,9 @@ class Generate(_Task, frozen=True):
     observations: tuple[int, ...] = ()
     # Ask for a design unlike those of the history.
     restart: bool = False
+    # Go on with the conversation of this task, and tell only what is new. What is named above is
+    # shown whole if that cannot be done, as when the window is full.
+    follows: int | None = None
 
 
 class AskQueries(_Task, frozen=True):
@@ -67,6 +70,8 @@ class AskQueries(_Task, frozen=True):
     input: str
     side: Side
     question: Literal["branch", "hypothesis", "trigger"] = "branch"
+    # As in `Generate`.
+    follows: int | None = None
 
 
 class Query(Struct, frozen=True):

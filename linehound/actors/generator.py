@@ -5,20 +5,28 @@ from msgspec.structs import replace
 from linehound import events
 from linehound.actors.jobs import GenerateJob
 from linehound.actors.messages import Brief, Result
-from linehound.actors.shared.model import REPLY_TOKENS, Caller, ModelActor, Purpose, notices
-from linehound.runtime.llm.backends.base import Reply, Request
+from linehound.actors.shared.model import REPLY_TOKENS, Caller, ModelActor, Purpose
+from linehound.prompts import render
+from linehound.runtime.llm import tools
+from linehound.runtime.llm.backends.base import Exchange, Reply, Request, Tool
 from linehound.runtime.llm.briefing import compose
 from linehound.runtime.llm.proposals import check_script, test_of
-from linehound.runtime.llm.replies import Candidate, read_reply
+from linehound.runtime.llm.quoting import sentence
+from linehound.runtime.llm.replies import (
+    Candidate,
+    Proposal,
+    after_reasoning,
+    read_reply,
+)
 from linehound.settings import Settings
 from linehound.tasks import AskQueries, Generate
 from linehound.tests import INPUT, BadTest
 
-_NO_BLOCK = {
-    "complete": "The reply held no closed, fenced block of the kind that was asked for.",
-    "cut-off": "The reply was cut off before a block was closed. Keep it shorter.",
-    "refused": "The model declined to answer.",
-}
+_NO_BLOCK = "The reply held no closed, fenced block of the kind that was asked for."
+_CUT_OFF = "The reply was cut off before a block was closed. Keep it shorter."
+_ONLY_QUERIES = "Only queries were asked for, so no test or look-up of this reply was run."
+# In a smaller window, the descriptions of the tools would crowd out the code.
+_WINDOW_FOR_TOOLS = 8192
 
 
 class Generator(ModelActor[GenerateJob]):
@@ -28,70 +36,138 @@ class Generator(ModelActor[GenerateJob]):
     def model_name(self, settings: Settings) -> str:
         return settings.model
 
+    def endpoint(self, settings: Settings) -> str | None:
+        return settings.api_base
+
     async def perform(self, job: GenerateJob, brief: Brief, caller: Caller) -> Result:
-        task, settings, is_cut = job.task, brief.settings, False
+        purpose: Purpose = "generate" if isinstance(job.task, Generate) else "queries"
+        writer, asked = _Writer(job, brief, caller), None
+        if job.thread:
+            known = job.thread[-1].prompt_tokens
+            asked = await caller.go_on(job.task_id, job.allowance, purpose, writer.sequel, known)
+        reply, call = asked or await caller.ask(job.task_id, job.allowance, purpose, writer.opening)
+        if asked:
+            call = replace(call, follows=job.thread[-1].task_id)
+        elif writer.is_hound:
+            call = replace(call, system_length=writer.system_length)
 
-        def write(characters: int) -> Request:
-            nonlocal is_cut
-            prompt = compose(task, job.briefing, brief.subject, settings, characters)
-            is_cut = prompt.diff_was_cut
-            return Request(
-                system=prompt.system,
-                user=prompt.user,
-                max_tokens=REPLY_TOKENS,
-                temperature=settings.temperature,
-                seed=(settings.seed * 1009 + job.task_id) % (1 << 31),
-            )
-
-        purpose: Purpose = "generate" if isinstance(task, Generate) else "queries"
-        reply, call = await caller.ask(job.task_id, job.allowance, purpose, write)
-        result, problem = _accept(reply, task, job.task_id, brief)
-        result.events.insert(0, replace(call, problem=problem))
-        if is_cut:
+        result = Result()
+        if reply.ending != "refused":
+            result, problems = _accept(reply, job, brief, writer.tools)
+            call = replace(call, problem=" ".join(problems) or None)
+        result.events.insert(0, call)
+        if writer.diff_was_cut:
             text = f"The diff is too large for {caller.name}, which saw only a part of it."
             result.events.append(events.Notice(text=text))
-        result.events += notices(reply)
+        result.events += self.aftermath(reply, brief.settings)
         return result
 
 
-def _accept(
-    reply: Reply, task: Generate | AskQueries, task_id: int, brief: Brief
-) -> tuple[Result, str | None]:
-    """The events, and why the reply is unusable if it is. The guard's rules apply here."""
-    settings = brief.settings
-    is_hound = isinstance(task, Generate) and task.style == "hound"
-    proposal = read_reply(
-        reply.text, settings.suffix, has_tests=settings.model_chooses_command, api=brief.subject.api
-    )
-    result = Result()
-    may_query = (
-        is_hound and settings.uses("debugger") and settings.feedback and not settings.model_guard
-    )
-    if proposal.queries and (isinstance(task, AskQueries) or may_query):
-        result.events.append(
-            events.QueriesProposed(task_id=task_id, queries=tuple(proposal.queries))
+class _Writer:
+    """Writes a job's requests, each for a given number of characters."""
+
+    def __init__(self, job: GenerateJob, brief: Brief, caller: Caller) -> None:
+        self._job, self._subject, self._settings = job, brief.subject, brief.settings
+        self.is_hound = _is_hound(job.task)
+        can_call = caller.info.has_tools and caller.info.context_window >= _WINDOW_FOR_TOOLS
+        is_talk = self.is_hound or bool(job.thread)
+        self.tools = tools.offered(brief.subject, brief.settings) if can_call and is_talk else ()
+        # Of the last opening.
+        self.diff_was_cut, self.system_length = False, 0
+
+    def opening(self, characters: int) -> Request:
+        task = replace(self._job.task, follows=None)
+        prompt = compose(task, self._job.briefing, self._subject, self._settings, characters)
+        system = prompt.system
+        if self.is_hound:
+            system += "\n" + render("conversation", has_tools=bool(self.tools))
+        self.diff_was_cut, self.system_length = prompt.diff_was_cut, len(system)
+        return self._request(system, (), prompt.user)
+
+    def sequel(self, characters: int) -> Request:
+        """The earlier messages come from the log, and so stay the same to the byte."""
+        job, first = self._job, self._job.thread[0]
+        system = first.prompt[: first.system_length]
+        asked = [first.prompt[len(system) :].lstrip("\n"), *(c.prompt for c in job.thread[1:])]
+        earlier = tuple(
+            Exchange(text, after_reasoning(call.reply), call.tool_calls, call.thoughts)
+            for text, call in zip(asked, job.thread, strict=True)
         )
-    if isinstance(task, AskQueries):
-        return result, None if proposal.queries else _NO_BLOCK[reply.ending]
-    if proposal.questions and is_hound and settings.uses("look-ups"):
-        result.events.append(
-            events.QuestionsAsked(task_id=task_id, questions=tuple(proposal.questions))
+        prompt = compose(job.task, job.news, self._subject, self._settings, characters)
+        return self._request(system, earlier, prompt.user)
+
+    def _request(self, system: str, earlier: tuple[Exchange, ...], user: str) -> Request:
+        settings, is_talk = self._settings, self.is_hound or bool(earlier)
+        return Request(
+            system=system,
+            earlier=earlier,
+            user=user,
+            tools=self.tools if is_talk else (),
+            may_go_on=is_talk,
+            max_tokens=REPLY_TOKENS,
+            temperature=settings.temperature,
+            reasoning_effort=settings.reasoning_effort,
+            seed=(settings.seed * 1009 + self._job.task_id) % (1 << 31),
         )
 
+
+def _is_hound(task: Generate | AskQueries) -> bool:
+    return isinstance(task, Generate) and task.style == "hound"
+
+
+def _accept(
+    reply: Reply, job: GenerateJob, brief: Brief, offered: tuple[Tool, ...]
+) -> tuple[Result, list[str]]:
+    """The events, and why the reply or a part of it is of no use. The guard's rules apply here."""
+    settings, task, task_id, result = brief.settings, job.task, job.task_id, Result()
+    called, problems = tools.read_calls(reply.calls, offered)
+    proposal = read_reply(
+        reply.text,
+        settings.suffix,
+        has_tests=settings.model_chooses_command,
+        api=brief.subject.api,
+        called=called,
+    )
+    is_hound = _is_hound(task)
+    if proposal.queries and (
+        isinstance(task, AskQueries) or (is_hound and tools.may_query(settings))
+    ):
+        result.events.append(events.QueriesProposed(task_id, tuple(proposal.queries)))
+    if proposal.questions and is_hound and settings.uses("look-ups"):
+        result.events.append(events.QuestionsAsked(task_id, tuple(proposal.questions)))
+    if proposal.stop is not None and (is_hound or job.thread):
+        opinion = sentence(proposal.stop)
+        reason = "the model sees no way further"
+        result.events.append(events.ModelSpent(reason, ("generator",), opinion=opinion))
+    if isinstance(task, Generate):
+        problems += _add_all(proposal, task, task_id, brief, result)
+    elif job.thread and (proposal.candidates or proposal.questions):
+        problems.append(_ONLY_QUERIES)
+    if not result.events and (reply.ending == "cut-off" or not problems):
+        problems.append(_CUT_OFF if reply.ending == "cut-off" else _NO_BLOCK)
+    return result, problems + proposal.left_out * is_hound
+
+
+def _add_all(
+    proposal: Proposal, task: Generate, task_id: int, brief: Brief, result: Result
+) -> list[str]:
     # A few more than were asked for are welcome, except where the method says one.
     most = 1 if task.candidates == 1 else 2 * task.candidates
-    for number, candidate in enumerate(list(dict.fromkeys(proposal.candidates))[:most]):
-        name = f"{task_id}-{number}"
+    distinct = list(dict.fromkeys(proposal.candidates))
+    for number, candidate in enumerate(distinct[:most]):
+        name, place = f"{task_id}-{number}", proposal.candidates.index(candidate) + 1
         try:
-            _add(candidate, name, task_id, brief, result)
+            _add(candidate, name, task_id, place, brief, result)
         except BadTest as refusal:
             result.events.append(
                 events.Screened(subject=name, written_in=task_id, refusal=str(refusal), by="rules")
             )
-    return result, None if proposal.candidates else _NO_BLOCK[reply.ending]
+    return [f"Only the first {most} tests were tried."] * (1 < most < len(distinct))
 
 
-def _add(candidate: Candidate, name: str, task_id: int, brief: Brief, result: Result) -> None:
+def _add(
+    candidate: Candidate, name: str, task_id: int, place: int, brief: Brief, result: Result
+) -> None:
     subject, settings = brief.subject, brief.settings
     command = candidate.command if settings.model_chooses_command else None
     if candidate.is_script and candidate.text is not None:
@@ -102,4 +178,5 @@ def _add(candidate: Candidate, name: str, task_id: int, brief: Brief, result: Re
     files = {file: text.encode() for file, text in candidate.files}
     if candidate.text is not None:
         files[INPUT] = candidate.text.encode()
-    result.add(test_of(command, files, subject, settings), settings.command, "model", task_id)
+    test = test_of(command, files, subject, settings)
+    result.add(test, settings.command, "model", task_id, place=place)

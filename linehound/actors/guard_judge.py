@@ -5,9 +5,9 @@ import functools
 from linehound import events
 from linehound.actors.jobs import AssessJob, GuardJudgeJob, ScreenJob
 from linehound.actors.messages import Brief, Result
-from linehound.actors.shared.model import Caller, ModelActor, notices
+from linehound.actors.shared.model import Caller, ModelActor
 from linehound.runtime.llm import opinions
-from linehound.runtime.llm.backends.base import Model
+from linehound.runtime.llm.backends.base import Model, Reply
 from linehound.settings import Settings
 
 
@@ -18,35 +18,38 @@ class GuardJudge(ModelActor[GuardJudgeJob]):
     def model_name(self, settings: Settings) -> str:
         return settings.judge
 
+    def endpoint(self, settings: Settings) -> str | None:
+        """Another provider's key must not go to the Generator's endpoint."""
+        is_same = settings.judge.partition("/")[0] == settings.model.partition("/")[0]
+        return settings.judge_api_base or (settings.api_base if is_same else None)
+
     def open(self, name: str, settings: Settings) -> Model:
         return opinions.CachedModel(super().open(name, settings))
 
     async def perform(self, job: GuardJudgeJob, brief: Brief, caller: Caller) -> Result:
         match job:
+            case AssessJob() if not job.trial.signature:
+                return Result()
             case AssessJob():
-                return await _assess(job, brief, caller)
+                reply, said = await _assess(job, brief, caller)
             case ScreenJob():
-                return await _screen(job, caller)
+                reply, said = await _screen(job, caller)
+        return Result(events=[*said, *self.aftermath(reply, brief.settings)])
 
 
-async def _assess(job: AssessJob, brief: Brief, caller: Caller) -> Result:
-    if not job.trial.signature:
-        return Result()
-    test = brief.subject.completed(job.test)
+async def _assess(job: AssessJob, brief: Brief, caller: Caller) -> tuple[Reply, list[events.Event]]:
+    test, signature = brief.subject.completed(job.test), job.trial.signature or ""
     if job.trial.is_failure_of_calls:
         write = functools.partial(opinions.contract_request, job.trial, test)
         reply, call = await caller.ask(job.task_id, job.allowance, "assess", write)
         contract, reason = opinions.read_contract(reply)
-        opinion = events.Assessed(job.trial.signature, "unsure", reason, contract)
-        return Result(events=[call, opinion, *notices(reply)])
+        return reply, [call, events.Assessed(signature, "unsure", reason, contract)]
     write = functools.partial(opinions.assess_request, brief.subject, job.trial, test)
     reply, call = await caller.ask(job.task_id, job.allowance, "assess", write)
-    intent, reason = opinions.read_assessment(reply)
-    opinion = events.Assessed(signature=job.trial.signature, intent=intent, reason=reason)
-    return Result(events=[call, opinion, *notices(reply)])
+    return reply, [call, events.Assessed(signature, *opinions.read_assessment(reply))]
 
 
-async def _screen(job: ScreenJob, caller: Caller) -> Result:
+async def _screen(job: ScreenJob, caller: Caller) -> tuple[Reply, list[events.Event]]:
     task = job.task
     reply, call = await caller.ask(
         job.task_id,
@@ -60,4 +63,4 @@ async def _screen(job: ScreenJob, caller: Caller) -> Result:
         refusal=opinions.read_screening(reply),
         by="model",
     )
-    return Result(events=[call, word, *notices(reply)])
+    return reply, [call, word]

@@ -5,7 +5,7 @@ from typing import ClassVar, Protocol
 from msgspec import Struct
 
 from linehound.actors.messages import Allowance, Result
-from linehound.events import ScriptAdded
+from linehound.events import ModelCalled, ScriptAdded
 from linehound.runtime.llm.briefing import Briefing
 from linehound.targets import Line, Side
 from linehound.tasks import AskQueries, Debug, Fuzz, Generate, LookUp, Minimise, Role, Screen
@@ -83,6 +83,9 @@ class GenerateJob(_Job, frozen=True):
     task: Generate | AskQueries
     briefing: Briefing
     allowance: Allowance
+    # The calls of the conversation that the task goes on with, and what they have not been told.
+    thread: tuple[ModelCalled, ...] = ()
+    news: Briefing = Briefing()
 
 
 class AssessJob(_Job, frozen=True):

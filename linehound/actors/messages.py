@@ -1,6 +1,7 @@
 """What the Controller and its workers send each other: values and content hashes, never paths."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from linehound.events import Event, InputAdded, Origin, RunStarted
 from linehound.settings import Settings
@@ -20,6 +21,8 @@ class Allowance(Struct, frozen=True):
 
     tokens: int | None = None
     cost: float | None = None
+    # How long a busy provider may be waited for.
+    seconds: float = 0.0
 
 
 class Result(Struct, kw_only=True):
@@ -40,8 +43,9 @@ class Result(Struct, kw_only=True):
         task_id: int,
         label: str = "",
         script: str | None = None,
+        place: int | None = None,
     ) -> None:
-        added = InputAdded.of(test, usual, origin, task_id, label, script)
+        added = replace(InputAdded.of(test, usual, origin, task_id, label, script), place=place)
         self.tests[added.id] = test
         self.events.append(added)
 

@@ -56,7 +56,7 @@ def _affordable_chores(state: State) -> Iterator[Task]:
     return (
         task
         for task in state.conversation.chores
-        if task.role not in MODEL_ROLES or state.calls_left >= 1
+        if task.role not in MODEL_ROLES or state.calls_under_cap >= 1
     )
 
 
@@ -75,4 +75,4 @@ def closest_of(state: State, input_ids: Iterable[str]) -> str | None:
 
 
 def no_calls_left(state: State) -> Stop:
-    return Stop(state.usage.model_spent or "the cap on model calls is reached")
+    return Stop(state.usage.generator_spent or "the cap on model calls is reached")

@@ -117,7 +117,7 @@ def _minimise(state: State, summary: Summary) -> Dispatch | None:
 
 def _assess(state: State, summary: Summary) -> Dispatch | None:
     settings = state.settings
-    if state.work.busy["executor"] or state.calls_left < 1 or not state.has_room("judge"):
+    if state.work.busy["executor"] or state.calls_under_cap < 1 or not state.has_room("judge"):
         return None
     # Beside a bug, differences are of little interest unless the user has asked about them.
     wants_differences = summary.outcome != "bug" or settings.judge_model or settings.fail_on

@@ -2,6 +2,8 @@
 
 import itertools
 
+from msgspec.structs import replace
+
 from linehound.policies.base import (
     Policy,
     closest_of,
@@ -30,6 +32,8 @@ HISTORY, EXAMPLES, OFFERED = 3, 3, 12
 SEED_SECONDS = 6.0
 # After this many calls that made no progress, the model is asked for a different design.
 STALL_CALLS = 3
+# So many calls in a row may only read code or values, before they count as making no progress.
+FREE_READS = 4
 LONGEST_PAUSE = 60.0
 
 
@@ -46,9 +50,8 @@ class Hound(Policy):
         if decision := _use_model(state) or steer_fuzzers(state) or _use_judge(state):
             return decision
         if is_idle(state):
-            return Stop(
-                state.usage.model_spent or "neither the model nor a fuzzer has anything left to try"
-            )
+            nothing_left = "neither the model nor a fuzzer has anything left to try"
+            return Stop(state.usage.generator_spent or nothing_left)
         return Wait("all are at work")
 
 
@@ -59,22 +62,27 @@ def _use_model(state: State) -> Dispatch | None:
     last = next(reversed(state.conversation.attempts.values()), None)
     if last and not state.is_settled(last):
         return None
-    if last and last.queries and (missed := closest_of(state, last.inputs)):
+    if last and last.queries and (missed := _debugged(state, last)):
         debug = Debug(asked_in=last.id, input=missed, side=state.suspect, queries=last.queries)
         return Dispatch(debug, "observe the values that the model asked for")
     if state.calls_left < 1:
         return None
 
-    attempts = generations(state)
+    attempts = _tries(state)
     stalled = sum(1 for _ in itertools.takewhile(lambda a: not a.progress, reversed(attempts)))
-    if last and isinstance(last.task, Generate):
+    follows = last.id if last and last.call else None
+    has_tried = bool(attempts) and attempts[-1] is last
+    if last and has_tried:
         if _should_pause(state, last, stalled):
             return None
         if inquiry := _inquiry(state, last, stalled):
-            return inquiry
+            return Dispatch(
+                replace(inquiry, follows=follows), "no progress, so ask the debugger why"
+            )
     if stalled > 4 * STALL_CALLS and not state.fuzzers.lanes:
         return None
-    restart = stalled > 0 and stalled % STALL_CALLS == 0
+    is_reading = last is not None and isinstance(last.task, Generate) and not has_tried
+    restart = stalled > 0 and stalled % STALL_CALLS == 0 and not is_reading
     # With embeddings the Generator is offered more, and shows those that are least alike.
     shown = attempts[-(OFFERED if restart and state.settings.embeddings else HISTORY) :]
     observed = [attempt.id for attempt in state.conversation.attempts.values() if attempt.observed]
@@ -85,10 +93,30 @@ def _use_model(state: State) -> Dispatch | None:
         history=tuple(attempt.id for attempt in shown),
         observations=() if restart else tuple(observed[-2:]),
         restart=restart,
+        follows=None if restart else follows,
     )
     if restart:
         return Dispatch(task, f"restart with another design after {stalled} calls without progress")
-    return Dispatch(task, "build on the last attempt" if attempts else "first attempt")
+    return Dispatch(task, "build on the last attempt" if last else "first attempt")
+
+
+def _tries(state: State) -> list[Attempt]:
+    """The calls for tests, without those in which the model has only read, as it may."""
+    tries, reads = [], 0
+    for attempt in generations(state):
+        has_read = attempt.call and (attempt.answers or attempt.observed)
+        reads = reads + 1 if has_read and not (attempt.inputs or attempt.scripts) else 0
+        if not 0 < reads <= FREE_READS:
+            tries.append(attempt)
+    return tries
+
+
+def _debugged(state: State, last: Attempt) -> str | None:
+    """The reply's closest test or, in a conversation, the last that the model has seen."""
+    thread = state.conversation.thread(last.id)
+    seen = [attempt.inputs for attempt in reversed(thread or [last])]
+    seen.append(state.corpus.closest[:1] if thread else [])
+    return next(filter(None, (closest_of(state, inputs) for inputs in seen)), None)
 
 
 def _should_pause(state: State, last: Attempt, stalled: int) -> bool:
@@ -99,7 +127,7 @@ def _should_pause(state: State, last: Attempt, stalled: int) -> bool:
     return state.seconds < last.started + min(LONGEST_PAUSE, 2.0**stalled)
 
 
-def _inquiry(state: State, last: Attempt, stalled: int) -> Dispatch | None:
+def _inquiry(state: State, last: Attempt, stalled: int) -> AskQueries | None:
     """A call for questions alone pays only when the model is stuck and has asked none itself."""
     settings = state.settings
     if (
@@ -114,7 +142,7 @@ def _inquiry(state: State, last: Attempt, stalled: int) -> Dispatch | None:
     asked = sum(
         isinstance(attempt.task, AskQueries) for attempt in state.conversation.attempts.values()
     )
-    task = AskQueries(
+    return AskQueries(
         input=missed,
         side=state.suspect,
         question="trigger"
@@ -123,7 +151,6 @@ def _inquiry(state: State, last: Attempt, stalled: int) -> Dispatch | None:
         if asked % 2
         else "branch",
     )
-    return Dispatch(task, "no progress, so ask the debugger why")
 
 
 def _examples(state: State, shown: list[Attempt]) -> tuple[str, ...]:
@@ -144,7 +171,9 @@ def _use_judge(state: State) -> Dispatch | None:
     """Under a cap the Generator comes first, and the judge gets what is left at the end."""
     settings = state.settings
     is_capped = settings.max_calls is not None or settings.max_tokens or settings.max_cost
-    if is_capped or not state.has_room("judge") or len(state.assessments.asked) >= MAX_ASSESSED:
+    if is_capped or state.calls_under_cap < 1 or not state.has_room("judge"):
+        return None
+    if len(state.assessments.asked) >= MAX_ASSESSED:
         return None
     for trial in state.corpus.findings.values():
         is_new = (

@@ -56,11 +56,18 @@ class State(FlatView):
         return is_found and (self.settings.goal != "auto" or self.milestones.has_regression)
 
     def has_room(self, role: Role) -> bool:
-        return self.work.busy[role] < self.work.slots.get(role, 0)
+        return role not in self.usage.dismissed and self.work.busy[role] < self.work.slots.get(
+            role, 0
+        )
 
     @property
     def calls_left(self) -> float:
-        """How many more model calls may be started."""
+        """How many more model calls may be started. None, once the Generator is dismissed."""
+        return 0 if self.usage.generator_spent else self.calls_under_cap
+
+    @property
+    def calls_under_cap(self) -> float:
+        """The judge may use these even then."""
         if self.usage.model_spent:
             return 0
         cap = float("inf") if self.settings.max_calls is None else self.settings.max_calls

@@ -32,6 +32,10 @@ class Attempt:
     # Scripts, look-ups, screenings and debugger runs that have yet to finish.
     follow_ups: int = 0
     progress: int = 0
+    # Set if the call is a part of a conversation, which a later one can go on with.
+    call: events.ModelCalled | None = None
+    # Each test's number in the reply.
+    places: dict[str, int] = field(default_factory=dict)
 
 
 class Conversation:
@@ -67,6 +71,16 @@ class Conversation:
     def model_called(self, event: events.ModelCalled) -> None:
         if attempt := self.attempts.get(event.task_id):
             attempt.reply, attempt.problem = event.reply, event.problem
+            if event.follows is not None or event.system_length is not None:
+                attempt.call = event
+
+    def thread(self, last: int | None) -> list[Attempt]:
+        """The conversation that ends with this task, from its beginning."""
+        found = []
+        while (attempt := self.attempts.get(last or 0)) and attempt.call:
+            found.append(attempt)
+            last = attempt.call.follows
+        return found[::-1]
 
     def apply(self, event: events.Event) -> None:
         """Fold what a reply asks for, and the answers."""
@@ -91,6 +105,8 @@ class Conversation:
     def proposed(self, attempt: Attempt, event: events.InputAdded) -> bool:
         """Returns whether the input may run at once."""
         attempt.inputs.append(event.id)
+        if event.place:
+            attempt.places.setdefault(event.id, event.place)
         self._made_in[event.id] = attempt
         if not (self._is_guarded and event.origin == "model" and event.command):
             return True

@@ -37,7 +37,7 @@ class FlatView:
     assessing = _At[set[str]]("assessments.asked")
     minimising = _At[set[str]]("reductions.minimising")
     shrunk = _At[dict[str, str]]("reductions.shrunk")
-    model_spent = _At[str | None]("usage.model_spent")
+    model_spent = _At[str | None]("usage.generator_spent")
     progress_at = _At[float]("milestones.progress_at")
     first_bug_at = _At[float | None]("milestones.first_bug_at")
     first_clean_bug_at = _At[float | None]("milestones.first_clean_bug_at")

@@ -1,9 +1,9 @@
 """What a search has spent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from linehound.events import Fuzzed, ModelCalled, ModelSpent
-from linehound.tasks import MODEL_ROLES, Task
+from linehound.tasks import MODEL_ROLES, Role, Task
 
 
 @dataclass
@@ -12,15 +12,27 @@ class Usage:
     # Cancelled before their reply came. The provider may bill them, so they count against caps.
     abandoned_calls: int = 0
     tokens: int = 0
+    # Those of `tokens` that a provider's cache served.
+    cached_tokens: int = 0
     cost: float = 0.0
     cost_is_known: bool = True
     executions: int = 0
     # Why no further call can be made.
     model_spent: str | None = None
+    # The same, for the Generator or the judge alone.
+    dismissed: dict[Role, str] = field(default_factory=dict)
+    # In a provider's words, and in those of a model that has chosen to stop.
+    refusal: str | None = None
+    opinion: str | None = None
+
+    @property
+    def generator_spent(self) -> str | None:
+        return self.model_spent or self.dismissed.get("generator")
 
     def model_called(self, event: ModelCalled) -> None:
         self.calls += 1
         self.tokens += event.prompt_tokens + event.reply_tokens
+        self.cached_tokens += event.cached_tokens
         self.cost += event.cost or 0.0
         self.cost_is_known &= event.cost is not None
 
@@ -28,7 +40,11 @@ class Usage:
         self.abandoned_calls += task.role in MODEL_ROLES
 
     def spent(self, event: ModelSpent) -> None:
-        self.model_spent = event.reason
+        if event.roles is None:
+            self.model_spent = event.reason
+        self.dismissed |= dict.fromkeys(event.roles or (), event.reason)
+        self.refusal = self.refusal or event.refusal
+        self.opinion = self.opinion or event.opinion
 
     def fuzzed(self, event: Fuzzed) -> None:
         self.executions += event.executions

@@ -54,12 +54,14 @@ FROM (SELECT run, seq, seconds, trial_of(data) AS t FROM log WHERE event = 'tria
 
 CREATE VIEW model_calls AS
 SELECT run, seq, seconds, e.task_id, e.purpose, e.model, e.prompt_tokens, e.reply_tokens, e.cost,
-    e.seconds AS duration, e.problem, e.prompt, e.reply
+    e.seconds AS duration, e.problem, e.prompt, e.reply,
+    coalesce(e.cached_tokens, 0) AS cached_tokens, e.follows, e.tool_calls
 FROM (
     SELECT run, seq, seconds, from_json(data, '{
         "task_id": "BIGINT", "purpose": "VARCHAR", "model": "VARCHAR", "prompt": "VARCHAR",
         "reply": "VARCHAR", "prompt_tokens": "BIGINT", "reply_tokens": "BIGINT", "cost": "DOUBLE",
-        "seconds": "DOUBLE", "problem": "VARCHAR"
+        "seconds": "DOUBLE", "problem": "VARCHAR", "cached_tokens": "BIGINT", "follows": "BIGINT",
+        "tool_calls": "JSON"
     }') AS e
     FROM log WHERE event = 'model_called'
 );
@@ -114,7 +116,8 @@ WITH started AS (
     FROM log GROUP BY run
 ), spending AS (
     SELECT run, count(*) AS calls, sum(prompt_tokens + reply_tokens)::BIGINT AS tokens,
-        CASE WHEN count(cost) = count(*) THEN sum(cost) END AS cost
+        CASE WHEN count(cost) = count(*) THEN sum(cost) END AS cost,
+        sum(cached_tokens)::BIGINT AS cached_tokens
     FROM model_calls GROUP BY run
 )
 SELECT run,
@@ -140,6 +143,7 @@ SELECT run,
     coalesce(calls, 0) AS calls,
     coalesce(tokens, 0) AS tokens,
     CASE WHEN calls IS NULL THEN 0 ELSE cost END AS cost,
-    data -> 'settings' AS settings
+    data -> 'settings' AS settings,
+    coalesce(cached_tokens, 0) AS cached_tokens
 FROM started FULL JOIN planned USING (run)
     LEFT JOIN endings USING (run) LEFT JOIN totals USING (run) LEFT JOIN spending USING (run);

@@ -55,6 +55,8 @@ async def enhance(
             )
         except ContextOverflow:
             continue
+        if reply.ending == "refused":
+            raise ModelError(f"The provider has refused to write the message: {reply.text}")
         answer = after_reasoning(reply.text).strip()
         text = re.sub(r"(?s)\A(`{3,})\w*\n(.*)\n\1\Z", r"\2", answer).strip()
         if reply.ending != "complete" or not text:

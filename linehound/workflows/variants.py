@@ -1,11 +1,12 @@
 """Makes the variant of a commit's message, within the run's caps and for the run's log."""
 
 import asyncio
+import time
 
 from msgspec.structs import replace
 
 from linehound.actors.messages import Allowance
-from linehound.actors.shared.model import affordable_tokens, check_price
+from linehound.actors.shared.model import affordable_tokens, check_price, logged_call
 from linehound.actors.shared.recorded import PREFIX, RecordedModel
 from linehound.errors import UsageError
 from linehound.events import ModelCalled
@@ -47,20 +48,7 @@ class _Metered:
         most = affordable_tokens(allowance, info, self.count_tokens(request.text), request)
         if not most or settings.max_calls == 0:
             raise UsageError("--message-variant enhanced needs a model call. Raise the caps.")
-        clock = asyncio.get_running_loop().time
-        started = clock()
+        started = time.monotonic()
         reply = await self._model.complete(replace(request, max_tokens=most))
-        self.calls.append(
-            ModelCalled(
-                task_id=0,
-                purpose="message",
-                model=settings.model,
-                prompt=request.text,
-                reply=reply.text,
-                prompt_tokens=reply.prompt_tokens,
-                reply_tokens=reply.reply_tokens,
-                cost=reply.cost,
-                seconds=round(clock() - started, 3),
-            )
-        )
+        self.calls.append(logged_call(0, "message", settings.model, request, reply, started))
         return reply

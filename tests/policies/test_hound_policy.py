@@ -1,12 +1,23 @@
 """The default policy, as a fold over events."""
 
+from msgspec.structs import replace
 from simulated_search import SLOTS, Simulation, added, called, trial
 
 from linehound import events
-from linehound.policies.hound import STALL_CALLS
+from linehound.policies.hound import FREE_READS, STALL_CALLS
 from linehound.policies.rounds import CYCLE
 from linehound.policies.steering import FOCUSED_PATIENCE
-from linehound.tasks import AskQueries, Debug, Execute, Fuzz, Generate, Minimise, Query, Stop
+from linehound.tasks import (
+    AskQueries,
+    Debug,
+    Execute,
+    Fuzz,
+    Generate,
+    LookUp,
+    Minimise,
+    Query,
+    Stop,
+)
 
 NO_FUZZER = {**SLOTS, "mutator": 0}
 
@@ -149,3 +160,32 @@ def test_a_stalled_model_is_not_paid_again_at_once_while_fuzzers_run():
 def test_it_stops_at_a_bug_unless_told_to_keep_going():
     assert seeded("bug")[0].consult() == [Stop("a bug is confirmed")]
     assert seeded("bug", keep_going=True)[0].running(Generate)
+
+
+def converse(search, *steps):
+    """Each step is an input, or None for a look-up. Gives whether each call began afresh."""
+    fresh = []
+    for step in steps:
+        ((task_id, task),) = search.running(Generate).items()
+        fresh.append(task.follows is None)
+        call = replace(called(task_id), follows=task.follows, system_length=0)
+        if step:
+            search.finish(task_id, call, given := added(step, task_id=task_id))
+            search.execute(given.id)
+        else:
+            search.finish(task_id, call, events.QuestionsAsked(task_id, ("search x",)))
+            (look_up,) = search.running(LookUp)
+            search.finish(look_up, events.LookedUp(task_id, {"search x": "x"}))
+    return fresh
+
+
+def test_reading_code_is_no_stall_and_a_stall_ends_the_conversation():
+    search, _ = seeded(slots=NO_FUZZER, without=("debugger",))
+    fresh = converse(search, None, None, None, "a", "b", None, "c", None, "d")
+    assert [number for number, is_fresh in enumerate(fresh) if is_fresh] == [0, 7]
+
+
+def test_a_model_that_only_reads_does_stall():
+    search, _ = seeded(slots=NO_FUZZER, without=("debugger",))
+    fresh = converse(search, *[None] * (FREE_READS + STALL_CALLS + 1))
+    assert fresh[-1] and not any(fresh[1:-1])

@@ -44,7 +44,10 @@ def results(state, task_id, task, chance):
         )
 
     if task.role in tasks.MODEL_ROLES and chance.random() < 0.02:
-        return [events.ModelSpent(reason="the cap on tokens or cost is reached")]
+        roles = chance.choice([None, (task.role,)])
+        if isinstance(task, tasks.Screen):
+            roles = None
+        return [events.ModelSpent("a cap, a refusal or the model's choice", roles)]
     match task:
         case tasks.Execute():
             outcomes = ["none"] * 40 + ["reached"] * 3
@@ -67,7 +70,10 @@ def results(state, task_id, task, chance):
                 possible.append(events.QuestionsAsked(task_id=task_id, questions=("search x",)))
                 if not state.settings.model_guard:
                     possible.append(events.QueriesProposed(task_id=task_id, queries=QUERIES))
-            return [called(task_id), *(event for event in possible if chance.random() < 0.5)]
+            call = called(task_id)
+            if task.style == "hound":
+                call = msgspec.structs.replace(call, follows=task.follows, system_length=0)
+            return [call, *(event for event in possible if chance.random() < 0.5)]
         case tasks.AskQueries():
             proposed = [events.QueriesProposed(task_id=task_id, queries=QUERIES)]
             return [called(task_id, "queries"), *proposed * (chance.random() < 0.8)]

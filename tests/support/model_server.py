@@ -23,6 +23,12 @@ class Answer:
     finish_reason: str = "stop"
     refusal: str | None = None
     counts_tokens: bool = True
+    # Tool calls: each a name, and arguments as a value or as they are to be sent.
+    calls: tuple = ()
+
+
+def calling(text=None, **tools):
+    return Answer(text, "tool_calls", calls=tuple(tools.items()))
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,8 @@ class Fault:
     status: int
     message: str = "scripted fault"
     retry_after: float | str | None = None
+    # In place of OpenAI's form with `message`.
+    body: dict | None = None
 
 
 @dataclass(frozen=True)
@@ -50,8 +58,9 @@ OVERFLOW = Fault(400, "This model's maximum context length is 4096 tokens.")
 class ModelServer:
     """`replies` is a list whose last item repeats, or a function of the prompt's text.
 
-    Each reply is a string, `Answer`, `Fault`, `Raw` or `Stall`. `pages` maps other paths to their
-    JSON or a `Fault`. `prompts`, `requests` and `headers` record the chat requests in order.
+    Each reply is a string, `Answer`, `Fault`, `Raw`, `Stall` or a body as a dict. `pages` maps
+    other paths to their JSON or a `Fault`.
+    `prompts`, `requests` and `headers` record the chat requests in order.
     """
 
     def __init__(self, replies, pages=None):
@@ -76,7 +85,8 @@ class ModelServer:
         self._http.server_close()
 
     def reply_to(self, request, headers):
-        prompt = "\n\n".join(_text_of(message["content"]) for message in request["messages"])
+        turns = request.get("messages") or request["contents"]
+        prompt = "\n\n".join(_text_of(turn.get("content") or turn.get("parts")) for turn in turns)
         with self._recording:
             number = len(self.prompts)
             self.prompts.append(prompt)
@@ -98,7 +108,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         script = self.server.script
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if "messages" not in request:
+        if not request.keys() & {"messages", "contents"}:
             return self.do_GET()
         prompt, reply = script.reply_to(request, self.headers)
         if isinstance(reply, Stall):
@@ -106,7 +116,7 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(reply, str):
             reply = Answer(reply)
         if isinstance(reply, Answer):
-            reply = _completion(request["model"], prompt, reply)
+            reply = _completion(request["model"], prompt, reply, script.prompts)
         return self._send(reply)
 
     def _send(self, reply):
@@ -114,7 +124,7 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(reply, Fault):
             if reply.retry_after is not None:
                 headers["Retry-After"] = str(reply.retry_after)
-            status, reply = reply.status, {"error": {"message": reply.message}}
+            status, reply = reply.status, reply.body or {"error": {"message": reply.message}}
         body = reply.body if isinstance(reply, Raw) else json.dumps(reply).encode()
         # A cancelled call has hung up.
         with suppress(ConnectionError):
@@ -129,11 +139,25 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _text_of(content):
-    return content if isinstance(content, str) else "".join(part["text"] for part in content)
+    if isinstance(content, str):
+        return content
+    return "".join(part.get("text") or _text_of(part.get("content")) for part in content or ())
 
 
-def _completion(model, prompt, answer):
+def _completion(model, prompt, answer, prompts):
     message = {"role": "assistant", "content": answer.text, "refusal": answer.refusal}
+    if answer.calls:
+        message["tool_calls"] = [
+            {
+                "id": f"call-{len(prompts)}-{number}",
+                "type": "function",
+                "function": {
+                    "name": name,
+                    "arguments": given if isinstance(given, str) else json.dumps(given),
+                },
+            }
+            for number, (name, given) in enumerate(answer.calls)
+        ]
     body = {
         "id": "scripted",
         "object": "chat.completion",
@@ -145,8 +169,10 @@ def _completion(model, prompt, answer):
         asked, said = (
             1 + len(text or "") // CHARACTERS_PER_TOKEN for text in (prompt, answer.text)
         )
+        cached = max((len(p) for p in prompts if prompt.startswith(f"{p}\n")), default=0)
         body["usage"] = {
             "prompt_tokens": asked,
+            "prompt_tokens_details": {"cached_tokens": cached // CHARACTERS_PER_TOKEN},
             "completion_tokens": said,
             "total_tokens": asked + said,
         }

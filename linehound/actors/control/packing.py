@@ -3,13 +3,12 @@
 from msgspec.structs import replace
 
 from linehound.actors import jobs
+from linehound.actors.control.briefings import news, whole_briefing
 from linehound.actors.control.journal import Journal
 from linehound.actors.messages import Allowance
 from linehound.errors import UsageError
-from linehound.runtime.llm.briefing import Briefing, PastAttempt, Shown
 from linehound.runtime.llm.quoting import test_text
-from linehound.runtime.llm.replies import prose
-from linehound.state import Attempt, State
+from linehound.state import State
 from linehound.tasks import (
     AskQueries,
     Assess,
@@ -23,14 +22,12 @@ from linehound.tasks import (
     Screen,
     Task,
 )
-from linehound.tests import Test
 from linehound.verdicts import Trial
 
-_SHOWN_BYTES = 8192
-_SHOWN_OF_A_SCRIPT = 2
-_SHOWN_OF_AN_ATTEMPT = 6
-_REASONING_CHARACTERS = 1200
-_ANSWERS = 12
+# The judge is also asked after the budget has ended.
+_JUDGE_PATIENCE = 60.0
+# A last try must have its answer before the budget ends.
+_LAST_TRY_SECONDS = 2.0
 _UNCHOSEN = ("repository", "literal", "declaration", "fuzzer")
 
 
@@ -77,92 +74,30 @@ def pack(
             return jobs.FuzzJob(*head, task_id, task, test, name, tuple(contents))
         case Debug():
             return jobs.DebugJob(*head, task, journal.test(task.input))
-        case AskQueries():
-            briefing = Briefing(seed=next(iter(_shown(journal, task.input)), None))
-            return jobs.GenerateJob(*head, task_id, task, briefing, _allowance(state))
-        case Generate():
-            briefing = _briefing(task, journal)
-            return jobs.GenerateJob(*head, task_id, task, briefing, _allowance(state))
+        case Generate() | AskQueries():
+            briefing = whole_briefing(task, journal)
+            job = jobs.GenerateJob(*head, task_id, task, briefing, _allowance(state, task))
+            if thread := state.conversation.thread(task.follows):
+                calls = tuple(attempt.call for attempt in thread if attempt.call)
+                return replace(job, thread=calls, news=news(task, thread, journal))
+            return job
         case Assess():
             return jobs.AssessJob(
-                *head, task_id, journal.test(task.input), trial(task.input), _allowance(state)
+                *head, task_id, journal.test(task.input), trial(task.input), _allowance(state, task)
             )
         case Screen():
             if task.kind == "program":
                 task = replace(task, text=test_text(journal.test(task.text)))
-            return jobs.ScreenJob(*head, task_id, task, _allowance(state))
+            return jobs.ScreenJob(*head, task_id, task, _allowance(state, task))
 
 
-def _allowance(state: State) -> Allowance:
+def _allowance(state: State, task: Task) -> Allowance:
     settings, usage = state.settings, state.usage
     # What an abandoned call used is never told, so it is taken for an average one.
     scale = 1 + usage.abandoned_calls / max(1, usage.calls)
+    left = settings.budget - state.seconds - _LAST_TRY_SECONDS
     return Allowance(
         None if settings.max_tokens is None else settings.max_tokens - int(usage.tokens * scale),
         None if settings.max_cost is None else settings.max_cost - usage.cost * scale,
-    )
-
-
-def _briefing(task: Generate, journal: Journal) -> Briefing:
-    state = journal.state
-    answers = {
-        q: answer
-        for attempt in state.conversation.attempts.values()
-        for q, answer in attempt.answers.items()
-    }
-    return Briefing(
-        seed=next(iter(_shown(journal, task.seed or "")), None),
-        examples=_shown(journal, *task.examples),
-        history=tuple(
-            _past(state.conversation.attempts[number], journal) for number in task.history
-        ),
-        observations=tuple(
-            filter(None, (state.conversation.attempts[n].observed for n in task.observations))
-        ),
-        answers=dict(list(answers.items())[-_ANSWERS:]),
-        unreached=tuple(
-            line
-            for line in state.subject.executable_targets()
-            if line not in state.corpus.witnesses
-        ),
-    )
-
-
-def _past(attempt: Attempt, journal: Journal) -> PastAttempt:
-    state, corpus = journal.state, journal.state.corpus
-    ranked = sorted(dict.fromkeys(i for i in attempt.inputs if i in corpus.trials), key=corpus.rank)
-    # Of a script's family the closest few tell enough.
-    families: dict[str, list[str]] = {}
-    for input_id in ranked:
-        families.setdefault(corpus.inputs[input_id].script or input_id, []).append(input_id)
-    shown = [i for family in families.values() for i in family[:_SHOWN_OF_A_SCRIPT]][
-        :_SHOWN_OF_AN_ATTEMPT
-    ]
-    errors = (state.conversation.script_errors.get(script) for script in attempt.scripts)
-    return PastAttempt(
-        reasoning=prose(attempt.reply)[:_REASONING_CHARACTERS],
-        problems=tuple(filter(None, (attempt.problem, *attempt.refusals, *errors))),
-        scripts=tuple(state.conversation.scripts[script].source for script in attempt.scripts),
-        inputs=_shown(journal, *shown),
-        others=tuple(corpus.trials[i].outcome for i in ranked if i not in shown),
-    )
-
-
-def _beginning(test: Test) -> Test:
-    return test.with_files({name: content[:_SHOWN_BYTES] for name, content in test.files.items()})
-
-
-def _shown(journal: Journal, *input_ids: str) -> tuple[Shown, ...]:
-    state = journal.state
-    return tuple(
-        Shown(
-            trial=state.corpus.trials[input_id],
-            test=_beginning(journal.test(input_id)),
-            sizes=(info := state.corpus.inputs[input_id]).sizes,
-            origin=info.origin,
-            label=info.label,
-            script=state.conversation.scripts[info.script].source if info.script else None,
-        )
-        for input_id in input_ids
-        if input_id in state.corpus.trials
+        max(left, _JUDGE_PATIENCE) if task.role == "judge" else left,
     )

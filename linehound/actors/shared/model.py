@@ -1,5 +1,6 @@
 """What the Generator and the GuardJudge share: calls within limits, and a host to live in."""
 
+import contextlib
 import functools
 import time
 from abc import ABC, abstractmethod
@@ -19,6 +20,7 @@ from linehound.runtime.llm.backends import open_model
 from linehound.runtime.llm.backends.base import (
     ContextOverflow,
     Model,
+    ModelBusy,
     ModelInfo,
     Reply,
     Request,
@@ -33,6 +35,7 @@ REPLY_TOKENS = 16_000
 _LEAST_REPLY_TOKENS = 64
 # A longer prompt costs more than it helps, whatever the window.
 _MAX_PROMPT_CHARACTERS = 120_000
+_MAX_CONVERSATION_CHARACTERS = 2 * _MAX_PROMPT_CHARACTERS
 _LEAST_PROMPT_CHARACTERS = 300
 # What a chat template adds around the messages.
 _FRAMING_TOKENS = 32
@@ -59,42 +62,64 @@ class Caller:
         self, task_id: int, allowance: Allowance, purpose: Purpose, write: Callable[[int], Request]
     ) -> tuple[Reply, events.ModelCalled]:
         """Call with the longest prompt that fits. `write` is given a number of characters."""
-        model, info, name = self.model, self.info, self.name
-        for_reply = min(REPLY_TOKENS, info.max_reply_tokens, info.context_window // 3)
-        room = info.context_window - for_reply - _FRAMING_TOKENS
-        characters = min(_MAX_PROMPT_CHARACTERS, 4 * room)
+        characters = self._characters
         while characters >= _LEAST_PROMPT_CHARACTERS:
             request = write(characters)
-            tokens = model.count_tokens(request.text)
-            if tokens > room:
-                characters = int(min(characters, len(request.text)) * min(0.9, room / tokens))
+            tokens = self.model.count_tokens(request.whole)
+            if tokens > self._room:
+                share = min(0.9, self._room / tokens)
+                characters = int(min(characters, len(request.text)) * share)
                 continue
-            affordable = affordable_tokens(allowance, info, tokens, request)
-            if not affordable:
-                raise _Unaffordable
-            request = replace(request, max_tokens=min(for_reply, affordable))
-            started = time.monotonic()
             try:
-                reply = await model.complete(request)
+                return await self._call(task_id, allowance, purpose, request, tokens)
             except ContextOverflow:
                 characters = min(characters, len(request.text)) // 2
-                continue
-            reply = replace(reply, text=well_formed(reply.text))
-            return reply, events.ModelCalled(
-                task_id=task_id,
-                purpose=purpose,
-                model=name,
-                prompt=request.text,
-                reply=reply.text,
-                prompt_tokens=reply.prompt_tokens,
-                reply_tokens=reply.reply_tokens,
-                cost=reply.cost,
-                seconds=round(time.monotonic() - started, 3),
-            )
         raise ModelError(
-            f"Even the shortest prompt does not fit the context window of {name}. Use a model with "
-            "a larger one, or correct --context-window."
+            f"Even the shortest prompt does not fit the context window of {self.name}. Use a "
+            "model with a larger one, or correct --context-window."
         )
+
+    async def go_on(
+        self,
+        task_id: int,
+        allowance: Allowance,
+        purpose: Purpose,
+        write: Callable[[int], Request],
+        known_tokens: int,
+    ) -> tuple[Reply, events.ModelCalled] | None:
+        """Add to a conversation whose last prompt had `known_tokens`. None if it is too long."""
+        request, count = write(self._characters), self.model.count_tokens
+        # The provider's count is lower than our estimate, but not all count what they had cached.
+        added = count(request.earlier[-1].answered + request.user)
+        tokens = max(known_tokens + added, count(request.whole) // 2)
+        if tokens <= self._room and len(request.whole) <= _MAX_CONVERSATION_CHARACTERS:
+            with contextlib.suppress(ContextOverflow, _Unaffordable):
+                return await self._call(task_id, allowance, purpose, request, tokens)
+        return None
+
+    @property
+    def _for_reply(self) -> int:
+        return min(REPLY_TOKENS, self.info.max_reply_tokens, self.info.context_window // 3)
+
+    @property
+    def _room(self) -> int:
+        return self.info.context_window - self._for_reply - _FRAMING_TOKENS
+
+    @property
+    def _characters(self) -> int:
+        return min(_MAX_PROMPT_CHARACTERS, 4 * self._room)
+
+    async def _call(
+        self, task_id: int, allowance: Allowance, purpose: Purpose, request: Request, tokens: int
+    ) -> tuple[Reply, events.ModelCalled]:
+        if not (affordable := affordable_tokens(allowance, self.info, tokens, request)):
+            raise _Unaffordable
+        most = min(self._for_reply, affordable)
+        request = replace(request, max_tokens=most, patience=allowance.seconds)
+        started = time.monotonic()
+        reply = await self.model.complete(request)
+        reply = replace(reply, text=well_formed(reply.text))
+        return reply, logged_call(task_id, purpose, self.name, request, reply, started)
 
 
 class ModelActor(ABC, Generic[OwnJob]):
@@ -112,12 +137,15 @@ class ModelActor(ABC, Generic[OwnJob]):
     def model_name(self, settings: Settings) -> str: ...
 
     @abstractmethod
+    def endpoint(self, settings: Settings) -> str | None: ...
+
+    @abstractmethod
     async def perform(self, job: OwnJob, brief: Brief, caller: Caller) -> Result: ...
 
     def open(self, name: str, settings: Settings) -> Model:
         if name.startswith(PREFIX):
             return RecordedModel(name, self.purposes)
-        return self._open_model(name, settings.api_base, settings.context_window)
+        return self._open_model(name, self.endpoint(settings), settings.context_window)
 
     async def get_ready(self, settings: Settings) -> Caller:
         name = self.model_name(settings)
@@ -126,6 +154,18 @@ class ModelActor(ABC, Generic[OwnJob]):
         info = await self._models[name].describe()
         check_price(name, info, settings)
         return Caller(name, self._models[name], info)
+
+    def aftermath(self, reply: Reply, settings: Settings) -> list[events.Event]:
+        """What the user must be told of a reply. A refusal ends the calls of that model."""
+        told: list[events.Event] = [events.Notice(text=reply.notice)] if reply.notice else []
+        if reply.ending == "refused":
+            # With no judge to screen it, nothing that the Generator writes could run.
+            is_total = settings.judge == settings.model or (
+                self.role == "judge" and settings.model_guard
+            )
+            reason = f"{self.model_name(settings)} has refused"
+            told.append(events.ModelSpent(reason, None if is_total else (self.role,), reply.text))
+        return told
 
 
 class ModelHost:
@@ -148,13 +188,38 @@ class ModelHost:
             if job.role == "generator":
                 result.events.append(events.ModelSpent(reason=str(used_up)))
         except LinehoundError as error:
-            result.error = (str(error), error.exit_status)
+            if isinstance(error, ModelBusy) and job.role == "generator":
+                spent = events.ModelSpent("the provider is busy", ("generator",))
+                result.events += [events.Notice(text=str(error)), spent]
+            else:
+                result.error = (str(error), error.exit_status)
         result.seconds = round(time.monotonic() - started, 4)
         return result
 
 
-def notices(reply: Reply) -> list[events.Notice]:
-    return [events.Notice(text=reply.notice)] if reply.notice else []
+def logged_call(
+    task_id: int,
+    purpose: Purpose | Literal["message"],
+    name: str,
+    request: Request,
+    reply: Reply,
+    started: float,
+) -> events.ModelCalled:
+    return events.ModelCalled(
+        task_id=task_id,
+        purpose=purpose,
+        model=name,
+        prompt=request.text,
+        reply=reply.text,
+        prompt_tokens=reply.prompt_tokens,
+        cached_tokens=reply.cached_tokens,
+        reply_tokens=reply.reply_tokens,
+        cost=reply.cost,
+        seconds=round(time.monotonic() - started, 3),
+        ending=reply.ending,
+        tool_calls=reply.calls,
+        thoughts=reply.thoughts,
+    )
 
 
 def check_price(name: str, info: ModelInfo, settings: Settings) -> None:

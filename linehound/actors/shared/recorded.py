@@ -25,7 +25,9 @@ class RecordedModel:
         ]
 
     async def describe(self) -> ModelInfo:
-        return ModelInfo(context_window=1 << 20, max_reply_tokens=1 << 16, prices=(0.0, 0.0))
+        return ModelInfo(
+            context_window=1 << 20, max_reply_tokens=1 << 16, prices=(0.0, 0.0), has_tools=True
+        )
 
     def count_tokens(self, text: str) -> int:
         return len(text) // 4
@@ -48,6 +50,9 @@ class RecordedModel:
             text=call.reply,
             prompt_tokens=call.prompt_tokens,
             reply_tokens=call.reply_tokens,
+            cached_tokens=call.cached_tokens,
             cost=0.0,
+            ending=call.ending,
+            calls=call.tool_calls,
             notice=notice,
         )

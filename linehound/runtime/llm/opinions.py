@@ -8,12 +8,12 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from typing import Literal, TypeVar, get_args
 
-import msgspec
+from msgspec.structs import replace
 
 from linehound.events import Contract, Intent
 from linehound.prompts import render
 from linehound.runtime.llm.backends.base import Model, ModelInfo, Reply, Request
-from linehound.runtime.llm.quoting import diff_text, fit, test_text
+from linehound.runtime.llm.quoting import diff_text, fit, sentence, test_text
 from linehound.runtime.llm.replies import after_reasoning
 from linehound.targets import Subject
 from linehound.tests import Test
@@ -23,7 +23,6 @@ INTENTS: tuple[Intent, ...] = get_args(Intent)
 CONTRACTS: tuple[Contract, ...] = get_args(Contract)
 # The answer is one line, but a reasoning model's thoughts count against the limit too.
 REPLY_TOKENS = 2048
-REASON_CHARACTERS = 400
 CACHED_REPLIES = 4096
 _SCREENINGS = ("allow", "refuse")
 _LEAD_IN = 60
@@ -94,14 +93,14 @@ class CachedModel:
         return self._model.count_tokens(text)
 
     async def complete(self, request: Request) -> Reply:
-        key = hashlib.sha256(ascii(request).encode()).digest()
+        key = hashlib.sha256(ascii(replace(request, patience=0)).encode()).digest()
         # If the first asker fails or is cancelled, the next in line asks, and pays.
         while key in self._asking:
             await self._asking[key].wait()
         if key in self._replies:
             self._replies.move_to_end(key)
             reply = self._replies[key]
-            return msgspec.structs.replace(reply, prompt_tokens=0, reply_tokens=0, cost=0.0)
+            return replace(reply, prompt_tokens=0, cached_tokens=0, reply_tokens=0, cost=0.0)
         self._asking[key] = asyncio.Event()
         try:
             reply = self._replies[key] = await self._model.complete(request)
@@ -129,9 +128,7 @@ def _answer(reply: Reply, words: tuple[Word, ...]) -> tuple[Word, str] | None:
     found = re.match(opening, after_reasoning(reply.text), re.IGNORECASE | re.DOTALL | re.ASCII)
     if not found or reply.ending == "refused":
         return None
-    reason = "".join(filter(str.isprintable, " ".join(found[2].split())))
-    word = words[words.index(found[1].lower())]
-    return word, reason[:REASON_CHARACTERS] or "No reason was given."
+    return words[words.index(found[1].lower())], sentence(found[2])
 
 
 def _observations(trial: Trial) -> Iterator[tuple[str, str]]:

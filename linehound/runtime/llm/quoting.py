@@ -7,6 +7,7 @@ from linehound.targets import FileChange
 from linehound.tests import INPUT, Test
 
 _SHORTEST_QUOTE = 60
+REASON_CHARACTERS = 400
 
 
 def diff_text(changes: Sequence[FileChange]) -> str:
@@ -26,6 +27,12 @@ def test_text(test: Test) -> str:
         return input_text(test.files[INPUT])
     files = (f"--- {name}\n{input_text(content)}" for name, content in test.files.items())
     return "\n".join([f"$ {test.command}", *files])
+
+
+def sentence(reason: str) -> str:
+    """A model's reason, as one line for a report."""
+    line = "".join(filter(str.isprintable, " ".join(reason.split())))
+    return line[:REASON_CHARACTERS] or "No reason was given."
 
 
 def fit(texts: Sequence[str], characters: int) -> list[str]:

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -18,6 +18,8 @@ _FENCE = re.compile(r"( {0,8})(`{3,}+|~{3,}+)[ \t]*+([^`\r\n]*+)\r?\n?")
 # What a model quotes in passing. Such a block is an input only if the reply has no other.
 _QUOTATIONS = {"c", "cpp", "c++", "diff", "patch", "sh", "bash", "shell", "console", "output"}
 _SOURCES, _LANGUAGES = ("program", "harness"), ("c", "cpp", "c++")
+_REQUESTS = ("lookup", "queries", "stop")
+_TAGS = ("input", "generator", "command", "file", *_SOURCES, *_REQUESTS)
 _MAIN = re.compile(r"\bmain\s*\([^;{]*\{")
 _CXX = re.compile(r'#\s*include\s*<\w+>|\bstd::|^extern "C" int', re.MULTILINE)
 _WRITES = re.compile(r"\bopen\(.{0,300}['\"]w|\.write(_bytes|_text)?\(")
@@ -45,18 +47,51 @@ class Proposal:
     candidates: list[Candidate] = field(default_factory=list)
     questions: list[str] = field(default_factory=list)
     queries: list[Query] = field(default_factory=list)
+    # Why the model wants to try no further.
+    stop: str | None = None
+    # In words for the model.
+    left_out: list[str] = field(default_factory=list)
 
 
 def read_reply(
-    reply: str, suffix: str = "", *, has_tests: bool = False, api: Api | None = None
+    reply: str,
+    suffix: str = "",
+    *,
+    has_tests: bool = False,
+    api: Api | None = None,
+    called: Sequence[list[Block]] = (),
 ) -> Proposal:
-    """Unless it `has_tests`, a named file is an input like any other. Programs need an `api`."""
-    found = list(itertools.islice(blocks(reply), MAX_BLOCKS))
+    """Unless it `has_tests`, a named file is an input like any other. Programs need an `api`.
+
+    `called` is what the reply's tool calls stand for. Each group in it is read by itself.
+    """
+    written = list(itertools.islice(blocks(reply), MAX_BLOCKS))
+    if called:
+        # Beside a call, a block of any other kind is a quotation.
+        written = [block for block in written if block.tag in _TAGS]
+    proposal = Proposal()
+    for found in (written, *called):
+        _read(found, proposal, suffix, has_tests, api)
+    for noun, asked, most in (
+        ("look-ups", proposal.questions, MAX_QUESTIONS),
+        ("queries", proposal.queries, MAX_QUERIES),
+    ):
+        if asked[most:]:
+            del asked[most:]
+            proposal.left_out.append(f"Only the first {most} {noun} were answered.")
+    return proposal
+
+
+def _read(
+    found: list[Block], proposal: Proposal, suffix: str, has_tests: bool, api: Api | None
+) -> None:
     if api:
         found = [part for block in found for part in _as_test(block, api)]
     if not has_tests:
         found = [block._replace(name="") for block in found]
-    special = ("command", "lookup", "queries")
+    # What a model quotes when it asks a question or stops is not meant to run.
+    is_asking = any(block.tag in _REQUESTS for block in found)
+    special = ("command", *_REQUESTS)
     wanted = (
         [b for b in found if b.tag in ("input", "generator") or b.name]
         or [
@@ -64,10 +99,9 @@ def read_reply(
             for b in found
             if b.tag not in special and (b.tag not in _QUOTATIONS or f".{b.tag}" == suffix)
         ]
-        or [b for b in found if b.tag not in special]
+        or [b for b in found if b.tag not in special and not is_asking]
     )
     commands = [block.text.strip() for block in found if block.tag == "command"]
-    proposal = Proposal()
     # A command goes with the blocks after it; those before the first command get that one.
     groups: list[list[Block]] = [[]]
     for block in found:
@@ -78,6 +112,8 @@ def read_reply(
             proposal.questions += rows
         elif block.tag == "queries":
             proposal.queries += [Query(q[1], q[2]) for row in rows if (q := _QUERY.fullmatch(row))]
+        elif block.tag == "stop":
+            proposal.stop = block.text
         elif block in wanted or _is_script(block, suffix):
             groups[-1].append(block)
     groups[:2] = [list(itertools.chain(*groups[:2]))]
@@ -86,8 +122,6 @@ def read_reply(
         if group or (has_tests and command and INPUT not in command):
             proposal.candidates += _candidates(command, group, earlier, suffix)
         earlier |= {block.name: block.text for block in group if block.name}
-    del proposal.questions[MAX_QUESTIONS:], proposal.queries[MAX_QUERIES:]
-    return proposal
 
 
 def _as_test(block: Block, api: Api) -> list[Block]:

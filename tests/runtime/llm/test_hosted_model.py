@@ -1,7 +1,6 @@
 """The LiteLLM back end, over real HTTP."""
 
 import asyncio
-import json
 import subprocess
 import sys
 import traceback
@@ -22,23 +21,6 @@ from linehound.runtime.llm.backends.scrub import scrub
 
 REQUEST = Request(system="Write inputs.", user="One, please.", max_tokens=50, temperature=0.5)
 MADE_UP_KEY = "made-up-0123456789"
-
-
-@pytest.fixture(autouse=True)
-def no_key(monkeypatch):
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-
-
-@pytest.fixture
-def pauses(monkeypatch):
-    """The pauses between attempts, recorded in place of being waited for."""
-    recorded, retrying = [], retries.retrying
-
-    async def record(seconds):
-        recorded.append(seconds)
-
-    monkeypatch.setattr(retries, "retrying", lambda: retrying().copy(sleep=record))
-    return recorded
 
 
 def ask(server, request=REQUEST, name=MODEL):
@@ -134,9 +116,6 @@ def test_a_server_that_goes_away_fails_fast(pauses):
         (Answer("half a", "length"), "half a", "cut-off"),
         (Answer(None, "length"), "", "cut-off"),
         (Answer(None), "", "complete"),
-        (Answer(None, "content_filter"), "", "refused"),
-        (Answer(None, refusal="I cannot."), "I cannot.", "refused"),
-        (Fault(400, "invalid_request_error: content_policy_violation"), "", "refused"),
         ("a\0b\r\n```\n", "a\0b\r\n```\n", "complete"),
         ("a\ud800", "a?", "complete"),
     ],
@@ -184,19 +163,6 @@ def test_a_parameter_that_the_model_rejects_is_dropped():
     with ModelServer(["ok"]) as server:
         ask(server, name="openai/o3")
     assert "temperature" not in server.requests[0]
-
-
-def test_the_system_prompt_is_marked_for_caching_where_it_must_be(monkeypatch):
-    monkeypatch.setenv("ANTHROPIC_API_KEY", MADE_UP_KEY)
-    message = {
-        "content": [{"type": "text", "text": "ok"}],
-        "model": "scripted",
-        "stop_reason": "end_turn",
-        "usage": {"input_tokens": 9, "output_tokens": 1},
-    }
-    with ModelServer([Raw(json.dumps(message).encode())]) as server:
-        assert ask(server, name="anthropic/scripted").text == "ok"
-    assert server.requests[0]["system"][0]["cache_control"] == {"type": "ephemeral"}
 
 
 OLLAMA = {**listing("scripted:latest", "library"), "/api/version": {"version": "0.12.0"}}

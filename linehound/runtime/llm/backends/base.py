@@ -1,12 +1,33 @@
 """The one interface behind which every model lies."""
 
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 from msgspec import Struct
 
 from linehound.errors import ModelError
+from linehound.events import Ending, ToolCall
 
 DEFAULT_CONTEXT_WINDOW = 32_768
+
+
+class Tool(Struct, frozen=True):
+    name: str
+    description: str
+    # A JSON schema.
+    parameters: dict[str, Any]
+
+
+class Exchange(Struct, frozen=True):
+    """What was asked earlier in a conversation, and what the model answered."""
+
+    asked: str
+    reply: str
+    calls: tuple[ToolCall, ...] = ()
+    thoughts: str = ""
+
+    @property
+    def answered(self) -> str:
+        return spelt(self.reply, self.calls)
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -22,22 +43,41 @@ class Request(Struct, frozen=True, kw_only=True):
     choices: tuple[str, ...] | None = None
     # The reply only opens with one of `choices`, and goes on freely to the end of that line.
     explained: bool = False
+    # What lies between `system` and `user`.
+    earlier: tuple[Exchange, ...] = ()
+    tools: tuple[Tool, ...] = ()
+    # A later request may repeat this one, so all of it is worth caching.
+    may_go_on: bool = False
+    reasoning_effort: str | None = None
+    # How many seconds to wait for a provider that is busy.
+    patience: float = 120.0
 
     @property
     def text(self) -> str:
-        """The prompt as it is logged."""
-        return f"{self.system}\n\n{self.user}"
+        """The prompt as it is logged: without what an earlier call has logged."""
+        return self.user if self.earlier else f"{self.system}\n\n{self.user}"
+
+    @property
+    def whole(self) -> str:
+        """All that the model reads, for counting."""
+        past = (text for one in self.earlier for text in (one.asked, one.answered))
+        return "\n\n".join([*map(repr, self.tools), self.system, *past, self.user])
 
 
 class Reply(Struct, frozen=True, kw_only=True):
+    # If refused, the provider's words.
     text: str
     prompt_tokens: int
     reply_tokens: int
     # Dollars. None: the price is unknown.
     cost: float | None
-    ending: Literal["complete", "cut-off", "refused"] = "complete"
+    ending: Ending = "complete"
     # Something that the user should be told, such as a replayed prompt that has diverged.
     notice: str | None = None
+    # These three as in `ModelCalled`.
+    cached_tokens: int = 0
+    calls: tuple[ToolCall, ...] = ()
+    thoughts: str = ""
 
 
 class ModelInfo(Struct, frozen=True, kw_only=True):
@@ -46,10 +86,15 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
     max_reply_tokens: int
     # Dollars for a prompt token and for a reply token. None: unknown.
     prices: tuple[float, float] | None
+    has_tools: bool = False
 
 
 class ContextOverflow(ModelError):
     """The prompt does not fit. A shorter one may."""
+
+
+class ModelBusy(ModelError):
+    """The provider asks for a longer wait than the request allows."""
 
 
 class Model(Protocol):
@@ -63,6 +108,11 @@ class Model(Protocol):
 
     async def complete(self, request: Request) -> Reply:
         """Retries what is worth retrying. Raises `ContextOverflow` or `ModelError`."""
+
+
+def spelt(text: str, calls: tuple[ToolCall, ...]) -> str:
+    """A reply with its tool calls, as plain text."""
+    return "\n".join([text, *(f"{call.name} {call.arguments}" for call in calls)])
 
 
 def well_formed(text: str) -> str:

@@ -8,26 +8,35 @@ import os
 import re
 import warnings
 from types import ModuleType
-from typing import Any, Literal
+from typing import Any
 
 import httpx
+import msgspec
+from msgspec.structs import replace
 
 from linehound.errors import ModelError, UsageError
-from linehound.runtime.llm.backends import retries
+from linehound.runtime.llm.backends import chat, retries
 from linehound.runtime.llm.backends.base import (
     DEFAULT_CONTEXT_WINDOW,
     ContextOverflow,
+    ModelBusy,
     ModelInfo,
     Reply,
     Request,
-    well_formed,
 )
-from linehound.runtime.llm.backends.scrub import scrub
-from linehound.runtime.llm.backends.servers import CONNECT_SECONDS, check_server
+from linehound.runtime.llm.backends.faults import Fault
+from linehound.runtime.llm.backends.responses import read_response
+from linehound.runtime.llm.backends.servers import CONNECT_SECONDS, Served, check_server
 
 # A reasoning model may think this long before its first byte.
 DEFAULT_TIMEOUT_SECONDS = 1800.0
-_ERROR_CHARACTERS = 600
+# What a call can do without, by the word with which a server that rejects it says so.
+_DISPENSABLE = {
+    "max_tokens": "max_completion_tokens",
+    "temperature": "temperature",
+    "seed": "seed",
+    "tools": "tools",
+}
 
 # Without these, importing LiteLLM downloads a price list and reads the tested project's .env.
 _OFFLINE = {
@@ -37,7 +46,8 @@ _OFFLINE = {
     "LITELLM_OFFLINE_MODE": "true",
 }
 # The providers whose servers `check_server` understands.
-_SERVER_PROVIDERS = ("openai", "hosted_vllm", "ollama", "ollama_chat", "lm_studio", "llamafile")
+_SERVER_PROVIDERS = ("openai", "hosted_vllm", "ollama_chat", "lm_studio", "llamafile")
+_OLLAMA_BASE = "http://localhost:11434"
 # A short run of letters or blanks, or any other byte: finer than real tokenizers cut.
 _TOKEN = re.compile(rb" ?[A-Za-z][a-z]{0,3}| {1,4}|.", re.DOTALL)
 
@@ -58,6 +68,11 @@ def load_litellm() -> ModuleType:
 class HostedModel:
     def __init__(self, name: str, api_base: str | None, context_window: int | None) -> None:
         self._name = name
+        # LiteLLM's `ollama/` flattens the messages with a template of its own, and has no tools.
+        self._route = re.sub(r"^ollama/", "ollama_chat/", name)
+        if self._route.startswith("ollama_chat/"):
+            api_base = api_base or os.environ.get("OLLAMA_API_BASE") or _OLLAMA_BASE
+            api_base = api_base.rstrip("/").removesuffix("/v1")
         self._api_base = api_base
         self._context_window = context_window
         self._timeout = _timeout_from_environment()
@@ -65,6 +80,7 @@ class HostedModel:
         self._info: ModelInfo | None = None
         self._provider = ""
         self._catalogued: dict[str, Any] = {}
+        self._rejected: set[str] = set()
 
     async def describe(self) -> ModelInfo:
         async with self._describing:
@@ -77,15 +93,17 @@ class HostedModel:
     async def complete(self, request: Request) -> Reply:
         info = await self.describe()
         try:
-            response: Any = await retries.retrying()(self._send, self._arguments(request, info))
-        except load_litellm().ContentPolicyViolationError:
-            tokens = self.count_tokens(request.text)
-            cost = tokens * info.prices[0] if info.prices else None
-            return Reply(text="", prompt_tokens=tokens, reply_tokens=0, cost=cost, ending="refused")
+            response: Any = await retries.retrying(request.patience)(self._send, request, info)
         except Exception as error:
-            failure = self._explain(error)
+            fault = Fault(error)
+            if fault.is_refusal or isinstance(error, load_litellm().ContentPolicyViolationError):
+                return self._refusal(fault, request, info)
+            failure = self._explain(error, fault)
         else:
-            return self._read(response, request, info)
+            if response.choices:
+                reply = read_response(response, request, info, self.count_tokens)
+                return replace(reply, notice=self._ignored_effort(request))
+            failure = ModelError(f"{self._name} answered with something that is not a chat reply.")
         # Raised out here so that the provider's error, which may quote a key, is not attached.
         raise failure
 
@@ -93,47 +111,71 @@ class HostedModel:
         litellm = await asyncio.to_thread(load_litellm)
         try:
             model, self._provider, key, _ = litellm.get_llm_provider(
-                self._name, api_base=self._api_base
+                self._route, api_base=self._api_base
             )
         except litellm.BadRequestError:
             raise UsageError(
                 f"No provider is known for the model {self._name!r}. Write PROVIDER/NAME; for an "
                 "OpenAI-compatible server, openai/NAME with --api-base URL."
             ) from None
-        served_window = None
+        served = Served()
         if self._api_base and self._provider in _SERVER_PROVIDERS:
             key = key or os.environ.get(f"{self._provider.upper()}_API_KEY")
-            served_window = await check_server(self._api_base, model, key)
+            served = await check_server(self._api_base, model, key)
 
         # Not `get_model_info`, which asks some providers and prices unknown models at zero.
         names = (self._name, f"{self._provider}/{model}", model)
         known = self._catalogued = next(filter(None, map(litellm.model_cost.get, names)), {})
-        window = (
-            self._context_window
-            or served_window
-            or known.get("max_input_tokens")
-            or DEFAULT_CONTEXT_WINDOW
-        )
+        if self._provider == "ollama_chat":
+            # Each request names its window, which Ollama silently lowers to that of the weights.
+            window = self._context_window or served.configured or DEFAULT_CONTEXT_WINDOW
+        else:
+            window = (
+                self._context_window
+                or served.window
+                or known.get("max_input_tokens")
+                or DEFAULT_CONTEXT_WINDOW
+            )
+        window = min(window, served.longest or window)
         prices = known.get("input_cost_per_token"), known.get("output_cost_per_token")
         return ModelInfo(
             context_window=window,
             max_reply_tokens=min(known.get("max_output_tokens") or window, window // 2),
             prices=None if prices[0] is None or prices[1] is None else (prices[0], prices[1]),
+            # A model that is not listed is offered them, until its server objects.
+            has_tools=known.get("supports_function_calling", not known),
         )
 
+    async def _send(self, request: Request, info: ModelInfo) -> Any:
+        """No list tells what a new model or a server rejects, so that is learnt from its answer."""
+        while True:
+            arguments = self._arguments(request, info)
+            try:
+                # The client's time-out is for each read, which a server that drips bytes outlasts.
+                async with asyncio.timeout(self._timeout):
+                    return await load_litellm().acompletion(**arguments)
+            except Exception as error:
+                if not (rejected := _rejected(error, arguments)):
+                    raise
+                self._rejected.add(rejected)
+
     def _arguments(self, request: Request, info: ModelInfo) -> dict[str, Any]:
-        system: dict[str, Any] = {"role": "system", "content": well_formed(request.system)}
-        # Claude caches only what is marked; the others cache a repeated prefix unasked.
-        if self._provider == "anthropic" or ("claude" in self._name and self._provider != "openai"):
-            marked = {"text": system["content"], "cache_control": {"type": "ephemeral"}}
-            system["content"] = [{"type": "text", **marked}]
-        user = {"role": "user", "content": well_formed(request.user)}
-        arguments: dict[str, Any] = {
-            "model": self._name,
-            "messages": [system, user] if request.system else [user],
-            "max_tokens": min(request.max_tokens, info.max_reply_tokens),
+        tools = [] if "tools" in self._rejected else msgspec.to_builtins(request.tools)
+        messages = chat.messages(request, has_tools=bool(tools))
+        if self._needs_marks():
+            chat.mark_for_caching(messages, request)
+        limit = "max_completion_tokens" if "max_tokens" in self._rejected else "max_tokens"
+        optional = {
             "temperature": request.temperature,
             "seed": request.seed,
+            "reasoning_effort": request.reasoning_effort,
+            "tools": [{"type": "function", "function": tool} for tool in tools] or None,
+        }
+        arguments: dict[str, Any] = {
+            "model": self._route,
+            "messages": messages,
+            limit: min(request.max_tokens, info.max_reply_tokens),
+            **{k: v for k, v in optional.items() if v is not None and k not in self._rejected},
             "api_base": self._api_base,
             "timeout": httpx.Timeout(self._timeout, connect=CONNECT_SECONDS),
             "max_retries": 0,
@@ -142,59 +184,68 @@ class HostedModel:
         if request.schema and self._catalogued.get("supports_response_schema"):
             schema = {"name": "reply", "schema": request.schema}
             arguments["response_format"] = {"type": "json_schema", "json_schema": schema}
-        if self._provider in ("ollama", "ollama_chat"):
+        if self._provider == "ollama_chat":
             arguments["num_ctx"] = info.context_window
+            arguments["extra_body"] = {"truncate": False, "shift": False}
         if self._provider == "openai" and self._api_base and not os.environ.get("OPENAI_API_KEY"):
             # The client insists on a key even when the server wants none.
             arguments["api_key"] = "none"
         return arguments
 
-    async def _send(self, arguments: dict[str, Any]) -> Any:
-        # The client's time-out is for each read, so a server that drips bytes would outlast it.
-        async with asyncio.timeout(self._timeout):
-            return await load_litellm().acompletion(**arguments)
+    def _needs_marks(self) -> bool:
+        """Claude and Bedrock cache only what is marked; others cache a repeated prefix unasked."""
+        if self._provider == "bedrock" and self._catalogued:
+            return bool(self._catalogued.get("supports_prompt_caching"))
+        is_claude = "claude" in self._name and self._provider not in _SERVER_PROVIDERS
+        return is_claude or self._provider == "anthropic"
 
-    def _read(self, response: Any, request: Request, info: ModelInfo) -> Reply:
-        if not response.choices:
-            raise ModelError(f"{self._name} answered with something that is not a chat reply.")
-        choice = response.choices[0]
-        text = well_formed(choice.message.content or "")
-        extras = getattr(choice.message, "provider_specific_fields", None) or {}
-        refusal = getattr(choice.message, "refusal", None) or extras.get("refusal")
-        ending: Literal["complete", "cut-off", "refused"] = "complete"
-        if refusal or choice.finish_reason == "content_filter":
-            ending, text = "refused", text or str(refusal or "")
-        elif choice.finish_reason == "length":
-            ending = "cut-off"
-        # Caps must hold for a server that does not count, too.
-        usage = getattr(response, "usage", None)
-        asked = getattr(usage, "prompt_tokens", 0) or self.count_tokens(request.text)
-        said = getattr(usage, "completion_tokens", 0) or self.count_tokens(text)
-        cost = None
-        if info.prices:
-            # LiteLLM's own figure allows for cached tokens.
-            billed = response._hidden_params.get("response_cost")
-            cost = billed or asked * info.prices[0] + said * info.prices[1]
-        return Reply(text=text, prompt_tokens=asked, reply_tokens=said, cost=cost, ending=ending)
+    def _ignored_effort(self, request: Request) -> str | None:
+        if not request.reasoning_effort:
+            return None
+        model = self._route.removeprefix(f"{self._provider}/")
+        taken = load_litellm().get_supported_openai_params(model, self._provider) or ()
+        if "reasoning_effort" in taken:
+            return None
+        return f"LiteLLM knows no reasoning effort for {self._name}, so none was asked for."
 
-    def _explain(self, error: Exception) -> ModelError:
-        litellm = load_litellm()
-        detail = " ".join(scrub(str(error)).split())[:_ERROR_CHARACTERS]
-        if isinstance(error, litellm.ContextWindowExceededError) or retries.status_of(error) == 413:
+    def _refusal(self, fault: Fault, request: Request, info: ModelInfo) -> Reply:
+        tokens = self.count_tokens(request.whole)
+        return Reply(
+            text=f"{fault.words} ({fault.code})" if fault.code else fault.words,
+            prompt_tokens=tokens,
+            reply_tokens=0,
+            cost=tokens * info.prices[0] if info.prices else None,
+            ending="refused",
+        )
+
+    def _explain(self, error: Exception, fault: Fault) -> ModelError:
+        detail = fault.words
+        if fault.is_overflow or isinstance(error, load_litellm().ContextWindowExceededError):
             return ContextOverflow(f"The prompt is too long for {self._name}: {detail}")
+        if fault.is_busy:
+            return ModelBusy(f"{self._name} is busy for longer than there is time: {detail}")
         if isinstance(error, TimeoutError):
             return ModelError(
                 f"{self._name} did not answer within {self._timeout:g} s. "
                 "LINEHOUND_MODEL_TIMEOUT sets that limit."
             )
-        if retries.unanswered(error):
+        if fault.is_silence:
             return ModelError(f"Cannot reach {self._name}: {detail}")
-        if retries.status_of(error) in (401, 403):
+        if fault.status in (401, 403):
             return ModelError(
                 f"{self._name} refused the key, or got none. Set the provider's variable, "
                 f"such as {self._provider.upper()}_API_KEY. {detail}"
             )
         return ModelError(f"{self._name} failed: {detail}")
+
+
+def _rejected(error: Exception, arguments: dict[str, Any]) -> str | None:
+    fault = Fault(error)
+    is_too_long = isinstance(error, load_litellm().ContextWindowExceededError)
+    if fault.is_refusal or is_too_long:
+        return None
+    named = (name for name, word in _DISPENSABLE.items() if name in arguments and fault.names(word))
+    return next(named, None)
 
 
 def _timeout_from_environment() -> float:

@@ -40,9 +40,7 @@ class HuggingFaceModel(LocalModel):
             self._serving = asyncio.create_task(self._serve())
         tokens, cut_off = await asyncio.wrap_future(job.result)
         return Reply(
-            text=self._prompter.tokenizer.decode(
-                tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False
-            ),
+            text=self._prompter.answer(tokens),
             prompt_tokens=len(prompt),
             reply_tokens=len(tokens),
             cost=0.0,

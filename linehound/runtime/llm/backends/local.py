@@ -2,16 +2,21 @@
 
 import abc
 import asyncio
+import re
+from collections.abc import Sequence
 from typing import Any
 
 from jinja2 import TemplateError
 
 from linehound.errors import ModelError
 from linehound.runtime.llm.backends.base import ContextOverflow, ModelInfo, Request, well_formed
+from linehound.runtime.llm.backends.chat import Message, messages
 from linehound.runtime.llm.backends.scrub import scrub
 
 # One long sentence. A small model would go round in circles for as long as it is let.
 EXPLANATION_TOKENS = 80
+# gpt-oss writes messages to channels, each named between these tokens. "final" holds its answer.
+_CHANNEL, _MESSAGE = "<|channel|>", "<|message|>"
 
 
 class LocalModel(abc.ABC):
@@ -38,9 +43,14 @@ class LocalModel(abc.ABC):
 class Prompter:
     def __init__(self, tokenizer: Any, context_window: int) -> None:
         self.tokenizer = tokenizer
+        tokenizer.clean_up_tokenization_spaces = False
         self.info = ModelInfo(
             context_window=context_window, max_reply_tokens=context_window // 2, prices=(0.0, 0.0)
         )
+        added: dict[str, int] = tokenizer.get_added_vocab()
+        marks = (token for token in added if re.fullmatch(r"<\|\w+\|>", token))
+        self._control_tokens = {*tokenizer.all_special_tokens, *marks}
+        self._channel, self._message = added.get(_CHANNEL), added.get(_MESSAGE)
 
     def encode(self, text: str) -> list[int]:
         return list(self.tokenizer.encode(well_formed(text), add_special_tokens=False))
@@ -57,35 +67,48 @@ class Prompter:
         limit = EXPLANATION_TOKENS if request.explained else room
         return tokens, min(request.max_tokens, limit, room)
 
+    def answer(self, tokens: Sequence[int]) -> str:
+        """A reply's text, without the channels in which the model only reasons."""
+        if self._channel is not None and self._channel in tokens:
+            last = list(tokens[len(tokens) - list(tokens)[::-1].index(self._channel) :])
+            at = last.index(self._message) if self._message in last else len(last)
+            tokens = last[at + 1 :] if self._decode(last[:at]).startswith("final") else []
+        return self._decode(tokens)
+
+    def _decode(self, tokens: Sequence[int]) -> str:
+        return str(self.tokenizer.decode(list(tokens), skip_special_tokens=True))
+
     def _chat(self, request: Request) -> list[int]:
-        system, user = self._disarmed(request.system), self._disarmed(request.user)
-        joined = f"{system}\n\n{user}".lstrip("\n")
+        turns = [
+            {**turn, "content": self._disarmed(turn["content"])}
+            for turn in messages(request, has_tools=False)
+        ]
         if not getattr(self.tokenizer, "chat_template", True):
-            return list(self.tokenizer.encode(f"{joined}\n\n"))
+            return list(self.tokenizer.encode("".join(f"{t['content']}\n\n" for t in turns)))
         try:
-            return self._templated({"system": system, "user": user}, request)
+            return self._templated(turns, request)
         except TemplateError:
             # Some templates know no system role.
-            return self._templated({"user": joined}, request)
+            joined = "\n\n".join(turn["content"] for turn in turns[:2])
+            return self._templated([{"role": "user", "content": joined}, *turns[2:]], request)
 
-    def _templated(self, turns: dict[str, str], request: Request) -> list[int]:
+    def _templated(self, turns: list[Message], request: Request) -> list[int]:
         # A reply that is held to a form has no place for thoughts before it.
-        options = {"enable_thinking": False} if request.choices or request.schema else {}
-        return list(
-            self.tokenizer.apply_chat_template(
-                [{"role": role, "content": text} for role, text in turns.items() if text],
-                add_generation_prompt=True,
-                tokenize=True,
-                return_dict=False,
-                **options,
-            )
+        is_direct = bool(request.choices or request.schema) or request.reasoning_effort == "none"
+        options: dict[str, object] = {"enable_thinking": False} if is_direct else {}
+        if request.reasoning_effort and not is_direct:
+            options["reasoning_effort"] = request.reasoning_effort
+        tokens = self.tokenizer.apply_chat_template(
+            turns, add_generation_prompt=True, tokenize=True, return_dict=False, **options
         )
+        has_channels = self._channel is not None
+        return [*tokens, *self.encode(f"{_CHANNEL}final{_MESSAGE}" * (is_direct and has_channels))]
 
     def _disarmed(self, text: str) -> str:
         """Quoted text must not be able to end its turn by spelling a control token."""
-        for token in self.tokenizer.all_special_tokens:
+        for token in self._control_tokens:
             text = text.replace(token, f"{token[0]} {token[1:]}")
-        return well_formed(text)
+        return text
 
 
 def failure(action: str, error: Exception) -> ModelError:

@@ -1,74 +1,52 @@
 """Which failed requests are worth another try, and when."""
 
-import time
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
+import functools
 
-import httpx
-from tenacity import AsyncRetrying, RetryCallState, wait_exponential, wait_random
+from tenacity import (
+    AsyncRetrying,
+    RetryCallState,
+    retry_if_exception_type,
+    wait_exponential,
+    wait_random,
+)
+
+from linehound.runtime.llm.backends.faults import Fault
 
 ATTEMPTS = 6
 # A server that is gone or has stalled once is seldom back a moment later.
 ATTEMPTS_WITHOUT_ANSWER = 2
-# A provider that asks for a longer pause has run out of quota: better to say so than to hang.
-LONGEST_PAUSE_SECONDS = 120.0
-_PASSING_STATUSES = (408, 409, 425, 429)
+_LONGEST_PAUSE_SECONDS = 120.0
 _back_off = wait_exponential(multiplier=0.5, max=30) + wait_random(0, 0.5)
 
 
-def retrying() -> AsyncRetrying:
-    return AsyncRetrying(retry=_worth_retrying, wait=_pause, reraise=True)
-
-
-def status_of(error: BaseException) -> int | None:
-    status = getattr(error, "status_code", None)
-    return status if isinstance(status, int) else None
-
-
-def unanswered(error: BaseException) -> bool:
-    """LiteLLM reports a refused connection as status 500, so the causes have to tell."""
-    silence = (OSError, httpx.TransportError)
-    return any(isinstance(cause, silence) for cause in _causes(error))
-
-
-def retry_after(error: BaseException) -> float | None:
-    headers: Mapping[str, str] = (
-        getattr(error, "litellm_response_headers", None)
-        or getattr(getattr(error, "response", None), "headers", None)
-        or {}
+def retrying(patience: float) -> AsyncRetrying:
+    """A busy provider is asked any number of times, for up to `patience` seconds."""
+    return AsyncRetrying(
+        retry=retry_if_exception_type(Exception),
+        wait=_pause,
+        stop=functools.partial(_is_in_vain, patience),
+        reraise=True,
     )
-    value = httpx.Headers(headers).get("retry-after", "")
-    with suppress(ValueError):
-        return max(0.0, float(value))
-    with suppress(ValueError):
-        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
-    return None
 
 
-def _worth_retrying(state: RetryCallState) -> bool:
-    error = state.outcome and state.outcome.exception()
-    if not isinstance(error, Exception):
-        return False
-    if unanswered(error):
-        return state.attempt_number < ATTEMPTS_WITHOUT_ANSWER
-    status = status_of(error) or 0
-    return (
-        (status in _PASSING_STATUSES or status >= 500)
-        and state.attempt_number < ATTEMPTS
-        and (retry_after(error) or 0) <= LONGEST_PAUSE_SECONDS
-    )
+def _is_in_vain(patience: float, state: RetryCallState) -> bool:
+    fault = _fault(state)
+    if fault.is_silence:
+        return state.attempt_number >= ATTEMPTS_WITHOUT_ANSWER
+    if fault.is_busy:
+        return max(state.seconds_since_start or 0, state.idle_for) + state.upcoming_sleep > patience
+    is_spent = state.attempt_number >= ATTEMPTS or state.upcoming_sleep > _LONGEST_PAUSE_SECONDS
+    return is_spent or not fault.may_pass
 
 
 def _pause(state: RetryCallState) -> float:
+    asked = _fault(state).asked_pause
+    if asked is not None and state.attempt_number < ATTEMPTS:
+        return asked
+    return max(asked or 0, _back_off(state))
+
+
+def _fault(state: RetryCallState) -> Fault:
     error = state.outcome and state.outcome.exception()
-    asked = retry_after(error) if error else None
-    return _back_off(state) if asked is None else asked
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    seen = set()
-    while error is not None and id(error) not in seen:
-        seen.add(id(error))
-        yield error
-        error = error.__cause__ or error.__context__
+    assert error
+    return Fault(error)

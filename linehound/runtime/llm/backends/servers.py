@@ -1,7 +1,7 @@
 """Asks a vLLM, llama.cpp or Ollama server whether it is ready, and how much it can read."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx
 
@@ -13,8 +13,17 @@ CONNECT_SECONDS = 10.0
 OLLAMA_DEFAULT_WINDOW = 4096
 
 
-async def check_server(api_base: str, model: str, key: str | None) -> int | None:
-    """The context window, if the server tells it. A server that has no such pages passes."""
+class Served(NamedTuple):
+    """Context windows, as far as a server tells them."""
+
+    window: int | None = None
+    # Ollama's: the one that the model sets, and the one that its weights allow.
+    configured: int | None = None
+    longest: int | None = None
+
+
+async def check_server(api_base: str, model: str, key: str | None) -> Served:
+    """A server that has no such pages passes."""
     base = api_base.rstrip("/")
     if not re.match(r"https?://[^/]", base):
         raise UsageError(f"--api-base must be an http:// or https:// URL, not {scrub(base)!r}.")
@@ -29,7 +38,7 @@ async def check_server(api_base: str, model: str, key: str | None) -> int | None
         ) from None
 
 
-async def _inspect(client: httpx.AsyncClient, base: str, model: str) -> int | None:
+async def _inspect(client: httpx.AsyncClient, base: str, model: str) -> Served:
     root = base.removesuffix("/v1")
     if (await client.get(f"{root}/health")).status_code == httpx.codes.SERVICE_UNAVAILABLE:
         raise ModelError(scrub(f"The server at {base} is not ready. It may be loading its model."))
@@ -41,7 +50,7 @@ async def _inspect(client: httpx.AsyncClient, base: str, model: str) -> int | No
     if "llamacpp" in owners:
         # It answers to any name, and its slots may be smaller than the weights allow.
         settings = _body(await client.get(f"{root}/props")).get("default_generation_settings")
-        return _window(settings, "n_ctx")
+        return Served(_window(settings, "n_ctx"))
 
     is_ollama = "version" in _body(await client.get(f"{root}/api/version"))
     entry = served.get(model) or served.get(f"{model}:latest")
@@ -50,14 +59,18 @@ async def _inspect(client: httpx.AsyncClient, base: str, model: str) -> int | No
         offered = ", ".join(sorted(served)[:10]) or "no model"
         raise ModelError(scrub(f"The server at {base} does not serve {model}. It has {offered}."))
     if is_ollama:
-        return await _ollama_window(client, root, model)
-    return _window(entry, "max_model_len") or _window(entry, "context_length")
+        return await _ask_ollama(client, root, model)
+    return Served(_window(entry, "max_model_len") or _window(entry, "context_length"))
 
 
-async def _ollama_window(client: httpx.AsyncClient, root: str, model: str) -> int:
+async def _ask_ollama(client: httpx.AsyncClient, root: str, model: str) -> Served:
     shown = _body(await client.post(f"{root}/api/show", json={"model": model}))
-    configured = re.search(r"^num_ctx\s+(\d+)", str(shown.get("parameters")), re.MULTILINE)
-    return int(configured[1]) if configured else OLLAMA_DEFAULT_WINDOW
+    found = re.search(r"^num_ctx\s+(\d+)", str(shown.get("parameters")), re.MULTILINE)
+    configured = int(found[1]) if found else None
+    weights = shown.get("model_info")
+    family = weights.get("general.architecture") if isinstance(weights, dict) else None
+    longest = _window(weights, f"{family}.context_length")
+    return Served(configured or OLLAMA_DEFAULT_WINDOW, configured, longest)
 
 
 def _body(response: httpx.Response) -> dict[str, Any]:

@@ -43,12 +43,14 @@ class VllmModel(LocalModel):
             )
             # The engine batches whatever is in flight, and aborts a request that is cancelled.
             stream = self._engine.generate(tokens_input(prompt), sampling, uuid.uuid4().hex)
-            output = [result async for result in stream][-1].outputs[0]
+            result = [result async for result in stream][-1]
         except Exception as error:
             raise failure(f"run vllm/{self._weights}", error) from None
+        output = result.outputs[0]
         return Reply(
-            text=output.text,
+            text=self._prompter.answer(output.token_ids),
             prompt_tokens=len(prompt),
+            cached_tokens=result.num_cached_tokens or 0,
             reply_tokens=len(output.token_ids),
             cost=0.0,
             ending="complete" if output.finish_reason == "stop" else "cut-off",

@@ -1,0 +1,72 @@
+"""A request as the list of messages that providers and chat templates take."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from linehound.events import ToolCall
+from linehound.runtime.llm.backends.base import Exchange, Request, well_formed
+
+Message = dict[str, Any]
+
+# Providers want a result for each call, and refuse a message that is empty.
+_ANSWERED_LATER, _SILENCE = "See the last result.", "(no reply)"
+_CACHED = {"cache_control": {"type": "ephemeral"}}
+
+
+def messages(request: Request, *, has_tools: bool) -> list[Message]:
+    """Those of a conversation's earlier request are the beginning of these."""
+    chat: list[Message] = []
+    if request.system:
+        chat.append({"role": "system", "content": well_formed(request.system)})
+    calls: tuple[ToolCall, ...] = ()
+    for exchange in request.earlier:
+        chat += _told(exchange.asked, calls)
+        calls = exchange.calls if has_tools else ()
+        chat.append(_called(exchange) if calls else _said(exchange))
+    return [*chat, *_told(request.user, calls)]
+
+
+def mark_for_caching(chat: list[Message], request: Request) -> None:
+    """Writing to the cache costs extra, so the end is marked only where a call may follow."""
+    for message in chat:
+        if message["role"] == "system" or (message is chat[-1] and request.may_go_on):
+            if message["role"] == "tool":
+                message |= _CACHED
+            else:
+                message["content"] = [{"type": "text", "text": message["content"], **_CACHED}]
+
+
+def _told(text: str, calls: tuple[ToolCall, ...]) -> Iterator[Message]:
+    """No user's message follows a tool's: some servers refuse that, others drop the thoughts."""
+    if not calls:
+        yield {"role": "user", "content": well_formed(text)}
+    for number, call in enumerate(calls, 1):
+        content = well_formed(text) if number == len(calls) else _ANSWERED_LATER
+        yield {"role": "tool", "tool_call_id": call.id, "content": content}
+
+
+def _said(exchange: Exchange) -> Message:
+    return {"role": "assistant", "content": exchange.answered.strip() or _SILENCE}
+
+
+def _called(exchange: Exchange) -> Message:
+    calls = [
+        {
+            "id": call.id,
+            "type": "function",
+            "function": {"name": call.name, "arguments": _an_object(call.arguments)},
+        }
+        for call in exchange.calls
+    ]
+    content = exchange.reply if exchange.reply.strip() else None
+    thoughts = json.loads(exchange.thoughts or "{}")
+    return {**thoughts, "role": "assistant", "content": content, "tool_calls": calls}
+
+
+def _an_object(arguments: str) -> str:
+    """Servers parse the calls that are repeated to them, and fail on one that was cut off."""
+    try:
+        return arguments if isinstance(json.loads(arguments), dict) else "{}"
+    except (ValueError, RecursionError):
+        return "{}"

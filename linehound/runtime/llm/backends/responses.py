@@ -1,0 +1,68 @@
+"""Reads LiteLLM's form of a chat response."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from linehound.events import Ending, ToolCall
+from linehound.runtime.llm.backends.base import ModelInfo, Reply, Request, spelt, well_formed
+from linehound.runtime.llm.backends.faults import provider_words
+
+# Where LiteLLM puts the reasoning that providers want back with the results of tool calls.
+_THOUGHTS = ("thinking_blocks", "reasoning_items", "reasoning_content")
+_REASONS = ("block_reason", "native_finish_reason", "stop_reason")
+
+
+def read_response(
+    response: Any, request: Request, info: ModelInfo, count: Callable[[str], int]
+) -> Reply:
+    # One reply may come as several choices: its text, and its calls.
+    choices = [choice.model_dump() for choice in response.choices]
+    messages = [choice["message"] for choice in choices]
+    text = well_formed("".join(message["content"] or "" for message in messages))
+    calls = tuple(
+        ToolCall(*(well_formed(part or "") for part in (call["id"], *_function(call))))
+        for message in messages
+        for call in message.get("tool_calls") or ()
+    )
+    thoughts = {key: message[key] for message in messages for key in _THOUGHTS if message.get(key)}
+    # Caps must hold for a server that does not count, too.
+    usage = getattr(response, "usage", None)
+    asked = getattr(usage, "prompt_tokens", 0) or count(request.whole)
+    said = getattr(usage, "completion_tokens", 0) or count(spelt(text, calls))
+    cost = None
+    if info.prices:
+        # LiteLLM's own figure allows for cached tokens.
+        billed = response._hidden_params.get("response_cost")
+        cost = billed or asked * info.prices[0] + said * info.prices[1]
+    ending: Ending = "cut-off" if choices[-1]["finish_reason"] == "length" else "complete"
+    if refusal := next(filter(None, map(_refusal, choices)), None):
+        ending, text, calls = "refused", provider_words(refusal), ()
+    return Reply(
+        text=text,
+        calls=calls,
+        thoughts=json.dumps(thoughts) if calls and thoughts else "",
+        prompt_tokens=asked,
+        cached_tokens=getattr(getattr(usage, "prompt_tokens_details", 0), "cached_tokens", 0) or 0,
+        reply_tokens=said,
+        cost=cost,
+        ending=ending,
+    )
+
+
+def _function(call: dict[str, Any]) -> tuple[str | None, str | None]:
+    function = call.get("function") or {}
+    return function.get("name"), function.get("arguments")
+
+
+def _refusal(choice: dict[str, Any]) -> str | None:
+    """The provider's explanation or, failing that, its name for the reason."""
+    message = choice["message"]
+    fields = {
+        **(choice.get("provider_specific_fields") or {}),
+        **(message.get("provider_specific_fields") or {}),
+    }
+    words = message.get("refusal") or fields.get("refusal")
+    if not words and choice["finish_reason"] == "content_filter":
+        words = next(filter(None, map(fields.get, _REASONS)), "content_filter")
+    return str(words) if words else None

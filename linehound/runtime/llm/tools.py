@@ -1,0 +1,155 @@
+"""The tools that a model is offered. A call stands for the fenced blocks that say the same."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from linehound.events import ToolCall
+from linehound.runtime.llm.backends.base import Tool
+from linehound.runtime.llm.replies import MAX_BLOCKS, MAX_QUESTIONS, Block
+from linehound.settings import Settings
+from linehound.targets import Subject
+from linehound.tasks import MAX_QUERIES
+from linehound.tests import INPUT
+
+
+class _File(Struct):
+    name: str
+    content: str
+
+
+class _Test(Struct, forbid_unknown_fields=True):
+    """Some models fill each field that they do not use with null or an empty text."""
+
+    command: str | None = None
+    program: str | None = None
+    harness: str | None = None
+    files: list[_File] | None = None
+    input: str | None = None
+    seeds: list[str] | None = None
+    generator: str | None = None
+
+    def blocks(self) -> list[Block]:
+        source = Block("harness", self.harness) if self.harness else None
+        source = Block("program", self.program) if self.program else source
+        found = [
+            source or Block("command", self.command or ""),
+            Block("generator", self.generator or ""),
+            *(Block("input", text or "") for text in (self.input, *(self.seeds or ()))),
+        ]
+        found = [block for block in found if block.text]
+        found += [Block("file", f.content, f.name.removeprefix("./")) for f in self.files or ()]
+        is_plain = all(block.tag == "command" and INPUT in block.text for block in found)
+        return found + [Block("input", "")] * (is_plain and self.input == "")
+
+
+class _TryTests(Struct):
+    tests: list[_Test]
+
+
+class _LookUp(Struct):
+    questions: list[str]
+
+
+class _AskDebugger(Struct):
+    queries: list[str]
+
+
+class _Stop(Struct):
+    reason: str
+
+
+def may_query(settings: Settings) -> bool:
+    """Under the model guard, queries need a call of their own, whose reply is screened."""
+    return settings.uses("debugger") and settings.feedback and not settings.model_guard
+
+
+def offered(subject: Subject, settings: Settings) -> tuple[Tool, ...]:
+    tools = [
+        _tool(
+            "try_tests",
+            "Runs tests, and tells what each one did. Each field is the fenced block of its name.",
+            tests=_list(_test_schema(subject, settings)),
+        )
+    ]
+    sees_code = subject.kind == "line" or (
+        settings.commit_info in ("both", "diff") and settings.uses("code-context")
+    )
+    if sees_code and settings.uses("look-ups"):
+        forms = "definition NAME, callers NAME, search TEXT or lines FILE:FIRST-LAST"
+        about = f"Reads the project's source. At most {MAX_QUESTIONS} questions in one reply."
+        tools.append(_tool("look_up", about, questions=_list(_text(forms))))
+    if sees_code and may_query(settings):
+        about = (
+            "Runs the closest test of this reply under gdb, or else that of your last reply with "
+            f"tests. At most {MAX_QUERIES} queries in one reply."
+        )
+        tools.append(_tool("ask_debugger", about, queries=_list(_text("FILE:LINE EXPRESSION"))))
+    about = "Ends your work, when no test that you may write can do better."
+    return (*tools, _tool("stop", about, reason=_text("One sentence for the maintainer.")))
+
+
+def read_calls(
+    calls: Sequence[ToolCall], tools: Sequence[Tool]
+) -> tuple[list[list[Block]], list[str]]:
+    """Groups of blocks that belong together, and what is wrong with the other calls."""
+    groups: list[list[Block]] = []
+    problems = []
+    names = [tool.name for tool in tools]
+    for call in calls[:MAX_BLOCKS]:
+        if call.name not in names:
+            problems.append(f"There is no tool {call.name[:80]!r}.")
+            continue
+        try:
+            groups += _groups(call)
+        except (msgspec.DecodeError, RecursionError) as error:
+            problems.append(f"The arguments of {call.name} cannot be read: {error}.")
+    return groups[:MAX_BLOCKS], problems
+
+
+def _groups(call: ToolCall) -> Iterator[list[Block]]:
+    read, text = msgspec.json.decode, call.arguments
+    if call.name == "try_tests":
+        yield from (test.blocks()[:MAX_BLOCKS] for test in read(text, type=_TryTests).tests)
+    elif call.name == "look_up":
+        yield [Block("lookup", "\n".join(read(text, type=_LookUp).questions))]
+    elif call.name == "ask_debugger":
+        yield [Block("queries", "\n".join(read(text, type=_AskDebugger).queries))]
+    else:
+        yield [Block("stop", read(text, type=_Stop).reason)]
+
+
+def _test_schema(subject: Subject, settings: Settings) -> dict[str, Any]:
+    fields = {
+        "input": _text("The input file, as UTF-8. No line end is added."),
+        "generator": _text("A Python 3 script that writes binary, long or many files."),
+    }
+    if settings.model_chooses_command:
+        if any(version.programs for version in subject.sides.values()):
+            fields["command"] = _text("A command line, in which @@ stands for `input`.")
+        file = _object({"name": {"type": "string"}, "content": {"type": "string"}})
+        fields["files"] = _list(file)
+    if settings.model_chooses_command and subject.api:
+        fields["program"] = _text("Source with `main`. It needs no command.")
+        fields["harness"] = _text("Source with `LLVMFuzzerTestOneInput`. It needs no command.")
+        fields["seeds"] = _list(_text("An input for the harness."))
+    return {"type": "object", "properties": fields}
+
+
+def _tool(name: str, description: str, **parameters: dict[str, Any]) -> Tool:
+    return Tool(name, description, _object(parameters))
+
+
+# Schemas are spelt out, since not every provider takes references and unions.
+def _object(fields: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    return {"type": "object", "properties": fields, "required": list(fields)}
+
+
+def _list(items: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "array", "items": items}
+
+
+def _text(description: str) -> dict[str, Any]:
+    return {"type": "string", "description": description}
