@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from model_server import MODEL, OVERFLOW, Fault, ModelServer, calling
 from projects import line_of
+from rich.console import Console
 from searching import (
     AFTER,
     BUG,
@@ -22,6 +23,8 @@ from searching import (
 )
 
 from linehound import events
+from linehound.report.live import Progress
+from linehound.summary import Status
 
 NO_FUZZER = ("--without", "fuzzer")
 QUERY = f"main.c:{line_of(AFTER, 'memcpy')} size"
@@ -124,6 +127,17 @@ def test_a_refusal_that_leaves_nothing_tested_is_exit_3(search):
     assert FLAGGED in ending["model_refusal"]
 
 
+def test_a_judge_that_refuses_is_asked_no_more_and_another_model_goes_on(search):
+    def model(prompt):
+        if "You review a commit" in prompt:
+            return REFUSAL
+        return trying(BUG if "Your test 1" in prompt else DIFFERENT)
+
+    ending, server = search(model, *NO_FUZZER, "--judge-model", "openai/judge")
+    assert (ending["outcome"], FLAGGED in ending["model_refusal"]) == ("bug", True)
+    assert [request["model"] for request in server.requests].count("judge") == 1
+
+
 @pytest.mark.parametrize(("pause", "notices"), [(200, 0), (86400, 1)])
 def test_fuzzing_goes_on_under_a_rate_limit(search, tmp_path, pause, notices):
     limit = Fault(429, "Rate limit reached.", retry_after=pause)
@@ -151,3 +165,13 @@ def test_a_judge_of_another_provider_has_its_own_endpoint(search, monkeypatch, h
     assert ending["findings"][0]["opinion"]["intent"] == "intended"
     assert judge.headers[0]["x-api-key"] == key
     assert [request["model"] for request in server.requests] == [MODEL.partition("/")[2]]
+
+
+@pytest.mark.parametrize(
+    ("calls", "cost", "end"), [(1, None, ", 1 model call"), (2, 0.5, ", 2 model calls, $0.50")]
+)
+def test_progress_counts_calls_in_plain_words(calls, cost, end):
+    console = Console(width=200)
+    with console.capture() as printed:
+        Progress(console, None).show([Status("a", 1, 9, "none", 0, 0, calls, cost, 0, 1, "")])
+    assert printed.get().endswith(f"{end}\n")

@@ -207,7 +207,8 @@ def test_a_scripts_error_is_fed_back(search, policy):
 def test_an_opinion_never_changes_the_verdict(search, intent, options, status):
     ending, _ = search([block(DIFFERENT), f"{intent}: the word"], "--iterations", "1", *options)
     assert (ending.status, ending["outcome"]) == (status, "differs")
-    assert ending["findings"][0]["opinion"] == {"intent": intent, "reason": "the word"}
+    opinion = ending["findings"][0]["opinion"]
+    assert (opinion["intent"], opinion["reason"]) == (intent, "the word")
 
 
 def test_what_the_model_guard_refuses_is_fed_back_and_never_runs(search):

@@ -29,10 +29,13 @@ def whole_briefing(task: Generate | AskQueries, journal: Journal) -> Briefing:
     answers = {q: answer for attempt in attempts.values() for q, answer in attempt.answers.items()}
     # Designs that are to be given up need only be recognised.
     most = 1 if task.restart else _SHOWN_OF_AN_ATTEMPT
+    history = [_past(attempts[number], journal, most) for number in task.history]
+    if task.restart:
+        history = [replace(past, inputs=tuple(map(_in_short, past.inputs))) for past in history]
     return Briefing(
         seed=next(iter(_shown(journal, task.seed or "")), None),
         examples=_shown(journal, *task.examples),
-        history=tuple(_past(attempts[number], journal, most) for number in task.history),
+        history=tuple(history),
         observations=tuple(filter(None, (attempts[n].observed for n in task.observations))),
         answers=dict(list(answers.items())[-_ANSWERS:]),
         unreached=_unreached(journal.state),
@@ -45,7 +48,7 @@ def news(task: Generate | AskQueries, thread: Sequence[Attempt], journal: Journa
     past = _past(last, journal, _SHOWN_OF_AN_ATTEMPT)
     named = (
         shown if shown.script else replace(shown, label=str(last.places.get(shown.trial.input, "")))
-        for shown in past.inputs
+        for shown in (*past.inputs[:1], *map(_in_short, past.inputs[1:]))
     )
     problems = past.problems + (_NOTHING_TO_DEBUG,) * bool(last.queries)
     result = PastAttempt("", problems, (), tuple(named), past.others)
@@ -62,6 +65,15 @@ def news(task: Generate | AskQueries, thread: Sequence[Attempt], journal: Journa
         examples=_shown(journal, *_closer(task.examples, thread, state)),
         unreached=_unreached(state) if has_moved else (),
     )
+
+
+def _in_short(shown: Shown) -> Shown:
+    """Without the lines that ran, where the changed ones or the turning point tell enough."""
+    sides = {
+        side: replace(run, nearby=()) if run.reached or run.turned_away else run
+        for side, run in shown.trial.sides.items()
+    }
+    return replace(shown, trial=replace(shown.trial, sides=sides))
 
 
 def _closer(examples: Sequence[str], thread: Sequence[Attempt], state: State) -> list[str]:

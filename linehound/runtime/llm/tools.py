@@ -9,6 +9,7 @@ from msgspec import Struct
 from linehound.events import ToolCall
 from linehound.runtime.llm.backends.base import Tool
 from linehound.runtime.llm.replies import MAX_BLOCKS, MAX_QUESTIONS, Block
+from linehound.runtime.source.roles import is_accessory
 from linehound.settings import Settings
 from linehound.targets import Subject
 from linehound.tasks import MAX_QUERIES
@@ -127,7 +128,8 @@ def _test_schema(subject: Subject, settings: Settings) -> dict[str, Any]:
         "generator": _text("A Python 3 script that writes binary, long or many files."),
     }
     if settings.model_chooses_command:
-        if any(version.programs for version in subject.sides.values()):
+        programs = (p for version in subject.sides.values() for p in version.programs)
+        if not (subject.api and all(map(is_accessory, programs))):
             fields["command"] = _text("A command line, in which @@ stands for `input`.")
         file = _object({"name": {"type": "string"}, "content": {"type": "string"}})
         fields["files"] = _list(file)

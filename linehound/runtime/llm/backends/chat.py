@@ -10,7 +10,8 @@ from linehound.runtime.llm.backends.base import Exchange, Request, well_formed
 Message = dict[str, Any]
 
 # Providers want a result for each call, and refuse a message that is empty.
-_ANSWERED_LATER, _SILENCE = "See the last result.", "(no reply)"
+_ANSWERED_LATER = "The result of your last call answers this one too."
+_SILENCE = "(no reply)"
 _CACHED = {"cache_control": {"type": "ephemeral"}}
 
 
