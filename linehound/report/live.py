@@ -10,7 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from linehound.report.text import dollars, one_line
+from linehound.report.text import count, dollars, one_line
 from linehound.summary import Status
 
 _PLAIN_EVERY_SECONDS = 15.0
@@ -65,4 +65,5 @@ def _counts(status: Status) -> str:
         f"{status.reached} of {status.executable} lines, "
         f"{status.trials} judged, {status.executions} fuzzed"
     )
-    return f"{counts}, {status.calls} calls, {dollars(status.cost)}" if status.calls else counts
+    price = "" if status.cost is None else f", {dollars(status.cost)}"
+    return f"{counts}, {count(status.calls, 'model call')}{price}" if status.calls else counts

@@ -121,6 +121,8 @@ class UsageResult(Struct, frozen=True):
     cost: float | None = 0.0
     trials: int = 0
     fuzzer_executions: int = 0
+    # Those of `tokens` that a provider's cache served.
+    cached_tokens: int = 0
 
 
 class Result(Struct, frozen=True, kw_only=True):
@@ -151,6 +153,9 @@ class Result(Struct, frozen=True, kw_only=True):
     inputs: dict[str, InputResult] = {}
     reproduce: str | None = None
     notices: list[str] = []
+    # Why the model chose to stop, and the words of a provider that refused.
+    model_opinion: str | None = None
+    model_refusal: str | None = None
 
     usage: UsageResult = UsageResult()
     seconds: float = 0.0

@@ -41,6 +41,7 @@ def read_overview(folder: Folder, read_run: Callable[[StoredRun], Result]) -> Ov
         usage=UsageResult(
             calls=sum(run.usage.calls for run in runs),
             tokens=sum(run.usage.tokens for run in runs),
+            cached_tokens=sum(run.usage.cached_tokens for run in runs),
             cost=None if None in costs else sum(filter(None, costs), 0.0),
             trials=sum(run.usage.trials for run in runs),
             fuzzer_executions=sum(run.usage.fuzzer_executions for run in runs),

@@ -56,9 +56,12 @@ def read_result(run: StoredRun) -> model.Result:
         inputs={shown.location: shown for shown in _inputs(run)},
         reproduce=reproduce_command(run, best.input) if best else None,
         notices=list(state.lifecycle.notices),
+        model_opinion=usage.opinion,
+        model_refusal=usage.refusal,
         usage=model.UsageResult(
             calls=usage.calls,
             tokens=usage.tokens,
+            cached_tokens=usage.cached_tokens,
             cost=usage.cost if usage.cost_is_known else None,
             trials=state.corpus.trial_count,
             fuzzer_executions=usage.executions,

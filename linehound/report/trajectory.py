@@ -209,8 +209,10 @@ class Trajectory:
         step.facts.append(f"{call.model}, {tokens}, {price}, {duration(call.seconds)}")
         if call.problem:
             step.facts.append(call.problem)
-        self._attach(step, "Prompt", call.prompt)
+        self._attach(step, "Added to the conversation" if call.follows else "Prompt", call.prompt)
         self._attach(step, "Reply", call.reply)
+        for called in call.tool_calls:
+            self._attach(step, f"Called {called.name}", called.arguments)
 
     def _attach(self, step: Step, label: str, text: str) -> None:
         has_room = self._characters < _ALL_CHARACTERS

@@ -144,6 +144,11 @@ def caveats(result: Result) -> list[str]:
         notes.append("This run has not finished. `linehound resume` goes on with it.")
     if result.exit_status == EXIT_LEVEL_NOT_MET:
         notes.append(f"The required level, {result.require}, was not met.")
+    if result.model_refusal:
+        notes.append(f"The provider refused, and was not asked again: {result.model_refusal}")
+    if result.model_opinion:
+        reason = "." if result.hide_inputs else f". Its opinion: {result.model_opinion}"
+        notes.append(f"The model chose to stop{reason}")
     return [*notes, *result.notices]
 
 

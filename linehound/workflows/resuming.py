@@ -23,6 +23,8 @@ def relaunch(started: RunStarted, folder: Folder, tell: Tell) -> Launch:
     check_settings(started.settings)
     if models := sorted({started.settings.model, started.settings.judge} - {NO_MODEL}):
         place = f" at {started.settings.api_base}" if started.settings.api_base else ""
+        if judge_base := started.settings.judge_api_base:
+            place += f", and the judge at {judge_base}"
         tell(f"Going on with {' and '.join(models)}{place}.")
     stored_builds(started, tell)
     return Launch(folder=folder.location, can_fuzz=toolchain.current().can_fuzz)

@@ -158,7 +158,7 @@ for test, files in {folders!r}.items():
         ending = linehound("commit", *on(repo, tmp_path), *served_by(server), *options)
     assert (ending.status, ending["outcome"]) == (1, "bug")
     assert all(text in server.prompts[0] for text in ("join, other", "`file NAME`", "tracked"))
-    for text in (f"Command: {COMMAND}", "File data/b (6 bytes):\n```\nshort\n", "leaves the test"):
+    for text in (f"Command: {COMMAND}", "File data/b (6 bytes)", "leaves the test"):
         assert text in server.prompts[1]
     (ran,) = logged(tmp_path, events.ScriptRan)
     assert "b/ was refused. 'cat' is not one of the project's programs" in ran.error

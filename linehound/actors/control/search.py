@@ -124,7 +124,7 @@ class Search:
     def _check(self, decision: Decision) -> None:
         """No policy can pass the cap on calls, or name a task that is not running."""
         match decision:
-            case Dispatch(task=task) if task.role in MODEL_ROLES and self.state.calls_left < 1:
+            case Dispatch(task=task) if task.role in MODEL_ROLES and self.state.calls_under_cap < 1:
                 raise ValueError("it asked for a model call with state.calls_left at 0")
             case Cancel(task_id=task_id) if task_id not in self.state.work.running:
                 raise ValueError(f"it cancelled task {task_id}, which is not running")
@@ -192,9 +192,12 @@ class Search:
         was_answered = any(
             a.finished and a.problem != CANCELLED for a in state.conversation.attempts.values()
         )
+        usage = state.usage
         is_unanswered = (
-            state.conversation.attempts and not was_answered and not state.usage.model_spent
-        )
+            state.conversation.attempts and not (was_answered or usage.model_spent)
+        ) or (usage.dismissed and not usage.calls)
+        if not self._error and usage.refusal and not state.corpus.trial_count:
+            self._error = (f"Nothing was tested: {usage.generator_spent}.", ModelError.exit_status)
         if not self._error and is_unanswered and not goal_met(state):
             self._error = (
                 f"{state.settings.model} gave no reply before the search ended. Check that it "
