@@ -1,13 +1,12 @@
 """linehound's overheads as ratios, each measured side by side with what it is compared to.
 
-    python bench/speed.py SUITE_FOLDER [--subject tiny|lua|libxml2]... [--row NAME]...
+    python bench/speed.py SUITE_FOLDER [--subject NAME]... [--row NAME]...
 
 SUITE_FOLDER is what `python bench/debian.py` made. Nothing else may run on the machine: CPU time
 is that of the whole machine, since sandboxed processes are no children of ours.
 """
 
 import argparse
-import contextlib
 import itertools
 import os
 import shutil
@@ -19,9 +18,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import library_speed
+from library_speed import CORES, FUZZ_SECONDS
+
 from linehound.actors import cluster
 from linehound.config.suite import load_suite
-from linehound.events import Fuzzed, TrialFinished
+from linehound.events import TrialFinished
 from linehound.runtime.build import build_systems
 from linehound.runtime.source.git import Repository
 from linehound.settings import Settings
@@ -31,12 +33,8 @@ from linehound.workflows import demo
 from linehound.workflows.prepare import Preparer
 
 INPUTS = 1500
-FUZZ_SECONDS = 20
-CORES = len(os.sched_getaffinity(0))
 # The policy of `check`, named so that it runs on Ray as any search does.
 JUDGE_ONLY = "linehound.policies.check:Check"
-# The fuzzed program is not ours, so it gets a read-only machine and no network.
-READ_ONLY = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev"]
 BARE_RAY = """
 import ray
 from linehound.actors.cluster import private_home, environment
@@ -232,37 +230,12 @@ def fuzzing(subject: Subject) -> Iterator[tuple[str, float, float]]:
     seeds = subject.inputs(1)
     options = ("--policy", "afl", "--keep-going", "--seeds", seeds, "--budget", str(FUZZ_SECONDS))
     run = subject.linehound("commit", subject.commit, *options)
-    # Each lane's first slice holds its start, so the rate is taken from there on.
-    counts: dict[int, list[tuple[float, int]]] = {}
-    for record in run.records():
-        if isinstance(record.event, Fuzzed) and record.event.executions:
-            counts.setdefault(record.event.lane, []).append(
-                (record.seconds, record.event.executions)
-            )
-    ours = sum(sum(n for _, n in lane[1:]) / (lane[-1][0] - lane[0][0]) for lane in counts.values())
-
     settings = Settings(repo=str(subject.repo), run=subject.run, build=subject.build)
     build = Preparer(settings, print, False).commit(subject.commit).builds["after"]
     command = Command.for_inputs(subject.run)
     argv = [str(build.tree / build.find_program(command.program)), *command.arguments]
-    # Fuzzers that start together may bind to one core, so none binds.
-    switches = "NO_UI SKIP_CPUFREQ I_DONT_CARE_ABOUT_MISSING_CRASHES FAST_CAL NO_AFFINITY"
-    environment = os.environ | {f"AFL_{name}": "1" for name in switches.split()}
-    outs = [subject.work / f"afl-{lane}" for lane in range(CORES)]
-    with contextlib.ExitStack() as stack:
-        for lane, out in enumerate(outs):
-            fuzzer = ["afl-fuzz", "-i", seeds, "-o", out, f"-V{FUZZ_SECONDS}", f"-s{lane}"]
-            stack.enter_context(
-                subprocess.Popen(
-                    [*READ_ONLY, "--bind", subject.work, subject.work, *fuzzer, "--", *argv],
-                    env=environment,
-                    cwd=subject.work,
-                    stdout=subprocess.DEVNULL,
-                )
-            )
-    stats = ((out / "default" / "fuzzer_stats").read_text() for out in outs)
-    alone = sum(int(text.partition("execs_done")[2].split()[1]) for text in stats) / FUZZ_SECONDS
-    yield "whole system / afl-fuzz alone (executions a second)", ours, alone
+    alone = library_speed.rate_alone(argv, seeds, subject.work)
+    yield "whole system / afl-fuzz alone (executions a second)", library_speed.rate_of(run), alone
 
 
 ROWS = {
@@ -305,23 +278,31 @@ def subject_named(name: str, suite: Path, work: Path) -> Subject:
     return Subject(copy, commit, run, build, sample, work, (file, *smaller))
 
 
+def rows_of(
+    name: str, arguments: argparse.Namespace, work: Path
+) -> Iterator[tuple[str, float, float]]:
+    if name in library_speed.LIBRARIES:
+        yield from library_speed.rows(name, arguments.suite, work)
+        return
+    subject = subject_named(name, arguments.suite, work)
+    for row in dict.fromkeys(["builds", *(arguments.row or ROWS)]):
+        yield from ROWS[row](subject)
+
+
 def main() -> None:
+    subjects = ["tiny", "lua", "libxml2", *library_speed.LIBRARIES]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", type=Path)
-    parser.add_argument("--subject", action="append", choices=["tiny", "lua", "libxml2"])
+    parser.add_argument("--subject", action="append", choices=subjects)
     parser.add_argument("--row", action="append", choices=ROWS, help="besides builds")
     arguments = parser.parse_args()
-    for name in arguments.subject or ["tiny", "lua", "libxml2"]:
+    for name in arguments.subject or subjects:
         work = Path(tempfile.mkdtemp(prefix="linehound-speed-"))
         os.environ["LINEHOUND_CACHE"] = str(work / "cache")
         try:
-            subject = subject_named(name, arguments.suite, work)
-            for row in dict.fromkeys(["builds", *(arguments.row or ROWS)]):
-                for label, ours, theirs in ROWS[row](subject):
-                    print(
-                        f"{name:8} {label:54} {ours:8.2f} {theirs:8.2f} {ours / theirs:6.2f}",
-                        flush=True,
-                    )
+            for label, ours, theirs in rows_of(name, arguments, work):
+                figures = f"{ours:8.2f} {theirs:8.2f} {ours / theirs:6.2f}"
+                print(f"{name:8} {label:54} {figures}", flush=True)
         finally:
             shutil.rmtree(work)
 

@@ -68,6 +68,8 @@ class Excerpt(Struct, frozen=True):
     function: Function
     source: str
     marked: tuple[int, ...]
+    # For a function with targets: a few of those that call it. None where that is not known.
+    callers: tuple[str, ...] | None = None
 
 
 class Target(Struct, frozen=True):

@@ -1,23 +1,27 @@
-"""Makes the demo's repository: a small parser whose last commit adds a bug."""
+"""Makes the demo's repositories: a program and a library, whose last commits each add a bug."""
 
 import os
 import shutil
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Literal
 
 from linehound import cache
 from linehound.config.loading import user_settings
 from linehound.errors import ToolError
 from linehound.settings import Settings
 
+Kind = Literal["program", "library"]
+
 RUN = "conf @@"
+_NAMES = {"program": "conf", "library": "url"}
 # Any other LINEHOUND_* variable is meant for the user's own project, a model above all.
 _HONOURED = ("budget", "out", "sandbox", "workers")
 _FILES = Path(__file__).parent.parent / "demo"
 _COMMITS = {
-    "before": "Read sections and settings",
-    "after": "Allow backslash escapes in quoted values",
+    "program": ("Read sections and settings", "Allow backslash escapes in quoted values"),
+    "library": ("Decode the values of a query string", "Decode percent escapes"),
 }
 # None of the user's git settings apply, and the commits' ids are the same everywhere.
 _GIT = {
@@ -35,21 +39,22 @@ _GIT = {
 }
 
 
-def settings(flags: Mapping[str, object]) -> Settings:
+def settings(flags: Mapping[str, object], kind: Kind = "program") -> Settings:
     chosen = {name: value for name, value in user_settings(flags).items() if name in _HONOURED}
-    return Settings(repo=str(repository()), run=RUN, **chosen)
+    return Settings(repo=str(repository(kind)), run=RUN if kind == "program" else None, **chosen)
 
 
-def repository() -> Path:
+def repository(kind: Kind = "program") -> Path:
     """It stays in the cache, so that the command that reproduces the finding works afterwards."""
-    key = cache.key_of([file.read_bytes() for file in sorted(_FILES.glob("*/*"))])
-    return cache.obtain("demos", key, _make) / "conf"
+    key = cache.key_of([file.read_bytes() for file in sorted(_FILES.glob(f"{kind}/*/*"))])
+    return (
+        cache.obtain("demos", key, lambda folder: _make(kind, folder / _NAMES[kind])) / _NAMES[kind]
+    )
 
 
-def _make(folder: Path) -> None:
+def _make(kind: Kind, repo: Path) -> None:
     if not shutil.which("git"):
         raise ToolError("git is not installed. Install it: apt-get install git")
-    repo = folder / "conf"
 
     def git(*arguments: str) -> None:
         environment = {"PATH": os.environ.get("PATH", os.defpath), **_GIT}
@@ -59,8 +64,10 @@ def _make(folder: Path) -> None:
         if done.returncode:
             raise ToolError(f"Could not make the demo's repository: {done.stderr.strip()}")
 
-    for name, message in _COMMITS.items():
-        shutil.copytree(_FILES / name, repo, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    for name, message in zip(("before", "after"), _COMMITS[kind], strict=True):
+        shutil.copytree(
+            _FILES / kind / name, repo, dirs_exist_ok=True, copy_function=shutil.copyfile
+        )
         repo.chmod(0o755)
         git("init", "-q")
         git("add", "-A")

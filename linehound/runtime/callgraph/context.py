@@ -12,6 +12,7 @@ from linehound.targets import Excerpt, Function, Line, Version
 
 MAX_FUNCTIONS = 40
 MAX_APPROACHES = 600
+_NAMED_CALLERS = 3
 
 
 def with_context(
@@ -41,7 +42,10 @@ def with_context(
     distances = sorted((d, f) for f, d in graph.distances(functions).items() if f.path in linked)
     return replace(
         version,
-        functions=tuple(excerpt(build, function, marks[function]) for function in functions),
+        functions=tuple(
+            replace(excerpt(build, function, marks[function]), callers=_callers(graph, function))
+            for function in functions
+        ),
         call_path=tuple(excerpt(build, function, [site.number]) for function, site in path or []),
         approaches=tuple((f, d) for d, f in distances[:MAX_APPROACHES]),
     ), path is not None or not functions
@@ -58,6 +62,11 @@ def entered_by(
     path = graph.shortest_path(version.functions[0].function, paths, public)
     steps = (excerpt(build, function, [site.number]) for function, site in path or [])
     return version if path is None else replace(version, call_path=tuple(steps))
+
+
+def _callers(graph: CallGraph, function: Function) -> tuple[str, ...]:
+    names = (caller.name for caller, _ in graph.callers(function) if caller != function)
+    return tuple(dict.fromkeys(names))[:_NAMED_CALLERS]
 
 
 def excerpt(build: Build, function: Function, marked: Iterable[int] = ()) -> Excerpt:

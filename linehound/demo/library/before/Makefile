@@ -1,0 +1,2 @@
+liburl.a: url.o
+	$(AR) rcs $@ $^

@@ -1,0 +1,94 @@
+"""With no --run: which program, with which options, on which samples."""
+
+from pathlib import Path
+
+import pytest
+from projects import INCLUDES, make_repo
+from searching import linehound, logged
+
+from linehound import events
+from linehound.runtime.fuzz import options, seeds
+from linehound.runtime.source.git import Repository
+from linehound.runtime.source.text import Source
+from linehound.settings import Settings
+from linehound.targets import Subject
+
+MAKEFILE = "all: helper tool\n"
+HELPER = '#include <stdio.h>\nint main(void) { while (getchar() > 0) puts("a table"); }\n'
+TOOL = (
+    INCLUDES
+    + """
+static void report(FILE *in) {
+    if (fgetc(in) == 'k')
+        puts("%s");
+    if (fgetc(in) == '!')
+        puts("%s");
+}
+int main(int argc, char **argv) {
+    int letter, level = 0, quiet = 0;
+    while ((letter = getopt(argc, argv, "ql:")) != -1)
+        switch (letter) {
+        case 'q': quiet = 1; break;
+        case 'l': level = atoi(optarg); break;
+        }
+    FILE *in = optind < argc ? fopen(argv[optind], "r") : NULL;
+    if (in && level)
+        report(in);
+    return quiet;
+}
+"""
+)
+
+
+@pytest.fixture(scope="module")
+def repo(tmp_path_factory):
+    files = {"Makefile": MAKEFILE, "helper.c": HELPER, "tool.c": TOOL % ("old", "!")}
+    samples = {"tests/one.key": "key", "tests/other.txt": "other"}
+    return make_repo(
+        tmp_path_factory.mktemp("choosing") / "repo",
+        files | samples,
+        {"tool.c": TOOL % ("new", "?")},
+    )
+
+
+def on(repo, folder):
+    return ["--repo", repo, "--out", folder / "run", "--minimise-for", "0", "--workers", "1"]
+
+
+def test_the_program_and_option_that_reach_the_change_are_chosen(repo, tmp_path):
+    ending = linehound("commit", "--without", "fuzzer", *on(repo, tmp_path))
+    assert ending["outcome"] == "differs"
+    assert Path(ending["input"], "command").read_text() == "tool -l 1 input\n"
+    assert not any("helper" in each.command for each in logged(ending["out"], events.InputAdded))
+    (missed,) = [
+        n for n in ending["changed_lines"]["lines"] if n["side"] == "after" and not n["input"]
+    ]
+    assert "fgetc(in) == '!'" in missed["reason"] and "linehound line tool.c:" in missed["next"]
+
+
+def test_check_finds_what_reads_an_input(repo, tmp_path):
+    assert (
+        linehound("check", "HEAD", repo / "tests/one.key", *on(repo, tmp_path))["outcome"]
+        == "differs"
+    )
+
+
+def test_options_are_learnt_from_tables_comparisons_and_help():
+    code = """static struct option table[] = {{"depth", required_argument, 0, 300}};
+    int main(int argc, char **argv) {
+        /* "--commented" */
+        if (!strcmp(argv[i], "-strict") || !strcmp(argv[i], "--strict")) strict = 1;
+        else if (!strcmp(argv[i], "--from")) { i++; from = argv[i]; }
+    }"""
+    learnt = options.learn([Source("main.c", code.split("\n"))], "  --width=N  columns\n")
+    assert set(map(str, learnt)) == {"--depth VALUE", "--strict", "--from VALUE", "--width VALUE"}
+
+
+def test_licences_and_generated_manuals_are_no_samples(tmp_path):
+    names = "LICENSE-MIT lib/COPYRIGHT docs/html/doxygen.css docs/html/search/all_0.js tests/a.js"
+    repository = Repository(make_repo(tmp_path, dict.fromkeys(names.split(), "text")))
+    tree, subject = (
+        repository.tree(repository.resolve("HEAD")),
+        Subject(kind="line", project="", name=""),
+    )
+    assert [seed.label for seed in seeds.samples(tree, subject, Settings())] == ["tests/a.js"]

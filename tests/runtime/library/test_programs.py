@@ -1,0 +1,148 @@
+"""Programs and harnesses that call a library: given, written by a model, found and made."""
+
+from pathlib import Path
+
+import pytest
+from model_server import ModelServer
+from projects import make_repo
+from searching import block, linehound, logged, served_by
+
+from linehound import events
+
+MAKEFILE = "libkey.a: src/key.o\n\t$(AR) rcs $@ $^\nCFLAGS = -Iinclude -DROOM=8\n"
+HEADER = """#include <stddef.h>
+/* Counts the letters of a key. Any text will do. */
+int key_length(const char *text);
+static inline int key_room(void) {
+    return ROOM + %d;
+}
+"""
+SOURCE = """#include <stdlib.h>
+#include <string.h>
+#include "key.h"
+#include "inner.h"
+int copy_key(const char *text) {
+    size_t size = strlen(text);
+    char *key = malloc(ROOM);
+    if (text[0] == 'k')
+        memcpy(key, text, %s);
+    free(key);
+    return size;
+}
+int key_length(const char *text) { return copy_key(text); }
+"""
+ADDED = "int key_first(const char *text) { return *text; }\n"
+HARNESS = """#include <stdlib.h>
+#include <string.h>
+#include "key.h"
+int LLVMFuzzerTestOneInput(const unsigned char *data, size_t size) {
+    char *text = strndup((const char *)data, size);
+    key_length(text);
+    free(text);
+    return 0;
+}
+"""
+LONG = "key that is too long"
+
+
+def calling(*statements, headers=("key.h",)):
+    includes = "".join(f'#include "{name}"\n' for name in ("stdio.h", "stdlib.h", *headers))
+    body = "".join(f"    {statement}\n" for statement in statements)
+    return f"{includes}int main(void) {{\n{body}    return 0;\n}}\n"
+
+
+@pytest.fixture(scope="module")
+def repo(tmp_path_factory):
+    before = {
+        "Makefile": MAKEFILE,
+        "include/key.h": HEADER % 0,
+        "src/inner.h": "int copy_key(const char *text);\n",
+        "src/key.c": SOURCE % "size < ROOM ? size : ROOM",
+        "fuzz/key_fuzzer.c": HARNESS,
+        "fuzz/key.dict": 'word="indictionary"\n',
+        "fuzz/corpus/long": LONG,
+        "examples/count.c": calling('printf("%d", key_length("an example"));'),
+    }
+    after = {
+        "include/key.h": HEADER % 1 + "int key_first(const char *text);\n",
+        "src/key.c": SOURCE % "size" + ADDED,
+    }
+    return make_repo(tmp_path_factory.mktemp("library") / "repo", before, after)
+
+
+def on(repo, folder, minimise_for=0):
+    limits = ["--timeout", "30", "--minimise-for", minimise_for, "--workers", "1"]
+    return ["--repo", repo, "--out", folder / "run", *limits]
+
+
+def check(repo, folder, source, name="test.c", minimise_for=0):
+    (folder / name).write_text(source)
+    return linehound("check", "HEAD", "--test", folder / name, *on(repo, folder, minimise_for))
+
+
+def test_a_program_shows_a_regression_and_loses_its_idle_statements(repo, tmp_path):
+    source = calling('puts("idle");', f'key_length("{LONG}");', 'puts("more");')
+    ending = check(repo, tmp_path, source, minimise_for=60)
+    assert (ending.status, ending["outcome"]) == (1, "bug")
+    kept = Path(ending["input"]).read_text()
+    assert "key_length(" in kept and "puts" not in kept
+    assert "key_length" in Path(ending["out"], "summary.md").read_text()
+
+
+def test_a_changed_line_of_a_header_counts_in_a_cxx_program(repo, tmp_path):
+    source = '#include <cstdio>\n#include "key.h"\nint main() { printf("%d", key_room()); }\n'
+    ending = check(repo, tmp_path, source, "test.cpp")
+    lines = ending["changed_lines"]["lines"]
+    assert ending["outcome"] == "differs"
+    assert {line["path"] for line in lines if line["status"] == "reached"} == {"include/key.h"}
+
+
+def test_a_program_that_compiles_on_neither_side_gets_the_compilers_error(repo, tmp_path):
+    ending = check(repo, tmp_path, calling("key_colour();"))
+    assert ending.status == 2 and "key_colour" in ending["error"]
+
+
+def test_a_failure_in_a_new_function_is_no_regression(repo, tmp_path):
+    ending = check(repo, tmp_path, calling("key_first(NULL);"))
+    assert (ending.status, ending["outcome"]) == (0, "reached")
+    assert [finding["kind"] for finding in ending["findings"]] == ["new-code"]
+
+
+def test_a_given_harness_takes_the_place_of_run(repo, tmp_path):
+    (tmp_path / "mine.c").write_text(HARNESS)
+    arguments = [repo / "fuzz/corpus/long", "--harness", tmp_path / "mine.c"]
+    ending = linehound("check", "HEAD", *arguments, *on(repo, tmp_path))
+    assert (ending.status, Path(ending["input"]).read_text()) == (1, LONG)
+
+
+def test_harnesses_are_found_and_written_with_no_model(repo, tmp_path):
+    ending = linehound("commit", "--without", "fuzzer", *on(repo, tmp_path))
+    assert (ending.status, ending["outcome"]) == (1, "bug")
+    commands = {added.command for added in logged(ending["out"], events.InputAdded)}
+    assert commands == {"fuzz/key_fuzzer.c @@", "fuzz_key_length.c @@", "fuzz_key_first.c @@"}
+    assert "indictionary" in logged(ending["out"], events.RunStarted)[0].subject.dictionary
+
+
+def test_a_model_is_told_the_interface_and_its_misuse_is_no_regression(repo, tmp_path):
+    programs = [
+        calling("key_colour();"),
+        calling(f'copy_key("{LONG}");', headers=("key.h", "src/inner.h")),
+        calling("if (key_room() != 8) abort();"),
+    ]
+    query = block("src/key.c:8 size\n", "queries")
+    replies = ["".join(block(text, "program") for text in programs) + query, "I give up."]
+    with ModelServer(replies) as server:
+        options = ["--without", "fuzzer,harnesses", "--max-calls", "2", "--judge-model", "none"]
+        ending = linehound("commit", *served_by(server), *options, *on(repo, tmp_path))
+    first, second = server.prompts
+    assert "Any text will do." in first and "an example" in first
+    assert "key_colour" in second.removeprefix(first) and "error" in second.removeprefix(first)
+    assert (ending.status, ending["outcome"], ending["regression"]) == (0, "differs", False)
+    assert logged(ending["out"], events.ValuesObserved)[0].observations[0].values == ("20",)
+
+
+def test_a_header_alone_needs_no_build_file(tmp_path):
+    function = "int one(const char *text) {\n    return *text == '%s';\n}\n"
+    header = f"#ifdef ONE_IMPLEMENTATION\n{function}#endif\n"
+    repo = make_repo(tmp_path / "repo", {"one.h": header % "A"}, {"one.h": header % "B"})
+    assert linehound("commit", "--without", "fuzzer", *on(repo, tmp_path))["outcome"] == "differs"
