@@ -1,0 +1,1 @@
+"""The project's own tests: finding, building, running and comparing them."""

@@ -1,0 +1,224 @@
+"""Finds the project's own tests by what lies in a built tree. Nothing is run."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+from typing import Literal, NamedTuple
+
+from linehound.runtime.build import automake, build_systems
+from linehound.runtime.build.build_systems import BUILD_FOLDER
+from linehound.runtime.build.built import Build
+
+_TEST_FOLDERS = ("tests", "test", "testsuite", "testing", "unittests", "unittest", "t")
+_BUILD_FOLDERS = ("build", "build/cmake", "build/meson", "cmake")
+_MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+# Where there are two, `check` is by custom the shorter.
+_TARGETS = ("check", "test", "tests", "runtests", "run-tests", "run_tests", "unittest")
+_SWITCH = r"(?:[\w-]+[_-])?(?:unit[_-]?)?test(?:s|ing)?"
+_OTHER_SWITCH = re.compile(
+    r"(^|[_-])(no|skip|disable|without|install|fuzz\w*|perf\w*|long|slow|net\w*|online)[_-]", re.I
+)
+_RUNS_ALL = re.compile(r"((run|do)[-_]?)?(all[-_]?)?(unit[-_]?)?(tests?|checks?|regress)(\.sh)?")
+_NEEDS_ARGUMENTS = re.compile(rb"\A(?:(?!\(\)\s*\{|\$#).)*?\$(1|\{1\})", re.DOTALL)
+_TEST_PROGRAM = re.compile(r"(?<!la)test", re.I)
+_CHECKED = " ".join(
+    f"$(check_{kind})" for kind in ("LIBRARIES", "LTLIBRARIES", "PROGRAMS", "SCRIPTS", "DATA")
+)
+
+
+class Suite(NamedTuple):
+    """Commands are for a shell in the project's top folder, and paths lead from there."""
+
+    kind: Literal["CTest", "Meson", "automake", "programs", "commands"]
+    # By kind: the folders that list the tests or hold the programs, or the commands themselves.
+    parts: tuple[str, ...]
+    # What has to be built first, beyond the project.
+    build: str = ""
+
+    @property
+    def command(self) -> str:
+        """One that builds and runs all of it."""
+        each = {
+            "CTest": "(cd {} && ctest --output-on-failure)",
+            "Meson": "meson test --print-errorlogs -C {}",
+            "automake": "make -C {} check-TESTS",
+            "programs": "find {} -maxdepth 1 -type f -perm -u+x -iname '*test*' ! -name '*.*' "
+            "-print0 | xargs -0rn1 env",
+        }.get(self.kind)
+        runs = [each.format(shlex.quote(part)) for part in self.parts] if each else self.parts
+        return " && ".join([*filter(None, [self.build]), *runs])
+
+
+def find_test_command(build: Build, setting: str | None) -> str | None:
+    """For a shell in the project's top folder, in a writable copy of the built tree."""
+    suite = find_suite(build, setting)
+    return suite.command if suite else None
+
+
+def find_suite(build: Build, setting: str | None) -> Suite | None:
+    if setting:
+        return Suite("commands", (setting,))
+    project = _Project(build)
+    ways = (_ctest, _meson, _automake, _make_target, _subproject, _scripts, _programs)
+    return next((suite for way in ways for suite in way(project)), None)
+
+
+def is_test_program(path: str) -> bool:
+    name = PurePosixPath(path).name
+    return bool(_TEST_PROGRAM.search(name)) and "." not in name
+
+
+class _Project:
+    def __init__(self, build: Build) -> None:
+        self._build, self._prefix = build, build.manifest.method.prefix
+        self._top = build.tree / self._prefix
+        inside = (path for path in build.programs if path.startswith(self._prefix))
+        self.programs = [path.removeprefix(self._prefix) for path in inside]
+
+    def read(self, *parts: str) -> bytes:
+        return self._build.source_bytes(os.path.join(self._prefix, *parts))
+
+    def text(self, *parts: str) -> str:
+        return os.fsdecode(self.read(*parts))
+
+    def paths(self, *globs: str) -> list[str]:
+        found = (path for glob in globs for path in sorted(self._top.glob(glob)))
+        return [str(path.relative_to(self._top)) for path in found]
+
+    def folders_with(self, name: str) -> list[str]:
+        paths = self.paths(name, f"*/{name}", f"*/*/{name}")
+        return [path.removesuffix(name).rstrip("/") or "." for path in paths]
+
+    def texts_below(self, folder: str, name: str) -> str:
+        return "\n".join(map(self.text, self.paths(os.path.normpath(f"{folder}/**/{name}"))))
+
+    def targets(self, folder: str) -> set[str]:
+        text = next(filter(None, (self.text(folder, name) for name in _MAKEFILES)), "")
+        # Automake writes a `check` whether or not there is anything to check.
+        if automake.wrote(os.fsencode(text)):
+            own = self.texts_below(folder, "Makefile.am")
+            text = self.text(folder, "Makefile.am") + "\ncheck:" * ("check-local" in own)
+        rules = re.findall(r"^([^\s#:=][^\n#:=]*)::?(?![:=])", text, re.MULTILINE)
+        return {name for rule in rules for name in rule.split()}
+
+    def lacks(self, built_path: str) -> bool:
+        path = self._build.relative(built_path)
+        return path is not None and not (self._build.tree / path).exists()
+
+
+def _ctest(project: _Project) -> Iterator[Suite]:
+    for folder in project.folders_with("CMakeCache.txt")[:1]:
+        place, cached = shlex.quote(folder), project.text(folder, "CMakeCache.txt")
+        listed = project.texts_below(folder, "CTestTestfile.cmake")
+        if programs := re.findall(r'^\s*add_test\(.*? "([^"]*)"', listed, re.MULTILINE):
+            # Those that the project leaves out of `all`.
+            missing = {PurePosixPath(path).name for path in programs if project.lacks(path)}
+            targets = shlex.join(sorted(missing & project.targets(folder)))
+            # Testing may be enabled in a subfolder alone.
+            top = project.paths(os.path.normpath(f"{folder}/**/CTestTestfile.cmake"))
+            root = os.path.dirname(min(top, key=len)) or "."
+            yield Suite("CTest", (root,), targets and f"make -k -C {place} {targets}")
+        elif switches := _switches(rf"^({_SWITCH}):BOOL=(?:OFF|FALSE|NO|0)$", cached, "ON"):
+            yield Suite("CTest", (folder,), f"cmake {switches} {place} && cmake --build {place}")
+
+
+def _meson(project: _Project) -> Iterator[Suite]:
+    for folder in project.folders_with("meson-info")[:1]:
+        options = project.text(folder, "meson-info", "intro-buildoptions.json")
+        off = rf'"name": "({_SWITCH})",\s*"value": '
+        switches = _switches(f"{off}false", options, "true")
+        switches = switches or _switches(f'{off}"disabled"', options, "enabled")
+        if '"cmd"' in project.text(folder, "meson-info", "intro-tests.json"):
+            yield Suite("Meson", (folder,), _meson_build(folder))
+        elif switches:
+            configure = f"meson configure {switches} {shlex.quote(folder)}"
+            yield Suite("Meson", (folder,), f"{configure} && {_meson_build(folder)}")
+
+
+def _meson_build(folder: str) -> str:
+    return f"ninja -k0 -C {shlex.quote(folder)} all meson-test-prereq"
+
+
+def _switches(pattern: str, text: str, value: str) -> str:
+    """The arguments that turn on tests which the project builds only when asked."""
+    names = re.findall(pattern, text, re.MULTILINE | re.IGNORECASE)
+    return shlex.join(f"-D{name}={value}" for name in names if not _OTHER_SWITCH.search(name))
+
+
+def _automake(project: _Project) -> Iterator[Suite]:
+    folders = [
+        folder
+        for folder in project.folders_with("Makefile")
+        if automake.wrote(text := project.read(folder, "Makefile")) and b"\ncheck-TESTS:" in text
+    ]
+    # Only a recipe sees the Makefile's variables, since --eval is read first.
+    rule = shlex.quote(f"linehound: ; $(MAKE) -k all {_CHECKED}")
+    builds = [f"make -C {shlex.quote(folder)} --eval {rule} linehound" for folder in folders]
+    if folders:
+        yield Suite("automake", tuple(folders), " && ".join(builds))
+
+
+def _make_target(project: _Project) -> Iterator[Suite]:
+    for folder in (".", BUILD_FOLDER, *_TEST_FOLDERS):
+        targets = project.targets(folder)
+        if project.read(folder, "CTestTestfile.cmake"):
+            targets.discard("test")
+        make = "make" if folder == "." else f"make -C {folder}"
+        for name in filter(targets.__contains__, _TARGETS):
+            # A target with the name of a source builds a program, and does not run it.
+            is_program = project.paths(os.path.normpath(f"{folder}/{name}.c*"))
+            is_run = re.search(rf"^\t.*\./({name}\b|\$@)", project.text(folder, "Makefile"), re.M)
+            then = f" && (cd {folder} && [ ! -f {name} ] || ./{name})"
+            yield Suite("commands", (f"{make} {name}{then * bool(is_program and not is_run)}",))
+
+
+def _subproject(project: _Project) -> Iterator[Suite]:
+    """Build files that the project's own build has not used."""
+    for folder in (*_TEST_FOLDERS, *_BUILD_FOLDERS):
+        for name, declares in (("CMakeLists.txt", "add_test"), ("meson.build", "test")):
+            if not re.search(r"^\s*project\s*\(", project.text(folder, name), re.I | re.M):
+                continue
+            recipe, made = build_systems.detect({name}, None), f"{folder}/{BUILD_FOLDER}"
+            configure = f"(cd {folder} && {recipe.configure})"
+            build = f"{configure} && (cd {folder} && {recipe.compile})"
+            if not re.search(rf"\b{declares}\s*\(", project.texts_below(folder, name), re.I):
+                if folder in _TEST_FOLDERS:
+                    yield Suite("programs", (made,), build)
+            elif recipe.system == "Meson":
+                yield Suite("Meson", (made,), f"{configure} && {_meson_build(made)}")
+            else:
+                yield Suite("CTest", (made,), build)
+
+
+def _scripts(project: _Project) -> Iterator[Suite]:
+    paths = project.paths("*", *(f"{folder}/*" for folder in _TEST_FOLDERS))
+    named = (path for path in paths if re.search(r"test|check|regress", path, re.I) or "/" in path)
+    scripts = {
+        path: text
+        for path in named
+        if path.endswith(".sh") or "." not in path
+        if ((text := project.read(path)).startswith(b"#!") or path.endswith(".sh"))
+        and not _NEEDS_ARGUMENTS.match(text)
+    }
+    names = {path: PurePosixPath(path).name.lower() for path in scripts}
+    whole = [path for path in scripts if _RUNS_ALL.fullmatch(names[path]) or "/run.sh" in path]
+    if chosen := whole[:1] or [path for path in scripts if "/" in path and "test" in names[path]]:
+        yield Suite("commands", tuple(_script_command(path, scripts[path]) for path in chosen))
+
+
+def _script_command(path: str, text: bytes) -> str:
+    """One that names its way up, and does not look where it lies, is run in its own folder."""
+    folder, name = os.path.split(path)
+    first = os.fsdecode(text.partition(b"\n")[0])
+    shell = shlex.join(first[2:].split()) if first.startswith("#!") else "sh"
+    if folder and b"../" in text and not re.search(rb"dirname|\$\{0%|cd +\.?/?test", text):
+        return f"(cd {shlex.quote(folder)} && {shell} {shlex.quote(f'./{name}')})"
+    return f"{shell} {shlex.quote(f'./{path}')}"
+
+
+def _programs(project: _Project) -> Iterator[Suite]:
+    folders = {os.path.dirname(path) or "." for path in project.programs if is_test_program(path)}
+    if folders:
+        yield Suite("programs", tuple(sorted(folders)))
