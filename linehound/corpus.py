@@ -3,12 +3,14 @@
 import bisect
 import functools
 import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from linehound.events import InputAdded, Origin, StoredFile
+from linehound.project_tests import SuiteResult
 from linehound.targets import Line, Side
 from linehound.tests import INPUT, SOURCE_SUFFIXES, Command, is_code
 from linehound.verdicts import SCORE, Trial
@@ -102,6 +104,12 @@ class Corpus:
     witnesses: dict[tuple[Side, Line], str] = field(default_factory=dict)
     covering: dict[str, Trial] = field(default_factory=dict)
 
+    # What the project's own tests showed, and the targets that they ran.
+    suite: SuiteResult | None = None
+    run_by_suite: frozenset[tuple[Side, Line]] = frozenset()
+    # The same, unless they ran all: then these are all that there is to search.
+    needs_no_search: frozenset[tuple[Side, Line]] = frozenset()
+
     @property
     def judged(self) -> int:
         """The public name of `trial_count`."""
@@ -117,6 +125,15 @@ class Corpus:
     def next_batch(self, urgent: int, routine: int) -> tuple[str, ...]:
         queue, count = (self.urgent, urgent) if self.urgent else (self.routine, routine)
         return tuple(itertools.islice(queue, count))
+
+    def suite_ran(self, suite: SuiteResult, targets: Iterable[tuple[Side, Line]]) -> None:
+        self.suite, self.run_by_suite = suite, frozenset(suite.reached)
+        if not self.run_by_suite.issuperset(targets):
+            self.needs_no_search = self.run_by_suite
+
+    def sought_lines(self, trial: Trial) -> int:
+        """How many targets it reached of those that the search is aimed at."""
+        return sum(line not in self.needs_no_search for line in trial.reached)
 
     def add(self, added: InputAdded) -> None:
         if added.label.startswith(CRASHES):
@@ -200,7 +217,14 @@ class Corpus:
 
     def rank(self, input_id: str) -> tuple[float, ...]:
         """A sort key: the closest first, and of equals the smallest."""
-        return (*(-part for part in closeness(self.trials[input_id])), self.inputs[input_id].size)
+        trial = self.trials[input_id]
+        score, *rest = closeness(trial)
+        if self.needs_no_search:
+            # A line that the project's tests run is only a step on the way to the others.
+            sought = self.sought_lines(trial)
+            score *= bool(sought or trial.differences)
+            rest = [sought, *rest[1:]]
+        return (-score, *(-part for part in rest), self.inputs[input_id].size)
 
     def _cover(self, trial: Trial) -> None:
         """An input can run twice, as when it is also what another was minimised to.

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 from msgspec import Struct
 
 from linehound.events import Assessed, RunFinished
+from linehound.project_tests import SuiteResult
 from linehound.state import State
 from linehound.targets import Line, Side
 from linehound.verdicts import SCORE, FindingKind, Outcome, Trial
@@ -32,7 +33,9 @@ class ChangedLine:
     side: Side
     line: Line
     status: Literal["reached", "not-reached", "not-executable"]
+    # None also for a line that only the project's own tests reached.
     input: str | None
+    by_project_tests: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,10 +50,11 @@ class Summary:
     cover: list[Trial]
     error: str | None
     exit_status: int
+    project_tests: SuiteResult | None = None
 
     @property
     def regression(self) -> bool:
-        return any(finding.kind == "regression" for finding in self.findings)
+        return _has_regression(self.findings, self.project_tests)
 
     @property
     def reached(self) -> int:
@@ -93,14 +97,14 @@ def status_of(state: State) -> Status:
     return Status(
         name=state.started.name,
         seconds=state.seconds,
-        budget=state.settings.budget,
-        outcome=max(outcomes, key=SCORE.__getitem__, default="none"),
+        budget=state.settings.budget - state.seconds_before,
+        outcome=max([*outcomes, outcome_of_suite(corpus.suite)], key=SCORE.__getitem__),
         trials=corpus.trial_count,
         executions=usage.executions,
         calls=usage.calls,
         cost=usage.cost if usage.cost_is_known else None,
-        reached=len(corpus.witnesses),
-        executable=len(state.subject.executable_targets()),
+        reached=len(corpus.run_by_suite.union(corpus.witnesses)),
+        executable=len(corpus.run_by_suite.union(state.subject.executable_targets())),
         doing="finishing" if state.lifecycle.stopped else ", ".join(sorted(+state.work.busy)),
     )
 
@@ -132,9 +136,11 @@ def summarise(state: State) -> Summary:
     )
 
     error = state.lifecycle.finished.error if state.lifecycle.finished else None
-    outcome: Outcome | Literal["error"] = "none" if state.subject.sides else "nothing-to-test"
-    if best or error:
-        outcome = best.outcome if best else "error"
+    suite = state.corpus.suite
+    shown = max(best.outcome if best else "none", outcome_of_suite(suite), key=SCORE.__getitem__)
+    outcome: Outcome | Literal["error"] = shown if state.subject.sides else "nothing-to-test"
+    if error and not best and shown == "none":
+        outcome = "error"
     return Summary(
         outcome,
         best,
@@ -142,17 +148,33 @@ def summarise(state: State) -> Summary:
         _changed_lines(state, cover),
         cover,
         error,
-        _exit_status(state, findings, best),
+        _exit_status(state, findings, shown),
+        suite,
     )
 
 
 def closing_event(state: State, error: tuple[str, int] | None = None) -> RunFinished:
     summary = summarise(state)
     return RunFinished(
-        outcome="error" if error and not summary.best else summary.outcome,
+        outcome="error"
+        if error and not (summary.best or summary.reached or summary.regression)
+        else summary.outcome,
         input=summary.best.input if summary.best else None,
         error=error[0] if error else None,
         error_status=error[1] if error else None,
+    )
+
+
+def outcome_of_suite(suite: SuiteResult | None) -> Outcome:
+    if suite and suite.regressions:
+        return "bug"
+    return "reached" if suite and suite.reached else "none"
+
+
+def _has_regression(findings: list[Finding], suite: SuiteResult | None) -> bool:
+    return (
+        any(finding.kind == "regression" for finding in findings)
+        or outcome_of_suite(suite) == "bug"
     )
 
 
@@ -179,8 +201,10 @@ def _changed_lines(state: State, cover: list[Trial]) -> list[ChangedLine]:
     lines = []
     for side, version in state.subject.sides.items():
         for target in version.targets:
-            if witness := witnesses.get((side, target.line)):
-                lines.append(ChangedLine(side, target.line, "reached", witness))
+            witness = witnesses.get((side, target.line))
+            by_suite = (side, target.line) in state.corpus.run_by_suite
+            if witness or by_suite:
+                lines.append(ChangedLine(side, target.line, "reached", witness, by_suite))
             else:
                 lines.append(
                     ChangedLine(
@@ -193,13 +217,13 @@ def _changed_lines(state: State, cover: list[Trial]) -> list[ChangedLine]:
     return lines
 
 
-def _exit_status(state: State, findings: list[Finding], best: Trial | None) -> int:
+def _exit_status(state: State, findings: list[Finding], shown: Outcome) -> int:
     settings = state.settings
     intents = {finding.opinion.intent for finding in findings if finding.opinion}
-    if any(finding.kind == "regression" for finding in findings) or settings.fail_on in intents:
+    if _has_regression(findings, state.corpus.suite) or settings.fail_on in intents:
         return EXIT_REGRESSION
     if state.lifecycle.finished and state.lifecycle.finished.error_status:
         return state.lifecycle.finished.error_status
-    if settings.require and SCORE[best.outcome if best else "none"] < SCORE[settings.require]:
+    if settings.require and SCORE[shown] < SCORE[settings.require]:
         return EXIT_LEVEL_NOT_MET
     return 0

@@ -23,12 +23,12 @@ class Turn(NamedTuple):
 
 
 def stage(state: State, input_id: str) -> int:
-    """0: far away. 1: in a target function. 2: on a target line. 3: the sides differ."""
+    """0: far away. 1: in a target function. 2: on a sought line. 3: the sides differ."""
     trial = state.corpus.trials.get(input_id)
     if trial is None:
         return 0
-    near = any(run.nearby for run in trial.sides.values())
-    return 3 if trial.differences else 2 if trial.reached else int(near)
+    near = any(run.nearby or run.reached for run in trial.sides.values())
+    return 3 if trial.differences else 2 if state.corpus.sought_lines(trial) else int(near)
 
 
 def can_seed(state: State, side: Side, input_id: str) -> bool:

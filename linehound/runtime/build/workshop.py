@@ -1,11 +1,14 @@
 """The sandbox in which a build runs, with our shims for its compilers (native/shims)."""
 
+import contextlib
 import os
 import subprocess
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from linehound import cache
 from linehound.errors import BuildError
 from linehound.folders import temporary_folder
 from linehound.runtime.build.build_log import STEP
@@ -30,18 +33,12 @@ class Workshop:
 
     def run(self, command: str, folder: Path) -> bool:
         """Whether the shell command succeeds in the subfolder "tree" of `folder`."""
-        (folder / RECORDS).mkdir(exist_ok=True)
-        # By this the shim tells the project's sources from a probe that the command writes.
-        started = folder / RECORDS / "started"
-        started.unlink(missing_ok=True)
-        started.touch(exist_ok=False)
-        os.utime(started, (time.time(),) * 2)
         seconds = self.deadline - time.monotonic() if self.deadline else BUILD_SECONDS
-        with temporary_folder(inside=folder) as temporary, self.log.open("ab") as output:
+        with self.log.open("ab") as output, self.opened(folder) as sandbox:
             output.write(f"{STEP}{command}\n".encode())
             output.flush()
             try:
-                done = self._sandbox(folder, temporary).run(
+                done = sandbox.run(
                     [*tools.fixed_addresses(), "sh", "-c", command],
                     cwd=f"{SOURCE}/{self.method.prefix}",
                     timeout=seconds,
@@ -56,6 +53,18 @@ class Workshop:
                 f"The build was killed, perhaps for want of memory. Its log: {self.log}"
             )
         return done.returncode == 0
+
+    @contextlib.contextmanager
+    def opened(self, folder: Path) -> Iterator[Sandbox]:
+        """The sandbox for one command. The log must exist."""
+        (folder / RECORDS).mkdir(exist_ok=True)
+        # By this the shim tells the project's sources from a probe that the command writes.
+        started = folder / RECORDS / "started"
+        started.unlink(missing_ok=True)
+        started.touch(exist_ok=False)
+        os.utime(started, (time.time(),) * 2)
+        with temporary_folder(inside=folder) as temporary:
+            yield self._sandbox(folder, temporary)
 
     def _sandbox(self, folder: Path, temporary: Path) -> Sandbox:
         ours, method = toolchain.current(), self.method
@@ -93,6 +102,13 @@ class Workshop:
                 **_search_paths(method.mounts),
             }
         )
+
+
+def compiler_cache(repository: Path) -> Path:
+    """One for each repository: a build can write whatever it likes into it."""
+    folder = cache.location("ccache", cache.key_of(repository, toolchain.current().key))
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def with_shims(sandbox: Sandbox, method: Method) -> Sandbox:

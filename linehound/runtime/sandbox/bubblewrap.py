@@ -74,6 +74,11 @@ class Sandbox:
         inside = (guest for guest in guests if self.enabled and guest.startswith(f"{WORK}/"))
         return [guest.removeprefix(f"{WORK}/") for guest in inside]
 
+    def variables(self, cwd: str) -> dict[str, str]:
+        """All that a command gets which starts in the guest folder `cwd`."""
+        home = self.path(WORK) if self.enabled else self.path(cwd)
+        return {**_ENVIRONMENT, "HOME": home, **self.environment}
+
     def start(
         self, argv: Sequence[str], *, cwd: str, as_init: bool = False, **popen: Any
     ) -> "subprocess.Popen[bytes]":
@@ -81,8 +86,7 @@ class Sandbox:
 
         It also dies with the calling *thread*. With `as_init` it is process 1 of the sandbox.
         """
-        home = self.path(WORK) if self.enabled else self.path(cwd)
-        environment = {**_ENVIRONMENT, "HOME": home, **self.environment}
+        environment = self.variables(cwd)
         popen.setdefault("stdin", subprocess.DEVNULL)
         if self.enabled:
             # Bubblewrap itself runs outside, and must not heed a variable such as LD_PRELOAD.

@@ -59,6 +59,7 @@ class Supervisor:
         flags_size: int = mmap.PAGESIZE,
         flags_header: bytes = b"",
         stack_bytes: int = STACK_BYTES,
+        file_bytes: int = FILE_BYTES,
     ) -> None:
         with contextlib.ExitStack() as stack:
             sandbox = with_toolchain(sandbox)
@@ -77,7 +78,7 @@ class Supervisor:
 
             argv, environment = launch(self.work)
             launcher = sandbox.path(f"{toolchain.GUEST}/launcher")
-            numbers = (theirs.fileno(), flags, stack_bytes, FILE_BYTES)
+            numbers = (theirs.fileno(), flags, stack_bytes, file_bytes)
             with theirs:
                 process = sandbox.with_environment(environment).start(
                     [launcher, "fork" if fork else "exec", *map(str, numbers), *argv],

@@ -1,0 +1,155 @@
+"""What the reports say of the project's own tests."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from linehound.project_tests import Obstacle, ProjectTest, Standing, SuiteResult, TestRun
+from linehound.report.model import Result
+from linehound.report.text import count, duration
+from linehound.targets import Side
+
+_NAMES, _RANGES, _FRAMES = 5, 8, 6
+_COUNTED: dict[Standing, str] = {
+    "passes": "passed",
+    "passes-now": "passed",
+    "skipped": "skipped",
+    "stopped": "stopped",
+    "unable": "could not run",
+}
+_NOTES: dict[Standing, str] = {
+    "fails-on-both": "Fails on the parent too, so it is no regression",
+    "new-test-fails": "Fails as the commit adds or changes it, but nothing shows that the commit's "
+    "code is the cause",
+    "flaky": "Flaky: a failure did not show on every rerun",
+    "unconfirmed": "Failed on the commit, but was not confirmed by reruns of both sides",
+    "stopped": "Stopped by a limit on time or memory, which is no regression",
+    "passes-now": "Failed on the parent and passed on the commit",
+}
+_OBSTACLES: dict[Obstacle, str] = {
+    "network": "Needs the network, which tests do not get",
+    "tool": "Needs something that is not installed",
+    "build": "Does not build",
+}
+
+
+def meaning(result: Result) -> str | None:
+    """In place of the verdict's own sentence, where it rests on the project's tests alone."""
+    suite = result.project_tests
+    if suite and suite.regressions and not any(f.kind == "regression" for f in result.findings):
+        return "A test of the project's own passes before the change, and fails after it."
+    if suite and result.outcome == "reached" and not result.input:
+        line = "the target line" if result.kind == "line" else "a changed line"
+        return f"The project's own tests run {line}. The search found no input that does."
+    return None
+
+
+def regressions(result: Result) -> Iterator[tuple[str, list[str]]]:
+    """For each, a title and the lines that say how it fails."""
+    suite, discreet = result.project_tests, result.hide_inputs
+    for test in suite.regressions if suite else ():
+        run = test.runs["after"]
+        title = f"the project's test {test.name} {_how(run, discreet)}"
+        details = [f"It passed before and failed after in {count(test.reruns, 'fresh run')}."]
+        if run.failure and not discreet:
+            if run.failure.assertion:
+                details.append(f"Failed assertion: {run.failure.assertion}")
+            frames = enumerate(run.failure.project_frames[:_FRAMES])
+            details += [f"#{number} {frame.function}  {frame.line}" for number, frame in frames]
+        elif not discreet:
+            details += run.output.splitlines()
+        yield title, details
+
+
+def overview(result: Result) -> list[str]:
+    """How many ran, which changed lines they run, and whether the commit's tests guard it."""
+    suite = result.project_tests
+    if not suite or not suite.tests:
+        return []
+    counts = Counter(_COUNTED.get(test.standing, "failed") for test in suite.tests)
+    counts["not run for want of time"] = suite.total - len(suite.tests)
+    tally = ", ".join(f"{number} {what}" for what, number in counts.items() if number)
+    head = f"The project's own tests ({duration(suite.seconds)}): {tally}."
+    return [head, *_lines(result, suite), *_added_tests(suite, result.hide_inputs)]
+
+
+def notes(result: Result) -> list[str]:
+    """All that went wrong and is no regression."""
+    if not (suite := result.project_tests):
+        return []
+    found = []
+    if suite.problem:
+        state = "ran in part" if suite.tests else "were not run"
+        found.append(f"The project's own tests {state}: {suite.problem.rstrip('.')}.")
+    groups: dict[str, list[ProjectTest]] = {}
+    for test in suite.tests:
+        run, note = test.runs["after"], _NOTES.get(test.standing)
+        if test.standing == "unconfirmed" and result.kind == "line":
+            note = "Fails"
+        if note := _OBSTACLES[run.obstacle] if run.obstacle else note:
+            groups.setdefault(note, []).append(test)
+    for note, tests in groups.items():
+        names = _some([_named(test, result.hide_inputs) for test in tests], _NAMES)
+        found.append(f"{note}: the project's test{'s' * (len(tests) > 1)} {names}.")
+    return found
+
+
+def _lines(result: Result, suite: SuiteResult) -> Iterator[str]:
+    lines = [line for line in result.changed_lines.lines if line.status != "not-executable"]
+    which = "target" if result.kind == "line" else "changed"
+    ran = [(line.side, line.path, line.line) for line in lines if line.by_project_tests]
+    rest = [(line.side, line.path, line.line) for line in lines if not line.by_project_tests]
+    is_whole = len(suite.tests) == suite.total and all(t.standing != "stopped" for t in suite.tests)
+    they = "They" if is_whole else "In that time they"
+    if ran and rest:
+        yield f"{they} ran {len(ran)} of {len(lines)} {which} lines: {_places(ran)}."
+        yield f"They did not run {_places(rest)}."
+    elif lines:
+        yield f"{they} ran {'every' if ran else 'no'} {which} line."
+
+
+def _added_tests(suite: SuiteResult, discreet: bool) -> Iterator[str]:
+    subject = "The tests that the commit adds or changes"
+    match suite.added_tests:
+        case "fail":
+            failed = [
+                f"{test.name} {_how(test.on_old_code, discreet)}"
+                for test in suite.tests
+                if test.on_old_code and test.runs["after"].ending == "passed"
+            ]
+            yield f"{subject} fail on the parent, and so guard it: {_some(failed, _NAMES)}."
+        case "pass":
+            yield f"{subject} pass on the parent too, so they would not notice if it were undone."
+        case "not-built":
+            yield f"{subject} do not build on the parent."
+        case "unknown":
+            yield f"{subject} could not all be tried on the parent. A longer --budget may help."
+
+
+def _how(run: TestRun, discreet: bool) -> str:
+    if not (failure := run.failure):
+        return f"fails with exit status {run.status}" if run.status else "fails"
+    named = failure.project_frames and not discreet
+    return f"fails with {failure.kind}" + (f" in {failure.functions[0]}" if named else "")
+
+
+def _named(test: ProjectTest, discreet: bool) -> str:
+    run = test.runs["after"]
+    if discreet or not (run.failure or (run.obstacle and run.output)):
+        return test.name
+    said = run.failure.signature if run.failure else run.output.splitlines()[-1].strip()
+    return f"{test.name} ({said})"
+
+
+def _places(lines: Iterable[tuple[Side, str, int]]) -> str:
+    ranges = []
+    steps = enumerate(sorted(lines))
+    for (side, path, _), group in groupby(steps, lambda at: (*at[1][:2], at[1][2] - at[0])):
+        first, *rest = (line[2] for _, line in group)
+        last = f"-{rest[-1]}" if rest else ""
+        ranges.append(f"{path}:{first}{last}{' (old)' * (side == 'before')}")
+    return _some(ranges, _RANGES)
+
+
+def _some(names: list[str], most: int) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)

@@ -1,0 +1,124 @@
+"""Reads from what a test left behind how it ended, and whether that says anything of the code."""
+
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+
+from linehound.project_tests import Obstacle, TestEnding, TestRun
+from linehound.targets import Line
+from linehound.verdicts import Failure
+
+_SKIPPED, _NOT_FOUND = 77, 127
+# Those of timeout(1), and of SIGKILL, SIGALRM, SIGXCPU and SIGXFSZ.
+_STOPPED = (124, 137, 142, 152, 153)
+_STOPPED_BY_SUITE = re.compile(
+    r"\*\*\*Timeout|\bTIMEOUT +\d|\] (Error (124|137|142)|Killed|Alarm clock)$"
+    r"|\(exit status: (124|137|142)\)|exit status (124|137|142)$|Subprocess killed|SIGALRM"
+    r"|File size limit exceeded|No space left on device",
+    re.MULTILINE,
+)
+_OBSTACLES: dict[Obstacle, re.Pattern[str]] = {
+    "network": re.compile(
+        r"resolve host|failure in name resolution|[Nn]etwork is unreachable|service not known"
+    ),
+    "tool": re.compile(
+        r": (line )?\d+: .*: (command )?not found$|: [Cc]ommand not found$|\] Error 127$"
+        r"|^(make\S*|\S*env): .*: No such file or directory$|bad interpreter|No module named"
+        r"|Can't locate \S+ in @INC|error while loading shared libraries|exit status:? 127\b"
+        r"|\b(is (required|needed|not installed)|please install|not (found )?in (your )?\$?PATH)\b"
+    ),
+    "build": re.compile(
+        r"^\S+\.(c|cc|cpp|cxx|h|hh|hpp):\d+:\d+: (fatal )?error: |undefined reference to"
+        r"|linker command failed|^clang\S*: error: |No rule to make target|\*\*\*Not Run"
+        r"|Unable to find executable|^CMake Error at .*CMakeLists|\[\S*: \S+\.l?o\] Error"
+    ),
+}
+_TELLS_OF_FAILURE = re.compile(
+    r"^(?!\W*(pass(ed)?|ok)\b).*(fail|error\b|assert|not ok|\bbad\b|expected|differ)|^[<>] ", re.I
+)
+# What the runners say of every failed test.
+_RUNNERS_WORDS = re.compile(
+    r"make\S*: |\d+% tests passed|The following tests|Errors while running|Total Test time|[=-]{9}"
+    r"|(Ok|Fail|Expected Fail|Unexpected Pass|Skipped|Timeout): |# [A-Z]+: |Full log|Test project"
+    r"|\s*\d+ - .*\(.*\)$|Use \"--rerun|Output from these|\s*Start +\d+:|Summary of Fail|>>> "
+    r"|\s*\d+/\d+ "
+)
+_SHOWN_LINES, _LINE_CHARACTERS = 6, 200
+# These end a program whether or not it has a sanitizer.
+_CRASHES = ("abort", "assertion", "segv", "illegal-instruction", "trap", "arithmetic-exception")
+
+
+@dataclass(frozen=True)
+class Ran:
+    """A test's run, with what comparing it needs and the log does not keep."""
+
+    ending: TestEnding
+    status: int = 0
+    lines: tuple[str, ...] = ()
+    failures: tuple[Failure, ...] = ()
+    # How often it tried to reach a host or a name server that was not there.
+    network_tries: int = 0
+    reached: frozenset[Line] = frozenset()
+
+    def new_failures(self, other: "Ran | None") -> list[Failure]:
+        known = {failure.signature for failure in other.failures} if other else ()
+        return [failure for failure in self.failures if failure.signature not in known]
+
+    def is_worse_than(self, other: "Ran | None") -> bool:
+        """A test that expects its program to fail passes even if a sanitizer is the cause."""
+        if self.ending != "passed":
+            return self.ending == "failed"
+        is_clean = not other or all(map(is_crash, other.failures))
+        return is_clean and any(not is_crash(f) and f.project_frames for f in self.failures)
+
+    def obstacle(self, other: "Ran | None") -> tuple[Obstacle, str] | None:
+        """With the line that shows it. What a run that passed has met too is no obstacle."""
+        if self.ending != "failed":
+            return None
+        passed = other if other and other.ending == "passed" else None
+        for line in self._lines_beyond(passed):
+            for kind in (kind for kind, sign in _OBSTACLES.items() if sign.search(line)):
+                return kind, line
+        if self.network_tries > (passed.network_tries if passed else 0):
+            return "network", ""
+        return ("tool", "") if self.status == _NOT_FOUND else None
+
+    def stored(self, other: "Ran | None" = None) -> TestRun:
+        """What tells this run from `other` comes first."""
+        if not self.is_worse_than(None):
+            return TestRun(self.ending, self.status)
+        failure = next(iter([*self.new_failures(other), *self.failures]), None)
+        obstacle, line = self.obstacle(other) or (None, "")
+        own = self._lines_beyond(other) or self._lines_beyond(None)
+        own = [each for each in own if not _RUNNERS_WORDS.match(each)] or own
+        telling = list(filter(_TELLS_OF_FAILURE.search, own))[:_SHOWN_LINES]
+        shown = [line] if line else telling or own[-_SHOWN_LINES:]
+        output = "\n".join(each[:_LINE_CHARACTERS] for each in shown)
+        return TestRun(self.ending, self.status, failure, obstacle, output)
+
+    def _lines_beyond(self, other: "Ran | None") -> list[str]:
+        known = set(other.lines) if other else set()
+        return [line for line in self.lines if line.strip() and line not in known]
+
+
+def is_crash(failure: Failure) -> bool:
+    return failure.kind in _CRASHES
+
+
+def ending_of(status: int, output: str, skipped: str | None) -> TestEnding:
+    if status == _SKIPPED or (not status and skipped and re.search(skipped, output, re.MULTILINE)):
+        return "skipped"
+    if status and (status in _STOPPED or _STOPPED_BY_SUITE.search(output)):
+        return "stopped"
+    return "failed" if status else "passed"
+
+
+def network_tries(counters: str) -> int:
+    """From /proc/net/snmp and snmp6, which start at nought in a sandbox."""
+    rows = [row.split() for row in counters.splitlines()]
+    values = {row[0]: row[1] for row in rows if len(row) == 2}
+    for names, numbers in pairwise(rows):
+        if len(names) > 2 and names[:1] == numbers[:1]:
+            values |= dict(zip(names, numbers, strict=False))
+    wanted = (values.get(name, "") for name in ("OutNoRoutes", "NoPorts", "Ip6OutNoRoutes"))
+    return sum(int(value) for value in wanted if re.fullmatch("[0-9]{1,9}", value))
