@@ -15,6 +15,8 @@ Standing = Literal[
     "passes",
     # It failed on the parent.
     "passes-now",
+    # It passes, yet on the commit alone it prints a line such as "FAIL: ...".
+    "tells-of-failure",
     "fails-on-both",
     # The commit adds or changes it, and nothing shows that the commit's code is why it fails.
     "new-test-fails",

@@ -13,6 +13,7 @@ _NAMES, _RANGES, _FRAMES = 5, 8, 6
 _COUNTED: dict[Standing, str] = {
     "passes": "passed",
     "passes-now": "passed",
+    "tells-of-failure": "passed",
     "skipped": "skipped",
     "stopped": "stopped",
     "unable": "could not run",
@@ -24,6 +25,7 @@ _NOTES: dict[Standing, str] = {
     "flaky": "Flaky: a failure did not show on every rerun",
     "unconfirmed": "Failed on the commit, but was not confirmed by reruns of both sides",
     "stopped": "Stopped by a limit on time or memory, which is no regression",
+    "tells-of-failure": "Ends with status 0, but tells of a failure on the commit alone",
     "passes-now": "Failed on the parent and passed on the commit",
 }
 _OBSTACLES: dict[Obstacle, str] = {
@@ -119,7 +121,10 @@ def _added_tests(suite: SuiteResult, discreet: bool) -> Iterator[str]:
             ]
             yield f"{subject} fail on the parent, and so guard it: {_some(failed, _NAMES)}."
         case "pass":
-            yield f"{subject} pass on the parent too, so they would not notice if it were undone."
+            yield (
+                "The commit changes tests, but those that ran pass on the parent too: they would "
+                "not notice if its code were taken back."
+            )
         case "not-built":
             yield f"{subject} do not build on the parent."
         case "unknown":
@@ -135,7 +140,7 @@ def _how(run: TestRun, discreet: bool) -> str:
 
 def _named(test: ProjectTest, discreet: bool) -> str:
     run = test.runs["after"]
-    if discreet or not (run.failure or (run.obstacle and run.output)):
+    if discreet or not (run.failure or (run.output and (run.obstacle or run.ending == "passed"))):
         return test.name
     said = run.failure.signature if run.failure else run.output.splitlines()[-1].strip()
     return f"{test.name} ({said})"

@@ -8,11 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from msgspec.structs import replace
 
 from linehound.errors import BuildError, ToolError, UsageError
-from linehound.project_tests import OnOldCode, ProjectTest, SuiteResult, TestRun
+from linehound.project_tests import ProjectTest, SuiteResult, TestRun
 from linehound.runtime.build.builder import Builder
 from linehound.runtime.build.built import Build
 from linehound.runtime.build.workshop import compiler_cache
 from linehound.runtime.source.git import Repository, Tree, printable
+from linehound.runtime.suite.added_tests import try_on_old_code
 from linehound.runtime.suite.detection import find_suite, find_test_command
 from linehound.runtime.suite.first_pass import FirstPass
 from linehound.runtime.suite.nearness import Nearness
@@ -27,6 +28,8 @@ from linehound.tests import Test
 from linehound.workflows.prepare import Prepared, Tell
 
 BUDGET_SHARE = 1 / 3
+# The rest of the share is for reading what the last test has left.
+_RUNNING = 0.92
 # More regressions than this say nothing new, and each costs its reruns.
 _ENOUGH_REGRESSIONS = 3
 # A step of a rerun gets the whole budget, and at least this.
@@ -50,7 +53,8 @@ def run_project_tests(
     share = BUDGET_SHARE * min(settings.budget, left)
     tell("Running the project's own tests")
     with contextlib.ExitStack() as cleanup:
-        run = _SuiteRun(prepared, settings, tell, started + share, started + left * 2 / 3, cleanup)
+        end, last_moment = started + _RUNNING * share, started + left * (1 - BUDGET_SHARE)
+        run = _SuiteRun(prepared, settings, tell, end, last_moment, cleanup)
         try:
             result = run.result(result)
         except BuildError:
@@ -90,9 +94,8 @@ class _SuiteRun:
             built = {s: pool.submit(self._built, builds[s], trees[s], self._end) for s in trees}
         self._suites = {side: suite for side, job in built.items() if (suite := job.result())}
         own = self._suites["after"]
-        if own.errors is not None:
-            first = own.errors.partition("\n")[0]
-            result = replace(result, problem=f"not all of them could be built: {first}")
+        if own.errors:
+            result = replace(result, problem=f"not all could be built: {own.errors}")
         nearness = Nearness(prepared.subject, own.build, trees["after"].files, changes.tests)
         parent = self._suites.get("before")
         changed = {
@@ -104,15 +107,13 @@ class _SuiteRun:
         recordings = {side: self._recordings(side) for side in self._suites}
         first_pass = FirstPass(self._suites, recordings, names, self._end)
 
-        on_old_code: dict[str, TestRun] = {}
+        added, on_old_code = None, dict[str, TestRun]()
         if changes.tests and changes.code and self._settings.uses("added-tests"):
+            # The other half is for trying them on the parent's code.
             first_pass.start_tests_until((time.monotonic() + self._end) / 2)
-            passed = (n for n, runs in first_pass.runs.items() if runs["after"].ending == "passed")
-            tried = [n for n in passed if n in changed or first_pass.runs[n]["after"].reached]
-            is_whole = changed.issubset(tried) and (changed or len(first_pass.runs) == len(names))
-            added = self._try_on_old_code(tried, changed, on_old_code) if tried else None
-            result = replace(
-                result, added_tests=added if is_whole or added != "pass" else "unknown"
+            own_runs = {name: runs["after"] for name, runs in first_pass.runs.items()}
+            added, on_old_code = try_on_old_code(
+                own_runs, changed or set(names), self._on_old_code, self._end
             )
         first_pass.finish()
 
@@ -121,6 +122,7 @@ class _SuiteRun:
         return replace(
             result,
             total=len(names),
+            added_tests=added,
             tests=tuple(
                 replace(test, on_old_code=on_old_code.get(test.name, test.on_old_code))
                 for test in tests
@@ -147,35 +149,6 @@ class _SuiteRun:
         programs = (set(version.programs) for version in self._prepared.subject.sides.values())
         return seeds_of(calls, set.intersection(*programs))
 
-    def _try_on_old_code(
-        self, names: list[str], changed: set[str], runs: dict[str, TestRun]
-    ) -> OnOldCode:
-        """Adds to `runs` those of the commit's tests that fail twice on the parent's code."""
-        if not (suite := self._on_old_code(self._end)):
-            return "not-built" if time.monotonic() < self._end else "unknown"
-        seen: set[OnOldCode] = {"pass"}
-        for name in names:
-            if runs and name not in changed:
-                break
-            if name not in suite.cases:
-                seen.add("not-built")
-                continue
-            ran = suite.first_view.run(suite.cases[name], self._end - time.monotonic())
-            if ran.is_worse_than(None) and not ran.obstacle(None):
-                ran = suite.first_view.run(suite.cases[name], self._end - time.monotonic(), 1)
-            if obstacle := ran.obstacle(None):
-                seen.add("not-built" if obstacle[0] == "build" else "unknown")
-            elif ran.is_worse_than(None):
-                runs[name] = ran.stored()
-            elif ran.ending != "passed":
-                seen.add("unknown")
-            if time.monotonic() >= self._end:
-                seen.add("unknown")
-                break
-        if runs:
-            return "fail"
-        return "not-built" if "not-built" in seen else "unknown" if "unknown" in seen else "pass"
-
     def _judged(self, first_pass: FirstPass) -> Iterator[ProjectTest]:
         seconds = max(self._settings.budget, _RERUN_SECONDS)
         mixes = self._on_old_code, self._on_new_code
@@ -185,7 +158,7 @@ class _SuiteRun:
             test = first_sight(name, runs)
             is_suspect = test.standing == "unconfirmed" and "before" in self._prepared.trees
             if is_suspect and regressions < _ENOUGH_REGRESSIONS and time.monotonic() < until:
-                self._tell(f"Running the project's test {name} again")
+                self._tell(f"Running the project's test {name!r} again")
                 test = confirmation.confirm(name, runs)
                 regressions += test.standing == "regression"
             yield test

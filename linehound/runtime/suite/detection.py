@@ -74,6 +74,7 @@ class _Project:
     def __init__(self, build: Build) -> None:
         self._build, self._prefix = build, build.manifest.method.prefix
         self._top = build.tree / self._prefix
+        self.is_built_in_part = build.manifest.failure is not None
         inside = (path for path in build.programs if path.startswith(self._prefix))
         self.programs = [path.removeprefix(self._prefix) for path in inside]
 
@@ -166,6 +167,8 @@ def _make_target(project: _Project) -> Iterator[Suite]:
         if project.read(folder, "CTestTestfile.cmake"):
             targets.discard("test")
         make = "make" if folder == "." else f"make -C {folder}"
+        # What did not build, such as the manual, is not to keep the tests from running.
+        make += " -o all" * (folder == "." and project.is_built_in_part)
         for name in filter(targets.__contains__, _TARGETS):
             # A target with the name of a source builds a program, and does not run it.
             is_program = project.paths(os.path.normpath(f"{folder}/{name}.c*"))

@@ -1,8 +1,10 @@
 """Reads what recorder.c has noted of the project's programs while a test ran."""
 
 import contextlib
+import functools
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +24,12 @@ from linehound.targets import Line, Target
 # What the sandbox calls the recorder, the folder of one test's runs, and the modules' copies.
 RECORDER, RECORDING, MODULES = "/recorder.so", "/recording", "/modules"
 _SOURCE = Path(__file__).with_name("recorder.c")
+# Of those that ran a changed line, and of the others.
+_CALLS_OF_A_KIND = 400
+_STRING = re.compile(rb"[\0.](\w{1,40})(?=\0)")
+_HEEDED_BY_LIBC = re.compile(r"LC_[A-Z]+|LANG|TZ")
+# The sanitizer's runtime knows these, and the shell or make sets them.
+_NOT_THE_TESTS = re.compile(r"PATH|HOME|TMPDIR|VERBOSE|(LD|.*SAN|MAKE|AFL|LINEHOUND).*")
 
 
 class Call(NamedTuple):
@@ -35,14 +43,17 @@ class Call(NamedTuple):
     stdin: bytes | None
     # Those that the test has set, and whose names the program knows.
     variables: dict[str, str]
-    reached: frozenset[Line]
-    has_failed: bool
+    # Those of its arguments, with no dot, that the program knows.
+    suffixes: frozenset[str]
+    reached: frozenset[Line] = frozenset()
+    has_failed: bool = False
 
 
 class _Module(NamedTuple):
     flags: dict[Line, Slots]
-    sources: Collection[str] = ()
-    names: Collection[bytes] = ()
+    is_avoided: bool = False
+    # The short strings in it.
+    words: Collection[str] = ()
 
 
 def recorder() -> Path:
@@ -68,7 +79,9 @@ class Recordings:
 
     def __init__(self, build: Build, targets: Sequence[Target], avoided: Collection[str]) -> None:
         self._build, self._targets, self._avoided = build, targets, avoided
+        self._relative = functools.cache(build.relative)
         self._modules: dict[str, _Module] = {}
+        self._kept = Counter[bool]()
         self.reached: set[Line] = set()
         self.calls: list[Call] = []
 
@@ -93,28 +106,15 @@ class Recordings:
                     if flags[slots[slots < len(flags)]].any()
                 )
             by_test |= reached
+            if self._kept[bool(reached)] >= _CALLS_OF_A_KIND and not failed_processes:
+                continue
             process = _words(recording.read(f"{run}/process"))
-            program = self._build.relative(process[0]) if len(process) == 2 else None
-            if program and not any(path in m.sources for m in loaded for path in self._avoided):
-                pairs = (word.partition("=") for word in _words(recording.read(f"{run}/variables")))
-                variables = {
-                    name: value
-                    for name, _, value in pairs
-                    if usual.get(name) != value and _is_heeded(name, loaded)
-                }
-                arguments = _words(recording.read(f"{run}/arguments"))[1:]
-                names = set(recording.names(run))
-                files = {
-                    index: recording.read(f"{run}/file.{index + 1}") or b""
-                    for index in range(len(arguments))
-                    if f"file.{index + 1}" in names
-                }
-                stdin, has_failed = recording.read(f"{run}/stdin"), process[1] in failed_processes
-                self.calls.append(
-                    Call(
-                        program, arguments, files, stdin, variables, frozenset(reached), has_failed
-                    )
-                )
+            program = self._relative(process[0]) if len(process) == 2 else None
+            if program and not any(module.is_avoided for module in loaded):
+                self._kept[bool(reached)] += 1
+                call = _call(program, recording, run, loaded, usual)
+                has_failed = process[1] in failed_processes
+                self.calls.append(call._replace(reached=frozenset(reached), has_failed=has_failed))
         self.reached |= by_test
         return by_test
 
@@ -134,20 +134,32 @@ class Recordings:
             # The suite may compile a line that the project's own build leaves out.
             slots = {t.line: lines.slots(t.probes or [t.line]) for t in self._targets}
             flags = {line: np.array(at) - lines.first_flag for line, at in slots.items() if at}
-            return _Module(flags, lines.files.keys(), set(_NAME.findall(content)))
+            words = {word.decode() for word in set(_STRING.findall(content))}
+            return _Module(flags, not lines.files.keys().isdisjoint(self._avoided), words)
         return _Module({})
 
 
-_NAME = re.compile(rb"\0([A-Z][A-Z0-9_]{3,40})(?=\0)")
-# The sanitizer's runtime knows these, and the shell or make sets them.
-_NOT_THE_TESTS = re.compile(r"(OLD)?PWD|PATH|HOME|TMPDIR|(LD|.*SAN|MAKE|AFL|LINEHOUND).*")
+def _call(
+    program: str, recording: Workspace, run: str, modules: list[_Module], usual: Mapping[str, str]
+) -> Call:
+    def is_known(word: str) -> bool:
+        return any(word in module.words for module in modules)
 
-
-def _is_heeded(name: str, modules: list[_Module]) -> bool:
-    if re.fullmatch(r"LC_[A-Z]+|LANG|TZ", name):
-        return True
-    is_known = any(name.encode(errors="replace") in module.names for module in modules)
-    return is_known and not _NOT_THE_TESTS.fullmatch(name)
+    pairs = (word.partition("=") for word in _words(recording.read(f"{run}/variables")))
+    variables = {
+        name: value
+        for name, _, value in pairs
+        if usual.get(name) != value and not _NOT_THE_TESTS.fullmatch(name)
+        if _HEEDED_BY_LIBC.fullmatch(name) or (name.isupper() and len(name) > 3 and is_known(name))
+    }
+    arguments, names = _words(recording.read(f"{run}/arguments"))[1:], recording.names(run)
+    files = {
+        index: recording.read(f"{run}/file.{index + 1}") or b""
+        for index in range(len(arguments))
+        if f"file.{index + 1}" in names
+    }
+    suffixes = frozenset(filter(is_known, (word.rpartition(".")[2] for word in arguments)))
+    return Call(program, arguments, files, recording.read(f"{run}/stdin"), variables, suffixes)
 
 
 def _words(content: bytes | None) -> list[str]:

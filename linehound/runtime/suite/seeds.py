@@ -35,8 +35,8 @@ def _test_of(call: Call) -> Test | None:
 
     def renamed(path: str, stem: str) -> str:
         number = sum(name.startswith(stem) for name in names.values()) + 1
-        suffix = re.sub(r"[^\w.+-]", "", PurePosixPath(path).suffix, flags=re.ASCII)
-        suffix *= not suffix[1:].isdigit() and len(suffix) <= 8
+        suffix = PurePosixPath(path).suffix
+        suffix *= suffix[1:] in call.suffixes and not suffix[1:].isdigit()
         return names.setdefault(path, f"{stem}{number if number > 1 else ''}{suffix}")
 
     arguments = []

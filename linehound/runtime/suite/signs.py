@@ -36,6 +36,7 @@ _OBSTACLES: dict[Obstacle, re.Pattern[str]] = {
 _TELLS_OF_FAILURE = re.compile(
     r"^(?!\W*(pass(ed)?|ok)\b).*(fail|error\b|assert|not ok|\bbad\b|expected|differ)|^[<>] ", re.I
 )
+_COMPLAINT = re.compile(r"(?<![\w#] )\b(FAIL(ED)?|BAD)\b(?!:? +0\b)|^not ok\b(?!.*TODO)|failed!$")
 # What the runners say of every failed test.
 _RUNNERS_WORDS = re.compile(
     r"make\S*: |\d+% tests passed|The following tests|Errors while running|Total Test time|[=-]{9}"
@@ -71,6 +72,13 @@ class Ran:
         is_clean = not other or all(map(is_crash, other.failures))
         return is_clean and any(not is_crash(f) and f.project_frames for f in self.failures)
 
+    def complaints(self, other: "Ran | None") -> list[str]:
+        """Some scripts end with status 0 whatever happens, and only say what has failed."""
+        if not other or not self.ending == other.ending == "passed":
+            return []
+        own, theirs = (list(filter(_COMPLAINT.search, run.lines)) for run in (self, other))
+        return [line for line in own if line not in theirs] if len(own) > len(theirs) else []
+
     def obstacle(self, other: "Ran | None") -> tuple[Obstacle, str] | None:
         """With the line that shows it. What a run that passed has met too is no obstacle."""
         if self.ending != "failed":
@@ -86,19 +94,22 @@ class Ran:
     def stored(self, other: "Ran | None" = None) -> TestRun:
         """What tells this run from `other` comes first."""
         if not self.is_worse_than(None):
-            return TestRun(self.ending, self.status)
+            return TestRun(self.ending, self.status, output=_shown(self.complaints(other)))
         failure = next(iter([*self.new_failures(other), *self.failures]), None)
         obstacle, line = self.obstacle(other) or (None, "")
         own = self._lines_beyond(other) or self._lines_beyond(None)
         own = [each for each in own if not _RUNNERS_WORDS.match(each)] or own
-        telling = list(filter(_TELLS_OF_FAILURE.search, own))[:_SHOWN_LINES]
-        shown = [line] if line else telling or own[-_SHOWN_LINES:]
-        output = "\n".join(each[:_LINE_CHARACTERS] for each in shown)
+        telling = list(filter(_TELLS_OF_FAILURE.search, own))
+        output = _shown([line] if line else telling or own[-_SHOWN_LINES:])
         return TestRun(self.ending, self.status, failure, obstacle, output)
 
     def _lines_beyond(self, other: "Ran | None") -> list[str]:
         known = set(other.lines) if other else set()
         return [line for line in self.lines if line.strip() and line not in known]
+
+
+def _shown(lines: list[str]) -> str:
+    return "\n".join(line[:_LINE_CHARACTERS] for line in lines[:_SHOWN_LINES])
 
 
 def is_crash(failure: Failure) -> bool:

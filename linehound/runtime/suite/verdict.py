@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
-from linehound.project_tests import ProjectTest, Standing
+from linehound.project_tests import ProjectTest, Standing, TestRun
 from linehound.runtime.suite.roles import Changes
 from linehound.runtime.suite.signs import Ran, is_crash
 from linehound.runtime.suite.view import BuiltSuite
@@ -23,6 +23,8 @@ def first_sight(name: str, runs: Mapping[Side, Ran]) -> ProjectTest:
     standing: Standing = "unconfirmed"
     if after.ending in ("skipped", "stopped"):
         standing = "skipped" if after.ending == "skipped" else "stopped"
+    elif not after.is_worse_than(before) and before and after.complaints(before):
+        standing = "tells-of-failure"
     elif not after.is_worse_than(before):
         standing = "passes-now" if before and before.ending == "failed" else "passes"
     elif after.obstacle(before):
@@ -57,6 +59,9 @@ class Confirmation:
         """For a test that is "unconfirmed" at first sight."""
         after, before = runs["after"], runs.get("before")
         seen = first_sight(name, runs)
+        if not after.new_failures(before) and (errors := self._new_build_errors()):
+            run = TestRun("failed", after.status, obstacle="build", output=errors)
+            return ProjectTest(name, "unable", seen.runs | {"after": run})
         if not before or before.ending == "skipped":
             mixed = self._on_old_code(self._deadline())
             if (old := self._run(mixed, name)) and mixed and old.ending == "passed":
@@ -72,6 +77,11 @@ class Confirmation:
         if (old and self._tells_apart(old, after)) or self._old_test_fails_too(name, runs):
             return test
         return ProjectTest(name, "new-test-fails", test.runs, old and old.stored())
+
+    def _new_build_errors(self) -> str | None:
+        """A program that only the commit lacks can fail a test in any words."""
+        errors = {side: suite.errors for side, suite in self._suites.items()}
+        return None if errors.get("before") else errors["after"]
 
     def _rerun(self, parent: BuiltSuite, name: str) -> ProjectTest:
         suites: dict[Side, BuiltSuite] = {"before": parent, "after": self._suites["after"]}

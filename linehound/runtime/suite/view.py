@@ -63,7 +63,8 @@ class BuiltSuite:
     ) -> None:
         self.suite, self.settings, self.ccache = suite, settings, ccache
         self.expected = list(filter(roles.holds_expected_output, tree.files))
-        self.errors: str | None = None
+        # The first line of what kept a part of it from being built.
+        self.errors = _first_line(build.manifest.failure) if build.manifest.rejected else None
         self.build = Build(build.folder.name, build.folder, build.manifest)
         if suite.build:
             spare = cleanup.enter_context(_scratch())
@@ -85,7 +86,7 @@ class BuiltSuite:
             log = spare / "log"
             workshop = Workshop(self.build.manifest.method, True, log, self.ccache, deadline)
             if not workshop.run(self.suite.build, folder):
-                self.errors = build_log.errors_in(log)
+                self.errors = _first_line(build_log.errors_in(log))
                 (folder / "tree").rename(spare / "tree")
                 raise _PartlyBuilt
 
@@ -192,6 +193,10 @@ class View:
         written = [path for path, stamp in self._stamps().items() if stamps.get(path) != stamp]
         with untrusted(self._folder / "tree") as now, untrusted(self._build.tree) as then:
             return [path for path in written if now.read(path) != then.read(path)]
+
+
+def _first_line(errors: str | None) -> str:
+    return (errors or "").partition("\n")[0] or "the build failed"
 
 
 def _scratch() -> contextlib.AbstractContextManager[Path]:
