@@ -66,7 +66,7 @@ class Confirmation:
             mixed = self._on_old_code(self._deadline())
             if (old := self._run(mixed, name)) and mixed and old.ending == "passed":
                 return self._rerun(mixed, name)
-            return ProjectTest(name, "new-test-fails", seen.runs, old and old.stored())
+            return ProjectTest(name, "new-test-fails", seen.runs, old.stored() if old else None)
         test = self._rerun(self._suites["before"], name)
         if test.standing != "regression" or not self._changes.others:
             return test
@@ -76,7 +76,7 @@ class Confirmation:
         old = self._run(self._on_old_code(self._deadline()), name)
         if (old and self._tells_apart(old, after)) or self._old_test_fails_too(name, runs):
             return test
-        return ProjectTest(name, "new-test-fails", test.runs, old and old.stored())
+        return ProjectTest(name, "new-test-fails", test.runs, old.stored() if old else None)
 
     def _new_build_errors(self) -> str | None:
         """A program that only the commit lacks can fail a test in any words."""
