@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from linehound.project_tests import SuiteResult
 from linehound.settings import Settings
 from linehound.targets import Subject
 from linehound.tasks import Decision, Query, Role
@@ -37,6 +38,12 @@ class RunStarted(_Event, frozen=True):
     settings: Settings
     subject: Subject
     build_seconds: float = 0.0
+    # The part of the budget that went into choosing commands.
+    choosing_seconds: float = 0.0
+
+
+class ProjectTestsRan(_Event, frozen=True):
+    result: SuiteResult
 
 
 class Resumed(_Event, frozen=True):
@@ -266,6 +273,7 @@ class RunFinished(_Event, frozen=True):
 
 Event = (
     RunStarted
+    | ProjectTestsRan
     | Resumed
     | SlotsChanged
     | Tick

@@ -12,6 +12,7 @@ from linehound.targets import Side
 
 TURN_SECONDS = 10.0
 _FILES_OF_A_FAMILY = 8
+_OWED = ("given", "model", "script")
 
 _Family = tuple[str | None, tuple[str, ...]]
 
@@ -40,17 +41,20 @@ def can_seed(state: State, side: Side, input_id: str) -> bool:
 
 
 def next_turn(state: State, side: Side, candidates: Iterable[str]) -> Turn | None:
-    """Each of the user's tests has a round first. Then closer families get more of them."""
+    """Each test of the user or the model has a round first. Then closer families get more."""
     corpus, families = state.corpus, _families(state, side, candidates)
     if not families:
         return None
     past = [(_family_of(state, first), file) for first, file in state.fuzzers.rounds]
     rounds, rounds_of_file = Counter(family for family, _ in past), Counter(past)
 
+    # Dozens of commands can be about as close, and equal turns would leave the best with one.
+    places = {family: place**0.75 for place, family in enumerate(families, 1)}
+
     def share(family: _Family) -> tuple[float, int]:
         had, members = rounds[family], families[family]
-        is_owed = not had and any(corpus.inputs[i].origin == "given" for i in members)
-        return 0 if is_owed else (had + 1) / (1 + stage(state, members[0])), had
+        is_owed = not had and any(corpus.inputs[i].origin in _OWED for i in members)
+        return 0 if is_owed else (had + 1) * places[family] / (1 + stage(state, members[0])), had
 
     family = min(families, key=share)
     files = corpus.inputs[families[family][0]].mutable_files[:_FILES_OF_A_FAMILY]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from linehound.report import wording
+from linehound.report import project_tests, wording
 from linehound.report.model import FindingResult, Result
 from linehound.report.text import one_line, visible
 from linehound.summary import EXIT_LEVEL_NOT_MET
@@ -18,6 +18,9 @@ def junit(results: Sequence[Result]) -> bytes:
             root, "testsuite", name=one_line(result.name), time=f"{result.seconds:.3f}"
         )
         _add_run_case(suite, result)
+        for title, details in project_tests.regressions(result):
+            case = _add_case(suite, result, f"Regression: {title}")
+            _add_status(case, "failure", title, "\n".join(details))
         for number, finding in enumerate(result.findings, 1):
             _add_finding_case(suite, result, number, finding)
     for element in (root, *root):

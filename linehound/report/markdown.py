@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from linehound.report import wording
+from linehound.report import project_tests, wording
 from linehound.report.model import Benchmark, FindingResult, InputResult, Overview, Result
 from linehound.report.text import count, duration, one_line, shorten, visible
 
@@ -75,6 +75,9 @@ def _run_blocks(result: Result) -> Iterator[str]:
     if result.error:
         yield fenced(shorten(result.error, _ERROR_CHARACTERS))
     yield from (f"> **Note:** {prose(note)}" for note in wording.caveats(result))
+    yield from map(prose, project_tests.overview(result))
+    for heading, details in project_tests.regressions(result):
+        yield from (f"### Regression: {prose(heading)}", fenced("\n".join(details)))
 
     telling = wording.telling(result)
     for finding in telling[:_FINDINGS]:

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from linehound.events import Contract, Intent, Origin
+from linehound.project_tests import SuiteResult
 from linehound.settings import Goal
 from linehound.targets import Side, Work
 from linehound.verdicts import Channel, FindingKind, Outcome
@@ -103,7 +104,9 @@ class FindingResult(Struct, frozen=True, kw_only=True):
 
 class LineResult(Place, frozen=True):
     status: Literal["reached", "not-reached", "not-executable"]
+    # None also for a line that only the project's own tests reached.
     input: str | None
+    by_project_tests: bool = False
 
 
 class ChangedLines(Struct, frozen=True):
@@ -156,6 +159,7 @@ class Result(Struct, frozen=True, kw_only=True):
     # Why the model chose to stop, and the words of a provider that refused.
     model_opinion: str | None = None
     model_refusal: str | None = None
+    project_tests: SuiteResult | None = None
 
     usage: UsageResult = UsageResult()
     seconds: float = 0.0

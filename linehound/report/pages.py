@@ -10,7 +10,7 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from linehound.report import text, wording
+from linehound.report import project_tests, text, wording
 from linehound.report.listing import listings, side_by_side
 from linehound.report.model import Overview, Result
 from linehound.report.plot import Chart, step_chart
@@ -84,6 +84,7 @@ def _environment() -> Environment:
     style = files("linehound.report").joinpath("templates/style.css").read_text("utf-8")
     environment.globals.update(
         wording=wording,
+        project_tests=project_tests,
         count=text.count,
         duration=text.duration,
         dollars=text.dollars,

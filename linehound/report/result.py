@@ -58,6 +58,7 @@ def read_result(run: StoredRun) -> model.Result:
         notices=list(state.lifecycle.notices),
         model_opinion=usage.opinion,
         model_refusal=usage.refusal,
+        project_tests=summary.project_tests,
         usage=model.UsageResult(
             calls=usage.calls,
             tokens=usage.tokens,
@@ -230,6 +231,7 @@ def _changed_lines(run: StoredRun) -> model.ChangedLines:
             changed.line.number,
             changed.status,
             changed.input and _location(run, changed.input),
+            changed.by_project_tests,
         )
         for changed in summary.lines
     ]

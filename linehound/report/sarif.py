@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from linehound.report import wording
+from linehound.report import project_tests, wording
 from linehound.report.model import FindingResult, Place, ProjectFrame, Result
 from linehound.report.text import visible
 
@@ -61,6 +61,8 @@ def _notifications(result: Result) -> Iterator[Json]:
 
 def _alerts(result: Result) -> Iterator[Json]:
     yield from (_finding_alert(result, finding) for finding in result.findings)
+    for title, _ in project_tests.regressions(result):
+        yield _alert(result, "regression", f"Regression: {title}.", None, identity=title)
     if result.outcome == "none":
         missed = [line for line in result.changed_lines.lines if line.status == "not-reached"]
         first = min(missed, key=lambda line: line.side, default=None)

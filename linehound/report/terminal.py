@@ -8,7 +8,7 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from linehound.report import wording
+from linehound.report import project_tests, wording
 from linehound.report.model import (
     Benchmark,
     FailureResult,
@@ -51,6 +51,12 @@ def print_ending(run: StoredRun, console: Console) -> None:
         )
     if result.error:
         console.print(Text(visible(result.error), "red"), soft_wrap=True)
+    for sentence in project_tests.overview(result):
+        console.print(Text(one_line(sentence)))
+    for title, details in project_tests.regressions(result):
+        console.print(Text.assemble(("\nRegression: ", _STYLES["bad"]), one_line(title)))
+        for line in details:
+            _print_indented(console, Text(one_line(line)))
     _print_findings(result, console)
     for note in wording.caveats(result):
         console.print(Text.assemble(("Note: ", "yellow"), visible(note)))

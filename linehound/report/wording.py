@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from linehound.events import Origin
+from linehound.report import project_tests
 from linehound.report.model import (
     Estimate,
     FailureResult,
@@ -79,6 +80,11 @@ class Verdict(NamedTuple):
 
 
 def verdict(result: Result) -> Verdict:
+    usual = _verdict(result)
+    return usual._replace(meaning=project_tests.meaning(result) or usual.meaning)
+
+
+def _verdict(result: Result) -> Verdict:
     new, old = ("the commit", "its parent")
     if result.work:
         new, old = WORK_NAMES[result.work], "the commit"
@@ -149,7 +155,7 @@ def caveats(result: Result) -> list[str]:
     if result.model_opinion:
         reason = "." if result.hide_inputs else f". Its opinion: {result.model_opinion}"
         notes.append(f"The model chose to stop{reason}")
-    return [*notes, *result.notices]
+    return [*notes, *project_tests.notes(result), *result.notices]
 
 
 def telling(result: Result) -> list[FindingResult]:
@@ -262,7 +268,7 @@ def remark(result: Result) -> str:
     if result.error and not result.regression:
         return result.error.strip().partition("\n")[0]
     titles = (finding_title(finding, discreet=result.hide_inputs) for finding in telling(result))
-    return next(titles, "")
+    return next(titles, "") or next((title for title, _ in project_tests.regressions(result)), "")
 
 
 def score_cells(scores: Scores) -> list[str]:

@@ -28,6 +28,8 @@ class State(FlatView):
         self.settings, self.subject = started.settings, started.subject
         self.suspect = self.subject.suspect(self.settings.goal)
         self.seconds = 0.0
+        # Of the budget, what the project's tests and choosing commands took before this clock began.
+        self.seconds_before = started.choosing_seconds
 
         self.work = Work()
         self.corpus = Corpus()
@@ -52,6 +54,8 @@ class State(FlatView):
     @property
     def has_its_bug(self) -> bool:
         """Under the goal "auto" a fix is not enough, since the commit may add a bug as well."""
+        if (suite := self.corpus.suite) and suite.regressions and self.settings.goal != "reproduce":
+            return True
         is_found = self.milestones.first_clean_bug_at is not None
         return is_found and (self.settings.goal != "auto" or self.milestones.has_regression)
 
@@ -111,6 +115,9 @@ class State(FlatView):
             case events.Minimised():
                 self.corpus.replace(event.original, event.trial)
                 self.reductions.minimised(event)
+            case events.ProjectTestsRan():
+                self.corpus.suite_ran(event.result, self.subject.executable_targets())
+                self.seconds_before += event.result.budget_used
             case events.Notice() | events.Resumed() | events.RunFinished():
                 self.lifecycle.apply(event)
             case _:

@@ -12,7 +12,7 @@ from linehound import __version__
 from linehound.actors.control.journal import Journal
 from linehound.actors.messages import Launch
 from linehound.errors import LinehoundError, ToolError, UsageError
-from linehound.events import Event, InputAdded, Notice, RunStarted
+from linehound.events import Event, InputAdded, Notice, ProjectTestsRan, RunStarted
 from linehound.policies import Policy, load_policy
 from linehound.runtime.fuzz import seeds
 from linehound.runtime.llm.backends import require_backend
@@ -25,6 +25,7 @@ from linehound.summary import closing_event
 from linehound.targets import Subject
 from linehound.tests import Test
 from linehound.workflows.prepare import Prepared, Preparer, Tell
+from linehound.workflows.project_tests import run_project_tests
 from linehound.workflows.starts import Start, starting_tests
 
 
@@ -117,6 +118,8 @@ def launch(
             Notice(text="AFL++ is not installed, so nothing was fuzzed: apt-get install afl++")
         )
 
+    if suite := run_project_tests(prepared, settings, tell, deadline):
+        opening.append(ProjectTestsRan(suite))
     usual = settings.command
     first: list[Start] = [Start("given", printable(name), test) for name, test in tests.items()]
     first += starting_tests(prepared, settings, policy, given, tell)
@@ -126,9 +129,10 @@ def launch(
         added = InputAdded.of(test, usual, origin, label=label)
         by_id[added.id] = test
         opening.append(added)
+    started = _started(replace(run, settings=settings), prepared.subject, prepared.seconds)
     return Launch(
         folder=folder.location,
-        started=_started(replace(run, settings=settings), prepared.subject, prepared.seconds),
+        started=replace(started, choosing_seconds=round(prepared.choosing_seconds, 2)),
         opening=tuple(opening),
         tests=by_id,
         can_fuzz=toolchain.current().can_fuzz,

@@ -57,12 +57,15 @@ class Prepared:
     trees: dict[Side, Tree] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
     seconds: float = 0.0
+    choosing_seconds: float = 0.0
     # Set where tests may call the project's functions.
     library: LibraryView | None = None
     public: dict[Side, list[Declaration]] = field(default_factory=dict)
     # The changed lines that the builds take in, and the switches that were set to that end.
     compiled: set[tuple[Side, Line]] = field(default_factory=set)
     defines: tuple[str, ...] = ()
+    # How the project's own tests start its programs. Those that ran changed lines come first.
+    recorded: list[Test] = field(default_factory=list)
 
 
 class Preparer:

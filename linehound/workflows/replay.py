@@ -15,6 +15,7 @@ from linehound.runtime.source.git import Repository
 from linehound.state import State
 from linehound.storage.folder import Folder
 from linehound.storage.stored import StoredRun
+from linehound.summary import outcome_of_suite
 from linehound.targets import Version
 from linehound.tests import Test
 from linehound.verdicts import SCORE, Trial
@@ -46,6 +47,8 @@ def replay(
         if (trial := run.summary.best) and SCORE[trial.outcome] > best:
             best = SCORE[trial.outcome]
             result.outcome, result.input = trial.outcome, own.locate(run.input_name(trial.input))
+        if SCORE[outcome := outcome_of_suite(run.summary.project_tests)] > best:
+            best, result.outcome, result.input = SCORE[outcome], outcome, None
         trust.check(own, started.settings, loads_policy=not rev)
         if repo:
             started = replace(started, settings=replace(started.settings, repo=repo))

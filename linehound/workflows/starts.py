@@ -1,7 +1,8 @@
 """The tests with which a search begins: what is run, and on which inputs."""
 
+import time
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -19,6 +20,8 @@ from linehound.workflows.prepare import Prepared, Tell
 
 _MAX_OWN_HARNESSES, _MAX_WRITTEN_HARNESSES = 4, 4
 _MAX_TRIED = 12
+# Each has a command of its own, and so costs a new sandbox.
+_MAX_RECORDED, _RECORDED = 50, "the project's tests"
 # The time for trying commands: a share of the budget, within these bounds.
 _CHOOSING_SHARE, _CHOOSING_SECONDS = 0.2, (2.0, 30.0)
 # Samples for all that is chosen together. Each costs about 10 ms.
@@ -59,6 +62,9 @@ def starting_tests(
     if not (given or wants_samples or policy.needs_fuzzer):
         return []
 
+    # How the project's tests start a program is vouched for, but not what a fuzzer makes of it.
+    recorded = [replace(test, is_generated=True) for test in prepared.recorded * wants_samples]
+    samples = _with_files_of(recorded, samples)
     choice = _commands(prepared, settings, [*(given or samples), seeds.PLAIN], tell)
     drivers = [*map(_driver_of, choice.drivers), *_harnesses(prepared, settings)]
     if given and not drivers:
@@ -73,6 +79,7 @@ def starting_tests(
         Start(each.sample.origin, each.sample.label, each.form.test(each.sample.content))
         for each in choice.pioneers
     ]
+    starts += [Start("repository", _RECORDED, test) for test in recorded[:_MAX_RECORDED]]
     for place, driver in enumerate(drivers, 1):
         share = max(_FEWEST_SAMPLES, _SHARED_SAMPLES // (2 * place))
         literals = [seed for seed in samples if seed.origin == "literal"][: share // 3]
@@ -95,6 +102,16 @@ def repository_seeds(prepared: Prepared, settings: Settings) -> list[seeds.Seed]
     return found + (seeds.literals(tree, subject) if settings.uses("literal-seeds") else [])
 
 
+def _with_files_of(tests: list[Test], samples: list[seeds.Seed]) -> list[seeds.Seed]:
+    """The project's tests may make their inputs as they run. These take turns with the samples."""
+    known = {seed.content for seed in samples} | {b""}
+    made = {content: name for test in tests for name, content in test.files.items()}
+    new = [
+        seeds.Seed("repository", f"{_RECORDED}: {n}", c) for c, n in made.items() if c not in known
+    ]
+    return [seed for pair in zip_longest(samples, new) for seed in pair if seed]
+
+
 def _commands(
     prepared: Prepared, settings: Settings, samples: list[seeds.Seed], tell: Tell
 ) -> Choice:
@@ -102,15 +119,17 @@ def _commands(
     side = subject.suspect(settings.goal)
     if not subject.sides[side].functions and other_side(side) in subject.sides:
         side = other_side(side)
-    build, version = prepared.builds[side], subject.sides[side]
+    build, version = prepared.builds[side].as_built(), subject.sides[side]
     changed = {path for change in subject.changes for path in (change.old_path, change.new_path)}
     holding = programs.holding_change(build, version, set(filter(None, changed)))
     if not holding:
         return Choice([], [], ())
     tell(f"Trying commands of {len(holding)} program{'s' * (len(holding) > 1)}")
-    least, most = _CHOOSING_SECONDS
+    (least, most), started = _CHOOSING_SECONDS, time.monotonic()
+    share = _CHOOSING_SHARE * settings.budget
     chooser = Chooser(build, version, settings, samples, subject.message)
-    choice = chooser.choose(holding, min(most, max(least, _CHOOSING_SHARE * settings.budget)))
+    choice = chooser.choose(holding, min(most, max(least, share)))
+    prepared.choosing_seconds = min(share, time.monotonic() - started)
     prepared.subject = replace(subject, usages=choice.usages)
     return choice
 

@@ -87,7 +87,8 @@ def _closer(examples: Sequence[str], thread: Sequence[Attempt], state: State) ->
 
 def _unreached(state: State) -> tuple[tuple[Side, Line], ...]:
     lines = state.subject.executable_targets()
-    return tuple(line for line in lines if line not in state.corpus.witnesses)
+    done = state.corpus.witnesses.keys() | state.corpus.needs_no_search
+    return tuple(line for line in lines if line not in done)
 
 
 def _past(attempt: Attempt, journal: Journal, most: int) -> PastAttempt:

@@ -117,7 +117,8 @@ class Search:
         return False
 
     def _limit(self) -> Stop | None:
-        if self.state.seconds >= self.state.settings.budget and self._policy.has_budget:
+        spent = self.state.seconds_before + self.state.seconds
+        if spent >= self.state.settings.budget and self._policy.has_budget:
             return Stop("the time budget is spent")
         return Stop("the deadline is near") if time.monotonic() >= self._stop_at else None
 

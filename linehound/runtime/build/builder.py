@@ -26,7 +26,7 @@ from linehound.runtime.build.built import (
 from linehound.runtime.build.configured import copy_configured
 from linehound.runtime.build.line_map import find_modules
 from linehound.runtime.build.unflagged import why_no_line_flags
-from linehound.runtime.build.workshop import Workshop, installed_in
+from linehound.runtime.build.workshop import Workshop, compiler_cache, installed_in
 from linehound.runtime.native import toolchain
 from linehound.runtime.source.git import Repository, Tree
 from linehound.runtime.source.roles import is_accessory
@@ -140,9 +140,7 @@ class Builder:
 
     def _make(self, tree: Tree, method: Method, folder: Path, log: Path, label: str) -> None:
         sources, recipe, sandboxed = folder / "tree", method.recipe, self._settings.sandbox
-        # One compiler cache for each repository: a build can write whatever it likes into it.
-        ccache = cache.location("ccache", cache.key_of(self._repository.root, self._toolchain.key))
-        ccache.mkdir(parents=True, exist_ok=True)
+        ccache = compiler_cache(self._repository.root)
         workshop = Workshop(method, sandboxed, log, ccache, self._deadline)
 
         def run(command: str, inside: Path) -> bool:

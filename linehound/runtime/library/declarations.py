@@ -85,6 +85,15 @@ def statements(text: str) -> Iterator[Statement]:
         pending, depth = [], 0
 
 
+def comment_below(lines: list[str], number: int) -> list[str]:
+    """The comment that begins under that line and has no code under it: some have it so."""
+    below = lines[number : number + _MAX_COMMENT_LINES]
+    length = next((n for n, line in enumerate(below, 1) if "*/" in line), _MAX_COMMENT_LINES)
+    is_set_off = not "".join(lines[number + length : number + length + 1]).strip(" \t")
+    starts = below and re.match(r"\s+/\*", below[0])
+    return below[:length] if starts and (is_set_off or length == _MAX_COMMENT_LINES) else []
+
+
 def comment_above(lines: list[str], number: int) -> list[str]:
     """The comment that ends above that line, or one blank line higher."""
     end = number - 1 - (number > 1 and not lines[number - 2].strip())
@@ -96,7 +105,8 @@ def comment_above(lines: list[str], number: int) -> list[str]:
             return []
     while start and lines[start - 1].lstrip().startswith("//"):
         start -= 1
-    return lines[start:end][:_MAX_COMMENT_LINES]
+    is_another_ones = end < number - 1 and start and lines[start - 1].rstrip().endswith(";")
+    return [] if is_another_ones else lines[start:end][:_MAX_COMMENT_LINES]
 
 
 def _without_directives(text: str) -> str:

@@ -7,7 +7,12 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from linehound.runtime.library.compiling import Compiled, code_of
-from linehound.runtime.library.declarations import Statement, comment_above, statements
+from linehound.runtime.library.declarations import (
+    Statement,
+    comment_above,
+    comment_below,
+    statements,
+)
 from linehound.runtime.library.library import Library
 from linehound.runtime.source import syntax
 from linehound.targets import Declaration, Function
@@ -105,7 +110,11 @@ class Interface:
         for header, statement in places[:_MAX_OVERLOADS]:
             lines, last = self._lines(header), statement.tokens[-1].line
             first = max(statement.tokens[0].line, last - _MAX_LINES)
-            own = [*comment_above(lines, first), *lines[first - 1 : last]]
+            own = [
+                *comment_above(lines, first),
+                *lines[first - 1 : last],
+                *comment_below(lines, last),
+            ]
             texts.append(textwrap.dedent("\n".join(own).expandtabs(4)).strip())
         return "\n".join(dict.fromkeys(texts))
 
