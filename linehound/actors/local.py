@@ -1,15 +1,21 @@
-"""Executors as threads of this process, for checking given inputs without starting Ray."""
+"""Workers as threads of this process, for checking given tests without starting Ray."""
 
 import asyncio
+import contextlib
+import os
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from linehound.actors.control.pool import Pool
 from linehound.actors.controller import Controller
+from linehound.actors.debugger import Debugger
 from linehound.actors.executor import Executor
 from linehound.actors.jobs import Job, Worker
 from linehound.actors.messages import Launch, Result
+from linehound.actors.mutator import Mutator
 from linehound.actors.shared.program import ProgramActor, ProgramHost, packed_build
+from linehound.tasks import Role
 
 
 class ThreadWorker:
@@ -29,15 +35,30 @@ class ThreadWorker:
         self.thread.submit(self._host.forget, search)
 
 
-def run_here(launch: Launch, executors: int) -> None:
+@contextlib.contextmanager
+def thread_pools(workers: int | None) -> Iterator[dict[Role, Pool]]:
+    """By default a worker for each core. A thread is started when it is first needed."""
     threads: list[ThreadWorker] = []
 
-    async def start(is_only: bool) -> Worker:
-        threads.append(ThreadWorker(Executor))
-        return threads[-1]
+    def pool(kind: type[ProgramActor[Any]], size: int) -> Pool:
+        async def start(is_only: bool) -> Worker:
+            threads.append(ThreadWorker(kind))
+            return threads[-1]
 
+        return Pool(start, size)
+
+    cores = workers or len(os.sched_getaffinity(0))
     try:
-        asyncio.run(Controller({"executor": Pool(start, executors)}).run(launch))
+        yield {
+            "executor": pool(Executor, cores),
+            "mutator": pool(Mutator, cores),
+            "debugger": pool(Debugger, 1),
+        }
     finally:
         for worker in threads:
             worker.thread.shutdown(wait=False)
+
+
+def run_here(launch: Launch, executors: int | None) -> None:
+    with thread_pools(executors) as pools:
+        asyncio.run(Controller({"executor": pools["executor"]}).run(launch))

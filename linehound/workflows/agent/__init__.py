@@ -1,0 +1,1 @@
+"""What `linehound mcp` does for a coding agent. Only the command line knows the protocol."""

@@ -1,0 +1,66 @@
+"""Keeps the run of the change that an agent has last asked about."""
+
+import asyncio
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from linehound.config.loading import load_settings
+from linehound.errors import ToolError, UsageError
+from linehound.settings import AGENT, Goal
+from linehound.storage.campaign import PlannedRun
+from linehound.storage.folder import Folder
+from linehound.targets import Work
+from linehound.workflows import launching
+from linehound.workflows.agent.answers import nothing_to_test
+from linehound.workflows.agent.session import Session
+from linehound.workflows.prepare import Tell
+from linehound.workflows.single import reported, without_models
+
+
+class Desk:
+    def __init__(self, flags: Mapping[str, object]) -> None:
+        self._flags = flags
+        self._session: Session | None = None
+
+    @property
+    def session(self) -> Session:
+        if not self._session:
+            raise UsageError("No change is open. Call `briefing` first.")
+        return self._session
+
+    async def open(
+        self, rev: str, work: Work | None, goal: Goal | None, ignore_run: bool, tell: Tell
+    ) -> str:
+        """Settings are read anew, as the agent may have mended linehound.toml."""
+        settings = without_models(load_settings(self._flags), AGENT)
+        settings = replace(settings, goal=goal or settings.goal, seeds=None, deadline=None)
+        # What an experiment withholds from a model is not withheld from an agent.
+        settings = replace(settings, feedback=True, commit_info="both", message=None)
+        if ignore_run:
+            settings = replace(settings, run=None, harness=None)
+        name = f"{Path(settings.repo).name} {rev}"
+        run = PlannedRun(name=name, kind="commit", target=rev, work=work, settings=settings)
+        folder = launching.new_folder(replace(settings, out=None), name)
+        if settings.out:
+            folder = Folder(settings.out) / folder.name
+
+        try:
+            launch = await asyncio.to_thread(launching.launch, run, folder, tell)
+        except (ToolError, asyncio.CancelledError):
+            # The next tests would be taken for those of edits that were never built.
+            self.close()
+            raise
+        if not launch:
+            self.close()
+            return nothing_to_test(reported(folder))
+        if not (self._session and self._session.can_stand_for(launch)):
+            self.close()
+            self._session = Session(launch)
+        return await self._session.briefing()
+
+    def close(self) -> None:
+        session, self._session = self._session, None
+        if session:
+            session.close()

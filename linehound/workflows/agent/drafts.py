@@ -1,0 +1,115 @@
+"""Tests as an agent writes them, and what the guard lets through."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from linehound import events
+from linehound.actors.messages import Result
+from linehound.runtime.llm.proposals import check_script, test_of
+from linehound.settings import Settings
+from linehound.targets import Subject
+from linehound.tests import INPUT, BadTest, is_harness
+
+_FIXED_COMMAND = (
+    "This run has a fixed command, so a test is an `input` or a `generator`. To write commands "
+    "and programs, call `briefing` with `ignore_run`."
+)
+
+
+class Draft(BaseModel):
+    """One test: an input, a command with its files, a program, or a harness with its input."""
+
+    model_config = ConfigDict(extra="forbid", title="Test")
+
+    command: Annotated[
+        str | None,
+        Field(
+            description="One line, with no shell: perhaps NAME=value words, a program that the "
+            "project builds, its arguments, and perhaps a closing `< FILE`. @@ stands for `input`."
+        ),
+    ] = None
+    source: Annotated[
+        str | None,
+        Field(
+            description="In place of a command: C or C++ that calls the library through its public "
+            "headers, with a `main`, or a harness with LLVMFuzzerTestOneInput. Keep each "
+            "function's contract. Print what the change could affect, but no address or time, "
+            "and do not assert: the two outputs are compared."
+        ),
+    ] = None
+    language: Annotated[
+        Literal["c", "c++"] | None, Field(description="Of `source`. Default: the library's.")
+    ] = None
+    input: Annotated[
+        str | None,
+        Field(
+            description="The content of the file @@, which is the standard input if the command "
+            "does not name it. Alone, it is fed to the briefing's fixed command."
+        ),
+    ] = None
+    files: Annotated[
+        dict[str, str], Field(description="Files in the test's folder: content by relative path.")
+    ] = {}
+    encoding: Annotated[
+        Literal["text", "hex"], Field(description="Of `input` and `files`. Text is saved as UTF-8.")
+    ] = "text"
+    generator: Annotated[
+        str | None,
+        Field(
+            description="In place of `input`, for long or binary data and for sweeps: a Python 3 "
+            "script, with the standard library only, that writes up to 200 files into its "
+            "current folder. Each is tried as the input, unless the command names them."
+        ),
+    ] = None
+
+
+def accept(drafts: list[Draft], task_id: int, subject: Subject, settings: Settings) -> Result:
+    """An event for each draft, in order: a test, a script or a refusal."""
+    result = Result()
+    for number, draft in enumerate(drafts):
+        name = f"{task_id}-{number}"
+        try:
+            command, files = _parts(draft, subject, settings)
+            if draft.generator is None:
+                test = test_of(command, files, subject, settings)
+                result.add(test, settings.command, "model", task_id)
+            else:
+                texts = {file: content.decode() for file, content in files.items()}
+                script = events.ScriptAdded(name, task_id, draft.generator, command, texts)
+                check_script(script, subject)
+                result.events.append(script)
+        except BadTest as refusal:
+            result.events.append(events.Screened(name, task_id, str(refusal), "rules"))
+    return result
+
+
+def _parts(
+    draft: Draft, subject: Subject, settings: Settings
+) -> tuple[str | None, dict[str, bytes]]:
+    is_whole = draft.command is not None or draft.source is not None
+    if settings.command and (is_whole or draft.files):
+        raise BadTest(_FIXED_COMMAND)
+    if not settings.command and (draft.command is None) == (draft.source is None):
+        raise BadTest("Give either a `command` or a `source`.")
+    if not is_whole and draft.input is None and draft.generator is None:
+        raise BadTest("Give an `input` or a `generator`.")
+    if draft.generator is not None and (draft.input is not None or draft.encoding == "hex"):
+        raise BadTest("A `generator` writes the input and all binary files itself.")
+
+    texts = draft.files if draft.input is None else draft.files | {INPUT: draft.input}
+    try:
+        files = {
+            name: bytes.fromhex(text) if draft.encoding == "hex" else text.encode()
+            for name, text in texts.items()
+        }
+    except ValueError as error:
+        raise BadTest(f"A file is not valid {draft.encoding}: {error}.") from None
+    if draft.source is None:
+        return draft.command, files
+    if not subject.api:
+        raise BadTest("The build has no library that a `source` could call. Give a `command`.")
+    source = draft.source.encode()
+    is_cxx = draft.language == "c++" if draft.language else subject.api.is_cxx
+    name = f"{'harness' if is_harness(source) else 'test'}.{'cpp' if is_cxx else 'c'}"
+    return name, files | {name: source}
