@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 PYTEST := $(BIN)/pytest --numprocesses auto --dist worksteal
+SERVERS ?= .venv/servers
+SERVER_TESTS := $(addprefix tests/runtime/llm/, test_model_conformance.py test_real_servers.py)
 # The tests of each skip without it.
 OPTIONAL_EXTRAS := hf message embeddings
 # What depends most on clang's version.
@@ -21,7 +23,7 @@ TOOLCHAIN_TESTS := $(addprefix tests/runtime/, \
 	build/test_line_credit.py \
 	fuzz/test_afl.py::test_comparison_logging_finds_a_magic_number)
 
-.PHONY: install demo test test-second-clang lint lock
+.PHONY: install demo test test-second-clang test-servers lint lock
 
 install: .venv/installed
 
@@ -37,6 +39,10 @@ test-second-clang: .venv/installed-for-tests
 	if [ -z "$$version" ]; then echo "apt offers no second clang to test with."; exit; fi; \
 	echo "Testing with clang $$version"; \
 	set -f; LINEHOUND_CLANG=$$version $(PYTEST) $(TOOLCHAIN_TESTS)
+
+# docs/servers.md says what this installs and starts.
+test-servers: .venv/installed-for-tests
+	scripts/real-servers $(SERVERS) $(BIN)/pytest -m server $(SERVER_TESTS) $(ARGS)
 
 lint: .venv/installed-for-tests
 	$(BIN)/ruff check .

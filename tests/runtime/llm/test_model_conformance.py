@@ -1,4 +1,4 @@
-"""Every back end passes the same tests. `hf` and `vllm` run real weights."""
+"""Every back end passes the same tests. All but the scripted server run real weights."""
 
 import asyncio
 import re
@@ -8,6 +8,7 @@ from importlib.util import find_spec
 import pytest
 from model_server import MODEL, OVERFLOW, Answer, ModelServer
 from msgspec.structs import replace
+from real_servers import ROUTES, SERVED_WINDOW, served
 
 from linehound.errors import ModelError
 from linehound.runtime.llm import opinions
@@ -26,13 +27,13 @@ needs_vllm = pytest.mark.skipif(
 )
 HF = pytest.param(f"hf/{WEIGHTS}", marks=needs_hf)
 VLLM = pytest.param(f"vllm/{WEIGHTS}", marks=needs_vllm)
-every_backend = pytest.mark.parametrize("name", [MODEL, HF, VLLM])
+every_backend = pytest.mark.parametrize("name", [MODEL, HF, VLLM, *served()])
 local_backends = pytest.mark.parametrize("name", [HF, VLLM])
 
 
 def capital(country):
     question = f"What is the capital of {country}?"
-    return Request(system="Be brief.", user=question, max_tokens=16, temperature=0)
+    return Request(system="Be brief.", user=question, max_tokens=64, temperature=0)
 
 
 def scripted(prompt):
@@ -57,7 +58,8 @@ def run(shared):
 @pytest.fixture
 def model(shared, name):
     _, server, models = shared
-    return models.setdefault(name, open_model(name, server.url, WINDOW))
+    place = (ROUTES[name].model, ROUTES[name].url) if name in ROUTES else (name, server.url)
+    return models.setdefault(name, open_model(*place, WINDOW))
 
 
 async def together(model, requests):
@@ -77,14 +79,15 @@ def test_concurrent_calls_get_their_own_answers(model, run):
     *replies, story = run(together(model, [*map(capital, CAPITALS), STORY]))
     for reply, city in zip(replies, CAPITALS.values(), strict=True):
         assert city in reply.text and reply.ending == "complete"
-        assert reply.prompt_tokens > 0 and 0 < reply.reply_tokens <= 16
+        assert reply.prompt_tokens > 0 and 0 < reply.reply_tokens <= 64
     assert story.ending == "cut-off" and story.reply_tokens <= STORY.max_tokens
 
 
 @every_backend
 def test_an_overflow_or_a_cancelled_call_harms_no_other(model, run):
     async def scenario():
-        requests = replace(STORY, max_tokens=400), replace(STORY, user="word " * 2 * WINDOW)
+        too_long = replace(STORY, user="word " * 2 * SERVED_WINDOW)
+        requests = replace(STORY, max_tokens=400), too_long
         cancelled, overflowing = (asyncio.create_task(model.complete(one)) for one in requests)
         sound = asyncio.create_task(model.complete(capital("Japan")))
         with pytest.raises(ContextOverflow):
@@ -105,7 +108,7 @@ def test_choices_are_enforced(model, run):
     assert re.fullmatch(r"(allow|refuse):.*", explained.text)
 
 
-@local_backends
+@pytest.mark.parametrize("name", [HF, VLLM, *served()])
 def test_a_seed_fixes_the_sample(model, run):
     requests = [replace(STORY, temperature=1.5, seed=seed) for seed in (1, 2, 1)]
     first, other, again = (reply.text for reply in run(together(model, requests)))

@@ -1,0 +1,54 @@
+"""What only a real server can show. test_model_conformance.py holds them to the common tests."""
+
+import asyncio
+
+import pytest
+from ray_runs import Driver
+from real_servers import ROUTES, SERVED_WINDOW, served
+from searching import DIFFERENT, keys_repo, logged, on, seeds_in
+
+from linehound import events
+from linehound.errors import ModelError
+from linehound.runtime.llm.backends import open_model
+from linehound.runtime.llm.backends.base import ContextOverflow, Request
+
+
+@pytest.mark.parametrize("name", served())
+def test_a_prompt_past_the_served_window_is_never_cut_in_silence(name):
+    """Not even where the user has claimed a window that the server lacks."""
+    claimed = 4 * SERVED_WINDOW
+    model = open_model(ROUTES[name].model, ROUTES[name].url, claimed)
+    with pytest.raises(ContextOverflow):
+        asyncio.run(
+            model.complete(Request(system="", user="word " * claimed, max_tokens=1, temperature=0))
+        )
+
+
+@pytest.mark.parametrize("name", served("llama.cpp"))
+def test_the_window_is_the_servers(name):
+    info = asyncio.run(open_model(ROUTES[name].model, ROUTES[name].url).describe())
+    assert info.context_window == SERVED_WINDOW
+
+
+@pytest.mark.parametrize("name", served("ollama", "ollama-as-openai"))
+def test_a_model_that_is_not_served_is_noticed_before_any_call(name):
+    with pytest.raises(ModelError, match=r"does not serve smaller\. It has small:latest"):
+        asyncio.run(open_model(ROUTES[name].model + "er", ROUTES[name].url).describe())
+
+
+@pytest.mark.parametrize("name", served("llama.cpp", "ollama"))
+def test_a_whole_search_with_the_server_as_generator_and_judge(name, tmp_path):
+    """The model is too small to find anything, so only the exchange is held to account."""
+    out, route = tmp_path / "run", ROUTES[name]
+    options = [
+        *("--model", route.model, "--api-base", route.url, "--context-window", "2400"),
+        *("--without", "fuzzer,repository-seeds,literal-seeds", "--fail-on", "suspicious"),
+        *("--max-calls", "3", "--budget", "1h", *seeds_in(tmp_path / "seeds", DIFFERENT)),
+    ]
+    with Driver("commit", *on(keys_repo(tmp_path / "keys"), out), *options) as driver:
+        ending = driver.clean_ending()
+    assert ending["error"] is None and ending["outcome"] in ("differs", "bug")
+    calls = logged(out, events.ModelCalled)
+    assert "generate" in {call.purpose for call in calls}
+    assert all(call.prompt_tokens > 100 and call.reply_tokens for call in calls)
+    assert ending["usage"]["tokens"] == sum(c.prompt_tokens + c.reply_tokens for c in calls)
