@@ -33,7 +33,7 @@ local_backends = pytest.mark.parametrize("name", [HF, VLLM])
 
 def capital(country):
     question = f"What is the capital of {country}?"
-    return Request(system="Be brief.", user=question, max_tokens=64, temperature=0)
+    return Request(system="Be brief.", user=question, max_tokens=16, temperature=0)
 
 
 def scripted(prompt):
@@ -79,7 +79,7 @@ def test_concurrent_calls_get_their_own_answers(model, run):
     *replies, story = run(together(model, [*map(capital, CAPITALS), STORY]))
     for reply, city in zip(replies, CAPITALS.values(), strict=True):
         assert city in reply.text and reply.ending == "complete"
-        assert reply.prompt_tokens > 0 and 0 < reply.reply_tokens <= 64
+        assert reply.prompt_tokens > 0 and 0 < reply.reply_tokens <= 16
     assert story.ending == "cut-off" and story.reply_tokens <= STORY.max_tokens
 
 
@@ -108,7 +108,8 @@ def test_choices_are_enforced(model, run):
     assert re.fullmatch(r"(allow|refuse):.*", explained.text)
 
 
-@pytest.mark.parametrize("name", [HF, VLLM, *served()])
+# With llama.cpp, a sample also depends on what else is in its batch.
+@pytest.mark.parametrize("name", [HF, VLLM, *served("ollama", "ollama-as-openai")])
 def test_a_seed_fixes_the_sample(model, run):
     requests = [replace(STORY, temperature=1.5, seed=seed) for seed in (1, 2, 1)]
     first, other, again = (reply.text for reply in run(together(model, requests)))
