@@ -33,9 +33,9 @@ class Draft(BaseModel):
         str | None,
         Field(
             description="In place of a command: C or C++ that calls the library through its public "
-            "headers, with a `main`, or a harness with LLVMFuzzerTestOneInput. Keep each "
-            "function's contract. Print what the change could affect, but no address or time, "
-            "and do not assert: the two outputs are compared."
+            "headers, with a `main`, or a harness with LLVMFuzzerTestOneInput (in C++, "
+            'extern "C"). Keep the contract of each function. Print what the change could affect, '
+            "but no address or time, and do not assert: the two outputs are compared."
         ),
     ] = None
     language: Annotated[

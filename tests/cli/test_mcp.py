@@ -1,0 +1,227 @@
+"""`linehound mcp` as a coding agent meets it: a process of its own, and the SDK's client."""
+
+import asyncio
+import contextlib
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+
+import pytest
+from anyio.from_thread import start_blocking_portal
+from mcp import Client, StdioServerParameters
+from projects import commit, line_of, make_repo
+from searching import AFTER, BUG, MESSAGE, MISS, NEAR, keys_repo, linehound, logged
+
+from linehound import events
+from linehound.storage.stored import StoredRun
+
+SERVER = [sys.executable, "-m", "linehound", "mcp", "--timeout", "30", "--workers", "1"]
+
+HEADER = "#include <stddef.h>\nint sum(const char *text, size_t size);\n"
+LIBRARY = """#include "sum.h"
+#include <string.h>
+int sum(const char *text, size_t size) {
+    char kept[8] = {0};
+    memcpy(kept, text, %s);
+    return kept[0] + kept[7];
+}
+"""
+ARCHIVE = "libsum.a: sum.o\n\t$(AR) rcs $@ $^\n"
+PROGRAM = '#include "sum.h"\nint main(void) {\n    sum("0123456789", 10);\n    return 0;\n}\n'
+HARNESS = """#include "sum.h"
+int LLVMFuzzerTestOneInput(const unsigned char *data, size_t size) {
+    sum((const char *)data, size);
+    return 0;
+}
+"""
+
+
+class Agent:
+    def __init__(self, portal, client):
+        self.portal, self.client = portal, client
+
+    def call(self, tool, *, fails=False, **arguments):
+        result = self.portal.call(self.client.call_tool, tool, arguments)
+        (block,) = result.content
+        assert result.is_error == fails, block.text
+        return block.text
+
+    def tries(self, *tests):
+        return self.call("try_tests", tests=tests)
+
+    def brief(self, **arguments):
+        """The run's folder."""
+        return re.search(r"folder is (.*)", self.call("briefing", **arguments))[1]
+
+
+@contextlib.contextmanager
+def agent_in(repo, *options):
+    arguments = [*SERVER[1:], "--out", str(repo.parent / "runs"), *options]
+    server = StdioServerParameters(
+        command=SERVER[0], args=arguments, cwd=repo, env=dict(os.environ)
+    )
+    with (
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(Client(server)) as client,
+    ):
+        yield Agent(portal, client)
+
+
+def id_in(answer):
+    return re.search(r"\bid (\w+)", answer)[1]
+
+
+def fed(text):
+    return {"command": "prog @@", "input": text}
+
+
+@pytest.fixture(scope="module")
+def repo(tmp_path_factory):
+    return keys_repo(tmp_path_factory.mktemp("mcp") / "keys")
+
+
+@pytest.fixture(scope="module")
+def agent(repo):
+    with agent_in(repo, "--run", "prog @@") as agent:
+        assert "Call `briefing` first" in agent.call("try_tests", tests=[fed(NEAR)], fails=True)
+        yield agent
+
+
+def test_each_tool_is_described_and_only_export_writes(agent):
+    tools = agent.portal.call(agent.client.list_tools).tools
+    names = ["briefing", "try_tests", "look_up", "debug", "fuzz", "export"]
+    assert [tool.name for tool in tools] == names
+    assert all(len(tool.description) > 80 for tool in tools)
+    assert [tool.name for tool in tools if not tool.annotations.read_only_hint] == ["export"]
+
+
+def test_from_a_commit_to_an_exported_test(agent, repo, tmp_path):
+    briefing = agent.call("briefing")
+    assert MESSAGE in briefing and "memcpy(key, text, size);" in briefing
+    assert "fenced block" not in briefing
+    run = agent.brief()
+    assert run in briefing
+
+    missed = agent.tries({"input": MISS})
+    assert "outcome none" in missed
+    place = f"main.c:{line_of(AFTER, 'text[0] ==')}"
+    queries = [{"location": place, "expression": e} for e in ("text[0]", "exit(1)")]
+    values = agent.call("debug", test=id_in(missed), queries=queries)
+    assert "110 'n'" in values and "refused" in values
+    assert "char *key = malloc(8);" in agent.call("look_up", questions=["definition main"])
+
+    found = agent.tries({"input": NEAR}, {"input": BUG.encode().hex(), "encoding": "hex"})
+    assert re.search(r"Test 1: .* outcome reached\n", found)
+    assert re.search(r"Test 2: .* outcome bug \(regression\), shown in 12 of 12", found)
+    smallest = id_in(found.partition("New finding, minimised")[2])
+    again = agent.tries({"input": BUG + "!"})
+    assert f"the finding of {smallest} again" in again and "New finding" not in again
+
+    (tmp_path / "bug").write_text(BUG)
+    options = ["--repo", repo, "--run", "prog @@", "--timeout", "30", "--out", tmp_path / "check"]
+    linehound("check", "HEAD", tmp_path / "bug", *options)
+    ours, checked = (StoredRun(folder).summary.best for folder in (run, tmp_path / "check"))
+    assert (ours.input, ours.key, ours.reruns) == (checked.input, checked.key, checked.reruns)
+    assert ours.input.startswith(smallest)
+
+    assert "heap-buffer-overflow" in agent.call("export", to="tests/kept")
+    written = [path for path in (repo / "tests/kept").rglob("*") if path.is_file()]
+    assert StoredRun(run).reported_tests[ours.input].files["@@"] in [
+        p.read_bytes() for p in written
+    ]
+
+    # Another goal is another run, so the first one ends.
+    assert agent.brief(goal="auto") != run
+    reported = linehound("report", run)
+    assert (reported["outcome"], reported["finished"]) == ("bug", True)
+    assert linehound("replay", run).status == 0
+    assert {added.origin for added in logged(run, events.InputAdded)} == {"model", "minimiser"}
+
+
+def test_commands_and_scripts_pass_the_guard_or_are_told_why_not(agent):
+    agent.brief()
+    assert "ignore_run" in agent.tries(fed(NEAR))
+    agent.brief(ignore_run=True)
+    sweep = "for n in (1, 2): open(f'k{n}', 'w').write('k' * n)"
+    told = {
+        "outcome reached": {"command": "prog a/b.txt", "files": {"a/b.txt": NEAR}},
+        "gave 2 reached": {"command": "prog @@", "generator": sweep},
+        "ZeroDivisionError": {"command": "prog @@", "generator": "1 / 0"},
+        "uses subprocess": {"command": "prog @@", "generator": "import subprocess"},
+        "not one of the project's programs": {"command": "cat @@", "input": NEAR},
+        "not ASAN_OPTIONS": {"command": "ASAN_OPTIONS=x prog @@", "input": NEAR},
+        "leaves the test's folder": {"command": "prog", "files": {"../up": ""}},
+        "larger than the limit": fed("x" * ((1 << 20) + 1)),
+        "not valid hex": {**fed("k"), "encoding": "hex"},
+        "either a `command` or a `source`": {"input": NEAR},
+        "no library": {"source": PROGRAM},
+    }
+    answers = re.split(r"(?m)^# Test \d+", agent.tries(*told.values()))[1:]
+    assert [words for words, a in zip(told, answers, strict=True) if words not in a] == []
+
+
+def test_a_wrong_call_is_explained_and_harms_nothing(agent):
+    run = agent.brief(ignore_run=True)
+    empty = id_in(agent.tries(fed("")))
+    for words, tool, arguments in (
+        ("is not a commit", "briefing", {"rev": "--help"}),
+        ("names no test", "fuzz", {"test": "zz"}),
+        ("no data to mutate", "fuzz", {"test": empty}),
+        ("inside the repository", "export", {"to": "../elsewhere"}),
+        ("out of .git", "export", {"to": ".git/hooks"}),
+        ("tests.0.stdin", "try_tests", {"tests": [{"stdin": "x"}]}),
+    ):
+        assert words in agent.call(tool, fails=True, **arguments)
+
+    async def side_by_side():
+        calls = (agent.client.call_tool("try_tests", {"tests": [fed(t)]}) for t in (MISS, NEAR))
+        return [result.content[0].text for result in await asyncio.gather(*calls)]
+
+    missed, near = agent.portal.call(side_by_side)
+    assert "outcome none" in missed and "outcome reached" in near
+    assert agent.brief(ignore_run=True) == run
+
+
+def test_a_library_is_tested_by_programs_and_fuzzed_through_a_harness(tmp_path):
+    files = {"Makefile": ARCHIVE, "sum.h": HEADER, "sum.c": LIBRARY % "size < 8 ? size : 8"}
+    repo = make_repo(tmp_path / "sum", files)
+    commit(repo, {"README.md": "Sums.\n"})
+    with agent_in(repo, "--minimise-for", "0") as agent:
+        assert "nothing-to-test" in agent.call("briefing")
+        (repo / "sum.c").write_text(LIBRARY % "size")
+        run = agent.brief(change="uncommitted")
+        near = agent.tries({"source": HARNESS, "input": "short"}, {"source": "int main() { x; }"})
+        assert "outcome reached" in near and "undeclared identifier" in near
+        fuzzed = agent.call("fuzz", test=id_in(near), seconds=300)
+        assert "outcome bug (regression)" in fuzzed and "stack-buffer-overflow" in fuzzed
+        assert "outcome bug" in agent.tries({"source": PROGRAM})
+
+        (repo / "sum.c").write_text(LIBRARY % "undeclared")
+        assert "undeclared" in agent.call("briefing", change="uncommitted", fails=True)
+        assert "`briefing` first" in agent.call("look_up", questions=["search x"], fails=True)
+    assert all(added.is_generated for added in logged(run, events.InputAdded))
+    assert StoredRun(run).state.lifecycle.finished.outcome == "bug"
+
+
+@pytest.mark.parametrize("is_terminated", [False, True])
+def test_the_run_is_finished_however_the_agent_leaves(repo, tmp_path, is_terminated):
+    client = {"name": "test", "version": "1"}
+    opening = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
+    messages = [
+        {"id": 1, "method": "initialize", "params": opening},
+        {"method": "notifications/initialized"},
+        {"id": 2, "method": "tools/call", "params": {"name": "briefing"}},
+    ]
+    command = [*SERVER, "--run", "prog @@", "--out", tmp_path]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=repo, **pipes) as server:
+        for message in messages:
+            print(json.dumps({"jsonrpc": "2.0", **message}), file=server.stdin, flush=True)
+            assert "id" not in message or "result" in json.loads(server.stdout.readline())
+        server.terminate() if is_terminated else server.stdin.close()
+        assert server.wait() == (-signal.SIGTERM if is_terminated else 0)
+    (result,) = tmp_path.glob("*/result.json")
+    assert json.loads(result.read_text())["finished"]
