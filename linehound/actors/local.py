@@ -1,8 +1,7 @@
-"""Workers as threads of this process, for checking given tests without starting Ray."""
+"""Workers as threads of this process, for `check` and `mcp`, which start no Ray."""
 
 import asyncio
 import contextlib
-import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -36,8 +35,8 @@ class ThreadWorker:
 
 
 @contextlib.contextmanager
-def thread_pools(workers: int | None) -> Iterator[dict[Role, Pool]]:
-    """By default a worker for each core. A thread is started when it is first needed."""
+def thread_pools(cores: int) -> Iterator[dict[Role, Pool]]:
+    """A thread is started when it is first needed."""
     threads: list[ThreadWorker] = []
 
     def pool(kind: type[ProgramActor[Any]], size: int) -> Pool:
@@ -47,7 +46,6 @@ def thread_pools(workers: int | None) -> Iterator[dict[Role, Pool]]:
 
         return Pool(start, size)
 
-    cores = workers or len(os.sched_getaffinity(0))
     try:
         yield {
             "executor": pool(Executor, cores),
@@ -59,6 +57,6 @@ def thread_pools(workers: int | None) -> Iterator[dict[Role, Pool]]:
             worker.thread.shutdown(wait=False)
 
 
-def run_here(launch: Launch, executors: int | None) -> None:
+def run_here(launch: Launch, executors: int) -> None:
     with thread_pools(executors) as pools:
         asyncio.run(Controller({"executor": pools["executor"]}).run(launch))

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from linehound.config.loading import load_settings
 from linehound.errors import ToolError, UsageError
-from linehound.settings import AGENT, Goal
+from linehound.settings import AGENT, Goal, Settings
 from linehound.storage.campaign import PlannedRun
 from linehound.storage.folder import Folder
 from linehound.targets import Work
@@ -34,12 +34,7 @@ class Desk:
         self, rev: str, work: Work | None, goal: Goal | None, ignore_run: bool, tell: Tell
     ) -> str:
         """Settings are read anew, as the agent may have mended linehound.toml."""
-        settings = without_models(load_settings(self._flags), AGENT)
-        settings = replace(settings, goal=goal or settings.goal, seeds=None, deadline=None)
-        # What an experiment withholds from a model is not withheld from an agent.
-        settings = replace(settings, feedback=True, commit_info="both", message=None)
-        if ignore_run:
-            settings = replace(settings, run=None, harness=None)
+        settings = _for_an_agent(load_settings(self._flags), goal, ignore_run)
         name = f"{Path(settings.repo).name} {rev}"
         run = PlannedRun(name=name, kind="commit", target=rev, work=work, settings=settings)
         folder = launching.new_folder(replace(settings, out=None), name)
@@ -64,3 +59,17 @@ class Desk:
         session, self._session = self._session, None
         if session:
             session.close()
+
+
+def _for_an_agent(given: Settings, goal: Goal | None, ignore_run: bool) -> Settings:
+    """As in `check`, only the tests that it gives are run. No experiment hides anything from it."""
+    settings = replace(
+        without_models(given, AGENT),
+        goal=goal or given.goal,
+        seeds=None,
+        without=("project-tests",),
+        feedback=True,
+        commit_info="both",
+        message=None,
+    )
+    return replace(settings, run=None, harness=None) if ignore_run else settings

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -35,7 +36,8 @@ class Session:
         self.folder, self._settings = Folder(launch.folder), launch.started.settings
         with contextlib.ExitStack() as stack:
             stack.enter_context(self.folder.claimed(fresh=True))
-            pools = stack.enter_context(thread_pools(self._settings.workers))
+            cores = self._settings.workers or len(os.sched_getaffinity(0))
+            pools = stack.enter_context(thread_pools(cores))
             self._search = AttendedSearch(launch, pools)
             self._search.share({role: pool.capacity for role, pool in pools.items()})
             stack.callback(reported, self.folder)
