@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 import pytest
 
+from linehound.policies.hound import Hound
+from linehound.tasks import Dispatch, Stop
+
 # llama.cpp is started with it, and it is Ollama's default.
 SERVED_WINDOW = 4096
 
@@ -40,3 +43,12 @@ def served(*names):
         )
         for name in names or ROUTES
     ]
+
+
+class TwoCalls(Hound):
+    """A cap on calls would leave none for the judge."""
+
+    def decide(self, state):
+        decision = super().decide(state)
+        is_call = isinstance(decision, Dispatch) and decision.task.role == "generator"
+        return Stop("two calls are made") if is_call and len(state.attempts) == 2 else decision

@@ -3,9 +3,8 @@
 import asyncio
 
 import pytest
-from ray_runs import Driver
 from real_servers import ROUTES, SERVED_WINDOW, served
-from searching import DIFFERENT, keys_repo, logged, on, seeds_in
+from searching import DIFFERENT, keys_repo, linehound, logged, on, seeds_in
 
 from linehound import events
 from linehound.errors import ModelError
@@ -37,18 +36,18 @@ def test_a_model_that_is_not_served_is_noticed_before_any_call(name):
 
 
 @pytest.mark.parametrize("name", served("llama.cpp", "ollama"))
-def test_a_whole_search_with_the_server_as_generator_and_judge(name, tmp_path):
-    """The model is too small to find anything, so only the exchange is held to account."""
+def test_a_whole_search_with_the_server_as_generator_and_judge(name, tmp_path, monkeypatch):
+    """The model is too small to find anything, and would ramble on for minutes."""
+    monkeypatch.setattr("linehound.actors.shared.model.REPLY_TOKENS", 64)
     out, route = tmp_path / "run", ROUTES[name]
-    options = [
-        *("--model", route.model, "--api-base", route.url, "--context-window", "2400"),
-        *("--without", "fuzzer,repository-seeds,literal-seeds", "--fail-on", "suspicious"),
-        *("--max-calls", "3", "--budget", "1h", *seeds_in(tmp_path / "seeds", DIFFERENT)),
-    ]
-    with Driver("commit", *on(keys_repo(tmp_path / "keys"), out), *options) as driver:
-        ending = driver.clean_ending()
+    ending = linehound(
+        *("commit", *on(keys_repo(tmp_path / "keys"), out), "--budget", "1h"),
+        *("--model", route.model, "--api-base", route.url, "--policy", "real_servers:TwoCalls"),
+        *("--without", "fuzzer,repository-seeds,literal-seeds", "--keep-going"),
+        *("--fail-on", "suspicious", *seeds_in(tmp_path / "seeds", DIFFERENT)),
+    )
     assert ending["error"] is None and ending["outcome"] in ("differs", "bug")
     calls = logged(out, events.ModelCalled)
-    assert "generate" in {call.purpose for call in calls}
+    assert {call.purpose for call in calls} == {"generate", "assess"}
     assert all(call.prompt_tokens > 100 and call.reply_tokens for call in calls)
     assert ending["usage"]["tokens"] == sum(c.prompt_tokens + c.reply_tokens for c in calls)
