@@ -82,8 +82,9 @@ class Session:
         return self._answers.looked_up(attempt)
 
     async def debug(self, test: str, queries: Sequence[Query], side: Side | None) -> str:
+        listed = self._state.subject.suspect(self._settings.goal)
         attempt = await self._search.follow_up(
-            AskQueries(input=self._named(test), side=side or self._state.suspect),
+            AskQueries(input=self._named(test), side=side or listed),
             "the agent asks the debugger",
             lambda task_id: Result(events=[events.QueriesProposed(task_id, tuple(queries))]),
         )
