@@ -28,7 +28,7 @@ class State(FlatView):
         self.settings, self.subject = started.settings, started.subject
         self.suspect = self.subject.suspect(self.settings.goal)
         self.seconds = 0.0
-        # Of the budget, what the project's tests and choosing commands took before this clock began.
+        # Of the budget, what choosing commands and the project's tests took before this clock ran.
         self.seconds_before = started.choosing_seconds
 
         self.work = Work()

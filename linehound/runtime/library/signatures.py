@@ -1,13 +1,14 @@
 """The types of public functions, read from the preprocessed headers with typedefs resolved."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from linehound.folders import temporary_folder
 from linehound.runtime.build.built import SOURCE
 from linehound.runtime.library.declarations import Statement, statements
 from linehound.runtime.library.library import Library
+from linehound.targets import Api
 
 _MARKER = re.compile(r'^# \d+ "(.*)".*\n', re.MULTILINE)
 _IGNORED = frozenset(
@@ -56,12 +57,14 @@ class Signature(NamedTuple):
     parameters: tuple[Parameter, ...]
 
 
-def signatures(library: Library, headers: Sequence[str], is_cxx: bool) -> list[Signature]:
-    """`headers` are as a program includes them."""
+def signatures(library: Library, api: Api) -> list[Signature]:
+    """Of all in the headers that declare its functions."""
+    headers, is_cxx = dict.fromkeys(function.header for function in api.functions), api.is_cxx
     with temporary_folder() as folder:
         name = "headers.cpp" if is_cxx else "headers.c"
         (folder / name).write_text("".join(f'#include "{header}"\n' for header in headers))
         argv = ["cc", *library.compile_flags, *library.standards(is_cxx)[-1], "-E", name]
+        argv += (f"-D{macro}" for macro in api.macros)
         text = library.run(argv, folder).stdout.decode(errors="replace")
     root, (_, *pieces) = library.build.sandbox().path(SOURCE), _MARKER.split(text)
     own = (code for path, code in zip(pieces[::2], pieces[1::2], strict=True) if root in path)

@@ -40,8 +40,7 @@ class _Body:
 
 def harnesses(library: Library, api: Api) -> Iterator[tuple[str, Test]]:
     """By the function's name, the closest first."""
-    headers = list(dict.fromkeys(function.header for function in api.functions))
-    known = signatures(library, headers, api.is_cxx) if headers else []
+    known = signatures(library, api) if api.functions else []
     for function in api.functions:
         *scope, name = function.name.split("::")
         if _UNFIT_NAME.search(name) or _UNFIT_COMMENT.search(function.text):

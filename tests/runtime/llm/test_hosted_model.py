@@ -180,7 +180,7 @@ LLAMA_CPP = {
         (listing("another", "a-gateway"), 32_768),
         (listing("scripted", "vllm", max_model_len=8000), 8000),
         (LLAMA_CPP, 2048),
-        (OLLAMA, 4096),
+        (OLLAMA, 32_768),
         ({**OLLAMA, "/api/show": {"parameters": "top_k 3\nnum_ctx    16384"}}, 16_384),
     ],
 )

@@ -226,7 +226,8 @@ def test_every_call_gets_a_result_and_nothing_that_servers_refuse_is_repeated():
 
 
 @pytest.mark.parametrize(("given", "window"), [(None, 8192), (100_000, 8192), (6000, 6000)])
-def test_ollama_is_asked_for_a_window_that_it_has_and_not_to_cut(given, window, monkeypatch):
+@pytest.mark.parametrize("name", [OLLAMA, "openai/small"])
+def test_ollama_is_asked_for_a_window_that_it_has_and_not_to_cut(name, given, window, monkeypatch):
     pages = {
         "/v1/models": {"data": [{"id": "small:latest", "owned_by": "library"}]},
         "/api/version": {"version": "0.13.0"},
@@ -244,7 +245,7 @@ def test_ollama_is_asked_for_a_window_that_it_has_and_not_to_cut(given, window, 
 
     with ModelServer([OK[OLLAMA], too_long], pages) as server:
         monkeypatch.setenv("OLLAMA_API_BASE", server.url.removesuffix("/v1"))
-        asyncio.run(scenario(open_model(OLLAMA, None, given)))
+        asyncio.run(scenario(open_model(name, None if name == OLLAMA else server.url, given)))
     sent = server.requests[0]
     assert (sent["options"]["num_ctx"], sent["truncate"], sent["shift"]) == (window, False, False)
     assert [message["role"] for message in sent["messages"]] == ["system", "user"]

@@ -3,13 +3,14 @@
 import asyncio
 
 import pytest
+from msgspec.structs import replace
 from real_servers import ROUTES, SERVED_WINDOW, served
 from searching import DIFFERENT, keys_repo, linehound, logged, on, seeds_in
 
 from linehound import events
 from linehound.errors import ModelError
 from linehound.runtime.llm.backends import open_model
-from linehound.runtime.llm.backends.base import ContextOverflow, Request
+from linehound.runtime.llm.backends.base import ContextOverflow, Exchange, Request, Tool
 
 
 @pytest.mark.parametrize("name", served())
@@ -21,6 +22,23 @@ def test_a_prompt_past_the_served_window_is_never_cut_in_silence(name):
         asyncio.run(
             model.complete(Request(system="", user="word " * claimed, max_tokens=1, temperature=0))
         )
+
+
+@pytest.mark.parametrize("name", served())
+def test_a_conversation_goes_on_though_the_model_has_no_tools_and_cannot_reason(name):
+    tool = Tool("look_up", "Reads.", {"type": "object", "properties": {}})
+    first = Request(system="Be brief.", user="Name a city.", max_tokens=8, temperature=0)
+    first = replace(first, tools=(tool,), reasoning_effort="low")
+    call = events.ToolCall("one", tool.name, "{}")
+    second = replace(first, earlier=(Exchange(first.user, "", (call,)),), user="Tokyo")
+
+    async def talk(model):
+        return await model.complete(first), await model.complete(second)
+
+    opening, sequel = asyncio.run(talk(open_model(ROUTES[name].model, ROUTES[name].url, 1024)))
+    assert opening.text and sequel.text and sequel.prompt_tokens > opening.prompt_tokens
+    # Ollama reuses a prefix too, but does not tell.
+    assert sequel.cached_tokens or name != "llama.cpp"
 
 
 @pytest.mark.parametrize("name", served("llama.cpp"))

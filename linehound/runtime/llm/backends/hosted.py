@@ -36,6 +36,7 @@ _DISPENSABLE = {
     "temperature": "temperature",
     "seed": "seed",
     "tools": "tools",
+    "reasoning_effort": "support thinking",
 }
 
 # Without these, importing LiteLLM downloads a price list and reads the tested project's .env.
@@ -79,6 +80,7 @@ class HostedModel:
         self._describing = asyncio.Lock()
         self._info: ModelInfo | None = None
         self._provider = ""
+        self._key: str | None = None
         self._catalogued: dict[str, Any] = {}
         self._rejected: set[str] = set()
 
@@ -122,13 +124,17 @@ class HostedModel:
         if self._api_base and self._provider in _SERVER_PROVIDERS:
             key = key or os.environ.get(f"{self._provider.upper()}_API_KEY")
             served = await check_server(self._api_base, model, key)
+        if served.is_ollama and self._api_base:
+            # Its OpenAI route takes no window, and cuts a long prompt in silence.
+            self._provider, self._route = "ollama_chat", f"ollama_chat/{model}"
+            self._api_base, self._key = self._api_base.rstrip("/").removesuffix("/v1"), key
 
         # Not `get_model_info`, which asks some providers and prices unknown models at zero.
         names = (self._name, f"{self._provider}/{model}", model)
         known = self._catalogued = next(filter(None, map(litellm.model_cost.get, names)), {})
         if self._provider == "ollama_chat":
             # Each request names its window, which Ollama silently lowers to that of the weights.
-            window = self._context_window or served.configured or DEFAULT_CONTEXT_WINDOW
+            window = self._context_window or served.window or DEFAULT_CONTEXT_WINDOW
         else:
             window = (
                 self._context_window
@@ -185,7 +191,7 @@ class HostedModel:
             schema = {"name": "reply", "schema": request.schema}
             arguments["response_format"] = {"type": "json_schema", "json_schema": schema}
         if self._provider == "ollama_chat":
-            arguments["num_ctx"] = info.context_window
+            arguments["num_ctx"], arguments["api_key"] = info.context_window, self._key
             arguments["extra_body"] = {"truncate": False, "shift": False}
         if self._provider == "openai" and self._api_base and not os.environ.get("OPENAI_API_KEY"):
             # The client insists on a key even when the server wants none.

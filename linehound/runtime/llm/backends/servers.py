@@ -9,17 +9,15 @@ from linehound.errors import ModelError, UsageError
 from linehound.runtime.llm.backends.scrub import scrub
 
 CONNECT_SECONDS = 10.0
-# Ollama cuts a longer prompt silently, whatever the weights allow, unless told otherwise.
-OLLAMA_DEFAULT_WINDOW = 4096
 
 
 class Served(NamedTuple):
     """Context windows, as far as a server tells them."""
 
     window: int | None = None
-    # Ollama's: the one that the model sets, and the one that its weights allow.
-    configured: int | None = None
+    # The one that the weights allow.
     longest: int | None = None
+    is_ollama: bool = False
 
 
 async def check_server(api_base: str, model: str, key: str | None) -> Served:
@@ -70,7 +68,7 @@ async def _ask_ollama(client: httpx.AsyncClient, root: str, model: str) -> Serve
     weights = shown.get("model_info")
     family = weights.get("general.architecture") if isinstance(weights, dict) else None
     longest = _window(weights, f"{family}.context_length")
-    return Served(configured or OLLAMA_DEFAULT_WINDOW, configured, longest)
+    return Served(configured, longest, is_ollama=True)
 
 
 def _body(response: httpx.Response) -> dict[str, Any]:
