@@ -1,6 +1,7 @@
 """The lines that a commit changes, as the builds of its sides have them."""
 
 import functools
+import itertools
 from collections.abc import Iterator, Mapping
 
 from linehound.runtime.build.built import Build
@@ -10,7 +11,7 @@ from linehound.runtime.build.stand_ins import StandIns
 from linehound.runtime.library.left_out import Gap, LeftOut
 from linehound.runtime.source import diff
 from linehound.runtime.source.git import Tree, printable
-from linehound.runtime.source.roles import is_accessory
+from linehound.runtime.source.roles import is_accessory, is_header
 from linehound.targets import FileChange, Line, Side, Target, Version, line_ranges
 
 MAX_CHANGED_LINES = 50_000
@@ -43,10 +44,13 @@ class ChangedLines:
     def version(self, side: Side) -> Version:
         build = self._builds[side]
         reasons = {Line(g.path, n): g.advice for g in self._gaps[side] for n in g.numbers}
-        targets = (
-            Target(line, probes, "" if probes else reasons.get(line, ""))
-            for line, probes in self._probes[side].items()
-        )
+
+        def target(line: Line, probes: tuple[Line, ...]) -> Target:
+            if probes or line in reasons or not (build.added and is_header(line.path)):
+                return Target(line, probes, "" if probes else reasons.get(line, ""))
+            return Target(line, self._stand_ins[side].in_a_template(line))
+
+        targets = itertools.starmap(target, self._probes[side].items())
         revision = self._trees[side].revision
         return Version(revision, build.folder.name, tuple(build.programs), tuple(targets))
 

@@ -58,6 +58,11 @@ class StandIns:
             )
         return own + (self._flagged(Line(line.path, number)) if number else ())
 
+    def in_a_template(self, line: Line) -> tuple[Line, ...]:
+        """The line itself, if a test could give it code that the build lacks."""
+        is_code = flow.begins_statement_of_template(self._source(line.path), line.number)
+        return (line,) if is_code else ()
+
     def users(self, line: Line) -> list[Line]:
         """Where a changed table, field or declaration is used. A guide, and no proof of reach."""
         names = dict.fromkeys(self._declared_names(line))

@@ -21,6 +21,10 @@ _MAX_EXPANSIONS = 16
 _JUMPS = frozenset(
     f"{word}_statement" for word in ("return", "break", "continue", "goto", "throw", "co_return")
 )
+_ALWAYS_CODE = _JUMPS | {
+    "for_range_loop",
+    *(f"{word}_statement" for word in ("expression", "if", "for", "while", "switch")),
+}
 _LABELS = ("case_statement", "labeled_statement")
 # Nodes that evaluate all their parts, and those that are sure to evaluate only some.
 _EVALUATES_ALL = frozenset(
@@ -201,3 +205,18 @@ def _evaluates(parent: Node, child: Node) -> bool:
     fields = _EVALUATES.get(parent.type, ())
     is_keyword = bool(fields) and child == parent.child(0)
     return is_keyword or any(parent.child_by_field_name(field) == child for field in fields)
+
+
+def begins_statement_of_template(source: Source, number: int) -> bool:
+    """Such a line has code in whatever instantiates the template, and in nothing else."""
+    token = source.first_token(number)
+    nodes = source.nodes_at(token.offset) if token else []
+    bodies = [at for at, node in enumerate(nodes) if node.type == "compound_statement"]
+    if not bodies or not any(node.type == "template_declaration" for node in nodes[: bodies[0]]):
+        return False
+    return any(
+        first_line(node) == number
+        and (node.type in _ALWAYS_CODE or any(c.type == "init_declarator" for c in node.children))
+        and "constexpr" not in source.line(number)
+        for node in nodes[bodies[0] + 1 :]
+    )

@@ -146,3 +146,11 @@ def test_a_header_alone_needs_no_build_file(tmp_path):
     header = f"#ifdef ONE_IMPLEMENTATION\n{function}#endif\n"
     repo = make_repo(tmp_path / "repo", {"one.h": header % "A"}, {"one.h": header % "B"})
     assert linehound("commit", "--without", "fuzzer", *on(repo, tmp_path))["outcome"] == "differs"
+
+
+def test_a_line_of_a_template_that_only_the_test_instantiates_is_reached(tmp_path):
+    header = "template <class T> T twice(T value) {\n    return %s;\n}\n"
+    sides = ({"twice.hpp": header % text} for text in ("value + value", "2 * value"))
+    repo = make_repo(tmp_path / "repo", *sides)
+    ending = check(repo, tmp_path, '#include "twice.hpp"\nint main() { twice(1); }\n', "test.cpp")
+    assert (ending["outcome"], ending["changed_lines"]["reached"]) == ("reached", 2)
