@@ -1,13 +1,18 @@
 """`linehound export`: a run's inputs as tests for the project to commit."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, echo
 
 from linehound.cli.options import Json
 from linehound.cli.output import print_json, stderr
 from linehound.cli.stored import Mounts, NoSandbox, trust_of
+from linehound.settings import NO_MODEL, Settings
+
+if TYPE_CHECKING:
+    from linehound.export.folder import Case
+    from linehound.workflows.native import Offer
 
 
 def export(
@@ -17,7 +22,10 @@ def export(
     ] = None,
     to: Annotated[
         Path | None,
-        Option(metavar="DIR", help="Default: tests/regression in the tested repository."),
+        Option(
+            metavar="DIR",
+            help="Default: tests/regression in the tested repository; for --native, the run's.",
+        ),
     ] = None,
     repo: Annotated[
         str | None, Option(metavar="DIR", help="The repository, if it is elsewhere or has moved.")
@@ -25,6 +33,32 @@ def export(
     everything: Annotated[
         bool, Option("--all", help="Beside bugs, also inputs that differ or reach changed lines.")
     ] = False,
+    native: Annotated[
+        bool, Option("--native", help="Write a patch that adds a case to the project's own suite.")
+    ] = False,
+    model: Annotated[
+        str, Option(metavar="NAME", envvar="LINEHOUND_MODEL", help="For --native.")
+    ] = NO_MODEL,
+    api_base: Annotated[
+        str | None, Option(metavar="URL", envvar="LINEHOUND_API_BASE", help="The model's endpoint.")
+    ] = None,
+    context_window: Annotated[
+        int | None,
+        Option(
+            metavar="TOKENS",
+            min=512,
+            envvar="LINEHOUND_CONTEXT_WINDOW",
+            help="For a model whose window is not known.",
+        ),
+    ] = None,
+    project_tests: Annotated[
+        str | None,
+        Option(
+            metavar="CMD",
+            envvar="LINEHOUND_PROJECT_TESTS",
+            help="For --native: the shell command that runs the project's own tests.",
+        ),
+    ] = None,
     no_sandbox: NoSandbox = False,
     mount: Mounts = None,
     as_json: Json = False,
@@ -34,22 +68,63 @@ def export(
     \b
     linehound export
     linehound export RUN --to tests/regression
+    linehound export --native --model NAME
     """
-    from linehound.export.folder import CASES, RUNNER
     from linehound.report.live import progress
-    from linehound.report.text import one_line, shell_line
     from linehound.storage.folder import Folder
     from linehound.workflows import export as workflow
 
     trust = trust_of(no_sandbox, mount)
     folder = Folder(directory) if directory else workflow.latest_run(repo or ".")
-    with progress(stderr()) as display:
-        to, cases = workflow.export(folder, to, repo, everything, trust, display.tell)
+    if native:
+        from linehound.workflows.native import export_native
+
+        given = Settings(
+            model=model,
+            api_base=api_base,
+            context_window=context_window,
+            project_tests=project_tests,
+        )
+        with progress(stderr()) as display:
+            offer = export_native(folder, to, repo, given, trust, display.tell)
+        _end_with_patch(offer, as_json)
+    else:
+        with progress(stderr()) as display:
+            to, cases = workflow.export(folder, to, repo, everything, trust, display.tell)
+        _end_with_cases(to, cases, as_json)
+
+
+def _end_with_cases(to: Path, cases: "list[Case]", as_json: bool) -> None:
+    from linehound.export.folder import CASES, RUNNER
+    from linehound.report.text import one_line, shell_line
+
     for case in cases:
-        echo(one_line(f"{case.name}: {case.about}"), err=as_json)
+        echo(f"{case.name}\n  {one_line(case.about)}", err=as_json)
     shown = to.relative_to(Path.cwd()) if to.is_relative_to(Path.cwd()) else to
     echo(f"Run them: {shell_line(['sh', str(shown / RUNNER)])}", err=as_json)
     if as_json:
         first = to / CASES / cases[0].name / cases[0].input_name
         names = [case.name for case in cases]
         print_json({"outcome": "ok", "input": str(first), "to": str(to), "cases": names})
+
+
+def _end_with_patch(offer: "Offer", as_json: bool) -> None:
+    from linehound.report.text import count, one_line, shell_line, visible
+
+    patch, file = offer.patch, str(offer.file)
+    echo(f"\n{visible(patch.text.decode(errors='replace'))}", err=as_json)
+    echo(one_line(f"It adds {count(patch.added_lines, 'line')}. {offer.evidence}"), err=as_json)
+    echo(f"Read it, and at the repository's top: {shell_line(['git', 'apply', file])}", err=as_json)
+    if as_json:
+        print_json(
+            {
+                "outcome": "ok",
+                "input": None,
+                "to": str(offer.file.parent),
+                "cases": [offer.case.name],
+                "patch": file,
+                "files": patch.paths,
+                "added_lines": patch.added_lines,
+                "proved_by": patch.proved_by,
+            }
+        )

@@ -1,226 +1,193 @@
-"""Chooses the inputs of a run that make tests, and finds out what each test may expect."""
+"""Makes a case of each chosen test, and keeps it only once it has told the sides apart."""
 
-import contextlib
-import hashlib
-import re
-import shlex
+import functools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from linehound.errors import ToolError
+from msgspec.structs import replace
+
 from linehound.events import RunStarted
-from linehound.report.text import count
-from linehound.runtime.build import build_systems
-from linehound.runtime.build.built import SOURCE, Build
-from linehound.runtime.execute.runner import Runner, digest
-from linehound.runtime.source.git import Repository
+from linehound.export import naming, programs, scripts
+from linehound.export.checks import STDOUT, Check, Checks
+from linehound.export.choosing import Choice, Chooser, Tell
+from linehound.export.folder import SCRIPT, Case
+from linehound.export.linking import Linking
+from linehound.export.proving import FAILED, NotBuilt, Prover, Recording, Unproved, last_words
+from linehound.runtime.build.built import Build
+from linehound.runtime.library.compiling import NotCompiled
+from linehound.runtime.source.text import Source
 from linehound.storage.stored import StoredRun
-from linehound.targets import Side
-from linehound.tests import COMMAND_FILE, INPUT, Test
-from linehound.verdicts import Channel, Execution, Output, Trial
+from linehound.targets import Line, Side, other_side
+from linehound.tests import C_SUFFIXES, INPUT, Test, is_harness
 
-Tell = Callable[[str], None]
-
-_RERUNS = 5
-# The machine that runs the tests may be slower than this one.
-_TIMEOUT_MARGIN = 4
-# The build's path, a source line or an address: the same in our sandbox, but not in another build.
-_TIED_TO_BUILD = re.compile(rf"{SOURCE}/|\.(c|cc|cpp|cxx|h|hpp)[:(]\d|0x[0-9a-f]{{10}}")
-_PLAIN_FILE = re.compile(r"(?!input/)[\w .+/-]+", re.ASCII)
+_RECORDINGS = 4
 
 
-class Case(NamedTuple):
-    name: str
-    about: str
-    input_name: str
-    files: dict[str, bytes]
+class Proved(NamedTuple):
+    case: Case
+    choice: Choice
+    # Of the right side.
+    recordings: list[Recording]
+    # The steps before the one that starts the program.
+    opening: list[str]
 
 
-class _Choice(NamedTuple):
-    kind: str
-    trial: Trial
-    # The side whose behaviour the test expects.
-    good: Side
-    about: str
-
-
-def cases_of(
-    run: StoredRun,
-    started: RunStarted,
-    get_builds: Callable[[], dict[Side, Build]],
-    project: str,
-    everything: bool,
-    tell: Tell,
-) -> Iterator[Case]:
+class CaseMaker:
     """`project` leads from the tests' folder to the project's."""
-    choices = _choices(run, everything, tell)
-    if not choices:
-        return
-    builds = get_builds()
-    for choice in choices:
-        test = run.reported_tests[choice.trial.input]
-        yield _case(choice, started, builds[choice.good], test, project)
 
+    def __init__(
+        self,
+        started: RunStarted,
+        get_builds: Callable[[], dict[Side, Build]],
+        prover: Prover,
+        project: str,
+    ) -> None:
+        self.started, self.prover, self._project = started, prover, project
+        self.builds = functools.cache(get_builds)
+        self._source = functools.cache(self._read_source)
 
-def _choices(run: StoredRun, everything: bool, tell: Tell) -> list[_Choice]:
-    bugs, others = [], []
-    for finding in run.summary.findings:
-        trial, kind = finding.trial, finding.kind
-        is_hang = kind == "difference" and trial.sides["after"].cut_short
-        good: Side = "before" if kind == "regression" or is_hang else "after"
-        if kind in ("flaky", "pre-existing") or not _is_clean(trial.sides[good]):
-            tell(f"Left out, as no side runs it cleanly each time: {kind}, {finding.signature}")
-        elif good == "before":
-            about = f"{finding.signature}. Fails until that is mended."
-            bugs.append(_Choice("regression", trial, good, about))
-        elif kind == "fixed":
-            about = f"{finding.signature}. Fails on the parent, passes on the commit."
-            bugs.append(_Choice("fix", trial, good, about))
-        elif finding.opinion and finding.opinion.intent == "suspicious":
-            tell(f"Left out, as the judge doubts the new behaviour: {finding.signature}")
+    def cases(self, run: StoredRun, everything: bool, tell: Tell) -> Iterator[Proved]:
+        chooser = Chooser(run, everything, self.function_at, tell)
+        for choice in chooser:
+            try:
+                proved = self._with_some_compiler(choice)
+            except (Unproved, NotCompiled) as reason:
+                tell(f"Left out {choice.label}: {reason}.")
+                continue
+            chooser.accept(choice)
+            yield proved
+
+    def tracked(self, side: Side, name: str) -> bytes | None:
+        tree, path = self.prover.tree(side), self.prover.prefix + name
+        return dict(tree.read([path]))[path] if path in tree.files else None
+
+    def names(self, side: Side) -> dict[str, None]:
+        """Of the project's files, by their paths from its top."""
+        paths, prefix = self.prover.tree(side).files, self.prover.prefix
+        return dict.fromkeys(p.removeprefix(prefix) for p in paths if p.startswith(prefix))
+
+    def function_at(self, side: Side, line: Line) -> str | None:
+        return naming.function_at(self._source(side, line.path), line.number)
+
+    def _read_source(self, side: Side, path: str) -> Source:
+        return Source(path, self.builds()[side].source_lines(path))
+
+    def _with_some_compiler(self, choice: Choice) -> Proved:
+        try:
+            return self._proved(choice, [])
+        except Unproved as reason:
+            # It was found with clang, and gcc may neither build the project nor see the bug.
+            if not choice.is_bug and not isinstance(reason, NotBuilt):
+                raise
+            try:
+                return self._proved(choice, [scripts.CLANG])
+            except Unproved:
+                raise reason from None
+
+    def _proved(self, choice: Choice, compiler: list[str]) -> Proved:
+        subject, prover, good = self.started.subject, self.prover, choice.good
+        test = self._standalone(choice)
+        files, renaming = scripts.stored(test.files)
+        place = naming.place_of(choice, self.function_at)
+        about, step = naming.about(choice, subject, place), scripts.running(test.command)
+        opening = scripts.opening(choice, self.builds()[good], self.started.settings, self._project)
+        opening = [f"# {about}", *compiler, *opening, *renaming]
+        opening, recordings = self._recorded(choice, test, files, opening, step)
+
+        wrong = []
+        if choice.kind == "behaviour" and not choice.trial.sides["before"].cut_short:
+            wrong = prover.record("before", files, scripts.script(opening), step, 1)
+        sources = frozenset(path.rpartition("/")[2] for path in prover.tree(good).files)
+
+        def original(name: str) -> bytes | None:
+            return test.files[name] if name in test.files else self.tracked(good, name)
+
+        checks = list(Checks(choice, recordings, next(iter(wrong), None), sources, original))
+        if choice.kind == "coverage" and not _checks_output(checks):
+            raise Unproved("its output or status varies, so a case would check nothing")
+        name = naming.name_of(choice, place, next((c.news for c in checks if c.news), ""))
+        chief = test.source or max(files, key=lambda name: len(files[name]), default=SCRIPT)
+        for own, steps in _forms(test, checks):
+            whole = files | own | {SCRIPT: scripts.script([*opening, step, *steps, "pass"])}
+            if not (problem := self._problem(choice, whole)):
+                return Proved(Case(name, about, chief, whole, step), choice, recordings, opening)
+        raise Unproved(problem)
+
+    def _standalone(self, choice: Choice) -> Test:
+        """With its input as a file beside the others, and a harness made a program."""
+        test, name = choice.test, choice.test.source
+        files, command = dict(test.files), test.command
+        if name and is_harness(text := files[name]) and not programs.has_main(text):
+            content = files.get(INPUT)
+            if content is not None and len(content) <= programs.MAX_EMBEDDED_BYTES:
+                del files[INPUT]
+                command = replace(command, arguments=())
+            main = programs.main_for(text, None if command.arguments else content)
+            if all(self.tracked(side, name) == text for side in self.started.subject.sides):
+                del files[name]
+                text = f'#include "{name}"\n'.encode()
+                name = f"regression_test.{'c' if name.endswith(C_SUFFIXES) else 'cpp'}"
+            files[name], command = text + main, replace(command, program=name)
+        if INPUT in files:
+            input_name = f"input{self.started.settings.suffix}"
+            files[input_name], command = files.pop(INPUT), command.with_input_at(input_name)
+        return Test(command, files)
+
+    def _recorded(
+        self, choice: Choice, test: Test, files: dict[str, bytes], opening: list[str], step: str
+    ) -> tuple[list[str], list[Recording]]:
+        """The opening with the step that gets the program, and the right side's recordings."""
+        build, prover, good = self.builds()[choice.good], self.prover, choice.good
+        if test.source:
+            linking = Linking(build, self.started.settings, prover.tree(good).files)
+            ways = map(scripts.compiling, linking.commands(choice.test, test.source))
         else:
-            about = f"Expects the commit's new {', '.join(trial.differences)}."
-            others.append(_Choice("behaviour", trial, good, about))
-    judged = {finding.trial.input for finding in run.summary.findings}
-    for trial in run.summary.cover:
-        if trial.input not in judged and _is_clean(trial.sides["after"]):
-            about = f"Runs {count(len(trial.reached), 'target line')}, and expects the same result."
-            if "before" in trial.sides and trial.outcome == "reached":
-                about += " The parent passes too."
-            others.append(_Choice("coverage", trial, "after", about))
-    return bugs if bugs and not everything else bugs + others
+            ways = map(functools.partial(scripts.finding, build), [test.command.program])
+        errors = []
+        for way in ways:
+            try:
+                script = scripts.script([*opening, way])
+                recordings = prover.record(good, files, script, step, _RECORDINGS)
+            except NotBuilt as error:
+                errors.append(error)
+                continue
+            stored = choice.trial.sides[good].status
+            if not recordings or any(stored != run.status >= 124 for run in recordings):
+                raise Unproved(
+                    f"it does not run cleanly on {prover.name_of(good)} without linehound"
+                )
+            return [*opening, way], recordings
+        raise errors[0]
+
+    def _problem(self, choice: Choice, files: dict[str, bytes]) -> str | None:
+        prover, bad = self.prover, other_side(choice.good)
+        try:
+            if (done := prover.run(choice.good, files)).returncode:
+                return f"it fails on {prover.name_of(choice.good)} too: {last_words(done.stdout)}"
+            if choice.kind == "coverage":
+                return None
+            # Twice, unless that means waiting for a hang again.
+            for _ in range(1 if choice.trial.sides[bad].cut_short else 2):
+                if prover.run(bad, files).returncode != FAILED:
+                    why = "the failure does not show" if choice.is_bug else "nothing steady differs"
+                    return f"it passes on {prover.name_of(bad)} too. Without linehound, {why}"
+        except NotBuilt as error:
+            return str(error)
+        return None
 
 
-def _is_clean(execution: Execution) -> bool:
-    return execution.ending == "exit" and not execution.failure
+def _checks_output(checks: list[Check]) -> bool:
+    """Silence counts only if it is that of both streams."""
+    silent = sum(check.pattern == "" for check in checks)
+    has_output = silent >= 2 or any(check.file and check.pattern != "" for check in checks)
+    return has_output and not checks[0].file
 
 
-def _case(
-    choice: _Choice,
-    started: RunStarted,
-    build: Build,
-    test: Test,
-    project: str,
-) -> Case:
-    settings, subject, trial = started.settings, started.subject, choice.trial
-    revision = subject.sides["after"].revision
-    identity = hashlib.sha256(f"{test.identity(None)}{settings.suffix}".encode()).hexdigest()
-    name = re.sub(r"[^\w-]", "_", f"{choice.kind}-{revision[:8]}-{identity[:8]}")
-    # run.sh copies one such file for every case, whether or not the program reads it.
-    input_name = f"input{settings.suffix}" if INPUT in test.files else COMMAND_FILE
-
-    runner = Runner(build, subject.sides[choice.good], settings)
-    with contextlib.closing(runner):
-        reruns = [runner.run(test, fresh=True).execution for _ in range(_RERUNS)]
-    if not all(map(_is_clean, reruns)):
-        raise ToolError(f"The input of {name} no longer runs cleanly. Judge it: linehound check")
-    # The run's own execution was earlier, so it gives away output that holds the time.
-    seen, expected = [trial.sides[choice.good], *reruns], reruns[0]
-
-    def is_stable(channel: Channel) -> bool:
-        return all(run.observed(channel) == expected.observed(channel) for run in seen)
-
-    tracked = _tracked_files(started)
-    recipe = build_systems.detect(tracked, settings.build)
-    variables = {
-        "about": " ".join(choice.about.split()),
-        "commit": revision,
-        "project": project,
-        "build": " && ".join(filter(None, (recipe.configure, recipe.compile))),
-        "sanitizers": "address,undefined" if "undefined" in settings.sanitizers else "address",
-        "leaks": str(int("leak" in settings.sanitizers)),
-        "needs_sanitizer": "yes" if trial.failure else "",
-        "program": test.command.program,
-        "input_name": input_name,
-        "seconds": f"{settings.timeout * _TIMEOUT_MARGIN:g}",
-    }
-    checks = [f"expect_status {expected.status}"] if is_stable("status") else []
-    files = {input_name: test.files.get(INPUT, f"{test.command}\n".encode())}
-    steps = [shlex.join(["show_project", min(tracked, key=_prominence, default=".git")])]
-    for number, path in enumerate(sorted(test.files.keys() - {INPUT}), 1):
-        files[stored := _stored_name(number, path)] = test.files[path]
-        steps.append(shlex.join(["put", stored, path]))
-    streams: dict[Channel, Output] = {"stdout": expected.stdout}
-    # Messages get reworded, so they count only where they are the change.
-    if choice.kind == "behaviour" and "stderr" in trial.differences:
-        streams["stderr"] = expected.stderr
-    for stream, output in streams.items():
-        if not is_stable(stream) or _TIED_TO_BUILD.search(output.text):
-            checks.append(f"# {stream} varies between runs or builds, and is not compared.")
-        elif _is_whole(output):
-            files[stream] = output.text.encode()
-            checks.append(f"expect_output {stream}")
-        else:
-            checks.append(f"expect_digest {stream} {output.digest}")
-    if "files" in trial.differences and is_stable("files"):
-        checks += _file_checks(trial, expected, test, tracked)
-    steps += [_execution(test), *checks]
-    files["case.sh"] = _script(variables, steps).encode(errors="surrogateescape")
-    return Case(name, choice.about, input_name, files)
-
-
-def _is_whole(output: Output) -> bool:
-    """Of long or binary output only the digest is exact."""
-    return hashlib.sha256(output.text.encode()).hexdigest().startswith(output.digest)
-
-
-def _file_checks(trial: Trial, expected: Execution, test: Test, tracked: set[str]) -> Iterator[str]:
-    if not all(map(_PLAIN_FILE.fullmatch, expected.files)):
-        names = set(expected.files)
-    else:
-        names = {name for run in trial.sides.values() for name in run.files}
-    for name in sorted(filter(_PLAIN_FILE.fullmatch, names)):
-        path = shlex.quote(f"scratch/{name}")
-        if name in expected.files:
-            yield f"expect_digest {path} {expected.files[name]}"
-        elif name in test.files:
-            yield f'[ ! -e "$work"/{path} ] || expect_digest {path} {digest(test.files[name])}'
-        elif name not in tracked:
-            yield f"expect_absent {path}"
-        else:
-            yield f"expect_untouched {shlex.quote(name)}"
-
-
-def _tracked_files(started: RunStarted) -> set[str]:
-    repository = Repository(started.settings.repo)
-    tree, prefix = repository.tree(repository.resolve("HEAD")), repository.prefix
-    return {path.removeprefix(prefix) for path in tree.files if path.startswith(prefix)}
-
-
-def _prominence(path: str) -> tuple[int, bool, str]:
-    return path.count("/"), path.startswith("."), path
-
-
-def _stored_name(number: int, path: str) -> str:
-    """Under its own name, git or pytest could take a test's file for one of theirs."""
-    name = re.sub(r"[^\w.-]", "_", path.rpartition("/")[2], flags=re.ASCII)[-60:]
-    return f"file-{number}-{name}{'.txt' * name.endswith('.py')}"
-
-
-def _execution(test: Test) -> str:
-    def word(text: str) -> str:
-        parts = text.split(INPUT) if INPUT in test.files else [text]
-        return '"$input"'.join(shlex.quote(part) if part else "" for part in parts) or "''"
-
-    command, stdin = test.command, "/dev/null"
-    if command.stdin:
-        own = f'"$work"/scratch/{shlex.quote(command.stdin)}'
-        stdin = word(INPUT) if command.stdin == INPUT else own
-    variables = (word(f"{name}={value}") for name, value in command.variables)
-    return " ".join(["execute_with", stdin, *variables, "--", *map(word, command.arguments)])
-
-
-def _script(variables: dict[str, str], steps: list[str]) -> str:
-    """All that came from the project or a model is quoted, and none of it is in a comment.
-
-    What is new since the first run.sh is in stage.sh, since an export never replaces a run.sh.
-    """
-    lines = [
-        "# Read by ../../run.sh.",
-        '. "$here/stage.sh" || exit 2',
-        *(f"{name}={shlex.quote(value)}" for name, value in variables.items()),
-        "check() {",
-        *(f"    {step}" for step in steps),
-        "}",
-    ]
-    return "\n".join(lines) + "\n"
+def _forms(test: Test, checks: list[Check]) -> Iterator[tuple[dict[str, bytes], list[str]]]:
+    """Files to replace, and the script's checks. A program checks its own stdout if it can."""
+    pattern = next((check.pattern for check in checks if check.file == STDOUT), None)
+    if test.source and pattern:
+        others = [check.step for check in checks if check.file != STDOUT]
+        for source in programs.self_checking(test.source, test.files[test.source], pattern):
+            yield {test.source: source}, others
+    yield {}, [check.step for check in checks]

@@ -1,37 +1,55 @@
 """Puts cases and their runners into a folder of the project, overwriting nothing."""
 
+import itertools
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from linehound.errors import UsageError
-from linehound.export.cases import Case
 from linehound.folders import temporary_folder
 
-RUNNER, CASES = "run.sh", "cases"
+RUNNER, STEPS, CASES, SCRIPT = "run.sh", "steps.sh", "cases", "case.sh"
+_CMAKE, _PYTEST = "regression.cmake", "test_regression.py"
 _TEMPLATES = Path(__file__).with_name("templates")
-# By the name that each gets. Stored as they are called, tools would take two of them for ours.
-_RUNNERS = {
-    RUNNER: "run.sh",
-    "stage.sh": "stage.sh",
-    "regression.cmake": "regression.cmake",
-    "test_regression.py": "pytest.py.txt",
-}
+# By the name that each gets. Stored as it is called, pytest would take one for a test of ours.
+_RUNNERS = {RUNNER: RUNNER, STEPS: STEPS, _CMAKE: _CMAKE, _PYTEST: "pytest.py.txt"}
 _MARK = b"Written by `linehound export`"
 # Git must neither convert the line ends of an input nor ignore one for its suffix.
-_CASE_SETTINGS = {".gitattributes": b"* -text\n", ".gitignore": b"!*\n"}
+_GIT_SETTINGS = {".gitattributes": b"* -text\n", ".gitignore": b"!*\n"}
 
 
-def write_cases(cases: Iterable[Case], to: Path, tell: Callable[[str], None]) -> None:
-    (to / CASES).mkdir(parents=True, exist_ok=True)
-    for name, template in _RUNNERS.items():
-        if not (to / name).exists():
-            (to / name).write_bytes((_TEMPLATES / template).read_bytes())
-    for case in cases:
-        if os.path.lexists(to / CASES / case.name):
-            tell(f"{case.name} is there already, and was left as it is.")
-        else:
-            _add(case, to)
+class Case(NamedTuple):
+    name: str
+    about: str
+    # Its chief file.
+    input_name: str
+    files: dict[str, bytes]
+    # The line of its script that starts the program.
+    step: str = ""
+
+
+def write_cases(
+    cases: Iterable[Case], to: Path, has_cmake: bool, tell: Callable[[str], None]
+) -> list[Case]:
+    """Returns them with the names that they have there."""
+    write_runner(to, has_cmake)
+    return [_add(case, to, tell) for case in cases]
+
+
+def write_runner(to: Path, has_cmake: bool) -> None:
+    """Those for CTest and pytest come only with the first export, so that they can be deleted."""
+    is_first = not (to / RUNNER).exists()
+    names = [RUNNER, STEPS, *[_PYTEST] * is_first, *[_CMAKE] * (is_first and has_cmake)]
+    files = {name: (_TEMPLATES / _RUNNERS[name]).read_bytes() for name in names}
+    files |= {f"{CASES}/{name}": content for name, content in _GIT_SETTINGS.items()}
+    write_files(to, {name: files[name] for name in files if not os.path.lexists(to / name)})
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
 
 
 def refuse_other_tests(to: Path) -> None:
@@ -45,11 +63,24 @@ def refuse_other_tests(to: Path) -> None:
             )
 
 
-def _add(case: Case, to: Path) -> None:
+def _add(case: Case, to: Path, tell: Callable[[str], None]) -> Case:
     """The case appears whole or not at all."""
-    with temporary_folder(".linehound-", to) as temporary:
-        folder = temporary / case.name
-        folder.mkdir()
-        for name, content in (case.files | _CASE_SETTINGS).items():
-            (folder / name).write_bytes(content)
-        folder.rename(to / CASES / case.name)
+    names = itertools.chain([case.name], (f"{case.name}-{n}" for n in itertools.count(2)))
+    places = (to / CASES / name for name in names)
+    place = next(p for p in places if not os.path.lexists(p) or _holds(p, case))
+    if place.exists():
+        tell(f"{place.name} is there already, and was left as it is.")
+    else:
+        with temporary_folder(".linehound-", to) as temporary:
+            write_files(temporary / place.name, case.files)
+            (temporary / place.name).rename(place)
+    return case._replace(name=place.name)
+
+
+def _holds(folder: Path, case: Case) -> bool:
+    """Whether it has the same test, perhaps with lines added or other expectations."""
+    wanted = case.files | {SCRIPT: case.step.encode(errors="surrogateescape")}
+    return all(
+        (folder / name).is_file() and content in (folder / name).read_bytes()
+        for name, content in wanted.items()
+    )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from linehound.report import wording
+from linehound.report.answers import Answer, answers
 from linehound.report.model import Benchmark, FindingResult, InputResult, Overview, Result
 from linehound.report.text import count, duration, one_line, shorten, visible
 
@@ -55,9 +56,9 @@ def prose(text: str) -> str:
     )
 
 
-def fenced(text: str) -> str:
+def fenced(text: str, language: str = "text") -> str:
     ticks = _longer_ticks(text, 3)
-    return f"{ticks}text\n{visible(text).removesuffix(chr(10))}\n{ticks}"
+    return f"{ticks}{language}\n{visible(text).removesuffix(chr(10))}\n{ticks}"
 
 
 def _longer_ticks(text: str, least: int) -> str:
@@ -70,6 +71,8 @@ def _run_blocks(result: Result) -> Iterator[str]:
     title = f": {prose(result.title)}" if result.kind == "commit" and result.title else ""
     yield f"Tested {code(wording.subject(result))}{title}"
     yield verdict.meaning
+    if said := answers(result):
+        yield "\n".join(map(_answer_item, said))
     if result.revisions:
         yield f"**{wording.exercised(result)}.** {wording.effort(result)}."
     if result.error:
@@ -90,11 +93,13 @@ def _run_blocks(result: Result) -> Iterator[str]:
             f"{wording.confirmation(finding)}"
             for finding in findings
         )
-    if missed := [line for line in result.changed_lines.lines if line.status == "not-reached"]:
-        yield "### Lines not reached"
-        yield _list(code(str(line)) + " (removed)" * (line.side == "before") for line in missed)
     if result.hide_inputs and result.inputs:
         yield "Inputs, outputs and stacks are left out of this summary."
+
+
+def _answer_item(answer: Answer) -> str:
+    sentences = (f"{prose(text)} {code(command)}".strip() for text, command in answer.sentences)
+    return f"- **{wording.label(answer.question)}** " + "\\\n  ".join(sentences)
 
 
 def _finding_blocks(result: Result, finding: FindingResult) -> Iterator[str]:
@@ -112,11 +117,9 @@ def _finding_blocks(result: Result, finding: FindingResult) -> Iterator[str]:
         return
     if finding.failure and finding.failure.frames:
         yield fenced(wording.stack(finding.failure, _FRAMES))
-    if finding.kind == "difference":
-        for side, ran in finding.sides.items():
-            for name, text in (("stdout", ran.stdout), ("stderr", ran.stderr)):
-                if name in finding.differences:
-                    yield f"{name}, {side}:\n\n{fenced(text)}" if text else f"{name}, {side}: empty"
+    for parting in finding.partings:
+        yield f"{code(parting.where)}, {prose(parting.at)}:"
+        yield fenced("\n".join(wording.parted(parting)), "diff")
     if finding.calls:
         yield f"It calls {', '.join(map(code, finding.calls))}."
     yield from _input_blocks(result.inputs[finding.input])
@@ -124,7 +127,7 @@ def _finding_blocks(result: Result, finding: FindingResult) -> Iterator[str]:
 
 def _input_blocks(shown: InputResult) -> Iterator[str]:
     fed_to = f", for {code(shown.command)}" if shown.command and shown.files is None else ""
-    yield f"{wording.noun(shown)} {code(shown.file)}, {count(shown.size, 'byte')}{fed_to}:"
+    yield f"{wording.noun(shown)} {code(shown.file)}{wording.size(shown)}{fed_to}:"
     if shown.source is not None:
         yield fenced(shorten(shown.source, _SOURCE_CHARACTERS))
     if shown.source is None or len(shown.files or ()) > 1:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from linehound.events import Contract, Intent, Origin
 from linehound.settings import Goal
 from linehound.targets import Side, Work
-from linehound.verdicts import Channel, FindingKind, Outcome
+from linehound.verdicts import Channel, FindingKind, Outcome, Parting
 
 RunOutcome = Outcome | Literal["error", "not-run"]
 
@@ -19,6 +19,14 @@ class Place(Struct, frozen=True):
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}"
+
+
+class TurnedAway(Place, frozen=True):
+    """The last line on the way to the change that some runs passed."""
+
+    function: str
+    text: str
+    runs: int
 
 
 class ProjectFrame(Struct, frozen=True):
@@ -99,6 +107,8 @@ class FindingResult(Struct, frozen=True, kw_only=True):
     caveat: str | None = None
     # The library's functions that a program or harness calls.
     calls: list[str] = []
+    # Where the outputs of a difference first part.
+    partings: list[Parting] = []
 
 
 class LineResult(Place, frozen=True):
@@ -148,6 +158,8 @@ class Result(Struct, frozen=True, kw_only=True):
     failure: FailureResult | None = None
     findings: list[FindingResult] = []
     changed_lines: ChangedLines = ChangedLines()
+    # Only if no test reached a changed line.
+    turned_away: list[TurnedAway] = []
     inputs: dict[str, InputResult] = {}
     reproduce: str | None = None
     notices: list[str] = []

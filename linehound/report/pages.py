@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from linehound.report import text, wording
+from linehound.report.answers import answers
 from linehound.report.listing import listings, side_by_side
 from linehound.report.model import Overview, Result
 from linehound.report.plot import Chart, step_chart
@@ -25,7 +26,7 @@ _FINDINGS_IN_FULL = 25
 
 
 def run_page(run: StoredRun, result: Result) -> str:
-    state = run.state
+    state, harness = run.state, run.state.subject.harness
     progress, trajectory = Progress(result), Trajectory(state)
     # A running search may have logged more since the state was folded.
     for record in takewhile(lambda record: record.seconds <= state.seconds, run.records()):
@@ -34,7 +35,11 @@ def run_page(run: StoredRun, result: Result) -> str:
     return _render(
         "run.html",
         result=result,
+        answers=answers(result),
         started=state.started,
+        harness=harness and files_of(harness, _INPUT_CHARACTERS),
+        single_files={run.input_name(i) for i in run.reported_tests if run.only_file(i)},
+        source_names={run.input_name(i): test.source for i, test in run.reported_tests.items()},
         trials={finding.key: finding.trial for finding in run.summary.findings},
         previews={
             run.input_name(input_id): files_of(test, _INPUT_CHARACTERS)

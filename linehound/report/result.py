@@ -5,17 +5,19 @@ import signal
 import msgspec
 
 from linehound.report import model, wording
+from linehound.report.places import turned_away
 from linehound.report.text import as_text, count, preview, shell_line, shorten
+from linehound.runtime.execute.parting import parting
 from linehound.settings import Settings
 from linehound.storage.stored import StoredRun
 from linehound.summary import Finding
 from linehound.targets import Side
 from linehound.tests import Test
-from linehound.verdicts import Execution, Trial
+from linehound.verdicts import Execution, Parting, Trial
 
 # The result is for a glance; the whole input is a file, and the whole output is in the log.
 _EXCERPT_CHARACTERS = 1200
-_FRAMES = 32
+_FRAMES, _PARTINGS = 32, 4
 _PREVIEWED_FILES = 8
 
 
@@ -53,6 +55,7 @@ def read_result(run: StoredRun) -> model.Result:
         failure=_failure(best) if best else None,
         findings=findings,
         changed_lines=_changed_lines(run),
+        turned_away=turned_away(state),
         inputs={shown.location: shown for shown in _inputs(run)},
         reproduce=reproduce_command(run, best.input) if best else None,
         notices=list(state.lifecycle.notices),
@@ -215,7 +218,29 @@ def _finding(run: StoredRun, finding: Finding) -> model.FindingResult:
         identity=finding.key,
         caveat=wording.caveat_of(trial),
         calls=list(trial.calls),
+        partings=_partings(trial) if finding.kind == "difference" else [],
     )
+
+
+def _partings(trial: Trial) -> list[Parting]:
+    before, after = trial.sides["before"], trial.sides["after"]
+    # Earlier releases stored only the beginning and end of each output.
+    texts = {
+        name: (old.text.encode(), new.text.encode())
+        for name, old, new in (
+            ("stdout", before.stdout, after.stdout),
+            ("stderr", before.stderr, after.stderr),
+        )
+        if old.text != new.text
+    }
+    known = after.partings or [parting(name, *pair) for name, pair in texts.items()]
+    found = [
+        p for p in known if ("files" if p.where in after.files else p.where) in trial.differences
+    ]
+    for name in sorted(before.files.keys() ^ after.files.keys()) * ("files" in trial.differences):
+        states = ["(written)" if name in run.files else "(not written)" for run in (before, after)]
+        found.append(Parting(name, "the file", (states[0],), (states[1],)))
+    return found[:_PARTINGS]
 
 
 def _changed_lines(run: StoredRun) -> model.ChangedLines:

@@ -1,7 +1,5 @@
 """What a run or campaign prints when it ends."""
 
-from itertools import zip_longest
-
 import msgspec
 from rich.console import Console
 from rich.padding import Padding
@@ -9,6 +7,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from linehound.report import wording
+from linehound.report.answers import Answer, answers
 from linehound.report.model import (
     Benchmark,
     FailureResult,
@@ -18,7 +17,7 @@ from linehound.report.model import (
     Result,
 )
 from linehound.report.result import read_result
-from linehound.report.text import count, duration, one_line, shell_line, visible
+from linehound.report.text import count, duration, one_line, visible
 from linehound.storage.folder import Folder
 from linehound.storage.stored import StoredRun
 from linehound.tests import is_code
@@ -31,7 +30,7 @@ _STYLES: dict[wording.Tone, str] = {
 }
 # The ending should fit on one screen. The report has the rest.
 _FINDINGS, _FRAMES, _INPUT_LINES, _WIDTH = 5, 6, 8, 160
-_FILES, _FILE_LINES, _SOURCE_LINES = 6, 4, 120
+_FILES, _FILE_LINES, _SOURCE_LINES, _LABEL = 6, 4, 120, 11
 
 
 def print_ending(run: StoredRun, console: Console) -> None:
@@ -51,6 +50,10 @@ def print_ending(run: StoredRun, console: Console) -> None:
         )
     if result.error:
         console.print(Text(visible(result.error), "red"), soft_wrap=True)
+    if said := answers(result):
+        console.print()
+    for answer in said:
+        _print_answer(answer, console)
     _print_findings(result, console)
     for note in wording.caveats(result):
         console.print(Text.assemble(("Note: ", "yellow"), visible(note)))
@@ -59,8 +62,6 @@ def print_ending(run: StoredRun, console: Console) -> None:
         _print_field(console, wording.noun(result.inputs[result.input]), result.input)
     if result.reproduce and not result.hide_inputs:
         _print_field(console, "Reproduce", result.reproduce)
-    if result.input and not result.hide_inputs:
-        _print_field(console, "Export", shell_line(["linehound", "export", run.folder.location]))
     _print_field(console, "Report", run.folder.locate("report.html"))
 
 
@@ -108,6 +109,19 @@ def _print_scores(benchmark: Benchmark, console: Console) -> None:
 
 def _table(*headings: str) -> Table:
     return Table(*(Column(name, overflow="fold") for name in headings), box=None, pad_edge=False)
+
+
+def _print_answer(answer: Answer, console: Console) -> None:
+    label = wording.label(answer.question)
+    for text, command in answer.sentences:
+        sentence = Text(one_line(text))
+        sentence.highlight_regex("`[^`]*`", "cyan")
+        for line in sentence.wrap(console, max(console.width - _LABEL, _LABEL)):
+            line.rstrip()
+            console.print(Text.assemble((f"{label:<{_LABEL}}", "bold"), line), soft_wrap=True)
+            label = ""
+        if command:
+            console.print(Text(" " * _LABEL + one_line(command), "cyan"), soft_wrap=True)
 
 
 def _print_findings(result: Result, console: Console) -> None:
@@ -158,30 +172,17 @@ def _print_frames(failure: FailureResult, console: Console) -> None:
 
 
 def _print_sides(finding: FindingResult, console: Console) -> None:
-    """How each side ended and, for a difference, the first line on which they part."""
-    said: dict[str, str] = {}
-    if finding.kind == "difference":
-        before, after = finding.sides["before"], finding.sides["after"]
-        for name, old, new in (
-            ("stderr", before.stderr, after.stderr),
-            ("stdout", before.stdout, after.stdout),
-        ):
-            pairs = zip_longest(old.split("\n"), new.split("\n"), fillvalue="")
-            if name in finding.differences and (
-                parting := next((p for p in pairs if p[0] != p[1]), None)
-            ):
-                said = {
-                    side: f", {name}: {line[:_WIDTH] or '(nothing)'}"
-                    for side, line in zip(("before", "after"), parting, strict=True)
-                }
     for side, ran in finding.sides.items():
-        _print_indented(
-            console, Text.assemble((f"{side:<7}", "dim"), one_line(ran.ending + said.get(side, "")))
-        )
+        _print_indented(console, Text.assemble((f"{side:<7}", "dim"), one_line(ran.ending)))
+    for parting in finding.partings:
+        _print_indented(console, Text(one_line(f"{parting.where}, {parting.at}"), "dim"))
+        for line in wording.parted(parting):
+            style = "green" if line.startswith("+") else "red"
+            console.print(Text(f"  {visible(line)}", style), soft_wrap=True)
 
 
 def _print_input(shown: InputResult, console: Console) -> None:
-    _print_indented(console, Text(one_line(f"{shown.file}, {count(shown.size, 'byte')}"), "dim"))
+    _print_indented(console, Text(one_line(f"{shown.file}{wording.size(shown)}"), "dim"))
     if shown.source is not None:
         # Whole, so that a reader can rule out misuse.
         _print_lines(shown.source, _SOURCE_LINES, console)
@@ -211,4 +212,6 @@ def _print_indented(console: Console, text: Text) -> None:
 
 def _print_field(console: Console, label: str, value: str) -> None:
     # Unwrapped, so that it can be copied.
-    console.print(Text.assemble((f"{label + ':':<11}", "bold"), one_line(value)), soft_wrap=True)
+    console.print(
+        Text.assemble((f"{label + ':':<{_LABEL}}", "bold"), one_line(value)), soft_wrap=True
+    )

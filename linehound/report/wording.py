@@ -1,7 +1,7 @@
 """The sentences that all reports share, so that they say the same."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
 from linehound.events import Origin
@@ -17,8 +17,8 @@ from linehound.report.model import (
 )
 from linehound.report.text import count, dollars, duration
 from linehound.summary import EXIT_LEVEL_NOT_MET
-from linehound.targets import WORK_NAMES, Side, other_side
-from linehound.verdicts import Channel, FindingKind, Trial
+from linehound.targets import WORK_NAMES, Side, Work, other_side
+from linehound.verdicts import Channel, FindingKind, Parting, Trial
 
 Tone = Literal["bad", "good", "notable", "quiet"]
 
@@ -78,25 +78,33 @@ class Verdict(NamedTuple):
     tone: Tone
 
 
+def side_names(work: Work | None) -> dict[Side, str]:
+    if work:
+        return {"before": "the commit", "after": WORK_NAMES[work]}
+    return {"before": "the parent", "after": "the commit"}
+
+
+def channels(differences: Iterable[Channel]) -> str:
+    return ", ".join(_CHANNELS[channel] for channel in differences)
+
+
 def verdict(result: Result) -> Verdict:
     new, old = ("the commit", "its parent")
     if result.work:
         new, old = WORK_NAMES[result.work], "the commit"
     if result.regression:
-        return Verdict(
-            "Regression", f"{new.capitalize()} fails in a way that {old} does not.", "bad"
-        )
+        headline = "Bug added" if result.goal == "auto" else "Regression"
+        return Verdict(headline, f"{new.capitalize()} fails in a way that {old} does not.", "bad")
+    fixed = "Bug fixed" if result.goal == "auto" else "Bug reproduced"
     lines = "the target line" if result.kind == "line" else "a changed line"
     match result.outcome:
         case "bug" if result.work:
-            return Verdict(
-                "Bug reproduced", f"The commit fails on this input, and {new} does not.", "good"
-            )
+            return Verdict(fixed, f"The commit fails on this input, and {new} does not.", "good")
         case "bug":
             fails_too = any(f.caveat for f in result.findings if f.input == result.input)
             rest = "gets past that failure" if fails_too else "does not"
             meaning = f"The parent fails on this input, and the commit {rest}."
-            return Verdict("Bug reproduced", meaning, "good")
+            return Verdict(fixed, meaning, "good")
         case "differs":
             return Verdict("Behaviour differs", f"An input tells {new} from {old}.", "notable")
         case "reached" if result.kind == "line":
@@ -163,6 +171,11 @@ def set_apart(result: Result) -> list[tuple[str, list[FindingResult]]]:
     return [(heading, findings) for heading, findings in groups if findings]
 
 
+def parted(parting: Parting) -> list[str]:
+    """As a diff has it."""
+    return [*(f"- {line}" for line in parting.before), *(f"+ {line}" for line in parting.after)]
+
+
 def stack(failure: FailureResult, limit: int | None = None) -> str:
     return "\n".join(
         f"#{number} {frame.function}  {frame.path}:{frame.line}"
@@ -174,12 +187,12 @@ def finding_title(finding: FindingResult, *, discreet: bool = False) -> str:
     """A `discreet` title does not say where a failure is."""
     failure = finding.failure
     if failure and finding.kind != "difference":
-        named = failure.frames and not discreet
-        return f"{failure.kind} in {failure.frames[0].function}" if named else failure.kind
+        is_placed = failure.frames and not discreet
+        return f"{failure.kind} in {failure.frames[0].function}" if is_placed else failure.kind
     if failure and "ending" in finding.differences:
         return f"{failure.kind} on the {_SIDES[failure.side]}, while the other side was stopped"
-    channels = ", ".join(_CHANNELS[channel] for channel in finding.differences)
-    return f"the sides differ in {channels}" if channels else "the result changes between runs"
+    named = channels(finding.differences)
+    return f"the sides differ in {named}" if named else "the result changes between runs"
 
 
 def caveat_of(trial: Trial) -> str | None:
@@ -216,8 +229,17 @@ def opinion(finding: FindingResult, *, discreet: bool = False) -> str | None:
     return f"The judge's opinion is {said.intent}{reason}"
 
 
+def label(question: str) -> str:
+    return question if question.endswith("?") else f"{question}:"
+
+
 def noun(shown: InputResult) -> str:
     return "Input" if shown.files is None else "Test"
+
+
+def size(shown: InputResult, separator: str = ", ") -> str:
+    """Nothing for a command with no files."""
+    return "" if shown.files == [] else separator + count(shown.size, "byte")
 
 
 def confirmation(finding: FindingResult) -> str:

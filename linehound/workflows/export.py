@@ -1,7 +1,9 @@
 """Exports a stored run, or the project's latest, as tests."""
 
+import contextlib
 import functools
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import platformdirs
@@ -10,8 +12,10 @@ from msgspec.structs import replace
 from linehound.config.trust import Trust
 from linehound.errors import LinehoundError, UsageError
 from linehound.events import RunStarted
-from linehound.export.cases import Case, cases_of
-from linehound.export.folder import refuse_other_tests, write_cases
+from linehound.export.cases import CaseMaker
+from linehound.export.folder import Case, refuse_other_tests, write_cases
+from linehound.export.proving import Prover
+from linehound.folders import temporary_folder
 from linehound.runtime.source.git import Repository
 from linehound.storage.folder import Folder
 from linehound.storage.log import read_records
@@ -46,23 +50,42 @@ def _start_of(run: Path) -> tuple[list[str], float]:
 def export(
     folder: Folder, to: Path | None, repo: str | None, everything: bool, trust: Trust, tell: Tell
 ) -> tuple[Path, list[Case]]:
-    tell(f"Exporting {folder}")
     cases: list[Case] = []
-    for run in map(StoredRun, folder.runs()):
-        started = run.state.started
-        if not started.subject.sides:
-            continue
-        trust.check(run.folder, started.settings, loads_policy=False)
-        project = Repository(repo or started.settings.repo).folder
-        started = replace(started, settings=replace(started.settings, repo=str(project)))
+    has_cmake = False
+    for run, started in exportable(folder, repo, trust, tell):
+        project = Path(started.settings.repo)
         to = (to or project / _DEFAULT_FOLDER).resolve()
         refuse_other_tests(to)
-        builds = functools.partial(stored_builds, started, tell)
-        cases += cases_of(run, started, builds, os.path.relpath(project, to), everything, tell)
+        has_cmake |= any(project.glob("CMakeLists.txt")) or any(project.glob("*/CMakeLists.txt"))
+        with case_maker(started, os.path.relpath(project, to), tell) as maker:
+            cases += [proved.case for proved in maker.cases(run, everything, tell)]
     if not cases or not to:
-        raise UsageError(
-            f"{folder} has no input that shows a bug or runs a changed line to its end, so there "
-            "is no test to export. Search longer with --budget, or give --seeds or a --model."
-        )
-    write_cases(cases, to, tell)
-    return to, cases
+        raise no_test(folder)
+    return to, write_cases(cases, to, has_cmake, tell)
+
+
+def exportable(
+    folder: Folder, repo: str | None, trust: Trust, tell: Tell
+) -> Iterator[tuple[StoredRun, RunStarted]]:
+    """Each run that tested something, with the settings that lead to its project as it lies now."""
+    tell(f"Exporting {folder}")
+    for run in map(StoredRun, folder.runs()):
+        started = run.state.started
+        if started.subject.sides:
+            trust.check(run.folder, started.settings, loads_policy=False)
+            project = Repository(repo or started.settings.repo).folder
+            yield run, replace(started, settings=replace(started.settings, repo=str(project)))
+
+
+@contextlib.contextmanager
+def case_maker(started: RunStarted, project: str, tell: Tell) -> Iterator[CaseMaker]:
+    with temporary_folder() as scratch:
+        builds = functools.partial(stored_builds, started, tell)
+        yield CaseMaker(started, builds, Prover(started, scratch, tell), project)
+
+
+def no_test(folder: Folder) -> UsageError:
+    return UsageError(
+        f"{folder} has no input that makes a case, so there is no test to export. Search longer "
+        "with --budget, or give --seeds or a --model."
+    )

@@ -1,0 +1,135 @@
+"""Chooses the tests of a run that are worth a case: one for each distinct behaviour."""
+
+from collections.abc import Callable, Hashable, Iterator
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+from linehound.report.text import count
+from linehound.runtime.source.diff import rows
+from linehound.storage.stored import StoredRun
+from linehound.targets import Line, Side, Subject
+from linehound.tests import Test
+from linehound.verdicts import Execution, Trial
+
+Tell = Callable[[str], None]
+FunctionAt = Callable[[Side, Line], str | None]
+Kind = Literal["regression", "fix", "behaviour", "coverage"]
+
+
+class Choice(NamedTuple):
+    kind: Kind
+    trial: Trial
+    test: Test
+    # Its file in the run's folder.
+    label: str
+    # What it shows. A choice that adds none of these to the earlier cases is not needed.
+    traits: frozenset[Hashable]
+
+    @property
+    def good(self) -> Side:
+        """The side whose behaviour the case expects."""
+        return "before" if self.kind == "regression" else "after"
+
+    @property
+    def is_bug(self) -> bool:
+        return self.kind in ("regression", "fix")
+
+
+class Chooser:
+    """Gives the most telling choice that is left. One that makes no case lets a like one follow."""
+
+    def __init__(
+        self, run: StoredRun, everything: bool, function_at: FunctionAt, tell: Tell
+    ) -> None:
+        self._run, self._everything, self._tell = run, everything, tell
+        self._function_at = function_at
+        self._edits = {} if everything else _edits(run.state.subject)
+        self._shown: set[Hashable] = set()
+        self._has_bug = False
+
+    def accept(self, choice: Choice) -> None:
+        self._shown |= choice.traits
+        self._has_bug |= choice.is_bug
+
+    def __iter__(self) -> Iterator[Choice]:
+        choices = list(self._choices())
+        yield from self._needed([choice for choice in choices if choice.is_bug])
+        if self._has_bug and not self._everything:
+            if others := sum(not choice.is_bug for choice in choices):
+                self._tell(
+                    f"Left out {count(others, 'test')} with no bug. --all exports those too."
+                )
+            return
+        for kind in ("behaviour", "coverage"):
+            yield from self._needed([choice for choice in choices if choice.kind == kind])
+
+    def _needed(self, choices: list[Choice]) -> Iterator[Choice]:
+        while choices:
+            best = max(choices, key=lambda c: (len(c.traits - self._shown), -c.test.size))
+            if best.traits <= self._shown:
+                names = ", ".join(choice.label for choice in choices[:5]) + ", …" * (
+                    len(choices) > 5
+                )
+                self._tell(f"Left out {names}: another case shows the same change.")
+                return
+            choices.remove(best)
+            yield best
+
+    def _choices(self) -> Iterator[Choice]:
+        summary = self._run.summary
+        for finding in summary.findings:
+            trial = finding.trial
+            is_hang = finding.kind == "difference" and trial.sides["after"].cut_short
+            kind: Kind = "fix" if finding.kind == "fixed" else "behaviour"
+            choice = self._choice(
+                "regression" if finding.kind == "regression" or is_hang else kind, trial
+            )
+            if finding.kind in ("flaky", "pre-existing") or not _is_clean(trial.sides[choice.good]):
+                self._tell(
+                    f"Left out {choice.label}: no side runs it cleanly each time "
+                    f"({finding.kind}, {finding.signature})."
+                )
+            elif not choice.is_bug and finding.opinion and finding.opinion.intent == "suspicious":
+                self._tell(f"Left out {choice.label}: the judge doubts the new behaviour.")
+            else:
+                yield choice
+        judged = {finding.trial.input for finding in summary.findings}
+        for trial in summary.cover:
+            if trial.input not in judged and _is_clean(trial.sides["after"]):
+                yield self._choice("coverage", trial)
+
+    def _choice(self, kind: Kind, trial: Trial) -> Choice:
+        test = self._run.state.subject.completed(self._run.reported_tests[trial.input])
+        traits: set[Hashable] = {self._change_at(*place) for place in trial.reached}
+        if kind == "behaviour":
+            program = None if test.source else test.command.program
+            traits |= {(program, channel) for channel in trial.differences}
+            if "status" in trial.differences:
+                traits.add(tuple(run.status for _, run in sorted(trial.sides.items())))
+        elif kind != "coverage":
+            traits.add((kind, trial.key if trial.failure else "hang"))
+        return Choice(kind, trial, test, self._run.input_name(trial.input), frozenset(traits))
+
+    def _change_at(self, side: Side, line: Line) -> Hashable:
+        """The same edit in several places of a function is one change."""
+        if edit := self._edits.get((side, line)):
+            return self._function_at(side, line), edit
+        return side, line
+
+
+def _is_clean(execution: Execution) -> bool:
+    return execution.ending == "exit" and not execution.failure
+
+
+def _edits(subject: Subject) -> dict[tuple[Side, Line], Hashable]:
+    """For each changed line: its file, the text of its edit, and its place in that."""
+    edits: dict[tuple[Side, Line], Hashable] = {}
+    for change in subject.changes:
+        for is_changed, group in groupby(rows(change.patch), lambda row: row.sign in "+-"):
+            block = list(group) if is_changed else []
+            text = tuple((row.sign, row.text.strip()) for row in block)
+            for at, row in enumerate(block):
+                side: Side = "after" if row.sign == "+" else "before"
+                line = Line(change.path(side) or "", row.new if row.sign == "+" else row.old)
+                edits[side, line] = line.path, text, at
+    return edits

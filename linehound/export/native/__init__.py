@@ -1,0 +1,1 @@
+"""Adds a case to the project's own test suite, as a patch."""

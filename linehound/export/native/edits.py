@@ -1,0 +1,87 @@
+"""Changes to a project's tests that apply to both sides, and the patch that they make."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from linehound.errors import LinehoundError
+from linehound.export.folder import write_files
+from linehound.folders import temporary_folder
+from linehound.runtime.source.git import Tree, is_source
+from linehound.runtime.source.private_git import PrivateGit
+from linehound.runtime.source.roles import is_accessory
+from linehound.tests import BadTest, check_names
+
+_TESTISH = re.compile(r"(?<!la)test|check|regress|spec\b", re.IGNORECASE)
+_LINK = "120000"
+
+
+class Rejected(LinehoundError):
+    """Says why the edits are no proof, to the model or to the user."""
+
+
+class Edit(NamedTuple):
+    # From the project's top.
+    path: str
+    new: bytes
+    # The text that `new` replaces. Empty: it is appended. None: the file is new.
+    old: bytes | None = None
+
+
+def is_of_tests(path: str) -> bool:
+    return is_accessory(path) or bool(_TESTISH.search(path))
+
+
+def applied(
+    edits: Iterable[Edit], read: Callable[[str], bytes | None], side: str
+) -> dict[str, bytes]:
+    """The edited files of the `side` that `read` gives."""
+    files: dict[str, bytes] = {}
+    for path, new, old in edits:
+        try:
+            check_names([path, *files])
+        except BadTest as error:
+            raise Rejected(str(error)) from None
+        content = files[path] if path in files else read(path)
+        if content is not None and is_source(path) and not is_of_tests(path):
+            raise Rejected(f"{path} is the code under test. Change only tests and build files.")
+        if (old is None) != (content is None):
+            state = "does not exist" if content is None else "exists already, and must be edited,"
+            raise Rejected(f"{path} {state} in {side}.")
+        if content is None or old is None:
+            files[path] = new
+            continue
+        if b"\r\n" in content:
+            old, new = (re.sub(rb"\r?\n", b"\r\n", text) for text in (old, new))
+        if old and (found := content.count(old)) != 1:
+            raise Rejected(f"The text to search for stands {found} times in {path} of {side}.")
+        files[path] = content.replace(old, new) if old else content + new
+    return files
+
+
+def is_executable(tree: Tree, path: str, content: bytes) -> bool:
+    return tree.files[path].mode == "100755" if path in tree.files else content.startswith(b"#!")
+
+
+def patch_of(tree: Tree, files: Mapping[str, bytes]) -> tuple[bytes, int]:
+    """For `git apply`, with its number of added lines. Paths are from the top of the tree."""
+    present = [path for path in files if path in tree.files]
+    for path in files:
+        above = {path[:at] for at, letter in enumerate(path) if letter == "/"} & tree.files.keys()
+        is_folder = any(other.startswith(f"{path}/") for other in tree.files)
+        if above or is_folder or (path in present and tree.files[path].mode == _LINK):
+            raise Rejected(f"{path} cannot be a plain file of this project.")
+    with temporary_folder() as folder:
+        git = PrivateGit(folder, tree.revision)
+        (git.git_folder / "info/attributes").write_text("* -text -ident !working-tree-encoding\n")
+        tree.export(folder, present, 0)
+        git.run("add", "--all", "--force")
+        base = git.run("write-tree").decode().strip()
+        write_files(folder, files)
+        for path, content in files.items():
+            os.chmod(folder / path, 0o755 if is_executable(tree, path, content) else 0o644)
+        git.run("add", "--all", "--force")
+        counts = git.run("diff-index", "--cached", "--numstat", base).splitlines()
+        added = sum(int(number) for row in counts if (number := row.split()[0]).isdigit())
+        return git.run("diff-index", "--cached", "--patch", "--binary", base), added

@@ -1,0 +1,87 @@
+"""Writes the parts of a case.sh. All that came from the project or a model is quoted."""
+
+import posixpath
+import shlex
+from collections.abc import Iterable, Mapping
+
+from linehound.export.choosing import Choice
+from linehound.export.folder import SCRIPT, STEPS
+from linehound.runtime.build.build_systems import BUILD_FOLDER, HEADERS_ALONE
+from linehound.runtime.build.built import Build
+from linehound.settings import Settings
+from linehound.tests import Command
+
+# steps.sh knows it too.
+_BUILD_FOLDER = "regression-build"
+_DEFAULTS = {"project": "../..", "seconds": "20", "flags": "-O0 -fsanitize=address", "leaks": "0"}
+# The machine that runs the tests may be slower than this one.
+_TIMEOUT_MARGIN = 4
+# These end a program however it is built.
+_SEEN_WITHOUT_SANITIZER = (
+    *("assertion", "abort", "segv", "bus", "trap", "illegal-instruction", "arithmetic-exception"),
+    *("uncaught-exception", "stack-overflow"),
+)
+CLANG = "CC=${CC:-clang} CXX=${CXX:-clang++}"
+
+
+def needs_sanitizer(choice: Choice) -> bool:
+    failure = choice.trial.failure
+    return bool(failure and failure.kind not in _SEEN_WITHOUT_SANITIZER)
+
+
+def flags_for(build: Build) -> str:
+    method = build.manifest.method
+    return f"{'-O2' if method.optimised else '-O0'} -fsanitize={method.sanitizers}"
+
+
+def opening(choice: Choice, build: Build, settings: Settings, project: str) -> list[str]:
+    """Up to `set_up`. `project` leads from the tests' folder to the project's."""
+    variables = {
+        "project": project,
+        "seconds": f"{settings.timeout * _TIMEOUT_MARGIN:g}",
+        "flags": flags_for(build),
+        "leaks": str(int("leak" in settings.sanitizers)),
+    }
+    own = [f"{k}={shlex.quote(value)}" for k, value in variables.items() if value != _DEFAULTS[k]]
+    own += ["needs_sanitizer=yes"] * needs_sanitizer(choice)
+    recipe = build.manifest.method.recipe
+    command = " && ".join(filter(None, (recipe.configure, recipe.compile)))
+    words = [] if recipe == HEADERS_ALONE else [command.replace(BUILD_FOLDER, _BUILD_FOLDER)]
+    return [f'. "$here/{STEPS}"', *filter(None, [" ".join(own)]), shlex.join(["set_up", *words])]
+
+
+def finding(build: Build, program: str) -> str:
+    """By its name alone if no other has that, since a build may lie anywhere."""
+    parts = [p for p in build.find_program(program).split("/") if p not in (BUILD_FOLDER, ".libs")]
+    is_alone = sum(path.rpartition("/")[2] == parts[-1] for path in build.programs) < 2
+    return shlex.join(["find_program", parts[-1] if is_alone else "/".join(parts)])
+
+
+def running(command: Command) -> str:
+    variables = [
+        f"{name}={shlex.quote(value)}"
+        for name, value in command.variables
+        if name != "ASAN_OPTIONS"
+    ]
+    stdin = ["<", shlex.quote(command.stdin)] if command.stdin else []
+    return " ".join(["run", *variables, '"$program"', *map(shlex.quote, command.arguments), *stdin])
+
+
+def stored(files: Mapping[str, bytes]) -> tuple[dict[str, bytes], list[str]]:
+    """Under its own name, git or pytest could take a file for theirs. The steps give that back."""
+    kept, steps = {}, []
+    for path, content in files.items():
+        folder, name = posixpath.split(path)
+        if name.startswith(".git") or name.endswith(".py") or path == SCRIPT:
+            own, path = path, posixpath.join(folder, f"_{name}.txt")
+            steps.append(shlex.join(["mv", f"./{path}", f"./{own}"]))
+        kept[path] = content
+    return kept, steps
+
+
+def script(lines: Iterable[str]) -> bytes:
+    return "".join(f"{line}\n" for line in lines).encode(errors="surrogateescape")
+
+
+def compiling(words: Iterable[str]) -> str:
+    return shlex.join(["compile", *words])

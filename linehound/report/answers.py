@@ -1,0 +1,156 @@
+"""What a reader asks first, answered alike in the terminal, in summary.md and on the page.
+
+Each question has one function, and a sentence that it yields appears in all three.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from linehound.report import wording
+from linehound.report.model import FindingResult, LineResult, Result
+from linehound.report.text import count, shell_line
+
+_FINDINGS, _PLACES, _QUOTED_CHARACTERS = 3, 8, 70
+
+
+class Sentence(NamedTuple):
+    """Text between backticks is code. A `command` stands on its own line, to be copied."""
+
+    text: str
+    command: str = ""
+
+
+class Answer(NamedTuple):
+    question: str
+    sentences: list[Sentence]
+
+
+def answers(result: Result) -> list[Answer]:
+    if not result.revisions or result.outcome == "error":
+        return []
+    questions: dict[str, Callable[[Result], Iterator[Sentence]]] = {}
+    if result.kind == "commit":
+        questions = {"Broken?": _broken, "Changed": _changed}
+    questions |= {"Untested": _untested, "Next": _next}
+    found = (Answer(question, list(answer(result))) for question, answer in questions.items())
+    return [answer for answer in found if answer.sentences]
+
+
+def _broken(result: Result) -> Iterator[Sentence]:
+    new = wording.side_names(result.work)["after"]
+    if added := _of_kind(result, "regression"):
+        yield Sentence(f"Yes. {new.capitalize()} adds {_bugs(result, added)}.")
+    elif doubts := [doubt for finding in result.findings if (doubt := _doubt(result, finding))]:
+        yield Sentence(f"Perhaps. {doubts[0]}")
+    elif result.outcome == "none":
+        yield Sentence("Not known, since no test ran the change.")
+    else:
+        yield Sentence(f"No sign of it: no test shows a bug that {new} adds.")
+
+
+def _doubt(result: Result, finding: FindingResult) -> str | None:
+    names, ending = wording.side_names(result.work), finding.sides["after"].ending
+    if finding.kind == "new-code":
+        return f"A test of new code fails: {_title(result, finding)}."
+    if finding.kind != "difference":
+        return None
+    if finding.failure and finding.failure.side == "after":
+        return f"A test fails on {names['after']} ({ending}), but that proves no regression."
+    if "ending" in finding.differences and not ending.startswith("exit"):
+        return f"A test that ends on {names['before']} is stopped on {names['after']} ({ending})."
+    if finding.opinion and finding.opinion.intent == "suspicious":
+        return "The judge finds a difference suspicious."
+    return None
+
+
+def _changed(result: Result) -> Iterator[Sentence]:
+    new = wording.side_names(result.work)["after"].capitalize()
+    fixed, differences = _of_kind(result, "fixed"), _of_kind(result, "difference")
+    if fixed:
+        yield Sentence(f"{new} fixes {_bugs(result, fixed)}.")
+    said = list(dict.fromkeys(_difference(result, finding) for finding in differences))
+    yield from map(Sentence, said[:_FINDINGS])
+    if rest := said[_FINDINGS:]:
+        yield Sentence(f"And {count(len(rest), 'more difference')}.")
+    if not (fixed or differences) and result.outcome != "none":
+        yield Sentence(f"No test showed {'any other' if result.regression else 'a'} difference.")
+
+
+def _difference(result: Result, finding: FindingResult) -> str:
+    before, after = finding.sides["before"], finding.sides["after"]
+    if before.ending != after.ending:
+        return f"A test ends with {after.ending}, where it ended with {before.ending}."
+    if result.hide_inputs or not finding.partings:
+        return f"A test differs in {wording.channels(finding.differences)}."
+    first = finding.partings[0]
+    old, new = _quoted(first.before, first.after), _quoted(first.after, first.before)
+    return f"In {first.where}, {first.at} was {old} and is now {new}."
+
+
+def _quoted(own: tuple[str, ...], other: tuple[str, ...]) -> str:
+    """Of the first line, the words around the first one that the other lacks."""
+    if not own or not own[0].strip():
+        return "an empty line" if own else "nothing"
+    words = own[0].replace("`", "'").split(" ")
+    pairs = zip(words, "".join(other[:1]).split(" "), strict=False)
+    same = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
+    start = max(same - 4, 0) if len(own[0]) > _QUOTED_CHARACTERS else 0
+    text = "… " * bool(start) + " ".join(words[start:]).strip()
+    return f"`{text[:_QUOTED_CHARACTERS]}{'…' * (len(text) > _QUOTED_CHARACTERS)}`"
+
+
+def _untested(result: Result) -> Iterator[Sentence]:
+    lines = result.changed_lines
+    if missed := [line for line in lines.lines if line.status == "not-reached"]:
+        places = list(_ranges(missed))
+        rest = f" and {len(places) - _PLACES:,} more" * (len(places) > _PLACES)
+        which = "target" if result.kind == "line" else "changed"
+        listed = ", ".join(places[:_PLACES]) + rest
+        yield Sentence(f"{count(len(missed), f'{which} line')} did not run: {listed}.")
+    elif not lines.executable:
+        yield Sentence("No changed line has code of its own, so only a difference can show it.")
+    elif result.kind == "commit":
+        yield Sentence("Every changed line that has code ran.")
+    for place in result.turned_away:
+        text = _quoted((place.text,), ())
+        runs = count(place.runs, "test")
+        yield Sentence(f"{runs} turned away in `{place.function}`, at `{place}`: {text}")
+
+
+def _ranges(lines: list[LineResult]) -> Iterator[str]:
+    ordered = sorted(lines, key=lambda line: (line.side, line.path, line.line))
+    runs = itertools.groupby(enumerate(ordered), lambda p: (p[1].side, p[1].path, p[1].line - p[0]))
+    for _, run in runs:
+        first, *rest = (line for _, line in run)
+        end = f"-{rest[-1].line}" if rest else ""
+        yield f"`{first}{end}`" + " (removed)" * (first.side == "before")
+
+
+def _next(result: Result) -> Iterator[Sentence]:
+    if result.regression:
+        yield Sentence("Mend the bug before you merge.")
+    elif _of_kind(result, "difference") and not _of_kind(result, "fixed"):
+        yield Sentence("See that the new behaviour is what you meant.")
+    if result.changed_lines.reached < result.changed_lines.executable and result.outcome != "bug":
+        ways = "`--seeds` or `--test` with something that comes close, or a longer `--budget`"
+        model = "" if result.usage.calls else ", or name a `--model`"
+        yield Sentence(f"To run the {'rest' if result.input else 'change'}, give {ways}{model}.")
+    if result.input and result.out and not result.hide_inputs:
+        yield Sentence("Keep the test:", shell_line(["linehound", "export", result.out]))
+
+
+def _of_kind(result: Result, kind: str) -> list[FindingResult]:
+    return [finding for finding in result.findings if finding.kind == kind]
+
+
+def _title(result: Result, finding: FindingResult) -> str:
+    title = wording.finding_title(finding, discreet=result.hide_inputs)
+    kind, _, function = title.partition(" in ")
+    return f"{kind} in `{function}`" if function else title
+
+
+def _bugs(result: Result, findings: list[FindingResult]) -> str:
+    titles = list(dict.fromkeys(_title(result, finding) for finding in findings))
+    number = "a bug" if len(findings) == 1 else count(len(findings), "bug")
+    return f"{number}: {'; '.join(titles[:_FINDINGS])}{'; …' * (len(titles) > _FINDINGS)}"

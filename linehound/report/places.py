@@ -1,0 +1,34 @@
+"""Where the tests of a run turned away from the change."""
+
+from collections import Counter
+
+from linehound.report.model import TurnedAway
+from linehound.state import State
+from linehound.targets import Excerpt, Line, Side, Subject
+
+_PLACES = 3
+
+
+def turned_away(state: State) -> list[TurnedAway]:
+    """Of the tests that the run still knows, if none reached a target. The closest come first."""
+    corpus, subject = state.corpus, state.subject
+    if corpus.covering or not subject.sides:
+        return []
+    side: Side = "after" if any(t.probes for t in subject.sides["after"].targets) else "before"
+    trials = (corpus.trials[input_id] for input_id in sorted(corpus.trials, key=corpus.rank))
+    lines = Counter(trial.sides[side].turned_away for trial in trials if side in trial.sides)
+    places = []
+    for line, runs in lines.items():
+        if line and (excerpt := _excerpt_at(subject, side, line)):
+            text = excerpt.source.split("\n")[line.number - excerpt.function.first_line :][:1]
+            function = excerpt.function.name
+            places.append(
+                TurnedAway(side, line.path, line.number, function, "".join(text).strip(), runs)
+            )
+    return places[:_PLACES]
+
+
+def _excerpt_at(subject: Subject, side: Side, line: Line) -> Excerpt | None:
+    version = subject.sides[side]
+    excerpts = (*version.functions, *version.call_path)
+    return next((excerpt for excerpt in excerpts if excerpt.function.holds(line)), None)

@@ -1,0 +1,46 @@
+"""Finds where two outputs part, since the log keeps only the beginning and end of each."""
+
+from difflib import SequenceMatcher
+
+import numpy as np
+
+from linehound.verdicts import Parting
+
+_LINES, _WIDTH, _BYTES = 5, 160, 16
+# How far it looks for the place at which the two agree again.
+_AHEAD_BYTES, _AHEAD_LINES = 4096, 40
+
+
+def _common_length(one: bytes, other: bytes) -> int:
+    size = min(len(one), len(other))
+    differs = np.frombuffer(one, np.uint8, size) != np.frombuffer(other, np.uint8, size)
+    return int(differs.argmax()) if differs.any() else size
+
+
+def parting(where: str, before: bytes, after: bytes) -> Parting:
+    """`where` is a stream or a file, and the two contents differ."""
+    at = _common_length(before, after)
+    start = before.rfind(b"\n", 0, at) + 1
+    skipped = at - start - _WIDTH // 4 if at - start > _WIDTH // 2 else 0
+    windows = [content[start + skipped : at + _AHEAD_BYTES] for content in (before, after)]
+    old, new = (window.decode(errors="replace") for window in windows)
+    both = old + new
+    if "\0" in both or 4 * both.count("\ufffd") > len(both):
+        old, new = (content[at : at + _BYTES].hex(" ") for content in (before, after))
+        return Parting(where, f"byte {at}", (old,) * bool(old), (new,) * bool(new))
+    lines = [_lines("…" * bool(skipped) + text) for text in (old, new)]
+    if lines[0] == lines[1] and old.endswith("\n") != new.endswith("\n"):
+        lines[old.endswith("\n")][-1] += " (no line end)"
+    blocks = SequenceMatcher(None, lines[0], lines[1]).get_opcodes()
+    _, _, old_end, _, new_end = blocks[0] if blocks[0][0] != "equal" else ("", 0, 1, 0, 1)
+    number = before.count(b"\n", 0, at) + 1
+    return Parting(where, f"line {number}", _shown(lines[0][:old_end]), _shown(lines[1][:new_end]))
+
+
+def _lines(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n")[:_AHEAD_LINES] if text else []
+
+
+def _shown(lines: list[str]) -> tuple[str, ...]:
+    cut = [line if len(line) <= _WIDTH else f"{line[:_WIDTH]}…" for line in lines[:_LINES]]
+    return (*cut, *["…"] * (len(lines) > _LINES))
