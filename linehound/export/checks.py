@@ -43,9 +43,11 @@ class Checks:
         if len({run.status for run in good}) == 1:
             yield Check("", f"expect_status {good[0].status}")
         yield from self._of(STDOUT, [r.stdout for r in good], bad and bad.stdout, stored.stdout)
-        # Messages get reworded, so beside a bug they do not count.
-        if is_coverage or (bad and "stderr" in trial.differences):
-            yield from self._of(STDERR, [r.stderr for r in good], bad and bad.stderr, stored.stderr)
+        said = list(self._of(STDERR, [r.stderr for r in good], bad and bad.stderr, stored.stderr))
+        # Messages get reworded, so they count only where they are the change.
+        is_change = "stderr" in trial.differences or any(check.news for check in said)
+        if is_coverage or (bad and is_change):
+            yield from said
         if is_coverage or (bad and "files" in trial.differences):
             yield from self._of_files()
 

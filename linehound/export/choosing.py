@@ -28,7 +28,7 @@ class Choice(NamedTuple):
     @property
     def good(self) -> Side:
         """The side whose behaviour the case expects."""
-        return "before" if self.kind == "regression" else "after"
+        return _good(self.kind)
 
     @property
     def is_bug(self) -> bool:
@@ -81,18 +81,17 @@ class Chooser:
             trial = finding.trial
             is_hang = finding.kind == "difference" and trial.sides["after"].cut_short
             kind: Kind = "fix" if finding.kind == "fixed" else "behaviour"
-            choice = self._choice(
-                "regression" if finding.kind == "regression" or is_hang else kind, trial
-            )
-            if finding.kind in ("flaky", "pre-existing") or not _is_clean(trial.sides[choice.good]):
+            kind = "regression" if finding.kind == "regression" or is_hang else kind
+            label, opinion = self._run.input_name(trial.input), finding.opinion
+            if finding.kind in ("flaky", "pre-existing") or not _is_clean(trial.sides[_good(kind)]):
                 self._tell(
-                    f"Left out {choice.label}: no side runs it cleanly each time "
+                    f"Left out {label}: no side runs it cleanly each time "
                     f"({finding.kind}, {finding.signature})."
                 )
-            elif not choice.is_bug and finding.opinion and finding.opinion.intent == "suspicious":
-                self._tell(f"Left out {choice.label}: the judge doubts the new behaviour.")
+            elif kind == "behaviour" and opinion and opinion.intent == "suspicious":
+                self._tell(f"Left out {label}: the judge doubts the new behaviour.")
             else:
-                yield choice
+                yield self._choice(kind, trial)
         judged = {finding.trial.input for finding in summary.findings}
         for trial in summary.cover:
             if trial.input not in judged and _is_clean(trial.sides["after"]):
@@ -115,6 +114,10 @@ class Chooser:
         if edit := self._edits.get((side, line)):
             return self._function_at(side, line), edit
         return side, line
+
+
+def _good(kind: Kind) -> Side:
+    return "before" if kind == "regression" else "after"
 
 
 def _is_clean(execution: Execution) -> bool:

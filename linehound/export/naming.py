@@ -16,7 +16,8 @@ _NAME_CHARACTERS, _TITLE_CHARACTERS, _WORDS = 64, 72, 5
 def name_of(choice: Choice, place: str, news: str) -> str:
     """`news` is a line that only the right side prints."""
     failure = choice.trial.failure if choice.is_bug else None
-    words = re.findall(r"[A-Za-z]{2,}", re.sub(r"^\s*\S+\.\w+: ", "", news).lower())[:_WORDS]
+    words = re.findall(r"[a-z]{2,}", re.sub(r"^\s*\S+\.\w+: ", "", news).lower())
+    words = list(dict.fromkeys(words[:_WORDS]))
     if failure:
         parts = [failure.kind, *(["in", failure.functions[0]] if failure.functions else [])]
     elif choice.is_bug:

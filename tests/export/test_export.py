@@ -4,11 +4,12 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from judging import OVERFLOW, SAFE, check
 from projects import change, commit, git, make_repo, program
-from searching import DIFFERENT, NEAR, keys_repo, linehound, on, seeds_in
+from searching import DIFFERENT, NEAR, folder_of, keys_repo, linehound, on, seeds_in
 
 CMAKE = """cmake_minimum_required(VERSION 3.13)
 project(prog C)
@@ -17,6 +18,7 @@ enable_testing()
 include(tests/regression/regression.cmake OPTIONAL)
 """
 RUNNER = "tests/regression/run.sh"
+RELEASED = Path(__file__).parents[1] / "fixtures/release-0.1.0/export"
 
 
 def run(folder, *command, **variables):
@@ -50,7 +52,7 @@ def fix(tmp_path_factory):
     files = {"CMakeLists.txt": CMAKE, ".gitignore": "*.txt\n!CMakeLists.txt\n", "main.c": OVERFLOW}
     repo = make_repo(folder / "repo", files, {"main.c": SAFE})
     ending = export(repo, b"a line\r\n", goal="reproduce", suffix=".txt", build="cc -o prog main.c")
-    assert [name.split("-")[0] for name in ending["cases"]] == ["fix"]
+    assert ending["cases"] == ["fix-heap-buffer-overflow-in-main"]
     git(repo, "config", "core.autocrlf", "input")
     commit(repo, {})
     clones = {side: folder / f"the {side}" for side in ("commit", "parent")}
@@ -96,13 +98,60 @@ def test_the_test_of_a_regression_fails_until_it_is_mended(tmp_path):
     assert shell_statuses(repo) == (1, 0)
 
 
-def test_new_behaviour_is_expected_but_output_that_varies_is_not(tmp_path):
-    noise = 'unsigned n; getentropy(&n, sizeof n); printf("%u", n);'
-    writes = 'fputs("{}", fopen(argv[1], "w"));'
-    sources = (program(noise, writes.format(word)) for word in ("old", "new"))
+def test_a_failed_assertion_needs_no_sanitizer(tmp_path):
+    repo = change(tmp_path / "repo", program("assert(size > 1);"), program("assert(size);"))
+    assert export(repo)["cases"] == ["fix-assertion-in-main"]
+    run(repo, "gcc", "-o", tmp_path / "prog", "main.c")
+    done = run(repo, "sh", RUNNER, "--program", tmp_path / "prog")
+    assert (done.returncode, done.stdout[:4]) == (0, "PASS")
+
+
+def test_what_varies_is_left_open_and_the_rest_is_expected(tmp_path):
+    lines = (
+        "unsigned n; getentropy(&n, sizeof n);",
+        'for (int i = 0; i < 900; i++) printf("row %d %s\\n", i, i == 450 ? WORD : "");',
+        'fprintf(stderr, "%s: $HOME `id` \\\\ * %u at %p is %s in %s",',
+        "argv[0], n, text, WORD, argv[2]);",
+        'fwrite("\\0\\1" WORD, 5, 1, fopen(argv[1], "w"));',
+    )
+    sources = (program(*lines, above=f'#define WORD "{word}"') for word in ("old", "new"))
     repo = change(tmp_path / "repo", *sources)
-    assert export(repo, run="prog 'an output' @@")["cases"][0].startswith("behaviour-")
+    exported = export(repo, run="prog 'an output' @@")
+    assert exported["cases"] == ["behaviour-prog-row-new"]
+    script = Path(exported["input"]).with_name("case.sh").read_text()
+    assert "[...]\nrow 449 \nrow 450 new\nrow 451 \n[...]\n" in script
+    assert "'[...]prog: $HOME `id` \\ * [...] at [...] is new in input'" in script
+    assert "expect_bytes './an output' 2 '6e 65 77'" in script
+    assert not any(word in script for word in ("/src", "/work", "/tmp", "linehound"))
     assert shell_statuses(repo) == (0, 1)
+
+
+def test_a_difference_that_only_our_build_shows_is_left_out(tmp_path):
+    sources = (program(f'puts(getenv("LINEHOUND_PROJECT") ? "{w}" : "");') for w in ("old", "new"))
+    ending = export(repo := change(tmp_path / "repo", *sources))
+    assert ending.status == 2 and "it passes on the parent too" in ending.stderr
+    assert not (repo / "tests").exists()
+
+
+def test_one_case_for_each_behaviour_beside_those_of_the_release(tmp_path):
+    def source(sign, word):
+        branches = (
+            f"if (text[0] == '{letter}')\n puts(size {sign} 2 ? text : \"\");" for letter in "ab"
+        )
+        return program(*branches, "if (text[0] == 'c')", f'puts("{word}");')
+
+    repo = change(tmp_path / "repo", source("<", "old"), source("<=", "new"))
+    shutil.copytree(RELEASED, to := repo / "tests/regression")
+    _, seeds = seeds_in(tmp_path / "seeds", "ax", "bx", "cx")
+    hidden = folder_of(tmp_path / "test", "prog .gitignore", {".gitignore": "c"})
+    linehound("check", "HEAD", seeds, "--test", hidden, *on(repo, tmp_path / "run"))
+    ending = linehound("export", tmp_path / "run")
+    assert len(ending["cases"]) == 2 and "shows the same change" in ending.stderr
+    assert (to / "run.sh").read_bytes() == (RELEASED / "run.sh").read_bytes()
+    assert run(repo, "sh", RUNNER).stdout.count("PASS") == 3
+    git(repo, "worktree", "add", tmp_path / "parent", "HEAD^")
+    said = run(repo, "sh", RUNNER, "--source", tmp_path / "parent").stdout
+    assert said.count("FAIL") == 3, said
 
 
 def test_the_latest_run_is_the_default_and_nothing_is_overwritten(tmp_path, monkeypatch):
@@ -114,7 +163,7 @@ def test_the_latest_run_is_the_default_and_nothing_is_overwritten(tmp_path, monk
     (name,) = linehound("export")["cases"]
     assert run(repo, "sh", RUNNER).stdout.endswith(f"PASS {name}\n")
 
-    edited = [repo / RUNNER, repo / "tests/regression/cases" / name / "stdout"]
+    edited = [repo / RUNNER, repo / "tests/regression/cases" / name / "case.sh"]
     for file in edited:
         file.write_text(file.read_text() + "# edited")
     assert "left as it is" in linehound("export").stderr
@@ -136,5 +185,7 @@ def test_a_run_from_another_machine_is_exported_with_repo(tmp_path):
     linehound("check", "HEAD", seeds_in(tmp_path / "seeds", NEAR)[1], *on(repo, out))
     moved = shutil.move(repo, tmp_path / "moved")
     assert "--repo" in linehound("export", out)["error"]
-    assert linehound("export", out, "--repo", moved)["cases"][0].startswith("coverage-")
+    assert linehound("export", out, "--repo", moved)["cases"] == ["coverage-main"]
+    script = (moved / "tests/regression/cases/coverage-main/case.sh").read_text()
+    assert "expect_status 0" in script and "a key was read" in script
     assert run(moved, "sh", RUNNER).returncode == 0

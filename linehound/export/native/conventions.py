@@ -1,17 +1,18 @@
 """With no model: adds an input to a folder of inputs with expected outputs, or to a corpus."""
 
 import contextlib
+import os
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from linehound.export import scripts
 from linehound.export.cases import CaseMaker, Proved
 from linehound.export.choosing import Tell
-from linehound.export.native.edits import Edit, Rejected, is_of_tests
+from linehound.export.native.edits import Edit, Rejected
 from linehound.export.native.suite import Patch, ProjectSuite
 from linehound.export.proving import Recording
 from linehound.runtime.source.git import is_source
@@ -20,6 +21,7 @@ from linehound.tests import INPUT
 _EXPECTED = ("out", "expected", "exp", "ok", "ref", "result", "golden", "gold", "good", "stdout")
 _EXPECTED_FOLDERS = ("expected", "output", "outputs", "out", "result", "results", "golden", "ref")
 _CORPUS = re.compile(r"corp(us|ora)|seeds?\b|crash|testcases|regressions?\b|\binputs?$", re.I)
+_RUNNERS_PATH = re.compile(rb"(/tmp/regression\.\S*/([\w.+-]*))")
 _LAYOUTS, _SAMPLES = 4, 3
 _STREAMS: dict[tuple[str, ...], Callable[[Recording], bytes]] = {
     ("stdout",): lambda run: run.stdout,
@@ -67,7 +69,7 @@ def by_convention(
 def _layouts(names: Collection[str], suffix: str) -> list[tuple[_Layout, list[str]]]:
     """Each with the names that follow it. Those of inputs like ours come first, and the largest."""
     found = defaultdict(list)
-    for path in map(PurePosixPath, filter(is_of_tests, names)):
+    for path in map(PurePosixPath, names):
         for expected in _counterparts(path):
             if path.stem.join(expected) in names and path.stem.join(expected) != str(path):
                 found[_Layout((f"{path.parent}/", path.suffix), expected)].append(path.stem)
@@ -86,9 +88,7 @@ def _counterparts(path: PurePosixPath) -> Iterator[tuple[str, str]]:
 def _expected(maker: CaseMaker, proved: Proved, layout: _Layout, names: list[str]) -> bytes | None:
     """Only if our command gives, for one of the project's own inputs, what the project expects."""
     case, choice = proved.case, proved.choice
-    if choice.test.source:
-        return None
-    for name in names[:_SAMPLES]:
+    for name in [] if choice.test.source else names[:_SAMPLES]:
         content, wanted = (maker.tracked("after", path) for path in layout.paths(name))
         files, script = {case.input_name: content or b""}, scripts.script(proved.opening)
         for run in maker.prover.record(choice.good, files, script, case.step, 1):
@@ -96,10 +96,24 @@ def _expected(maker: CaseMaker, proved: Proved, layout: _Layout, names: list[str
                 is_telling = choice.is_bug or {*streams} & {*choice.trial.differences}
                 outputs = {of(recording) for recording in proved.recordings}
                 if wanted and of(run) == wanted and is_telling and len(outputs) == 1:
-                    own = outputs.pop()
-                    is_tied = b"/tmp/regression." in own or case.input_name.encode() + b":" in own
-                    return None if is_tied else own
+                    samples = (maker.tracked("after", layout.paths(n)[1]) or b"" for n in names)
+                    return _as_in_the_suite(outputs.pop(), proved, layout, samples)
     return None
+
+
+def _as_in_the_suite(
+    output: bytes, proved: Proved, layout: _Layout, samples: Iterable[bytes]
+) -> bytes | None:
+    """With the names by which the suite's expected outputs know the program and the input."""
+    own = posixpath.basename(layout.paths(proved.case.name)[0])
+    if layout.input[1]:
+        output = output.replace(os.fsencode(proved.case.input_name), os.fsencode(own))
+    for path, program in set(_RUNNERS_PATH.findall(output)):
+        naming = re.compile(rb"^(\S*%b):" % re.escape(program), re.MULTILINE)
+        if not (found := next(filter(None, map(naming.search, samples)), None)):
+            return None
+        output = output.replace(path, found[1])
+    return output
 
 
 def _corpus(names: Collection[str], program: str, suffix: str) -> str | None:
