@@ -114,7 +114,9 @@ def _end_with_patch(offer: "Offer", as_json: bool) -> None:
     patch, file = offer.patch, str(offer.file)
     echo(f"\n{visible(patch.text.decode(errors='replace'))}", err=as_json)
     echo(one_line(f"It adds {count(patch.added_lines, 'line')}. {offer.evidence}"), err=as_json)
-    echo(f"Read it, and at the repository's top: {shell_line(['git', 'apply', file])}", err=as_json)
+    # Whatever git is set to do about white space, an input must stay as it is.
+    applying = shell_line(["git", "apply", "--whitespace=nowarn", file])
+    echo(f"Read it, and at the repository's top: {applying}", err=as_json)
     if as_json:
         print_json(
             {

@@ -42,7 +42,8 @@ class Checks:
         stored, is_coverage = trial.sides[self._choice.good], self._choice.kind == "coverage"
         if len({run.status for run in good}) == 1:
             yield Check("", f"expect_status {good[0].status}")
-        yield from self._of(STDOUT, [r.stdout for r in good], bad and bad.stdout, stored.stdout)
+        if self._choice.expects_stdout:
+            yield from self._of(STDOUT, [r.stdout for r in good], bad and bad.stdout, stored.stdout)
         said = list(self._of(STDERR, [r.stderr for r in good], bad and bad.stderr, stored.stderr))
         # Messages get reworded, so they count only where they are the change.
         is_change = "stderr" in trial.differences or any(check.news for check in said)

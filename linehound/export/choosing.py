@@ -24,6 +24,8 @@ class Choice(NamedTuple):
     label: str
     # What it shows. A choice that adds none of these to the earlier cases is not needed.
     traits: frozenset[Hashable]
+    # Not so for a regression in a commit that changes the output too: mended, it may print the new.
+    expects_stdout: bool
 
     @property
     def good(self) -> Side:
@@ -107,7 +109,10 @@ class Chooser:
                 traits.add(tuple(run.status for _, run in sorted(trial.sides.items())))
         elif kind != "coverage":
             traits.add((kind, trial.key if trial.failure else "hang"))
-        return Choice(kind, trial, test, self._run.input_name(trial.input), frozenset(traits))
+        differences = (f.trial for f in self._run.summary.findings if f.kind == "difference")
+        is_outdated = kind == "regression" and any("stdout" in t.differences for t in differences)
+        label = self._run.input_name(trial.input)
+        return Choice(kind, trial, test, label, frozenset(traits), not is_outdated)
 
     def _change_at(self, side: Side, line: Line) -> Hashable:
         """The same edit in several places of a function is one change."""

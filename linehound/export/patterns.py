@@ -13,7 +13,7 @@ _TOKEN = re.compile(r"[\w.+-]+|.", re.DOTALL)
 _UNREADABLE = re.compile(r"[\x02-\x08\x0b\x0c\x0e-\x1f\x7f\udc80-\udcff]+")
 # The same in every run here, but not in another folder, build or year.
 _TIED_TO_BUILD = re.compile(
-    r"/tmp/regression\.\w+(?:[^\s'\"]*/|/?\w*)"
+    r"(?:/[\w.-]+){0,9}/tmp/regression\.\w+(?:[^\s'\"]*/|/?\w*)"
     r"|(?<![\w])(?:0x)?(?:0000)?[5-7](?=[0-9]*[a-f])[0-9a-f]{11}\b|0x[0-9a-f]{9,}"
 )
 _SOURCE_LINE = re.compile(r"(?:[\w./-]*/)?([\w-]+\.(?:c|cc|cpp|cxx|h|hpp))([:(]|, line )\d+")

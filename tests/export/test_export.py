@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from judging import OVERFLOW, SAFE, check
 from projects import change, commit, git, make_repo, program
-from searching import DIFFERENT, NEAR, folder_of, keys_repo, linehound, on, seeds_in
+from searching import AFTER, DIFFERENT, NEAR, folder_of, keys_repo, linehound, on, seeds_in
 
 CMAKE = """cmake_minimum_required(VERSION 3.13)
 project(prog C)
@@ -93,9 +93,14 @@ def test_a_build_that_cannot_show_the_bug_is_skipped_and_not_passed(fix, tmp_pat
 
 
 def test_the_test_of_a_regression_fails_until_it_is_mended(tmp_path):
-    repo = change(tmp_path / "repo", SAFE, OVERFLOW)
-    assert export(repo)["cases"][0].startswith("regression-")
-    assert shell_statuses(repo) == (1, 0)
+    repo = keys_repo(tmp_path / "repo")
+    _, seeds = seeds_in(tmp_path / "seeds", "kd that is too long", DIFFERENT)
+    linehound("check", "HEAD", seeds, *on(repo, tmp_path / "run"))
+    assert linehound("export", tmp_path / "run")["cases"][0].startswith("regression-")
+    assert run(repo, "sh", RUNNER).returncode == 1
+    # It keeps the commit's new output.
+    (repo / "main.c").write_text(AFTER.replace("text, size)", "text, 8)"))
+    assert run(repo, "sh", RUNNER).returncode == 0
 
 
 def test_a_failed_assertion_needs_no_sanitizer(tmp_path):

@@ -63,6 +63,7 @@ def test_a_model_is_told_why_a_patch_is_no_proof(stored, tmp_path):
     assert passes_on_each_side(stored, ending["patch"], tmp_path) == (True, False)
 
 
+@pytest.mark.slow
 def test_a_suite_that_fails_by_itself_proves_nothing_and_no_model_is_paid(stored):
     with ModelServer(["unused"]) as server:
         options = ("--native", "--project-tests", "echo broken; false", *served_by(server))
@@ -70,11 +71,12 @@ def test_a_suite_that_fails_by_itself_proves_nothing_and_no_model_is_paid(stored
     assert ending.status == 2 and "broken" in ending["error"] and not server.prompts
 
 
+@pytest.mark.slow
 def test_a_failing_input_joins_the_corpus(tmp_path):
     files = {"Makefile": MAKEFILE, "main.c": OVERFLOW, "fuzz/corpus/a": "", "fuzz/corpus/b": ""}
     repo = make_repo(tmp_path / "repo", files, {"main.c": SAFE})
     run = check(repo, b"\xff\r\n", minimise_for=0).folder.location
     ending = linehound("export", run, "--native")
     assert ending["proved_by"] is None and "No test command" in ending.stderr
-    git(repo, "apply", ending["patch"])
+    git(repo, "apply", "--whitespace=nowarn", ending["patch"])
     assert (repo / "fuzz/corpus/fix-heap-buffer-overflow-in-main").read_bytes() == b"\xff\r\n"

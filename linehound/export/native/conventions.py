@@ -21,7 +21,7 @@ from linehound.tests import INPUT
 _EXPECTED = ("out", "expected", "exp", "ok", "ref", "result", "golden", "gold", "good", "stdout")
 _EXPECTED_FOLDERS = ("expected", "output", "outputs", "out", "result", "results", "golden", "ref")
 _CORPUS = re.compile(r"corp(us|ora)|seeds?\b|crash|testcases|regressions?\b|\binputs?$", re.I)
-_RUNNERS_PATH = re.compile(rb"(/tmp/regression\.\S*/([\w.+-]*))")
+_RUNNERS_PATH = re.compile(rb"((?:/[\w.-]+){0,9}/tmp/regression\.\S*/([\w.+-]*))")
 _LAYOUTS, _SAMPLES = 4, 3
 _STREAMS: dict[tuple[str, ...], Callable[[Recording], bytes]] = {
     ("stdout",): lambda run: run.stdout,

@@ -130,7 +130,7 @@ class ProjectSuite:
             options = ""
         building = filter(None, (configure, build.manifest.method.recipe.compile))
         steps += [
-            shlex.join(["env", "MAKEFLAGS=-j2", "sh", "-c", " && ".join(building)]),
+            f"MAKEFLAGS=-j$(nproc) sh -c {shlex.quote(' && '.join(building))}",
             *(options, f"echo '{_BUILT}'", shlex.join(["sh", "-c", self._commands[side] or ""])),
         ]
         with (place / "files.tar").open("w+b") as archive, (place / "log").open("w+b") as log:
