@@ -108,7 +108,9 @@ class Chooser:
             if "status" in trial.differences:
                 traits.add(tuple(run.status for _, run in sorted(trial.sides.items())))
         elif kind != "coverage":
-            traits.add((kind, trial.key if trial.failure else "hang"))
+            # One fix often ends failures on several lines of a function.
+            key = trial.signature if kind == "fix" and not self._everything else trial.key
+            traits.add((kind, key if trial.failure else "hang"))
         differences = (f.trial for f in self._run.summary.findings if f.kind == "difference")
         is_outdated = kind == "regression" and any("stdout" in t.differences for t in differences)
         label = self._run.input_name(trial.input)

@@ -1,6 +1,7 @@
 """Writes the parts of a case.sh. All that came from the project or a model is quoted."""
 
 import posixpath
+import re
 import shlex
 from collections.abc import Iterable, Mapping
 
@@ -47,7 +48,11 @@ def opening(choice: Choice, build: Build, settings: Settings, project: str) -> l
     recipe = build.manifest.method.recipe
     command = " && ".join(filter(None, (recipe.configure, recipe.compile)))
     words = [] if recipe == HEADERS_ALONE else [command.replace(BUILD_FOLDER, _BUILD_FOLDER)]
-    return [f'. "$here/{STEPS}"', *filter(None, [" ".join(own)]), shlex.join(["set_up", *words])]
+    return [
+        f'. "$here/{STEPS}"',
+        *filter(None, [" ".join(own)]),
+        " ".join(["set_up", *map(_quoted, words)]),
+    ]
 
 
 def finding(build: Build, program: str) -> str:
@@ -64,7 +69,7 @@ def running(command: Command) -> str:
         if name != "ASAN_OPTIONS"
     ]
     stdin = ["<", shlex.quote(command.stdin)] if command.stdin else []
-    return " ".join(["run", *variables, '"$program"', *map(shlex.quote, command.arguments), *stdin])
+    return " ".join(["run", *variables, '"$program"', *map(_quoted, command.arguments), *stdin])
 
 
 def stored(files: Mapping[str, bytes]) -> tuple[dict[str, bytes], list[str]]:
@@ -85,3 +90,8 @@ def script(lines: Iterable[str]) -> bytes:
 
 def compiling(words: Iterable[str]) -> str:
     return shlex.join(["compile", *words])
+
+
+def _quoted(word: str) -> str:
+    """In double quotes where those read better, and are as safe."""
+    return f'"{word}"' if "'" in word and not re.search(r'["$`\\]', word) else shlex.quote(word)
