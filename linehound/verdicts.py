@@ -88,6 +88,17 @@ class Output(Struct, frozen=True, omit_defaults=True):
     digest: str = ""
 
 
+class Parting(Struct, frozen=True):
+    """The first lines or bytes in which the sides differ."""
+
+    # "stdout", "stderr" or a written file.
+    where: str
+    # Such as "line 3" or "byte 16".
+    at: str
+    before: tuple[str, ...]
+    after: tuple[str, ...]
+
+
 class Execution(Struct, frozen=True, omit_defaults=True):
     """One run of one side. For a test that was "not-compiled", `stderr` is the compiler's."""
 
@@ -110,6 +121,8 @@ class Execution(Struct, frozen=True, omit_defaults=True):
     approach: float = 0.0
     # The last line on the call path that ran before the run left the way to the target.
     turned_away: Line | None = None
+    # Of the side after, for each output that is not the parent's.
+    partings: tuple[Parting, ...] = ()
 
     @property
     def cut_short(self) -> bool:

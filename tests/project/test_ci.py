@@ -103,7 +103,7 @@ def test_the_gitlab_job_publishes_its_reports_without_the_input(shell, tmp_path)
 
 
 def test_the_shell_scripts_pass_shellcheck():
-    scripts = ["scripts/github-action", "linehound/export/templates/run.sh"]
+    scripts = ["scripts/github-action", *ROOT.glob("linehound/export/templates/*.sh")]
     scripts += ROOT.glob("linehound/runtime/native/shims/*.sh")
     done = subprocess.run(["shellcheck", *scripts], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

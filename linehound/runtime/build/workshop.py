@@ -99,7 +99,7 @@ class Workshop:
                 "CCACHE_DIR": sandbox.path("/ccache"),
                 "CCACHE_MAXSIZE": "1G",
                 "CCACHE_SLOPPINESS": "include_file_mtime,include_file_ctime,time_macros",
-                **_search_paths(method.mounts),
+                **search_paths(method.mounts),
             }
         )
 
@@ -136,7 +136,7 @@ def installed_in(prefix: str) -> list[tuple[str, int, int]]:
     return sorted((str(path), path.lstat().st_size, path.lstat().st_mtime_ns) for path in paths)
 
 
-def _search_paths(prefixes: tuple[str, ...]) -> dict[str, str]:
+def search_paths(prefixes: tuple[str, ...]) -> dict[str, str]:
     paths = {
         "CMAKE_PREFIX_PATH": prefixes,
         "PKG_CONFIG_PATH": [f"{p}/{name}/pkgconfig" for p in prefixes for name in _PACKAGE_FOLDERS],

@@ -14,6 +14,7 @@ from linehound.runtime.build.built import Build
 from linehound.runtime.build.plain import plain_build
 from linehound.runtime.execute.identity import Identities
 from linehound.runtime.execute.outputs import Outputs, Pair
+from linehound.runtime.execute.parting import parting
 from linehound.runtime.execute.progress import Progress
 from linehound.runtime.execute.runner import Memory, Run, digest
 from linehound.runtime.execute.side import OneSide
@@ -132,18 +133,23 @@ class Sides:
         def shifted(side: Side) -> Run:
             return self._run(side, test, memory=Memory(is_shifted=True))
 
-        def digests(of: Callable[[Run], bytes]) -> list[str]:
+        partings = []
+
+        def digests(name: str, of: Callable[[Run], bytes]) -> list[str]:
             outputs: Pair = of(before), of(after)
             if outputs[0] != outputs[1]:
                 outputs = self._outputs.comparable(
                     outputs, lambda: (of(shifted("before")), of(shifted("after")))
                 )
+            if outputs[0] != outputs[1]:
+                partings.append(parting(name, *outputs))
             return [digest(output) if output else "" for output in outputs]
 
-        stdout, stderr = digests(lambda run: run.stdout), digests(lambda run: run.stderr)
+        stdout = digests("stdout", lambda run: run.stdout)
+        stderr = digests("stderr", lambda run: run.stderr)
         files = {
-            name: digests(lambda run: run.files.get(name, b""))  # noqa: B023
-            for name in old.files.keys() & new.files.keys()
+            name: digests(name, lambda run: run.files.get(name, b""))  # noqa: B023
+            for name in sorted(old.files.keys() & new.files.keys())
             if old.files[name] != new.files[name]
         }
         old, new = (
@@ -155,7 +161,7 @@ class Sides:
             )
             for at, execution in enumerate((old, new))
         )
-        return old, new
+        return old, replace(new, partings=tuple(partings))
 
 
 def _overflows(run: Run) -> bool:

@@ -65,6 +65,17 @@ def code_of(test: Test) -> dict[str, bytes]:
     return {name: content for name, content in test.files.items() if is_code(name)}
 
 
+def units_of(name: str, code: dict[str, bytes]) -> list[str]:
+    """A source that another one includes is no unit of its own."""
+    return [name] + [
+        other
+        for other in code
+        if other != name
+        and other.endswith(SOURCE_SUFFIXES)
+        and not any(f'{posixpath.basename(other)}"'.encode() in text for text in code.values())
+    ]
+
+
 def _make(library: Library, name: str, code: dict[str, bytes], folder: Path) -> None:
     build = library.build
     for each, content in code.items():
@@ -73,14 +84,7 @@ def _make(library: Library, name: str, code: dict[str, bytes], folder: Path) -> 
     is_cxx = not name.endswith(C_SUFFIXES)
     beside = posixpath.join(SOURCE, build.manifest.method.prefix, posixpath.dirname(name))
     argv = ["c++" if is_cxx else "cc", "-iquote", build.sandbox().path(beside), *_STRICT, "-H"]
-    # A source that another one includes is no unit of its own.
-    units = [name] + [
-        other
-        for other in code
-        if other != name
-        and other.endswith(SOURCE_SUFFIXES)
-        and not any(f'{posixpath.basename(other)}"'.encode() in text for text in code.values())
-    ]
+    units = units_of(name, code)
     argv += [*library.compile_flags, *(f"./{n}" if n[0] in "-@" else n for n in units)]
     argv += ["-o", f"../{PROGRAM}", *library.link_arguments()]
 
