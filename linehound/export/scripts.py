@@ -32,7 +32,8 @@ def needs_sanitizer(choice: Choice) -> bool:
 
 def flags_for(build: Build) -> str:
     method = build.manifest.method
-    return f"{'-O2' if method.optimised else '-O0'} -fsanitize={method.sanitizers}"
+    macros = "".join(f" -D{macro}" for macro in method.macros)
+    return f"{'-O2' if method.optimised else '-O0'} -fsanitize={method.sanitizers}{macros}"
 
 
 def opening(choice: Choice, build: Build, settings: Settings, project: str) -> list[str]:

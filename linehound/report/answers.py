@@ -7,11 +7,11 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from linehound.report import wording
+from linehound.report import places, project_tests, wording
 from linehound.report.model import FindingResult, LineResult, Result
 from linehound.report.text import count, shell_line
 
-_FINDINGS, _PLACES, _QUOTED_CHARACTERS = 3, 8, 70
+_FINDINGS, _REASONS, _QUOTED_CHARACTERS = 3, 6, 70
 
 
 class Sentence(NamedTuple):
@@ -32,15 +32,18 @@ def answers(result: Result) -> list[Answer]:
     questions: dict[str, Callable[[Result], Iterator[Sentence]]] = {}
     if result.kind == "commit":
         questions = {"Broken?": _broken, "Changed": _changed}
-    questions |= {"Untested": _untested, "Next": _next}
+    questions |= {"Own tests": _own_tests, "Untested": _untested, "Next": _next}
     found = (Answer(question, list(answer(result))) for question, answer in questions.items())
     return [answer for answer in found if answer.sentences]
 
 
 def _broken(result: Result) -> Iterator[Sentence]:
     new = wording.side_names(result.work)["after"]
+    broken = [title for title, _ in project_tests.regressions(result)]
     if added := _of_kind(result, "regression"):
         yield Sentence(f"Yes. {new.capitalize()} adds {_bugs(result, added)}.")
+    elif broken:
+        yield Sentence(f"Yes: {'; '.join(broken[:_FINDINGS])}.")
     elif doubts := [doubt for finding in result.findings if (doubt := _doubt(result, finding))]:
         yield Sentence(f"Perhaps. {doubts[0]}")
     elif result.outcome == "none":
@@ -102,12 +105,16 @@ def _quoted(own: tuple[str, ...], other: tuple[str, ...]) -> str:
 
 def _untested(result: Result) -> Iterator[Sentence]:
     lines = result.changed_lines
-    if missed := [line for line in lines.lines if line.status == "not-reached"]:
-        places = list(_ranges(missed))
-        rest = f" and {len(places) - _PLACES:,} more" * (len(places) > _PLACES)
+    if missed := _missed(result):
         which = "target" if result.kind == "line" else "changed"
-        listed = ", ".join(places[:_PLACES]) + rest
-        yield Sentence(f"{count(len(missed), f'{which} line')} did not run: {listed}.")
+        yield Sentence(f"{count(len(missed), f'{which} line')} did not run.")
+        groups: dict[str, list[LineResult]] = {}
+        for line in missed:
+            groups.setdefault(line.reason or "", []).append(line)
+        for reason, group in list(groups.items())[:_REASONS]:
+            yield Sentence(f"{places.listed(group)}: {reason[:1].lower()}{reason[1:]}")
+        if rest := [line for group in list(groups.values())[_REASONS:] for line in group]:
+            yield Sentence(f"The JSON has the reasons for {places.listed(rest)}.")
     elif not lines.executable:
         yield Sentence("No changed line has code of its own, so only a difference can show it.")
     elif result.kind == "commit":
@@ -118,13 +125,14 @@ def _untested(result: Result) -> Iterator[Sentence]:
         yield Sentence(f"{runs} turned away in `{place.function}`, at `{place}`: {text}")
 
 
-def _ranges(lines: list[LineResult]) -> Iterator[str]:
-    ordered = sorted(lines, key=lambda line: (line.side, line.path, line.line))
-    runs = itertools.groupby(enumerate(ordered), lambda p: (p[1].side, p[1].path, p[1].line - p[0]))
-    for _, run in runs:
-        first, *rest = (line for _, line in run)
-        end = f"-{rest[-1].line}" if rest else ""
-        yield f"`{first}{end}`" + " (removed)" * (first.side == "before")
+def _missed(result: Result) -> list[LineResult]:
+    """Those of the new side first."""
+    lines = (line for line in result.changed_lines.lines if line.status == "not-reached")
+    return sorted(lines, key=lambda line: line.side)
+
+
+def _own_tests(result: Result) -> Iterator[Sentence]:
+    return map(Sentence, project_tests.overview(result))
 
 
 def _next(result: Result) -> Iterator[Sentence]:
@@ -135,7 +143,10 @@ def _next(result: Result) -> Iterator[Sentence]:
     if result.changed_lines.reached < result.changed_lines.executable and result.outcome != "bug":
         ways = "`--seeds` or `--test` with something that comes close, or a longer `--budget`"
         model = "" if result.usage.calls else ", or name a `--model`"
-        yield Sentence(f"To run the {'rest' if result.input else 'change'}, give {ways}{model}.")
+        what = "rest" if result.changed_lines.reached else "change"
+        yield Sentence(f"To run the {what}, give {ways}{model}.")
+        if line := next((line for line in _missed(result) if line.next), None):
+            yield Sentence(f"For `{line}`, try:", line.next or "")
     if result.input and result.out and not result.hide_inputs:
         yield Sentence("Keep the test:", shell_line(["linehound", "export", result.out]))
 

@@ -78,7 +78,6 @@ def _run_blocks(result: Result) -> Iterator[str]:
     if result.error:
         yield fenced(shorten(result.error, _ERROR_CHARACTERS))
     yield from (f"> **Note:** {prose(note)}" for note in wording.caveats(result))
-    yield from map(prose, project_tests.overview(result))
     for heading, details in project_tests.regressions(result):
         yield from (f"### Regression: {prose(heading)}", fenced("\n".join(details)))
 

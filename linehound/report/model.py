@@ -117,6 +117,9 @@ class LineResult(Place, frozen=True):
     # None also for a line that only the project's own tests reached.
     input: str | None
     by_project_tests: bool = False
+    # Why it did not run, and a command that may run it.
+    reason: str | None = None
+    next: str | None = None
 
 
 class ChangedLines(Struct, frozen=True):

@@ -1,12 +1,14 @@
-"""Where the tests of a run turned away from the change."""
+"""Places in the code: where tests turned away from the change, and lists of lines."""
 
 from collections import Counter
+from collections.abc import Iterable
+from itertools import groupby
 
-from linehound.report.model import TurnedAway
+from linehound.report.model import LineResult, TurnedAway
 from linehound.state import State
 from linehound.targets import Excerpt, Line, Side, Subject
 
-_PLACES = 3
+_PLACES, _RANGES = 3, 8
 
 
 def turned_away(state: State) -> list[TurnedAway]:
@@ -32,3 +34,15 @@ def _excerpt_at(subject: Subject, side: Side, line: Line) -> Excerpt | None:
     version = subject.sides[side]
     excerpts = (*version.functions, *version.call_path)
     return next((excerpt for excerpt in excerpts if excerpt.function.holds(line)), None)
+
+
+def listed(lines: Iterable[LineResult]) -> str:
+    """As ranges, each between backticks."""
+    ordered = sorted(lines, key=lambda line: (line.side, line.path, line.line))
+    ranges = []
+    for _, run in groupby(enumerate(ordered), lambda p: (p[1].side, p[1].path, p[1].line - p[0])):
+        first, *rest = (line for _, line in run)
+        end = f"-{rest[-1].line}" if rest else ""
+        ranges.append(f"`{first}{end}`" + " (removed)" * (first.side == "before"))
+    more = f" and {len(ranges) - _RANGES:,} more" * (len(ranges) > _RANGES)
+    return ", ".join(ranges[:_RANGES]) + more

@@ -1,15 +1,14 @@
 """What the reports say of the project's own tests."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import groupby
+from collections.abc import Iterator
 
 from linehound.project_tests import Obstacle, ProjectTest, Standing, SuiteResult, TestRun
+from linehound.report import places
 from linehound.report.model import Result
 from linehound.report.text import count, duration
-from linehound.targets import Side
 
-_NAMES, _RANGES, _FRAMES = 5, 8, 6
+_NAMES, _FRAMES = 5, 6
 _COUNTED: dict[Standing, str] = {
     "passes": "passed",
     "passes-now": "passed",
@@ -71,7 +70,7 @@ def overview(result: Result) -> list[str]:
     counts = Counter(_COUNTED.get(test.standing, "failed") for test in suite.tests)
     counts["not run for want of time"] = suite.total - len(suite.tests)
     tally = ", ".join(f"{number} {what}" for what, number in counts.items() if number)
-    head = f"The project's own tests ({duration(suite.seconds)}): {tally}."
+    head = f"The project's own tests, in {duration(suite.seconds)}: {tally}."
     return [head, *_lines(result, suite), *_added_tests(suite, result.hide_inputs)]
 
 
@@ -99,13 +98,13 @@ def notes(result: Result) -> list[str]:
 def _lines(result: Result, suite: SuiteResult) -> Iterator[str]:
     lines = [line for line in result.changed_lines.lines if line.status != "not-executable"]
     which = "target" if result.kind == "line" else "changed"
-    ran = [(line.side, line.path, line.line) for line in lines if line.by_project_tests]
-    rest = [(line.side, line.path, line.line) for line in lines if not line.by_project_tests]
+    ran = [line for line in lines if line.by_project_tests]
+    rest = [line for line in lines if not line.by_project_tests]
     is_whole = len(suite.tests) == suite.total and all(t.standing != "stopped" for t in suite.tests)
     they = "They" if is_whole else "In that time they"
     if ran and rest:
-        yield f"{they} ran {len(ran)} of {len(lines)} {which} lines: {_places(ran)}."
-        yield f"They did not run {_places(rest)}."
+        yield f"{they} ran {len(ran)} of {len(lines)} {which} lines: {places.listed(ran)}."
+        yield f"They did not run {places.listed(rest)}."
     elif lines:
         yield f"{they} ran {'every' if ran else 'no'} {which} line."
 
@@ -144,16 +143,6 @@ def _named(test: ProjectTest, discreet: bool) -> str:
         return test.name
     said = run.failure.signature if run.failure else run.output.splitlines()[-1].strip()
     return f"{test.name} ({said})"
-
-
-def _places(lines: Iterable[tuple[Side, str, int]]) -> str:
-    ranges = []
-    steps = enumerate(sorted(lines))
-    for (side, path, _), group in groupby(steps, lambda at: (*at[1][:2], at[1][2] - at[0])):
-        first, *rest = (line[2] for _, line in group)
-        last = f"-{rest[-1]}" if rest else ""
-        ranges.append(f"{path}:{first}{last}{' (old)' * (side == 'before')}")
-    return _some(ranges, _RANGES)
 
 
 def _some(names: list[str], most: int) -> str:

@@ -6,11 +6,12 @@ import msgspec
 
 from linehound.report import model, wording
 from linehound.report.places import turned_away
+from linehound.report.reasons import Reasons
 from linehound.report.text import as_text, count, preview, shell_line, shorten
 from linehound.runtime.execute.parting import parting
 from linehound.settings import Settings
 from linehound.storage.stored import StoredRun
-from linehound.summary import Finding
+from linehound.summary import ChangedLine, Finding
 from linehound.targets import Side
 from linehound.tests import Test
 from linehound.verdicts import Execution, Parting, Trial
@@ -78,7 +79,7 @@ def read_result(run: StoredRun) -> model.Result:
 
 def reproduce_command(run: StoredRun, input_id: str) -> str:
     """The command that judges a reported input again, with no model and no search."""
-    settings, subject, default = run.state.settings, run.state.subject, Settings()
+    settings, subject = run.state.settings, run.state.subject
     file, revision = _location(run, input_id), subject.sides["after"].revision
     if subject.work:
         revision = subject.base
@@ -93,20 +94,31 @@ def reproduce_command(run: StoredRun, input_id: str) -> str:
         words = ["check", revision, *given]
     if subject.work:
         words.append(f"--{subject.work}")
-    words += ["--repo", settings.repo]
     command = run.state.corpus.inputs[input_id].command
-    if is_input and settings.harness and not command:
-        words += ["--harness", settings.harness]
-    elif is_input:
-        words += ["--run", command or settings.run or ""]
+    if is_input:
+        words += ["--run", command] if command else _command_options(settings)
+    if subject.kind == "commit" and settings.goal != Settings().goal:
+        words += ["--goal", settings.goal]
+    return shell_line(["linehound", *words, *_project_options(settings)])
+
+
+def _command_options(settings: Settings) -> list[str]:
+    if settings.harness:
+        return ["--harness", settings.harness]
+    return ["--run", settings.run] if settings.run else []
+
+
+def _project_options(settings: Settings) -> list[str]:
+    """Those by which another command builds and runs as this run did."""
+    words, default = ["--repo", settings.repo], Settings()
     for glob in settings.public_headers:
         words += ["--public-headers", glob]
     for flag, value in (("cflags", settings.test_cflags), ("libs", settings.test_libs)):
         words += [f"--test-{flag}={value}"] if value else []
-    if subject.kind == "commit" and settings.goal != default.goal:
-        words += ["--goal", settings.goal]
     if settings.build:
         words += ["--build", settings.build]
+    for define in settings.define:
+        words += ["--define", define]
     for folder in settings.mount:
         words += ["--mount", folder]
     if settings.suffix:
@@ -115,9 +127,7 @@ def reproduce_command(run: StoredRun, input_id: str) -> str:
         words += ["--sanitizers", ",".join(settings.sanitizers)]
     if settings.timeout != default.timeout:
         words += ["--timeout", f"{settings.timeout:g}"]
-    if not settings.sandbox:
-        words.append("--no-sandbox")
-    return shell_line(["linehound", *words])
+    return words + ["--no-sandbox"] * (not settings.sandbox)
 
 
 def files_of(test: Test, characters: int) -> list[model.FileResult]:
@@ -248,7 +258,18 @@ def _partings(trial: Trial) -> list[Parting]:
 
 
 def _changed_lines(run: StoredRun) -> model.ChangedLines:
-    summary = run.summary
+    summary, state = run.summary, run.state
+    reasons, options = Reasons(state), _command_options(state.settings)
+    options += _project_options(state.settings)
+    targets = {(s, t.line): t for s, side in state.subject.sides.items() for t in side.targets}
+
+    def explained(changed: ChangedLine) -> tuple[str | None, str | None]:
+        target = targets[changed.side, changed.line]
+        if changed.status == "reached" or not (reason := reasons.of(changed.side, target)):
+            return None, None
+        command = shell_line(["linehound", *reason.command, *options]) if reason.command else None
+        return reason.text, command
+
     lines = [
         model.LineResult(
             changed.side,
@@ -257,6 +278,7 @@ def _changed_lines(run: StoredRun) -> model.ChangedLines:
             changed.status,
             changed.input and _location(run, changed.input),
             changed.by_project_tests,
+            *explained(changed),
         )
         for changed in summary.lines
     ]
