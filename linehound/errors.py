@@ -1,5 +1,7 @@
 """Faults that are told to the user in a sentence, each with its exit status."""
 
+from collections.abc import Sequence
+
 
 class LinehoundError(Exception):
     exit_status = 3
@@ -24,8 +26,8 @@ class ModelError(LinehoundError):
 
 
 class Interrupted(Exception):
-    """Ctrl-C ended a run that can be resumed from `folder`."""
+    """Ctrl-C ended a run that can be resumed from `folder`, with `options`."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, options: Sequence[str] = ()) -> None:
         super().__init__(folder)
-        self.folder = folder
+        self.folder, self.options = folder, options

@@ -9,6 +9,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from linehound.errors import ToolError
+
 # Its input ends with no line only if the owner was killed. The owner's children may still use the
 # folder then: they name it in their arguments, or hold a file of it open. The name is piped so
 # that grep does not find itself. It is a subshell because Ray kills a worker's direct children.
@@ -25,10 +27,19 @@ _WATCHER = """(
 
 
 @contextlib.contextmanager
-def temporary_folder(prefix: str = "linehound-", inside: Path | None = None) -> Iterator[Path]:
-    """A private folder. If this process is killed, a watcher removes it."""
+def temporary_folder(
+    prefix: str = "linehound-", inside: Path | None = None, room: int = 1
+) -> Iterator[Path]:
+    """A private folder with `room` bytes free. If this process is killed, a watcher removes it."""
     # Named before it is made, so that it is never there unwatched.
     folder = Path(inside or tempfile.gettempdir(), prefix + secrets.token_hex(4)).absolute()
+    usage = shutil.disk_usage(folder.parent)
+    # A file system with no limit gives its size as 0.
+    if usage.total and usage.free < room:
+        raise ToolError(
+            f"There is no room for temporary files in {folder.parent}, which has "
+            f"{usage.free >> 10} KiB free. Make room there, or name another folder in TMPDIR."
+        )
     watcher = subprocess.Popen(
         ["/bin/sh", "-c", _WATCHER],
         env={"PATH": os.defpath, "FOLDER": str(folder)},

@@ -39,6 +39,9 @@ _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 _OBJECT_STORE_BYTES = 200 << 20
 # Ray's sockets lie under its temporary folder, and a socket's path has at most 107 bytes.
 _MAX_TEMPORARY_PATH = 20
+# Without room for its logs and sockets, Ray waits half a minute and does not say why.
+_TEMPORARY_BYTES = 8 << 20
+_PRIVATE = "local"
 
 
 class ControllerLost(Exception):
@@ -49,7 +52,7 @@ class ControllerLost(Exception):
 def private_home() -> Iterator[Path]:
     """A home in which Ray finds a cluster file, so that it probes no cloud's metadata address."""
     is_short = len(tempfile.gettempdirb()) <= _MAX_TEMPORARY_PATH
-    with temporary_folder("lh-", None if is_short else Path("/tmp")) as folder:
+    with temporary_folder("lh-", None if is_short else Path("/tmp"), _TEMPORARY_BYTES) as folder:
         (folder / "ray_bootstrap_config.yaml").write_text("{}")
         # Ray would make this token itself, and announce that on stderr.
         (folder / ".ray").mkdir(mode=0o700)
@@ -83,7 +86,7 @@ class Cluster:
         self._running: dict[Any, str] = {}
 
     def __enter__(self) -> "Cluster":
-        address = self._settings.address
+        address = None if self._settings.address == _PRIVATE else self._settings.address
         is_here = address is None or address.startswith(("127.", "localhost", "[::1]"))
         with self._stack:
             self._stack.enter_context(
@@ -99,7 +102,9 @@ class Cluster:
                 on_termination = signal.getsignal(signal.SIGTERM)
                 try:
                     self._join(address, quiet) if address else self._start(quiet)
-                except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+                except ToolError:
+                    raise
+                except Exception as error:  # Ray raises this very class too.
                     raise ToolError(
                         f"Could not {'join' if address else 'start'} Ray: {error}"
                     ) from None
@@ -172,7 +177,7 @@ class Cluster:
         # What the libraries of a killed worker leave behind goes with this folder.
         with environment({"HOME": str(home), "TMPDIR": str(home), "PYTHONUSERBASE": user_base}):
             self._ray.init(
-                "local",
+                _PRIVATE,
                 num_cpus=self._settings.workers,
                 include_dashboard=False,
                 object_store_memory=_OBJECT_STORE_BYTES,

@@ -1,7 +1,6 @@
 """The `linehound` command. Each command imports its work as it runs, so `--help` is quick."""
 
 import shlex
-import signal
 import sys
 from typing import Annotated, NoReturn
 
@@ -9,11 +8,10 @@ import typer
 
 from linehound import __version__
 from linehound.cli import campaigns, export, message, searches, setup, sql, stored
+from linehound.cli.interrupts import INTERRUPTED, Interrupts
 from linehound.cli.options import Command
-from linehound.cli.output import print_json
+from linehound.cli.output import Ended, print_json
 from linehound.errors import Interrupted, LinehoundError
-
-_INTERRUPTED = 130
 
 app = typer.Typer(
     help="Regression inputs for C and C++ commits, proved by running them.",
@@ -33,7 +31,8 @@ def _add_commands(panel: str, *commands: Command) -> None:
 _add_commands("Set up", setup.demo, setup.doctor, setup.init, setup.cache)
 _add_commands("Test", searches.commit, searches.line, searches.check)
 _add_commands("Test", campaigns.campaign, campaigns.bench, message.message)
-_add_commands("Stored runs", export.export, stored.resume, stored.replay, stored.report, sql.sql)
+_add_commands("Stored runs", *map(stored.unfetching, (export.export, stored.resume, stored.replay)))
+_add_commands("Stored runs", stored.report, sql.sql)
 
 
 def _print_version(is_asked: bool) -> None:
@@ -55,23 +54,34 @@ def _options(
 
 
 def main() -> None:
-    # A CI job is cancelled with SIGTERM, which should leave the same as Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    interrupts = Interrupts()
     try:
         app()
+    except Ended as ended:
+        sys.exit(ended.status)
     except Interrupted as interrupted:
-        _fail(
-            f"Interrupted. To go on: linehound resume {shlex.quote(interrupted.folder)}",
-            _INTERRUPTED,
-        )
-    except LinehoundError as error:
-        _fail(str(error), error.exit_status)
-    except OSError as error:
-        _fail(str(error), LinehoundError.exit_status)
-    except Exception:
-        # Python's own status would be 1, which here means a regression.
-        sys.excepthook(*sys.exc_info())
-        _fail("This is a fault in linehound itself.", LinehoundError.exit_status)
+        command = shlex.join(["linehound", "resume", interrupted.folder, *interrupted.options])
+        _fail(f"Interrupted. To go on: {command}", INTERRUPTED)
+    except BaseException as error:
+        # Libraries turn Ctrl-C into errors of their own.
+        if interrupts.first_at is not None:
+            _fail("Interrupted.", INTERRUPTED)
+        _fail_with(error)
+
+
+def _fail_with(error: BaseException) -> NoReturn:
+    """Python and libraries would end with status 1, which here means a regression."""
+    match error:
+        case SystemExit(code=None | 0 | 2 | 3 | 4 | 130):
+            raise error
+        case SystemExit():
+            _fail(f"Ended early: {error.code}", LinehoundError.exit_status)
+        case LinehoundError():
+            _fail(str(error), error.exit_status)
+        case OSError():
+            _fail(str(error), LinehoundError.exit_status)
+    sys.excepthook(type(error), error, error.__traceback__)
+    _fail("This is a fault in linehound itself.", LinehoundError.exit_status)
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -28,7 +28,9 @@ RESULT = "Result"
 
 _OPTIONS = {
     PROJECT: [
-        _Option("repo", "DIR", "The repository, which is only read. Default: the current folder."),
+        _Option(
+            "repo", "DIR", "The project, which is only read. Default: the one that you are in."
+        ),
         _Option(
             "run",
             "CMD",

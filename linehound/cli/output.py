@@ -4,11 +4,17 @@ import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NoReturn
 
-import typer
 from rich.console import Console
 
 if TYPE_CHECKING:
     from linehound.storage.stored import StoredRun
+
+
+class Ended(Exception):
+    """A result's exit status. In no other way does linehound exit with 1."""
+
+    def __init__(self, status: int) -> None:
+        self.status = status
 
 
 def stderr() -> Console:
@@ -26,7 +32,7 @@ def end_run(run: "StoredRun", as_json: bool, status: int | None = None) -> NoRet
     print_ending(run, Console(stderr=as_json or bool(run.summary.error), highlight=False))
     if as_json:
         print_json(result_of(run))
-    raise typer.Exit(run.summary.exit_status if status is None else status)
+    raise Ended(run.summary.exit_status if status is None else status)
 
 
 def end_campaign(result: dict[str, object], as_json: bool, status: int | None = None) -> NoReturn:
@@ -37,4 +43,4 @@ def end_campaign(result: dict[str, object], as_json: bool, status: int | None = 
         print_json(result)
     own = result["exit_status"]
     assert isinstance(own, int)
-    raise typer.Exit(own if status is None else status)
+    raise Ended(own if status is None else status)

@@ -1,15 +1,19 @@
 """The commands that work on a run's or campaign's folder."""
 
+import functools
+import os
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from linehound.cli.options import Json
-from linehound.cli.output import end_campaign, end_run, print_json, stderr
+from linehound.cli.options import Command, Json
+from linehound.cli.output import Ended, end_campaign, end_run, print_json, stderr
 
 if TYPE_CHECKING:
     from linehound.config.trust import Trust
+
+_NO_FETCH = "GIT_NO_LAZY_FETCH"
 
 Directory = Annotated[str, Argument(metavar="DIR", help="The folder of a run or campaign.")]
 NoSandbox = Annotated[
@@ -23,28 +27,50 @@ Policies = Annotated[
     list[str] | None,
     Option("--policy", metavar="module:Class", help="Allow the run's own policy to be imported."),
 ]
+Repo = Annotated[
+    str | None, Option(metavar="DIR", help="The repository, if it is elsewhere or has moved.")
+]
+_AGAIN = "If the run had one: the same again, or another."
+Model = Annotated[str | None, Option(metavar="NAME", help=_AGAIN)]
+Endpoint = Annotated[str | None, Option(metavar="URL", help=_AGAIN)]
 
 
 def resume(
     directory: Directory,
+    model: Model = None,
+    api_base: Endpoint = None,
+    judge_model: Model = None,
+    judge_api_base: Endpoint = None,
     address: Annotated[
-        str | None, Option(metavar="HOST:PORT", help="The Ray cluster, if it has moved.")
+        str | None, Option(metavar="HOST:PORT", help=f"{_AGAIN} `local` is this machine alone.")
     ] = None,
+    embeddings: Annotated[
+        bool, Option("--embeddings", help="Allow the run's embeddings to download their model.")
+    ] = False,
+    repo: Repo = None,
     no_sandbox: NoSandbox = False,
     policies: Policies = None,
     mount: Mounts = None,
+    read: Annotated[
+        list[str] | None,
+        Option(metavar="PATH", help="Allow a run that has not begun to take its inputs from here."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Go on with an interrupted run or campaign, with what is left of its budget."""
+    from linehound.config.loading import flag_settings
     from linehound.report.live import progress
     from linehound.storage.folder import Folder
     from linehound.workflows import campaign, single
 
+    flags = {"model": model, "api_base": api_base, "address": address, "repo": repo}
+    flags |= {"judge_model": judge_model, "judge_api_base": judge_api_base}
+    trust = trust_of(no_sandbox, mount, policies)._replace(
+        flags=flag_settings({**flags, "embeddings": embeddings or None}), readable=read or ()
+    )
     folder = Folder(directory)
     with progress(stderr()) as display:
-        result = (campaign if folder.is_campaign else single).resume(
-            folder, display, address, trust_of(no_sandbox, mount, policies)
-        )
+        result = (campaign if folder.is_campaign else single).resume(folder, display, trust)
     if isinstance(result, dict):
         end_campaign(result, as_json)
     end_run(result, as_json)
@@ -55,9 +81,7 @@ def replay(
     rev: Annotated[
         str | None, Option(help="Run the kept inputs against this revision instead.")
     ] = None,
-    repo: Annotated[
-        str | None, Option(metavar="DIR", help="The repository, if it has moved.")
-    ] = None,
+    repo: Repo = None,
     no_sandbox: NoSandbox = False,
     policies: Policies = None,
     mount: Mounts = None,
@@ -90,17 +114,18 @@ def replay(
                 "mismatches": result.mismatches,
             }
         )
-    raise typer.Exit(bool(result.mismatches))
+    raise Ended(int(bool(result.mismatches)))
 
 
 def report(directory: Directory, as_json: Json = False) -> None:
     """Write the reports again from the Parquet log."""
     from linehound.report import write_overview
     from linehound.storage.folder import Folder
+    from linehound.storage.outbox import delivered
     from linehound.workflows.single import reported
 
     folder = Folder(directory)
-    for own in folder.runs():
+    for own in delivered(folder).runs():
         run = reported(own)
     if folder.is_campaign:
         end_campaign(write_overview(folder), as_json, 0)
@@ -118,4 +143,19 @@ def trust_of(
         no_sandbox or variables.get("sandbox") is False,
         [*(policies or ()), variables.get("policy", "")],
         variables.get("mount", ()),
+        variables=variables,
     )
+
+
+def unfetching(command: Command) -> Command:
+    """A repository that only a log names may have come with it, and to fetch runs its commands."""
+
+    @functools.wraps(command)
+    def call(**arguments: object) -> None:
+        from linehound.actors.cluster import environment
+
+        is_chosen = arguments["repo"] or _NO_FETCH in os.environ
+        with environment({} if is_chosen else {_NO_FETCH: "1"}):
+            command(**arguments)
+
+    return call

@@ -111,7 +111,7 @@ def _read(given: str, shown: tuple[str, ...], repo: str | None) -> Test:
         )
     file = folder / COMMAND_FILE
     try:
-        command = Command.parse(_only_line(file))
+        command = Command.parse(line := _only_line(file))
         _refuse_outside_files(command, folder, shown)
     except BadTest as error:
         raise UsageError(f"{file}: {error}") from None
@@ -124,6 +124,7 @@ def _read(given: str, shown: tuple[str, ...], repo: str | None) -> Test:
     test = Test(command, {n: _beginning(folder / n, tests.MAX_FILE_BYTES) for n in sorted(sizes)})
     try:
         test.check()
+        _refuse_split_names(line, test)
     except BadTest as error:
         raise UsageError(f"{file}: {error}") from None
     return test
@@ -163,6 +164,13 @@ def _refuse_outside_files(command: Command, folder: Path, shown: tuple[str, ...]
             is_shown = any(map(Path(os.path.normpath(path)).is_relative_to, shown))
             if is_outside and not is_shown and os.path.isfile(folder / path):
                 raise BadTest(f"The path {path!r} leaves the test's folder. Copy the file into it.")
+
+
+def _refuse_split_names(line: str, test: Test) -> None:
+    """A no-break space parts words as any space does, which is easy to miss in a file's name."""
+    for name in test.files:
+        if re.search(r"[^\S ]", name) and name in line and not test.command.mentions(name):
+            raise BadTest(f"The name {name!a} holds a kind of space. Put it in quotes.")
 
 
 def _sizes(folder: Path) -> Iterator[tuple[str, int]]:

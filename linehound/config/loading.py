@@ -8,11 +8,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from linehound.config.setting_values import NAMES, PATHS, parse_setting, parse_settings
+from linehound.config.project import PROJECT_FILE as PROJECT_FILE
+from linehound.config.project import project_around, repository_root
+from linehound.config.setting_values import GROUPED, NAMES, PATHS, parse_setting, parse_settings
 from linehound.errors import UsageError
 from linehound.settings import Settings
 
-PROJECT_FILE = "linehound.toml"
 # Ample for forty settings, and it bounds tomllib's work, which is quadratic in a key's length.
 MAX_PROJECT_FILE_BYTES = 16 << 10
 
@@ -38,22 +39,28 @@ def load_settings(flags: Mapping[str, object], defaults: Mapping[str, object] = 
     chosen = _layered(
         with_absolute_paths(parse_settings(defaults, ""), Path()), user_settings(flags)
     )
-    repo = chosen.setdefault("repo", os.path.realpath("."))
-    return Settings(**_layered(project_settings(Path(repo)), chosen))
+    return Settings(**_layered(project_settings(Path(chosen["repo"])), chosen))
 
 
 def user_settings(flags: Mapping[str, object]) -> dict[str, Any]:
     """What the user has set by flag or variable. Only these sources are trusted."""
-    given = parse_settings(flags, "--")
-    values = with_absolute_paths(_layered(_variables(), given), Path())
+    values = _layered(with_absolute_paths(_variables(), Path()), flag_settings(flags))
+    if "repo" not in values:
+        # A command to build with is meant for the folder in which it was typed.
+        here = Path(os.path.realpath("."))
+        values["repo"] = str(here if "build" in values else project_around(here))
     if "mount" in values:
         values["mount"] = tuple(map(_mountable, values["mount"]))
     return values
 
 
+def flag_settings(flags: Mapping[str, object]) -> dict[str, Any]:
+    return with_absolute_paths(parse_settings(flags, "--"), Path())
+
+
 def project_settings(repo: Path) -> dict[str, Any]:
     """What linehound.toml sets, in the project's folder or else at its repository's root."""
-    root = next((up for up in (repo, *repo.parents) if os.path.lexists(up / ".git")), repo)
+    root = repository_root(repo)
     files = (repo / PROJECT_FILE, root / PROJECT_FILE)
     file = next(filter(os.path.lexists, files), None)
     if file is None:
@@ -124,13 +131,18 @@ def read_text(file: Path, limit: int) -> str:
 
 def read_toml(file: Path, limit: int) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(file, limit))
+        return tomllib.loads(read_text(file, limit), parse_float=_number)
     except ValueError as error:
         raise UsageError(
             f'{file} is not valid TOML: {error}. A setting looks like: budget = "5m"'
         ) from None
     except RecursionError:
         raise UsageError(f"{file} is nested too deeply to be a list of settings.") from None
+
+
+def _number(written: str) -> float | str:
+    """12.000 stays as it was written, for a setting that counts to refuse it."""
+    return written if GROUPED.fullmatch(written) else float(written)
 
 
 def _layered(weaker: Mapping[str, Any], stronger: Mapping[str, Any]) -> dict[str, Any]:

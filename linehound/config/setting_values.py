@@ -18,6 +18,8 @@ NEGATIONS = {"no_sandbox": "sandbox", "no_feedback": "feedback"}
 NAMES = (*TYPES, *NEGATIONS)
 PATHS = ("repo", "seeds", "out", "harness")
 PATH_LISTS = ("mount", "public_headers")
+# Twelve thousand in much of the world, and twelve in the rest.
+GROUPED = re.compile(r"\+?[1-9]\d{0,2}\.\d{3}")
 
 _DURATIONS = ("budget", "deadline", "timeout", "minimise_for")
 _UNIT_SECONDS = {"ms": 0.001, "sec": 1, "s": 1, "min": 60, "m": 60, "h": 3600, "d": 86400}
@@ -79,7 +81,7 @@ def allowed(name: str) -> str:
         case inspect.FloatType():
             return f"a number such as 0.5 ({_bounds(shape)})"
         case inspect.IntType():
-            return f"a whole number ({_bounds(shape)})"
+            return f"a whole number ({_bounds(shape)}), with no point or comma"
     return "an extension with its dot, such as .xml" if name == "suffix" else "non-empty text"
 
 
@@ -106,6 +108,8 @@ def _convert(name: str, value: object) -> object:
             value = sum(float(n) * _UNIT_SECONDS[unit] for n, unit in _DURATION_PART.findall(word))
         elif isinstance(shape, inspect.BoolType):
             value = _SWITCH_WORDS.get(word, word)
+        elif isinstance(shape, inspect.IntType) and GROUPED.fullmatch(word):
+            raise ValueError(name)
     checked = msgspec.convert(value, TYPES[name], strict=False)
     # Parquet and msgpack, which store the settings, hold 64-bit numbers.
     if isinstance(checked, int | float) and not (math.isfinite(checked) and checked < 1 << 63):

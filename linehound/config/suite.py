@@ -99,7 +99,7 @@ def _file_cases(file: Path, chosen: dict[str, Any]) -> Iterator[Case]:
     for row in rows:
         own = shared | _row_settings(row, file.parent)
         # A row's repository is part of what the row is, so --repo only stands in for a missing one.
-        repo = own.get("repo") or chosen.get("repo") or os.path.realpath(".")
+        repo = own.get("repo") or chosen["repo"]
         if repo not in projects:
             projects[repo] = _project(repo)
         project, problem = projects[repo]

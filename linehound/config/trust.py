@@ -1,12 +1,43 @@
-"""A stored run may come from anybody, so it runs no code that the user has not allowed."""
+"""A stored run may come from anybody, so it gets nothing that the user has not allowed again.
 
+docs/security.md goes through its fields.
+"""
+
+import contextlib
+import hmac
+import os
+import secrets
 import shlex
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import platformdirs
+from msgspec.structs import replace
 
 from linehound.errors import UsageError
-from linehound.settings import Settings
+from linehound.settings import NO_MODEL, Settings
 from linehound.storage.folder import Folder
+
+# The settings that say where the user's key and source go.
+_DESTINATIONS = {
+    "model": "with the model {}",
+    "api_base": "with the endpoint {}",
+    "judge_model": "with the judge {}",
+    "judge_api_base": "with the judge's endpoint {}",
+    "address": "on the Ray cluster at {}",
+}
+
+
+class _Right(NamedTuple):
+    option: str
+    # None for a switch.
+    value: str | None
+    used: str
+
+    @property
+    def words(self) -> list[str]:
+        return [f"--{self.option.replace('_', '-')}", *filter(None, [self.value])]
 
 
 class Trust(NamedTuple):
@@ -14,23 +45,96 @@ class Trust(NamedTuple):
     # The `module:Class` policies that may be imported.
     policies: Collection[str] = ()
     mount: Collection[str] = ()
+    # By setting. A flag confirms the stored value or replaces it, and a variable only confirms.
+    flags: Mapping[str, Any] = {}
+    variables: Mapping[str, Any] = {}
+    # Where a run that has not begun may find its inputs.
+    readable: Collection[str] = ()
 
     def check(self, folder: Folder, stored: Settings, *, loads_policy: bool = True) -> None:
-        if not stored.sandbox and not self.no_sandbox:
-            raise UsageError(
-                f"{folder} was run without the sandbox. If you trust it, add --no-sandbox."
-            )
-        for shown in stored.mount:
-            if shown not in self.mount:
+        """Before any of its code or tests is run."""
+        self._require(folder, _rights_to_run(stored, loads_policy))
+
+    def confirmed(self, folder: Folder, stored: Settings) -> Settings:
+        """The settings with which its search may go on."""
+        self._require(folder, _rights_to_search(stored))
+        # Decisions are made from the stored settings, so no model can come or go.
+        unused = [n for n in ("model", "judge_model") if getattr(stored, n) in (None, NO_MODEL)]
+        names = self.flags.keys() & {*_DESTINATIONS, "repo"} - {*unused}
+        return replace(stored, **{n: self.flags[n] for n in names if self.flags[n] != NO_MODEL})
+
+    def check_paths(self, folder: Folder, paths: Collection[str], seal: str) -> None:
+        """`paths` are about to be read into its log."""
+        if seal and seal == seal_of(paths):
+            return
+        for path in sorted(paths):
+            real = Path(os.path.realpath(path))
+            if not any(real.is_relative_to(os.path.realpath(up)) for up in self.readable):
                 raise UsageError(
-                    f"{folder} was run with {shown} in its sandbox. If its build may read that "
-                    f"folder of yours, add --mount {shlex.quote(shown)}"
+                    f"{folder} may come from anybody, and would copy {real} into its log. "
+                    f"If it may, add --read {shlex.quote(str(real))}"
                 )
-        if loads_policy and ":" in stored.policy and stored.policy not in self.policies:
+
+    def _require(self, folder: Folder, rights: Iterable[_Right]) -> None:
+        if lacking := [right for right in rights if not self._grants(right)]:
             raise UsageError(
-                f"{folder} was run with a policy that would be imported as Python code. "
-                f"If you trust it, add --policy {shlex.quote(stored.policy)}"
+                f"{folder} may come from anybody, and was run "
+                f"{' and '.join(right.used for right in lacking)}. If you trust that, add "
+                f"{shlex.join(word for right in lacking for word in right.words)}"
             )
+
+    def _grants(self, right: _Right) -> bool:
+        match right.option:
+            case "no_sandbox":
+                return self.no_sandbox
+            case "mount":
+                return right.value in self.mount
+            case "policy":
+                return right.value in self.policies
+        is_given = self.flags.get(right.option, NO_MODEL) != NO_MODEL
+        return is_given or self.variables.get(right.option) == (right.value or True)
 
 
 UNTRUSTED = Trust()
+
+
+def options_to_resume(settings: Iterable[Settings]) -> list[str]:
+    """What `resume` will ask for, for runs with these settings."""
+    rights = dict.fromkeys(right for each in settings for right in _rights_to_search(each))
+    return [word for right in rights for word in right.words]
+
+
+def seal_of(paths: Collection[str]) -> str:
+    """Shows later that this user named the paths. Empty if no secret can be kept for that."""
+    file = platformdirs.user_state_path("linehound") / "seal"
+    with contextlib.suppress(OSError):
+        if paths and not file.exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.touch(mode=0o600, exist_ok=False)
+            file.write_text(secrets.token_hex(32))
+        if paths and (secret := file.read_bytes()):
+            return hmac.digest(secret, ascii(sorted(set(paths))).encode(), "sha256").hex()
+    return ""
+
+
+def _rights_to_run(stored: Settings, loads_policy: bool) -> Iterator[_Right]:
+    if not stored.sandbox:
+        yield _Right("no_sandbox", None, "without the sandbox")
+    for shown in stored.mount:
+        yield _Right("mount", shown, f"with your folder {shown} in its sandbox")
+    if loads_policy and ":" in stored.policy:
+        yield _Right("policy", stored.policy, "with a policy that is imported as Python code")
+
+
+def _rights_to_search(stored: Settings) -> Iterator[_Right]:
+    yield from _rights_to_run(stored, loads_policy=True)
+    for name, used in _DESTINATIONS.items():
+        value = getattr(stored, name)
+        if value and not (name.endswith("model") and _stays_here(value)):
+            yield _Right(name, value, used.format(value))
+    if stored.embeddings:
+        yield _Right("embeddings", None, "with embeddings, which download a model")
+
+
+def _stays_here(model: str) -> bool:
+    return model == NO_MODEL or (model.startswith("replay/") and "://" not in model)

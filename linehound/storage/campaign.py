@@ -1,6 +1,6 @@
 """A campaign's plan, which lets it be resumed and tells its reports what belongs together."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -10,6 +10,8 @@ from linehound.settings import Settings
 from linehound.storage.folder import CAMPAIGN, Folder
 from linehound.storage.log import FORMAT
 from linehound.targets import Work
+
+Stored = TypeVar("Stored", bound=Struct)
 
 
 class PlannedRun(Struct, frozen=True, kw_only=True):
@@ -25,6 +27,11 @@ class PlannedRun(Struct, frozen=True, kw_only=True):
     case: str = ""
     variant: str = ""
     work: Work | None = None
+
+    @property
+    def paths(self) -> set[str]:
+        """What it reads as it begins, besides the repository."""
+        return set(filter(None, (self.settings.seeds, self.settings.harness)))
 
 
 class Limits(Struct, frozen=True, kw_only=True):
@@ -42,6 +49,12 @@ class Plan(Struct, frozen=True, kw_only=True):
     kind: Literal["campaign", "bench"]
     runs: tuple[PlannedRun, ...]
     limits: Limits = Limits()
+    # Of `paths`.
+    seal: str = ""
+
+    @property
+    def paths(self) -> set[str]:
+        return {path for run in self.runs for path in run.paths}
 
 
 class _Versioned(Struct):
@@ -49,17 +62,25 @@ class _Versioned(Struct):
 
 
 def write_plan(folder: Folder, plan: Plan) -> None:
-    folder.write(CAMPAIGN, msgspec.json.format(msgspec.json.encode(plan)))
+    write_versioned(folder, CAMPAIGN, plan)
 
 
 def read_plan(folder: Folder) -> Plan:
-    text = folder.read(CAMPAIGN)
+    return read_versioned(folder, CAMPAIGN, Plan)
+
+
+def write_versioned(folder: Folder, name: str, value: Struct) -> None:
+    folder.write(name, msgspec.json.format(msgspec.json.encode(value)))
+
+
+def read_versioned(folder: Folder, name: str, kind: type[Stored]) -> Stored:
+    text = folder.read(name)
     try:
         if (stored := msgspec.json.decode(text, type=_Versioned).format) > FORMAT:
             raise UsageError(
                 f"{folder} has format {stored}, and this linehound reads up to format {FORMAT}. "
                 "Upgrade linehound."
             )
-        return msgspec.json.decode(text, type=Plan)
+        return msgspec.json.decode(text, type=kind)
     except msgspec.DecodeError as error:
-        raise ToolError(f"{folder.locate(CAMPAIGN)} is damaged: {error}") from None
+        raise ToolError(f"{folder.locate(name)} is damaged: {error}") from None

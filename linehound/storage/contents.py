@@ -2,11 +2,22 @@
 
 from linehound.corpus import InputInfo
 from linehound.errors import ToolError, UsageError
-from linehound.tests import Command, Test, check_names
+from linehound.events import Event, RunStarted
+from linehound.tests import BadTest, Command, Test, check_names
 
 
 def joined(test: Test) -> bytes:
     return b"".join(content for _, content in sorted(test.files.items()))
+
+
+def check_opening(event: Event) -> None:
+    """The one test that is no input, the harness, lies in the first event."""
+    if not isinstance(event, RunStarted):
+        raise ToolError("The log is damaged. It does not open with the start of a run.")
+    try:
+        check_names(event.subject.harness.files if event.subject.harness else ())
+    except BadTest as error:
+        raise ToolError(f"The log is damaged. {error}") from None
 
 
 def restored(info: InputInfo, content: bytes, usual: Command | None) -> Test:

@@ -1,14 +1,20 @@
 """A run's or campaign's folder, on any file system that pyarrow knows."""
 
 import contextlib
+import copy
+import io
 import os
+import re
+import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import pyarrow as pa
 from filelock import FileLock, Timeout
 from pyarrow import fs
+from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_exponential
 
 from linehound.errors import ToolError, UsageError
 
@@ -24,6 +30,17 @@ _OURS = {
     "summary.md",
     "result.json",
 }
+# How long a store may stay away, once it has answered. One that never did is likely misnamed.
+PATIENCE_SECONDS = 300.0
+_answered: set[tuple[str, str]] = set()
+_PASSING = re.compile(
+    r"NETWORK_CONNECTION|INTERNAL_FAILURE|UNAVAILABLE|SLOW_DOWN|THROTTLING|TIMEOUT|HTTP status 5"
+)
+# These have no folders, and show an object only when it is whole.
+_OBJECT_STORES = ("s3", "gcs")
+_COPIED_BYTES = 1 << 20
+
+Answer = TypeVar("Answer")
 
 
 class Folder:
@@ -33,12 +50,16 @@ class Folder:
         self.filesystem, self.path = fs.LocalFileSystem(), self.location
         if not self.is_local:
             try:
-                self.filesystem, self.path = fs.FileSystem.from_uri(self.location)
+                self.filesystem, self.path = fs.FileSystem.from_uri(_frugal(self.location))
             except (pa.ArrowException, OSError) as error:
                 raise UsageError(f"Cannot open {location}: {error}") from None
+        self.is_remote = self.filesystem.type_name != "local"
+        self._top = self.path
 
     def __truediv__(self, name: str) -> "Folder":
-        return Folder(self.locate(name))
+        inner = copy.copy(self)
+        inner.location, inner.path = self.locate(name), f"{self.path}/{name}"
+        return inner
 
     def __str__(self) -> str:
         return self.location
@@ -54,35 +75,88 @@ class Folder:
         )
         return f"{base}/{name}{mark}{options}"
 
+    def patiently(self, action: Callable[[], Answer]) -> Answer:
+        """Outlasts a store that stalls or restarts."""
+        if not self.is_remote:
+            return action()
+        store = (self.path.partition("/")[0], self.location.partition("?")[2])
+        answer = Retrying(
+            retry=retry_if_exception(is_passing),
+            stop=stop_after_delay(PATIENCE_SECONDS if store in _answered else 0),
+            wait=wait_exponential(0.25, max=5),
+            reraise=True,
+        )(action)
+        _answered.add(store)
+        return answer
+
     def names(self) -> list[str]:
+        selector = fs.FileSelector(self.path, allow_not_found=True)
         try:
-            entries = self.filesystem.get_file_info(
-                fs.FileSelector(self.path, allow_not_found=True)
-            )
+            entries = self.patiently(lambda: self.filesystem.get_file_info(selector))
         except OSError as error:
-            raise UsageError(f"Cannot read the folder {self}: {error}") from None
+            kind = ToolError if is_passing(error) else UsageError
+            raise kind(f"Cannot read the folder {self}: {error}") from None
         return sorted(entry.base_name for entry in entries)
 
     def read(self, name: str) -> bytes:
-        with self.filesystem.open_input_stream(f"{self.path}/{name}", compression=None) as file:
-            return bytes(file.read())
+        def attempt() -> bytes:
+            with self.filesystem.open_input_stream(f"{self.path}/{name}", compression=None) as file:
+                return bytes(file.read())
 
-    def write(self, name: str, content: bytes) -> None:
+        return self.patiently(attempt)
+
+    def write(self, name: str, content: bytes | Path) -> None:
+        def fill(file: pa.NativeFile) -> None:
+            with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as source:
+                shutil.copyfileobj(source, file, _COPIED_BYTES)
+
+        self.write_with(name, fill)
+
+    def write_with(self, name: str, fill: Callable[[pa.NativeFile], None]) -> None:
         """A reader sees the whole file or none."""
-        parent = f"{self.path}/{name}".rpartition("/")[0]
-        partial = f"{parent}/.{uuid.uuid4().hex}.partial"
+        path = f"{self.path}/{name}"
+        parent = path.rpartition("/")[0]
+        self.refuse_links(parent)
+
+        def put(target: str) -> None:
+            with self.filesystem.open_output_stream(target, compression=None) as file:
+                fill(file)
+
+        def put_and_rename() -> None:
+            partial = f"{parent}/.{uuid.uuid4().hex}.partial"
+            try:
+                self.filesystem.create_dir(parent)
+                put(partial)
+                self.filesystem.move(partial, path)
+            except BaseException:
+                with contextlib.suppress(OSError):
+                    self.filesystem.delete_file(partial)
+                raise
+
+        is_object = self.filesystem.type_name in _OBJECT_STORES
         try:
-            self.filesystem.create_dir(parent)
-            with self.filesystem.open_output_stream(partial, compression=None) as file:
-                file.write(content)
-            self.filesystem.move(partial, f"{self.path}/{name}")
+            self.patiently(lambda: put(path) if is_object else put_and_rename())
         except OSError as error:
-            with contextlib.suppress(OSError):
-                self.filesystem.delete_file(partial)
             raise ToolError(f"Cannot write {self.locate(name)}: {error}") from None
+
+    def refuse_links(self, path: str | None = None) -> None:
+        """A stored run may come from anybody, and so may a link in its folder."""
+        if self.is_remote:
+            return
+        real = Path(os.path.realpath(path or self.path))
+        if not real.is_relative_to(os.path.realpath(self._top)):
+            raise UsageError(
+                f"{path or self.path} leads out of the run's folder, to {real}, and nothing is "
+                "written there. Remove the link."
+            )
+
+    def remove(self) -> None:
+        self.refuse_links()
+        self.filesystem.delete_dir(self.path)
 
     def remove_partial_files(self) -> None:
         """Those that a killed writer left."""
+        self.refuse_links()
         for name in self.names():
             if name.startswith(".") and name.endswith(".partial"):
                 self.filesystem.delete_file(f"{self.path}/{name}")
@@ -127,3 +201,14 @@ class Folder:
                     "Choose a new --out, or go on with `linehound resume`."
                 )
             yield
+
+
+def is_passing(error: BaseException) -> bool:
+    """Whether a store is away, rather than refusing. pyarrow tells that only in words."""
+    return isinstance(error, OSError) and bool(_PASSING.search(str(error)))
+
+
+def _frugal(uri: str) -> str:
+    """A small object then takes one request, and not the three of an upload in parts."""
+    is_s3 = uri.startswith("s3://")
+    return f"{uri}{'&' if '?' in uri else '?'}allow_delayed_open=true" if is_s3 else uri

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from linehound.actors.messages import Launch
 from linehound.config.loading import file_settings, load_settings
 from linehound.config.suite import load_suite
-from linehound.config.trust import UNTRUSTED, Trust
+from linehound.config.trust import UNTRUSTED, Trust, options_to_resume, seal_of
 from linehound.errors import Interrupted, LinehoundError, ToolError, UsageError
 from linehound.events import RunStarted
 from linehound.policies import load_policy
@@ -18,6 +18,7 @@ from linehound.settings import Settings
 from linehound.storage.campaign import Limits, Plan, PlannedRun, read_plan, write_plan
 from linehound.storage.folder import LOG, RUNS, Folder
 from linehound.storage.log import read_records
+from linehound.storage.outbox import delivered
 from linehound.storage.stored import StoredRun
 from linehound.workflows import launching, resuming
 from linehound.workflows.conductor import Display, conduct
@@ -88,18 +89,12 @@ def bench(
     return _begin(Plan(kind="bench", runs=tuple(runs), limits=Limits(jobs=jobs)), flags, display)
 
 
-def resume(
-    folder: Folder, display: Display, address: str | None = None, trust: Trust = UNTRUSTED
-) -> dict[str, object]:
+def resume(folder: Folder, display: Display, trust: Trust = UNTRUSTED) -> dict[str, object]:
     with folder.claimed(fresh=False):
         plan = read_plan(folder)
         for run in plan.runs:
             trust.check(folder, run.settings)
-        for own in folder.runs():
-            first = next(read_records(own)).event
-            assert isinstance(first, RunStarted)
-            trust.check(own, first.settings)
-        return _carry_out(plan, folder, display, address)
+        return _carry_out(plan, folder, display, trust)
 
 
 def _variant_settings(variant: str) -> dict[str, Any]:
@@ -119,25 +114,32 @@ def _variant_settings(variant: str) -> dict[str, Any]:
 def _begin(plan: Plan, flags: Mapping[str, object], display: Display) -> dict[str, object]:
     folder = launching.new_folder(load_settings(flags), plan.kind)
     with folder.claimed(fresh=True):
-        write_plan(folder, plan)
+        write_plan(folder, replace(plan, seal=seal_of(plan.paths)))
         return _carry_out(plan, folder, display)
 
 
 def _carry_out(
-    plan: Plan, folder: Folder, display: Display, address: str | None = None
+    plan: Plan, folder: Folder, display: Display, trust: Trust | None = None
 ) -> dict[str, object]:
+    """A plan that was stored needs `trust`."""
     purse = _Purse(plan.limits, len(plan.runs))
-    pending = []
+    pending, reads_paths = [], False
     for run in plan.runs:
         own = folder / RUNS / run.name
-        stored = StoredRun(own)
+        own.refuse_links()
+        stored = StoredRun(delivered(own))
         state = stored.state if own.parts() else None
         if state and state.lifecycle.finished and not state.lifecycle.finished.error:
             purse.settle(stored)
             continue
-        pending.append(run)
         if state and state.subject.sides:
+            run = replace(run, settings=state.settings)
             purse.reserve(run.name, state.settings)
+        else:
+            reads_paths = True
+        pending.append(replace(run, settings=trust.confirmed(own, run.settings)) if trust else run)
+    if trust and reads_paths:
+        trust.check_paths(folder, plan.paths, plan.seal)
 
     def ended(own: Folder) -> None:
         stored = reported(own)
@@ -162,10 +164,13 @@ def _carry_out(
         if plan.kind == "bench":
             # No build may take CPU from a search that is being measured.
             for run in {run.case: run for run in pending}.values():
+                own = folder / RUNS / run.name
                 with contextlib.suppress(LinehoundError):
-                    launching.prepare(run, display.tell)
-        shared = next((run.settings for run in plan.runs if not run.problem), plan.runs[0].settings)
-        shared = replace(shared, address=address or shared.address)
+                    if started := _begun(own):
+                        resuming.relaunch(started, run.settings, own, display.tell)
+                    else:
+                        launching.prepare(run, display.tell)
+        shared = next((run.settings for run in pending if not run.problem), Settings())
         conduct(
             launches(),
             len(pending),
@@ -176,18 +181,25 @@ def _carry_out(
             equal_shares=plan.kind == "bench",
         )
     except KeyboardInterrupt:
+        for run in pending:
+            delivered(folder / RUNS / run.name)
         write_overview(folder)
-        raise Interrupted(folder.location) from None
+        options = options_to_resume(run.settings for run in pending)
+        raise Interrupted(folder.location, options) from None
     return write_overview(folder)
 
 
+def _begun(own: Folder) -> RunStarted | None:
+    first = next(read_records(own)).event if own.parts() else None
+    return first if isinstance(first, RunStarted) and first.subject.sides else None
+
+
 def _launch(run: PlannedRun, own: Folder, purse: "_Purse", display: Display) -> Launch | None:
+    if started := _begun(own):
+        return resuming.relaunch(started, run.settings, own, display.tell)
     if own.parts():
-        started = StoredRun(own).state.started
-        if started.subject.sides:
-            return resuming.relaunch(started, own, display.tell)
         # Its log holds only the fault that kept it from beginning, which may be mended by now.
-        own.filesystem.delete_dir(f"{own.path}/{LOG}")
+        (own / LOG).remove()
     return launching.launch(
         replace(run, settings=purse.allot(own.name, run.settings)), own, display.tell
     )

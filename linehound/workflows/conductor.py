@@ -4,11 +4,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from linehound.actors.cluster import Cluster, ControllerLost
 from linehound.actors.messages import Launch
 from linehound.errors import ToolError
 from linehound.settings import Settings
 from linehound.storage.folder import Folder
+from linehound.storage.outbox import delivered
 from linehound.storage.stored import StoredRun
 from linehound.summary import Status
 
@@ -87,10 +90,10 @@ def conduct(
 
 def _unfinished(launches: Iterable[Launch], ended: Callable[[Folder], None]) -> Iterator[Launch]:
     for launch in launches:
-        folder = Folder(launch.folder)
+        folder = delivered(Folder(launch.folder))
         if not folder.parts():
             yield launch
         elif StoredRun(folder).state.lifecycle.finished:
             ended(folder)
         else:
-            yield Launch(folder=launch.folder, can_fuzz=launch.can_fuzz, deadline=launch.deadline)
+            yield replace(launch, started=None, opening=(), tests={})

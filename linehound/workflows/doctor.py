@@ -17,7 +17,6 @@ from linehound.runtime import callgraph
 from linehound.runtime.debug import observe
 from linehound.runtime.execute.testbench import Testbench
 from linehound.runtime.fuzz import Fuzzer
-from linehound.runtime.fuzz.seeds import Seed
 from linehound.runtime.llm.scripts import run_script
 from linehound.runtime.native import clang, toolchain, tools
 from linehound.runtime.sandbox.bubblewrap import Sandbox
@@ -213,8 +212,9 @@ class _Machine:
             settings = replace(
                 self._settings, out=str(folder), workers=1, budget=_PATIENCE_SECONDS, minimise_for=0
             )
-            given = [Seed("given", "", _OVERFLOWING)]
-            summary = single.search("commit", "HEAD", settings, Silent(), given=given).summary
+            (seed := folder / "seed").write_bytes(_OVERFLOWING)
+            settings = replace(settings, seeds=str(seed))
+            summary = single.search("commit", "HEAD", settings, Silent()).summary
         if not summary.regression:
             raise ToolError(summary.error or f"A known bug gave the outcome {summary.outcome}.")
         return "a whole run on loopback found the bug that a commit adds"

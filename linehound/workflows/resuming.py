@@ -1,48 +1,69 @@
 """From a stored run back to a search, or to its builds."""
 
-import functools
+import re
 
-from linehound import cache
-from linehound.actors.messages import Launch
-from linehound.errors import ToolError
+from msgspec.structs import replace
+
+from linehound.actors.messages import Brief, Launch
+from linehound.errors import ToolError, UsageError
 from linehound.events import RunStarted
-from linehound.runtime.build.builder import Builder
 from linehound.runtime.build.built import Build
 from linehound.runtime.native import toolchain
 from linehound.runtime.source.git import Repository
 from linehound.runtime.source.snapshot import stored_tree
-from linehound.settings import NO_MODEL
+from linehound.settings import NO_MODEL, Settings
 from linehound.storage.folder import Folder
 from linehound.targets import Side
+from linehound.workflows.building import Building
 from linehound.workflows.launching import check_settings
 from linehound.workflows.prepare import Tell
 
+_HASH = re.compile("[0-9a-f]{32,64}")
 
-def relaunch(started: RunStarted, folder: Folder, tell: Tell) -> Launch:
-    """The stored search, to go on with."""
-    check_settings(started.settings)
-    if models := sorted({started.settings.model, started.settings.judge} - {NO_MODEL}):
-        place = f" at {started.settings.api_base}" if started.settings.api_base else ""
+
+def relaunch(started: RunStarted, confirmed: Settings, folder: Folder, tell: Tell) -> Launch:
+    """The stored search, to go on with under the `confirmed` settings."""
+    check_settings(confirmed)
+    if models := sorted({confirmed.model, confirmed.judge} - {NO_MODEL}):
+        place = f" at {confirmed.api_base}" if confirmed.api_base else ""
         tell(f"Going on with {' and '.join(models)}{place}.")
-    stored_builds(started, tell)
-    return Launch(folder=folder.location, can_fuzz=toolchain.current().can_fuzz)
+    builds = stored_builds(replace(started, settings=confirmed), tell)
+    sides = {side: replace(v, build=builds[side].key) for side, v in started.subject.sides.items()}
+    return Launch(
+        folder=folder.location,
+        brief=Brief(confirmed, replace(started.subject, sides=sides)),
+        can_fuzz=toolchain.current().can_fuzz,
+    )
 
 
 def stored_builds(started: RunStarted, tell: Tell) -> dict[Side, Build]:
-    """The builds of a stored run, made again if the cache has lost them."""
-    builds: dict[Side, Build] = {}
+    """The builds of a stored run's revisions, whose keys here need not be those in its log."""
+    settings, subject = started.settings, started.subject
+    for version in subject.sides.values():
+        # A name such as HEAD would fit a repository that the run's author has never seen.
+        for what, name in (("build", version.build), ("commit", subject.base or version.revision)):
+            if not _HASH.fullmatch(name):
+                raise ToolError(f"The log is damaged: {name!r} is not the hash of a {what}.")
+    try:
+        repository = Repository(settings.repo)
+        trees = {side: stored_tree(repository, subject, side) for side in subject.sides}
+    except UsageError:
+        if not (cached := _cached_builds(started)):
+            raise
+        tell("The run's sources are not at hand, so the cached builds that it names are used.")
+        return cached
+    building = Building(repository, settings, tell, None, ())
+    if "before" in trees:
+        return building.both(subject, trees)
+    return {"after": building.one(trees["after"], "the line's revision", subject.named_as)}
+
+
+def _cached_builds(started: RunStarted) -> dict[Side, Build] | None:
+    """A build brings its own view of the machine, which has to be the one that was allowed."""
+    allowed, builds = (started.settings.sandbox, started.settings.mount), {}
     for side, version in started.subject.sides.items():
-        if not version.build.isalnum():
-            raise ToolError(f"The log is damaged: {version.build!r} is not the hash of a build.")
         build = Build.load(version.build)
-        if build is None:
-            repository = Repository(started.settings.repo)
-            tree = stored_tree(repository, started.subject, side)
-            newest = repository.resolve(started.subject.named_as)
-            builder = Builder(repository, started.settings, tell, newest)
-            made = builder.build(tree, f"the side {side}", like=next(iter(builds.values()), None))
-            # Another compiler gives another key, yet the log knows the build by the old one.
-            copy = functools.partial(Build.unpack, made.pack())
-            build = Build(version.build, cache.obtain("builds", version.build, copy), made.manifest)
+        if not build or (build.manifest.sandboxed, build.manifest.method.mounts) != allowed:
+            return None
         builds[side] = build
     return builds

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,17 +13,21 @@ from msgspec.structs import replace
 from linehound.actors.local import run_here
 from linehound.actors.messages import Launch
 from linehound.config.given_tests import read_tests
-from linehound.config.trust import UNTRUSTED, Trust
-from linehound.errors import Interrupted, ToolError, UsageError
+from linehound.config.trust import UNTRUSTED, Trust, options_to_resume, seal_of
+from linehound.errors import Interrupted, LinehoundError, ToolError, UsageError
 from linehound.report import write_reports
-from linehound.runtime.fuzz import seeds
+from linehound.runtime.source.git import Repository
 from linehound.settings import NO_MODEL, Settings
 from linehound.storage.campaign import PlannedRun
 from linehound.storage.folder import Folder
+from linehound.storage.outbox import delivered
+from linehound.storage.request import REQUEST, Request, read_request, write_request
+from linehound.storage.spool import Spool
 from linehound.storage.stored import StoredRun
 from linehound.targets import Work
 from linehound.workflows import launching, resuming
 from linehound.workflows.conductor import Display, conduct
+from linehound.workflows.given import GivenInputs
 
 
 def search(
@@ -31,29 +36,24 @@ def search(
     settings: Settings,
     display: Display,
     rev: str = "HEAD",
-    given: list[seeds.Seed] | None = None,
+    inputs: Sequence[str] = (),
     test_folders: Sequence[str] = (),
     work: Work | None = None,
 ) -> StoredRun:
-    deadline = settings.deadline and time.monotonic() + settings.deadline
-    tests = read_tests(test_folders, settings.mount, settings.repo)
-    run = PlannedRun(
+    """`inputs` are for the policy `check` alone."""
+    request = Request(
         name=f"{Path(settings.repo).name} {target}",
-        kind=kind,
-        target=target,
-        rev=rev,
-        work=work,
-        settings=settings,
+        run=PlannedRun(name="run", kind=kind, target=target, rev=rev, work=work, settings=settings),
+        inputs=tuple(map(os.fsencode, inputs)),
+        tests=tuple(map(os.fsencode, test_folders)),
     )
-    folder = launching.new_folder(settings, run.name)
-    with _claimed_unless_unused(folder):
+    folder = delivered(launching.new_folder(settings, request.name))
+    with _claimed_unless_unused(folder), _resumable(folder, settings):
         try:
-            if launch := launching.launch(run, folder, display.tell, given, deadline, tests):
-                _carry_out(launch, settings, display)
-        except ToolError as error:
-            if folder.parts():
-                raise
-            launching.record_fault(run, folder, error)
+            _begin(request, folder, display, is_stored=False)
+        except Exception:
+            _forget_request(folder)
+            raise
         return reported(folder)
 
 
@@ -67,18 +67,12 @@ def check(
 ) -> StoredRun:
     if not inputs and not test_folders:
         raise UsageError("There is nothing to judge. Give an INPUT, or a test with --test PATH.")
-    given = seeds.given(inputs)
-    if inputs and not given:
-        raise UsageError(f"There is no file in {', '.join(inputs)}.")
-    if inputs and not settings.command:
-        raise UsageError(
-            f"{inputs[0]} is an input, so say how to run the program on it, as in --run 'prog @@', "
-            "or name a --harness. If it is a test's folder or a C or C++ program, put a --test of "
-            "its own before it."
-        )
     plain = replace(
         settings,
         policy="check",
+        seeds=None,
+        embeddings=False,
+        address=None,
         model=NO_MODEL,
         judge_model=None,
         api_base=None,
@@ -89,49 +83,104 @@ def check(
         message_variant=None,
     )
     return search(
-        "commit", target, plain, display, given=given, test_folders=test_folders, work=work
+        "commit", target, plain, display, inputs=inputs, test_folders=test_folders, work=work
     )
 
 
-def resume(
-    folder: Folder, display: Display, address: str | None = None, trust: Trust = UNTRUSTED
-) -> StoredRun:
-    state = StoredRun(folder).state
-    if state.lifecycle.finished and not state.subject.sides and state.lifecycle.finished.error:
-        raise UsageError(
-            f"The run in {folder} never began, so start it anew. "
-            f"It ended with: {state.lifecycle.finished.error}"
-        )
+def resume(folder: Folder, display: Display, trust: Trust = UNTRUSTED) -> StoredRun:
+    if not folder.parts() and not read_request(folder):
+        raise UsageError(f"{folder} is not the folder of a run.")
     with folder.claimed(fresh=False):
-        if state.lifecycle.finished and not state.lifecycle.finished.error:
-            display.tell("The run is finished already.")
+        if not delivered(folder).parts() and (request := read_request(folder)):
+            settings = trust.confirmed(folder, request.run.settings)
+            trust.check_paths(folder, request.paths, request.seal)
+            if request.inputs and settings.policy != "check":
+                raise ToolError(f"{folder.locate(REQUEST)} is damaged: only check has inputs.")
+            request = replace(request, run=replace(request.run, settings=settings))
+            with _resumable(folder, request.run.settings):
+                _begin(request, folder, display, is_stored=True)
         else:
-            trust.check(folder, state.settings)
-            launch = resuming.relaunch(state.started, folder, display.tell)
-            _carry_out(
-                launch, replace(state.settings, address=address or state.settings.address), display
-            )
+            _go_on(folder, display, trust)
         return reported(folder)
 
 
 def reported(folder: Folder) -> StoredRun:
-    stored = StoredRun(folder)
+    stored = StoredRun(delivered(folder))
     write_reports(stored)
+    _forget_request(folder)
     return stored
 
 
+def _begin(request: Request, folder: Folder, display: Display, *, is_stored: bool) -> None:
+    run, settings = replace(request.run, name=request.name), request.run.settings
+    deadline = settings.deadline and time.monotonic() + settings.deadline
+    tests = read_tests(map(os.fsdecode, request.tests), settings.mount, settings.repo)
+    with contextlib.closing(Spool()) as spool:
+        try:
+            inputs = GivenInputs(list(map(os.fsdecode, request.inputs)), settings.command, spool)
+            if not is_stored:
+                write_request(folder, _lasting(request))
+            if launch := launching.launch(run, folder, display.tell, None, deadline, tests):
+                _carry_out(inputs.added_to(launch), settings, display)
+        except ToolError as error:
+            if delivered(folder).parts():
+                raise
+            launching.record_fault(run, folder, error)
+
+
+def _lasting(request: Request) -> Request:
+    """One that means the same from another folder, and after another commit."""
+    run = request.run
+    with contextlib.suppress(LinehoundError):
+        repository = Repository(run.settings.repo)
+        field = "target" if run.kind == "commit" else "rev"
+        parts = re.split(r"(\.\.\.?)", getattr(run, field), maxsplit=1)
+        parts[::2] = [repository.resolve(end or "HEAD") for end in parts[::2]]
+        run = replace(run, **{field: "".join(parts)})
+    inputs, tests = (tuple(map(os.path.abspath, each)) for each in (request.inputs, request.tests))
+    request = replace(request, run=run, inputs=inputs, tests=tests)
+    return replace(request, seal=seal_of(request.paths))
+
+
+def _forget_request(folder: Folder) -> None:
+    """A store need not allow that: beside a log, a request is never read."""
+    with contextlib.suppress(OSError):
+        folder.filesystem.delete_file(f"{folder.path}/{REQUEST}")
+
+
+def _go_on(folder: Folder, display: Display, trust: Trust) -> None:
+    state = StoredRun(folder).state
+    finished = state.lifecycle.finished
+    if finished and not finished.error:
+        display.tell("The run is finished already.")
+        return
+    if finished and not state.subject.sides:
+        raise UsageError(
+            f"The run in {folder} never began, so start it anew. It ended with: {finished.error}"
+        )
+    settings = trust.confirmed(folder, state.settings)
+    with _resumable(folder, settings):
+        launch = resuming.relaunch(state.started, settings, folder, display.tell)
+        _carry_out(launch, settings, display)
+
+
 def _carry_out(launch: Launch, settings: Settings, display: Display) -> None:
+    if settings.policy == "check":
+        run_here(launch, settings.workers or len(os.sched_getaffinity(0)))
+    else:
+        conduct([launch], 1, settings, display, lambda folder: None)
+
+
+@contextlib.contextmanager
+def _resumable(folder: Folder, settings: Settings) -> Iterator[None]:
     try:
-        if settings.policy == "check":
-            run_here(launch, settings.workers or len(os.sched_getaffinity(0)))
-        else:
-            conduct([launch], 1, settings, display, lambda folder: None)
+        yield
     except KeyboardInterrupt:
-        folder = Folder(launch.folder)
-        if not folder.parts():
+        if delivered(folder).parts():
+            reported(folder)
+        elif REQUEST not in folder.names():
             raise
-        reported(folder)
-        raise Interrupted(folder.location) from None
+        raise Interrupted(folder.location, options_to_resume([settings])) from None
 
 
 @contextlib.contextmanager

@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 import pytest
-from projects import make_repo
+from projects import commit, make_repo
 
 from linehound.config.loading import MAX_PROJECT_FILE_BYTES, load_settings
 from linehound.config.setting_values import TYPES
@@ -49,6 +49,8 @@ def test_each_source_wins_over_those_below_it(repo, monkeypatch):
         ("without", ["focus,look_ups", "focus"], "without", ("focus", "look-ups")),
         ("no-sandbox", True, "sandbox", False),
         ("no_feedback", "yes", "feedback", False),
+        ("max-tokens", "12.0", "max_tokens", 12),
+        ("max-cost", "1.250", "max_cost", 1.25),
         ("message", "null", "message", "null"),
         ("out", "s3://bucket/a/../b", "out", "s3://bucket/a/../b"),
     ],
@@ -69,7 +71,10 @@ def test_spellings(repo, key, written, name, value):
         ("max-cost = inf", "must be a number"),
         ("max-calls = 99999999999999999999", "must be a whole number"),
         ("workers = 'null'", "must be a whole number"),
-        ("goal = 'fix'", "one of find, reproduce"),
+        ("max-tokens = 12.000", "is '12.000', but must be a whole number"),
+        ("max-tokens = ' 12.000'", "with no point or comma"),
+        ("max-tokens = '12,000'", "with no point or comma"),
+        ("goal = 'fix'", "one of auto, find, reproduce"),
         ("sanitizers = ['memory']", "any of address, leak, undefined"),
         ("suffix = 'xml'", "with its dot"),
         ("run = ['prog', '@@']", "must be non-empty text"),
@@ -154,3 +159,25 @@ def test_every_setting_is_documented():
     page = (Path(__file__).parents[2] / "docs/settings.md").read_text()
     documented = re.findall(r"^\| `([a-z-]+)` \|", page.partition("## Suites")[0], re.MULTILINE)
     assert sorted(documented) == sorted(name.replace("_", "-") for name in TYPES)
+
+
+@pytest.mark.parametrize(
+    ("files", "start", "project"),
+    [
+        ({"src/a.c": ""}, "src", "."),
+        ({"src/CMakeLists.txt": "add_library(a a.c)"}, "src", "."),
+        ({"src/Makefile": "", "src/Makefile.am": ""}, "src", "."),
+        ({"build/Makefile": "", "build/cmake_install.cmake": ""}, "build", "."),
+        ({"lib/Makefile": ""}, "lib", "lib"),
+        ({"lib/CMakeLists.txt": "# A\r\nPROJECT (a)", "lib/src/a.c": ""}, "lib/src", "lib"),
+        ({"lib/meson.build": "project('a')", "lib/src/meson.build": ""}, "lib/src", "lib"),
+        ({"lib/linehound.toml": "seed = 7", "lib/tests/a.c": ""}, "lib/tests", "lib"),
+    ],
+)
+def test_the_project_is_found_from_its_folders(repo, monkeypatch, files, start, project):
+    commit(repo, {"Makefile": "", "linehound.toml": "seed = 7", **files})
+    monkeypatch.chdir(start)
+    found = load_settings({})
+    assert (found.repo, found.seed) == (str(repo / project), 7)
+    for flags in ({"repo": "."}, {"build": "cc *.c"}):
+        assert load_settings(flags).repo == str(repo / start)

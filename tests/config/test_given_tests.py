@@ -22,7 +22,11 @@ def refusal(folder):
 
 
 @pytest.mark.parametrize(
-    "line", [b"p a < b/c", b"p a < b/c\r\n", b"\xef\xbb\xbfp a < b/c  \r\n\r\n \n", b"p a <b/c\r"]
+    "line",
+    [
+        *(b"p a < b/c", b"p a < b/c\r\n", b"\xef\xbb\xbfp a < b/c  \r\n\r\n \n", b"p a <b/c\r"),
+        *("\n\tp\ta < b/c", "p\xa0a\u202f<\u3000b/c\xa0\n"),
+    ],
 )
 def test_a_command_reads_the_same_however_it_was_saved(tmp_path, line):
     files = {"a": b"\xef\xbb\xbfx\r\n", "b/c": b"", "b/command": b"\0"}
@@ -79,3 +83,9 @@ def test_what_is_no_folder(tmp_path):
     (tmp_path / "a.c").touch()
     assert "cannot be a test yet" in refusal(tmp_path / "a.c")
     assert "does not exist" in refusal(tmp_path / "b")
+
+
+def test_a_name_with_a_no_break_space_needs_quotes(tmp_path):
+    files = {"a\xa0b": b""}
+    assert "Put it in quotes" in refusal(folder_of(tmp_path, "p a\xa0b", files))
+    assert read(folder_of(tmp_path, "p 'a\xa0b'", files)).command.arguments == ("a\xa0b",)

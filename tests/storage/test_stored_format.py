@@ -82,13 +82,12 @@ def test_an_interrupted_search_of_the_release_reports_replays_exports_and_resume
     assert sql("run", "SELECT name, size FROM files ORDER BY seq") == [
         ("@@", n) for n in (4, 21, 27)
     ]
-    # This also puts the builds into the cache, under the keys by which the log knows them.
     replayed = linehound("replay", "run", "--repo", repo)
     assert replayed["decisions"] > 5 and replayed["mismatches"] == []
     assert linehound("export", "run", "--repo", repo)["cases"][0].startswith("regression-")
 
     (waiting,) = StoredRun("run").state.corpus.urgent
-    ending = linehound("resume", "run")
+    ending = linehound("resume", "run", "--repo", repo)
     assert (ending.status, ending["finished"], ending["error"]) == (1, True, None)
     assert_opens_whole(tmp_path / "run")
     assert sql("run", f"SELECT outcome FROM trials WHERE input = '{waiting}'") == [("bug",)]

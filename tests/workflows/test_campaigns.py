@@ -88,7 +88,9 @@ def test_resume_finishes_a_campaign_and_repeats_nothing(repo, tmp_path):
         first = linehound("campaign", suite, *on(repo, out), *options)
         assert outcomes(first) == {"done": "bug", "cut": "reached", "unbegun": "error"}
         shutil.rmtree(out / "runs" / "unbegun")
-        ending = linehound("resume", out)
+        assert "--api-base" in linehound("resume", out)["error"]
+        assert len(server.prompts) == 4
+        ending = linehound("resume", out, *served_by(server))
     assert set(outcomes(ending).values()) == {"bug"}
     assert [run["usage"]["calls"] for run in ending["runs"]] == [1, 2, 1]
     assert not logged(out / "runs" / "done", events.Resumed)

@@ -1,5 +1,6 @@
 """Replay, resume, and what is refused in a run's folder."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -7,13 +8,14 @@ import pyarrow.parquet as pq
 import pytest
 from model_server import ModelServer
 from msgspec.structs import replace
-from projects import commit
-from searching import AFTER, BUG, NEAR, block, keys_repo, linehound, on, served_by
+from projects import build_of, commit, git
+from searching import AFTER, BUG, NEAR, block, keys_repo, linehound, on, seeds_in, served_by
 
-from linehound import events
+from linehound import cache, events
 from linehound.storage.folder import Folder
 from linehound.storage.log import FORMAT, LogWriter
 from linehound.storage.stored import StoredRun
+from linehound.tests import Test
 
 
 @pytest.fixture(scope="module")
@@ -132,7 +134,7 @@ def test_a_missing_part_is_noticed(run):
 
 @pytest.mark.parametrize("command", ["replay", "resume"])
 def test_a_run_without_the_sandbox_needs_the_flag_again(run, command):
-    rewrite(run, unfinished_with(sandbox=False))
+    rewrite(run, unfinished_with(sandbox=False, model=f"replay/{run}", api_base=None))
     refused = linehound(command, run)
     assert refused.status == 2
     assert "--no-sandbox" in refused["error"]
@@ -148,12 +150,129 @@ def test_a_log_imports_no_module_that_the_user_has_not_named(run, tmp_path, monk
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_log_cannot_name_a_folder_outside_the_cache_as_its_build(run):
-    def change(event):
-        if not isinstance(event, events.RunStarted):
-            return event
-        sides = {side: replace(v, build="../x") for side, v in event.subject.sides.items()}
-        return replace(event, subject=replace(event.subject, sides=sides))
+def with_subject(change):
+    def changed(event):
+        is_start = isinstance(event, events.RunStarted)
+        return replace(event, subject=change(event.subject)) if is_start else event
 
-    rewrite(run, change)
-    assert "not the hash of a build" in linehound("replay", run)["error"]
+    return changed
+
+
+def with_sides(**fields):
+    return with_subject(
+        lambda s: replace(s, sides={side: replace(v, **fields) for side, v in s.sides.items()})
+    )
+
+
+def before_the_first_reply(run, **settings):
+    change = unfinished_with(**settings)
+    rewrite(run, lambda event: None if isinstance(event, events.Decided) else change(event))
+
+
+@pytest.mark.parametrize(
+    ("fields", "what"), [({"build": "../x"}, "build"), ({"revision": "HEAD"}, "commit")]
+)
+def test_a_log_names_builds_and_commits_only_by_hash(run, fields, what):
+    rewrite(run, with_sides(**fields))
+    assert f"not the hash of a {what}" in linehound("replay", run)["error"]
+
+
+def test_resume_calls_no_model_until_it_and_its_endpoint_are_named_again(run, monkeypatch):
+    with ModelServer([block(BUG)]) as theirs, ModelServer([block(BUG)]) as mine:
+        before_the_first_reply(run, api_base=theirs.url)
+        model, endpoint = served_by(theirs)[:2], f"--api-base {theirs.url}"
+        assert f"add {' '.join(model)} {endpoint}" in linehound("resume", run)["error"]
+        # A variable that was set for other runs confirms nothing.
+        monkeypatch.setenv("LINEHOUND_API_BASE", mine.url)
+        refused = linehound("resume", run, *model)
+        assert (refused.status, f"add {endpoint}" in refused["error"]) == (2, True)
+
+        monkeypatch.setenv("LINEHOUND_MODEL", model[1])
+        assert linehound("resume", run, "--api-base", mine.url)["outcome"] == "bug"
+    assert (len(theirs.prompts), len(mine.prompts)) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "option"),
+    [
+        ("judge_model", "openai/other", "--judge-model openai/other"),
+        ("judge_api_base", "http://127.0.0.1:9", "--judge-api-base http://127.0.0.1:9"),
+        ("address", "127.0.0.1:9", "--address 127.0.0.1:9"),
+        ("model", "replay/file:///far", "--model replay/file:///far"),
+        ("embeddings", True, "--embeddings"),
+    ],
+)
+def test_each_setting_that_reaches_out_is_asked_for_again(run, name, value, option):
+    before_the_first_reply(run, **{"model": f"replay/{run}", "api_base": None, name: value})
+    refused = linehound("resume", run)
+    assert refused.status == 2 and refused["error"].endswith(f"add {option}")
+
+
+def test_a_log_cannot_choose_the_key_under_which_a_build_is_cached(original, run):
+    replies = shutil.copytree(run, run.with_name("replies"))
+    rewrite(run, with_sides(build="f" * 32))
+    assert linehound("replay", run)["mismatches"] == []
+    before_the_first_reply(run, model=f"replay/{replies}", api_base=None)
+    assert linehound("resume", run)["outcome"] == "bug"
+    assert not cache.location("builds", "f" * 32).exists()
+
+
+def test_a_cached_build_that_a_log_names_counts_only_without_the_sources(original, run, tmp_path):
+    gone = ["--repo", tmp_path / "gone"]
+    assert linehound("replay", run, *gone)["mismatches"] == []
+    rewrite(run, with_sides(build=build_of(original / "keys", sandbox=False).key))
+    assert linehound("replay", run)["mismatches"] == []
+    # That build would take its tests out of the sandbox.
+    assert "is not a folder" in linehound("replay", run, *gone)["error"]
+
+
+def test_a_logs_build_command_does_not_get_the_compiler_cache_of_other_runs(run):
+    rewrite(run, unfinished_with(build='touch "$CCACHE_DIR/planted" && make'))
+    honest = set(cache.root().glob("ccache/*/"))
+    assert linehound("replay", run)["mismatches"] == []
+    (planted,) = cache.root().glob("ccache/*/planted")
+    assert planted.parent not in honest
+
+
+def test_a_logs_harness_has_no_file_outside_its_folder(run):
+    harness = Test.of_source("../../planted.c", b"")
+    rewrite(run, with_subject(lambda subject: replace(subject, harness=harness)))
+    ending = linehound("replay", run)
+    assert ending.status == 3 and "leaves the test's folder" in ending["error"]
+
+
+def test_nothing_is_written_through_a_link_in_a_runs_folder(run, tmp_path):
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    shutil.rmtree(run / "inputs")
+    (run / "inputs").symlink_to(elsewhere)
+    ending = linehound("report", run)
+    assert ending.status == 2 and "leads out of the run's folder" in ending["error"]
+    assert not list(elsewhere.iterdir())
+
+
+def test_git_fetches_nothing_for_a_repository_that_only_a_log_names(run, tmp_path, monkeypatch):
+    monkeypatch.delenv("GIT_NO_LAZY_FETCH", raising=False)
+    git(tmp_path, "init", "-q", repo := tmp_path / "came-along")
+    fetching = {"url": tmp_path, "promisor": "true", "uploadpack": f"touch {tmp_path}/ran; false"}
+    for name, value in fetching.items():
+        git(repo, "config", f"remote.origin.{name}", value)
+    rewrite(run, unfinished_with(repo=str(repo)))
+    linehound("replay", run)
+    assert not (tmp_path / "ran").exists()
+    linehound("replay", run, "--repo", repo)
+    assert (tmp_path / "ran").exists()
+
+
+def test_a_plan_reads_only_the_paths_that_this_user_named(original, tmp_path):
+    out, seeds = tmp_path / "out", seeds_in(tmp_path / "seeds", BUG)
+    linehound("campaign", "last:1", *on(original / "keys", out), "--policy", "check", *seeds)
+    shutil.rmtree(out / "runs")
+    assert linehound("resume", out)["outcome"] == "bug"
+
+    shutil.rmtree(out / "runs")
+    plan = json.loads((out / "campaign.json").read_text())
+    private = plan["runs"][0]["settings"]["seeds"] = str(seeds_in(tmp_path / "private", NEAR)[1])
+    (out / "campaign.json").write_text(json.dumps(plan))
+    assert linehound("resume", out)["error"].endswith(f"add --read {private}")
+    assert not (out / "runs").exists()
+    assert linehound("resume", out, "--read", tmp_path)["outcome"] == "reached"

@@ -20,10 +20,12 @@ MAX_TRIES = 5
 
 
 class Dispatcher:
-    def __init__(self, journal: Journal, pools: Mapping[Role, Pool]) -> None:
+    def __init__(self, journal: Journal, pools: Mapping[Role, Pool], brief: Brief | None) -> None:
         self._journal, self._pools, self._state = journal, pools, journal.state
         self._search = uuid.uuid4().hex
-        self._brief = msgspec.msgpack.encode(Brief(self._state.settings, self._state.subject))
+        self._brief = msgspec.msgpack.encode(
+            brief or Brief(self._state.settings, self._state.subject)
+        )
         # A fuzzer lives in its Mutator between slices, so a lane keeps that worker.
         self._lanes: dict[int, Worker] = {}
         settings = self._state.settings

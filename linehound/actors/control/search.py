@@ -19,12 +19,17 @@ from linehound.state import CANCELLED
 from linehound.storage.folder import Folder
 from linehound.summary import closing_event
 from linehound.tasks import MODEL_ROLES, Cancel, Decision, Dispatch, Role, Stop, Task, Wait
+from linehound.tests import INPUT
 
 # Also how often the log is written, which bounds what a kill can lose.
 TICK_SECONDS = 0.5
 # Before a deadline: the share of the time that is kept for closing, and the time for the reports.
 _CLOSING_SHARE, _CLOSING_SECONDS, _REPORT_SECONDS = 0.2, 30.0, 3.0
 _MAX_DECISIONS_AT_ONCE = 10_000
+_WENT_TO_STDIN = (
+    f"--run has no {INPUT}, so each input went to stdin. If the program reads a file, write "
+    f"{INPUT} in its place, as in --run 'prog {INPUT}'."
+)
 
 
 class Search:
@@ -33,7 +38,7 @@ class Search:
         self._journal = Journal(Folder(launch.folder), launch.started)
         self.state = self._journal.state
         self._policy = load_policy(self.state.settings.policy)
-        self._dispatcher = Dispatcher(self._journal, pools)
+        self._dispatcher = Dispatcher(self._journal, pools, launch.brief)
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._news = asyncio.Event()
         self._error: tuple[str, int] | None = None
@@ -206,7 +211,10 @@ class Search:
                 "The deadline came before any input was judged. Give a longer --deadline.",
                 ToolError.exit_status,
             )
-        self._journal.record(closing_event(state, self._error))
+        closing, run = closing_event(state, self._error), state.settings.run
+        if closing.outcome == "none" and run and INPUT not in run:
+            self._journal.record(events.Notice(text=_WENT_TO_STDIN))
+        self._journal.record(closing)
 
 
 def _is_crash(event: events.Event) -> bool:
