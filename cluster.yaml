@@ -1,5 +1,5 @@
-# A Ray cluster on AWS for `linehound campaign`. It is checked against Ray's schema; no cloud
-# launch has been tried.
+# A Ray cluster on AWS for `linehound campaign`. It is checked with Ray's schema and merging; no
+# cloud launch has been tried.
 #
 # Fill in each REPLACE-ME. Then, in this folder, on a machine that can reach the subnet:
 #
@@ -23,6 +23,24 @@ provider:
   region: us-east-1
   use_internal_ips: true
   cache_stopped_nodes: false
+
+setup_commands:
+  # The sandbox needs unprivileged user namespaces, which Ubuntu 24.04 restricts.
+  - &prepare >-
+    sudo apt-get update && sudo apt-get install --yes python3-venv
+    && cd ~/linehound && sudo scripts/system-packages
+    && echo kernel.apparmor_restrict_unprivileged_userns=0
+    | sudo tee /etc/sysctl.d/60-linehound.conf && sudo sysctl --system
+  # Nodes that join later get the same versions as the head.
+  - &install >-
+    python3 -m venv ~/venv && cd ~/linehound
+    && ~/venv/bin/pip install --constraint constraints.txt --editable .
+  # No usage statistics; should Ray report all the same, it is to a closed port on loopback.
+  - &variables >-
+    echo 'export PATH="$HOME/venv/bin:$PATH" RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0
+    RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9 RAY_ENABLE_UV_RUN_RUNTIME_ENV=0'
+    > ~/linehound.env
+  - &profile grep -q linehound.env ~/.bashrc || echo '. ~/linehound.env' >> ~/.bashrc
 
 head_node_type: head
 available_node_types:
@@ -64,29 +82,20 @@ available_node_types:
       <<: *node
       InstanceType: g6e.2xlarge
       ImageId: ami-REPLACE-ME  # Ubuntu 24.04 with NVIDIA's driver: the same Python as the others
+    # These stand in place of `setup_commands`, and not after them.
     worker_setup_commands:
-      # Named together, so that vLLM's requirements cannot replace linehound's version of Ray.
-      - ~/venv/bin/pip install --editable ~/linehound vllm
+      - *prepare
+      - *install
+      - *variables
+      - *profile
+      # The extra pins vLLM, and Ray has to stay at the head's very version.
+      - cd ~/linehound && ~/venv/bin/pip install --editable '.[vllm]' "$(grep ^ray== constraints.txt)"
 
 file_mounts:
   ~/linehound: .
 rsync_exclude: ["**/.git", "**/.git/**", "**/.env"]
 rsync_filter: [.gitignore]
 
-setup_commands:
-  - sudo apt-get update && sudo apt-get install --yes python3-venv
-  - cd ~/linehound && sudo scripts/system-packages
-  # The sandbox needs unprivileged user namespaces, which Ubuntu 24.04 restricts.
-  - >-
-    echo kernel.apparmor_restrict_unprivileged_userns=0
-    | sudo tee /etc/sysctl.d/60-linehound.conf && sudo sysctl --system
-  - python3 -m venv ~/venv && ~/venv/bin/pip install --editable ~/linehound
-  # No usage statistics; should Ray report all the same, it is to a closed port on loopback.
-  - >-
-    echo 'export PATH="$HOME/venv/bin:$PATH" RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0
-    RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9 RAY_ENABLE_UV_RUN_RUNTIME_ENV=0'
-    > ~/linehound.env
-  - grep -q linehound.env ~/.bashrc || echo '. ~/linehound.env' >> ~/.bashrc
 head_setup_commands:
   - ~/venv/bin/pip install boto3
 worker_setup_commands: []

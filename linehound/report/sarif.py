@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.metadata import version
 from urllib.parse import quote
 
@@ -42,7 +43,7 @@ def sarif(results: Sequence[Result]) -> bytes:
                 "toolExecutionNotifications": [n for r in results for n in _notifications(r)],
             }
         ],
-        "results": [alert for result in results for alert in _alerts(result)],
+        "results": list(_followed(alert for result in results for alert in _alerts(result))),
     }
     log = {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
     return msgspec.json.format(msgspec.json.encode(log))
@@ -59,16 +60,30 @@ def _notifications(result: Result) -> Iterator[Json]:
         yield {"level": level, "message": _message(f"{result.name}: {text}")}
 
 
-def _alerts(result: Result) -> Iterator[Json]:
+def _followed(alerts: Iterable[tuple[str, Json]]) -> Iterator[Json]:
+    """GitHub follows an alert by `primaryLocationLineHash` alone, and merges those that share one.
+
+    Its own hash of the source would change with the lines that a fix edits, and would be one for
+    all failures at a line.
+    """
+    seen = Counter[str]()
+    for fingerprint, alert in alerts:
+        seen[fingerprint] += 1
+        followed_by = f"{fingerprint[:16]}:{seen[fingerprint]}"
+        both = {"signature/v1": fingerprint, "primaryLocationLineHash": followed_by}
+        yield alert | {"partialFingerprints": both}
+
+
+def _alerts(result: Result) -> Iterator[tuple[str, Json]]:
     yield from (_finding_alert(result, finding) for finding in result.findings)
     if result.outcome == "none":
         missed = [line for line in result.changed_lines.lines if line.status == "not-reached"]
         first = min(missed, key=lambda line: line.side, default=None)
         text = f"{wording.verdict(result).meaning} {wording.exercised(result)}."
-        yield _alert(result, "not-exercised", text, first, identity=str(first))
+        yield _alert(result, "not-exercised", text, first, identity=first.path if first else "")
 
 
-def _finding_alert(result: Result, finding: FindingResult) -> Json:
+def _finding_alert(result: Result, finding: FindingResult) -> tuple[str, Json]:
     discreet, failure = result.hide_inputs, finding.failure
     frames = failure.frames if failure and not discreet else []
     title = wording.finding_title(finding, discreet=discreet)
@@ -88,7 +103,7 @@ def _finding_alert(result: Result, finding: FindingResult) -> Json:
         details["command"] = shown.command
     if shown.files is not None and not discreet:
         details["files"] = [file.name for file in shown.files]
-    alert = _alert(
+    fingerprint, alert = _alert(
         result, finding.kind, text, place, identity=_known_by(result, finding), **details
     )
     if finding.fails_check:
@@ -97,7 +112,7 @@ def _finding_alert(result: Result, finding: FindingResult) -> Json:
         alert["level"] = "warning"
     if frames:
         alert["stacks"] = [{"frames": [{"location": _location(frame)} for frame in frames]}]
-    return alert
+    return fingerprint, alert
 
 
 def _known_by(result: Result, finding: FindingResult) -> str:
@@ -115,17 +130,17 @@ def _alert(
     *,
     identity: str,
     **details: object,
-) -> Json:
+) -> tuple[str, Json]:
+    """With its fingerprint."""
     # Code scanning refuses a whole file for one result that has no location.
     place = place or min(result.changed_lines.lines, key=lambda line: line.side, default=None)
     fingerprint = hashlib.sha256(f"{result.project}\0{rule}\0{identity}".encode()).hexdigest()
-    return {
+    return fingerprint, {
         "ruleId": rule,
         "ruleIndex": list(_RULES).index(rule),
         "level": _RULES[rule][0],
         "message": _message(text),
         "locations": [_location(place)] if place else [],
-        "partialFingerprints": {"signature/v1": fingerprint},
         "properties": {"run": result.name, "revisions": result.revisions, **details},
     }
 

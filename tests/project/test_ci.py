@@ -2,13 +2,14 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import yaml
-from projects import git
+from projects import git, make_repo
 from searching import BUG, keys_repo, seeds_in
 
 ROOT = Path(__file__).parents[2]
@@ -107,3 +108,20 @@ def test_the_shell_scripts_pass_shellcheck():
     scripts += ROOT.glob("linehound/runtime/native/shims/*.sh")
     done = subprocess.run(["shellcheck", *scripts], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
+def test_the_workflow_and_the_action_pass_actionlint(tmp_path):
+    example = (ROOT / "examples/github-workflow.yml").read_text()
+    # It reads only workflows, so the action's steps are made into one.
+    inputs = {name: {"type": "string"} for name in ACTION["inputs"]}
+    job = {"runs-on": "ubuntu-24.04", "steps": STEPS}
+    steps = {"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"action": job}}
+    files = {
+        "action/action.yml": (ROOT / "action.yml").read_text(),
+        ".github/workflows/example.yml": example,
+        ".github/workflows/local.yml": example.replace("OWNER/linehound@main", "./action"),
+        ".github/workflows/steps.yml": yaml.safe_dump(steps),
+    }
+    done = subprocess.run("actionlint", cwd=make_repo(tmp_path, files), capture_output=True)
+    assert done.returncode == 0, (done.stdout + done.stderr).decode()

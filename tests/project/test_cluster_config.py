@@ -1,21 +1,41 @@
-import importlib.util
 import json
+import os
 import subprocess
+import sys
 from pathlib import Path
 
-import jsonschema
 import pytest
 import yaml
+
+from linehound.actors.cluster import LOOPBACK_ONLY, QUIET
 
 TEXT = (Path(__file__).parents[2] / "cluster.yaml").read_text()
 CONFIG = yaml.safe_load(TEXT)
 NODE_TYPES = CONFIG["available_node_types"]
+# In a process of its own, since Ray reads its variables as it is imported.
+MERGED_BY_RAY = """
+import json, sys
+from ray.autoscaler._private.util import prepare_config, validate_config
+from ray.autoscaler.v2.instance_manager.config import AutoscalingConfig
+
+config = json.load(sys.stdin)
+validate_config(prepare_config(config))
+merged = AutoscalingConfig(config, skip_content_hash=True)
+commands = {name: merged.get_worker_setup_commands(name) for name in config["available_node_types"]}
+json.dump(commands | {config["head_node_type"]: merged.get_head_setup_commands()}, sys.stdout)
+"""
 
 
-def test_fits_rays_schema():
-    # Found without importing Ray, which is slow and must first be kept off the network.
-    ray = Path(importlib.util.find_spec("ray").origin).parent
-    jsonschema.validate(CONFIG, json.loads((ray / "autoscaler/ray-schema.json").read_text()))
+def test_fits_rays_schema_and_gives_every_node_the_common_setup():
+    printed = subprocess.check_output(
+        [sys.executable, "-c", MERGED_BY_RAY],
+        input=json.dumps(CONFIG),
+        env=os.environ | QUIET | LOOPBACK_ONLY,
+        text=True,
+    )
+    commands, common = json.loads(printed), CONFIG["setup_commands"]
+    assert [own[: len(common)] for own in commands.values()] == [common] * len(NODE_TYPES)
+    assert "'.[vllm]'" in commands["models"][-1]
     assert CONFIG["head_node_type"] in NODE_TYPES
     assert sum(node.get("max_workers", 0) for node in NODE_TYPES.values()) == CONFIG["max_workers"]
 
