@@ -25,7 +25,7 @@ inputs:
     description: Fail unless this level is met (reached, differs or bug).
   hide-inputs:
     description: >-
-      Keep inputs and stacks out of the log, the summary and SARIF, and upload no artifact.
+      Keep inputs and stacks out of the job's output, the summary and SARIF, and upload no artifact.
       On by default unless the repository is private.
     default: ${{ !github.event.repository.private }}
   sarif:

@@ -19,6 +19,7 @@ from linehound.actors.controller import Controller
 from linehound.actors.jobs import ExecuteJob, FuzzJob, Job, ReadyJob
 from linehound.actors.messages import Launch, Result
 from linehound.settings import Settings
+from linehound.storage.folder import Folder
 from linehound.targets import Line, Subject, Target, Version
 from linehound.tasks import Role
 from linehound.tests import Command, Test
@@ -92,7 +93,7 @@ def launch(folder: str, policy: str) -> Launch:
     return Launch(folder=folder, started=started, opening=(seed,), tests={seed.id: test})
 
 
-async def measure(options: argparse.Namespace, folder: str) -> Meter:
+async def measure(options: argparse.Namespace, folder: Folder) -> Meter:
     meter, chance = Meter(), random.Random(0)
 
     async def start(is_only: bool) -> SimulatedWorker:
@@ -103,7 +104,7 @@ async def measure(options: argparse.Namespace, folder: str) -> Meter:
         {role: Pool(start, options.workers // 2) for role in roles}, options.searches
     )
     runs = [
-        asyncio.create_task(controller.run(launch(f"{folder}/{number}", options.policy)))
+        asyncio.create_task(controller.run(launch(folder.locate(str(number)), options.policy)))
         for number in range(options.searches)
     ]
     while meter.events < options.events and not any(run.done() for run in runs):
@@ -115,7 +116,7 @@ async def measure(options: argparse.Namespace, folder: str) -> Meter:
     return meter
 
 
-def main() -> None:
+def parser_of_options() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workers", type=int, default=256, help="half execute and half fuzz")
     parser.add_argument("--task-seconds", type=float, default=2.0)
@@ -124,9 +125,13 @@ def main() -> None:
     parser.add_argument("--searches", type=int, default=1)
     parser.add_argument("--policy", default="hound")
     parser.add_argument("--events", type=int, default=150_000)
-    options = parser.parse_args()
+    return parser
+
+
+def main() -> None:
+    options = parser_of_options().parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        meter = asyncio.run(measure(options, folder))
+        meter = asyncio.run(measure(options, Folder(folder)))
 
     print(f"SIMULATED workers: {vars(options)}")
     print(f"{'events':>17}  {'CPU per event':>13}  {'events/s':>8}")

@@ -1,21 +1,30 @@
 """Measures the peak memory of summarising a long stored run, by SQL and by the reports.
 
 The trials are synthetic: no program runs. Usage: python bench/storage.py [--trials N]
+
+With --store URI it instead compares the Controller's rate of events with its log there to that
+with a local log, under the simulated workers of controller.py. The logs stay in the store.
 """
 
 import argparse
+import asyncio
 import os
 import random
+import statistics
 import subprocess
 import sys
 import tempfile
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
+
+import controller
 
 from linehound import __version__, events, tasks
 from linehound.settings import Settings
 from linehound.storage.folder import Folder
-from linehound.storage.log import LogWriter
+from linehound.storage.log import LogWriter, check_parts
+from linehound.storage.outbox import delivered
 from linehound.targets import Line, Subject, Target, Version
 from linehound.verdicts import Execution, Output, compare
 
@@ -96,10 +105,38 @@ def measure(code: str, folder: str) -> tuple[float, float]:
     return usage.ru_maxrss * 1024 / 1e6, usage.ru_utime + usage.ru_stime
 
 
+def controller_rate(folder: Folder) -> tuple[float, float]:
+    """Events for each second, and for each second of CPU, after the first window."""
+    options = controller.parser_of_options().parse_args(["--events", "80000"])
+    marks = asyncio.run(controller.measure(options, folder)).marks
+    count, _, wall, cpu = (last - first for first, last in zip(marks[1], marks[-1], strict=True))
+    return count / wall, count / cpu
+
+
+def compare_rates(store: Folder, repeats: int) -> None:
+    ratios, folders = [], [store / uuid.uuid4().hex for _ in range(repeats)]
+    for folder in folders:
+        with tempfile.TemporaryDirectory() as local:
+            here, there = controller_rate(Folder(local)), controller_rate(folder)
+        ratios.append([far / near for far, near in zip(there, here, strict=True)])
+        print(f"SIMULATED workers: {here[0]:,.0f} events/s locally, {there[0]:,.0f} with the store")
+    by_time, by_cpu = map(statistics.median, zip(*ratios, strict=True))
+    print(f"Median ratio: {by_time:.2f} for each second, {by_cpu:.2f} for each second of CPU")
+    for folder in folders:
+        check_parts(delivered(folder / "0"))
+    print("Every log in the store is without gaps.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=1_000_000)
-    trials = parser.parse_args().trials
+    parser.add_argument("--store", type=Folder, metavar="URI")
+    parser.add_argument("--repeats", type=int, default=5)
+    options = parser.parse_args()
+    if options.store:
+        compare_rates(options.store, options.repeats)
+        return
+    trials = options.trials
     with tempfile.TemporaryDirectory() as folder:
         write_log(Folder(folder), trials)
         sizes = [part.stat().st_size for part in Path(folder).rglob("*.parquet")]

@@ -1,14 +1,21 @@
 """What docs/api.md calls public exists, and what was written for a release still works.
 
-The files in fixtures/release-0.1.0 are never edited.
+The files in fixtures/release-0.1.0 are never edited. The release itself wrote the export and
+released_program.txt, for the repository in keys.bundle.
 """
 
 import ast
 import importlib
 import re
+import runpy
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from projects import git
+from searching import BUG, NEAR, linehound, on, seeds_in
 from simulated_search import Simulation, added, started
 
 from linehound import events
@@ -92,3 +99,29 @@ def test_the_decisions_of_a_run_that_the_release_stored_are_made_again():
             compared += 1
         state.apply(record)
     assert compared
+
+
+@pytest.fixture
+def keys(tmp_path):
+    git(tmp_path, "clone", FIXTURES / "keys.bundle", "keys")
+    return tmp_path / "keys"
+
+
+def test_a_program_prints_what_it_did_under_the_release(keys, tmp_path, monkeypatch, capsys):
+    (tmp_path / "input").write_text(BUG)
+    monkeypatch.setattr(sys, "argv", ["", *map(str, (keys, tmp_path / "input", tmp_path / "out"))])
+    runpy.run_path(RELEASE / "released_program.py")
+    assert capsys.readouterr().out == (RELEASE / "released_program.txt").read_text()
+
+
+def test_an_export_of_the_release_takes_a_new_case_and_keeps_its_own(keys, tmp_path):
+    def results():
+        output = subprocess.run(["sh", to / "run.sh"], capture_output=True, text=True).stdout
+        return [line[:9] for line in output.splitlines() if line[:4] in ("PASS", "FAIL")]
+
+    to = shutil.copytree(RELEASE / "export", keys / "tests/regression")
+    linehound("check", "HEAD", seeds_in(tmp_path / "inputs", NEAR)[1], *on(keys, tmp_path / "run"))
+    assert len(linehound("export", tmp_path / "run")["cases"]) == 1
+    assert results() == ["PASS beha", "PASS cove", "FAIL regr"]
+    git(keys, "restore", "--source=HEAD^", "main.c")
+    assert results() == ["FAIL beha", "PASS cove", "PASS regr"]

@@ -31,7 +31,8 @@ def _add_commands(panel: str, *commands: Command) -> None:
 _add_commands("Set up", setup.demo, setup.doctor, setup.init, setup.cache)
 _add_commands("Test", searches.commit, searches.line, searches.check)
 _add_commands("Test", campaigns.campaign, campaigns.bench, message.message)
-_add_commands("Stored runs", *map(stored.unfetching, (export.export, stored.resume, stored.replay)))
+_READING_A_REPOSITORY: list[Command] = [export.export, stored.resume, stored.replay]
+_add_commands("Stored runs", *map(stored.unfetching, _READING_A_REPOSITORY))
 _add_commands("Stored runs", stored.report, sql.sql)
 
 

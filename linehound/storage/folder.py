@@ -6,8 +6,10 @@ import io
 import os
 import re
 import shutil
+import threading
 import uuid
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
@@ -80,12 +82,13 @@ class Folder:
         if not self.is_remote:
             return action()
         store = (self.path.partition("/")[0], self.location.partition("?")[2])
-        answer = Retrying(
+        retrying = Retrying(
             retry=retry_if_exception(is_passing),
             stop=stop_after_delay(PATIENCE_SECONDS if store in _answered else 0),
             wait=wait_exponential(0.25, max=5),
             reraise=True,
-        )(action)
+        )
+        answer = _interruptibly(lambda: retrying(action))
         _answered.add(store)
         return answer
 
@@ -206,6 +209,17 @@ class Folder:
 def is_passing(error: BaseException) -> bool:
     """Whether a store is away, rather than refusing. pyarrow tells that only in words."""
     return isinstance(error, OSError) and bool(_PASSING.search(str(error)))
+
+
+def _interruptibly(action: Callable[[], Answer]) -> Answer:
+    """pyarrow heeds no Ctrl-C while it waits for a store, which can take minutes."""
+    if threading.current_thread() is not threading.main_thread():
+        return action()
+    thread = ThreadPoolExecutor(1)
+    try:
+        return thread.submit(action).result()
+    finally:
+        thread.shutdown(wait=False)
 
 
 def _frugal(uri: str) -> str:

@@ -41,7 +41,8 @@ def stored_builds(started: RunStarted, tell: Tell) -> dict[Side, Build]:
     settings, subject = started.settings, started.subject
     for version in subject.sides.values():
         # A name such as HEAD would fit a repository that the run's author has never seen.
-        for what, name in (("build", version.build), ("commit", subject.base or version.revision)):
+        named = [("build", version.build), ("commit", version.revision)]
+        for what, name in named + [("commit", subject.base)] * bool(subject.work):
             if not _HASH.fullmatch(name):
                 raise ToolError(f"The log is damaged: {name!r} is not the hash of a {what}.")
     try:

@@ -120,7 +120,8 @@ def _begin(request: Request, folder: Folder, display: Display, *, is_stored: boo
             inputs = GivenInputs(list(map(os.fsdecode, request.inputs)), settings.command, spool)
             if not is_stored:
                 write_request(folder, _lasting(request))
-            if launch := launching.launch(run, folder, display.tell, None, deadline, tests):
+            launch = launching.launch(run, folder, display.tell, deadline=deadline, tests=tests)
+            if launch:
                 _carry_out(inputs.added_to(launch), settings, display)
         except ToolError as error:
             if delivered(folder).parts():
