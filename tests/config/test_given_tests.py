@@ -80,8 +80,8 @@ def test_what_a_folder_may_not_hold(tmp_path, make, cause):
 
 
 def test_what_is_no_folder(tmp_path):
-    (tmp_path / "a.c").touch()
-    assert "cannot be a test yet" in refusal(tmp_path / "a.c")
+    (tmp_path / "a.py").touch()
+    assert "is not a folder, a .c or a .cpp file" in refusal(tmp_path / "a.py")
     assert "does not exist" in refusal(tmp_path / "b")
 
 
