@@ -26,6 +26,8 @@ def relaunch(started: RunStarted, confirmed: Settings, folder: Folder, tell: Tel
     check_settings(confirmed)
     if models := sorted({confirmed.model, confirmed.judge} - {NO_MODEL}):
         place = f" at {confirmed.api_base}" if confirmed.api_base else ""
+        if judge_base := confirmed.judge_api_base:
+            place += f", and the judge at {judge_base}"
         tell(f"Going on with {' and '.join(models)}{place}.")
     builds = stored_builds(replace(started, settings=confirmed), tell)
     sides = {side: replace(v, build=builds[side].key) for side, v in started.subject.sides.items()}
