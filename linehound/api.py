@@ -29,6 +29,7 @@ class Options(TypedDict, total=False):
     harness: Location
     suffix: str
     build: str
+    define: str | Sequence[str]
     mount: Location | Sequence[Location]
     public_headers: str | Sequence[str]
     test_cflags: str

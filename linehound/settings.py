@@ -34,6 +34,7 @@ Seconds = Annotated[float, Meta(gt=0, le=30 * 86400)]
 Count = Annotated[int, Meta(ge=1)]
 
 NO_MODEL = "none"
+AGENT = "agent"
 MAX_INPUT_BYTES = MAX_FILE_BYTES
 
 
@@ -106,7 +107,8 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     @property
     def model_chooses_command(self) -> bool:
-        return self.has_model and (self.model_command or not (self.run or self.harness))
+        has_writer = self.has_model or self.policy == AGENT
+        return has_writer and (self.model_command or not (self.run or self.harness))
 
     @property
     def judge(self) -> str:

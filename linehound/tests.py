@@ -33,7 +33,7 @@ HARNESS_ENTRY = "LLVMFuzzerTestOneInput"
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=", re.ASCII)
 _QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\(.)""", re.DOTALL)
-_WORD = re.compile(rf"""(?:{_QUOTED.pattern}|[^ \t\r\n'"\\])++""", re.DOTALL)
+_WORD = re.compile(rf"""(?:{_QUOTED.pattern}|[^\s'"\\])++""", re.DOTALL)
 _SHELL_SYNTAX = re.compile(r"[|&;<>]+|\$\(?|[()`]")
 _SHELL_WORDS = frozenset("| || && ; & < > >> 2> 2>&1 >/dev/null 2>/dev/null".split())  # noqa: SIM905
 _NOT_IN_A_NAME = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")

@@ -19,4 +19,5 @@ def private_cache(tmp_path_factory):
         base = tmp_path_factory.getbasetemp()
         shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
         patch.setenv("LINEHOUND_CACHE", str(shared / "cache"))
+        patch.setenv("XDG_STATE_HOME", str(base / "state"))
         yield

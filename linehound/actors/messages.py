@@ -1,5 +1,7 @@
 """What the Controller and its workers send each other: values and content hashes, never paths."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -57,7 +59,9 @@ class Launch(Struct, frozen=True, kw_only=True):
     started: RunStarted | None = None
     # Notices and seeds, with the seeds themselves by their ids.
     opening: tuple[Event, ...] = ()
-    tests: dict[str, Test] = {}
+    tests: Mapping[str, Test] = {}
+    # For a stored search: the settings that the user confirmed, and the builds that are here.
+    brief: Brief | None = None
     can_fuzz: bool = True
     # When it must have ended, by the monotonic clock that the driver and the Controller share.
     deadline: float | None = None

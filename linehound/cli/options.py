@@ -34,12 +34,19 @@ _OPTIONS = {
         _Option(
             "run",
             "CMD",
-            "The program and its arguments. @@ is the input file; without it the input is stdin.",
+            "The program and its arguments. @@ is the input file; without it the input is stdin. "
+            "Default: chosen for each commit.",
         ),
         _Option("harness", "FILE", "A source with LLVMFuzzerTestOneInput, in place of --run."),
         _Option("suffix", ".EXT", "The input file's extension."),
         _Option(
             "build", "CMD", "Shell command that builds. Default: CMake, Meson, autotools or make."
+        ),
+        _Option(
+            "define",
+            "NAME=VALUE",
+            "A CMake or Meson option, or else a macro, for both builds. Repeatable.",
+            is_repeatable=True,
         ),
         _Option(
             "mount",

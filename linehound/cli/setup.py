@@ -14,21 +14,24 @@ _LISTED = 10
 
 
 def demo(
+    library: Annotated[bool, Option("--library", help="Test a library, with no program.")] = False,
     budget: Annotated[str | None, Option(metavar="TIME", help="Search time. Default: 5m.")] = None,
     out: Annotated[str | None, Option(metavar="DIR", help="The run's folder.")] = None,
     no_sandbox: NoSandbox = False,
     as_json: Json = False,
 ) -> None:
-    """Find the bug that the last commit adds to a small bundled parser, with no model."""
+    """Find the bug that the last commit adds to a small bundled project, with no model."""
     from linehound.report.live import progress
     from linehound.summary import EXIT_LEVEL_NOT_MET
     from linehound.workflows import demo as workflow
     from linehound.workflows.single import search
 
     flags = {"budget": budget, "out": out, "no_sandbox": no_sandbox}
-    settings = workflow.settings({name: value for name, value in flags.items() if value})
+    given = {name: value for name, value in flags.items() if value}
+    settings = workflow.settings(given, "library" if library else "program")
     with progress(stderr()) as display:
-        display.tell(f"linehound commit HEAD --repo {settings.repo} --run '{workflow.RUN}'")
+        command = f" --run '{settings.run}'" if settings.run else ""
+        display.tell(f"linehound commit HEAD --repo {settings.repo}{command}")
         run = search("commit", "HEAD", settings, display)
     is_found = run.summary.outcome == "bug"
     try:
@@ -70,7 +73,7 @@ def init(
     as_json: Json = False,
     flags: Flags,
 ) -> None:
-    """Build the project, find out how its program takes an input, and write linehound.toml.
+    """Build the project, show what it makes, and write the given settings to linehound.toml.
 
     \b
     linehound init
@@ -85,7 +88,7 @@ def init(
     for title, names in (("Programs", found.programs), ("Sample inputs", found.samples)):
         more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
         echo(one_line(f"{title}: {', '.join(names[:_LISTED]) or 'none'}{more}"), err=as_json)
-    echo(one_line(f"Wrote {found.file}, with run = {found.run!r}. {found.evidence}"), err=as_json)
+    echo(one_line(f"Wrote {found.file}. {found.evidence}"), err=as_json)
     echo("Next: linehound commit", err=as_json)
     if as_json:
         print_json({"outcome": "ok", "input": None, **found._asdict()})

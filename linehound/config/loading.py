@@ -65,7 +65,7 @@ def project_settings(repo: Path) -> dict[str, Any]:
     file = next(filter(os.path.lexists, files), None)
     if file is None:
         return {}
-    if not _is_inside(file, root):
+    if not is_inside(file, root):
         raise UsageError(f"{file} is a link that leads out of the repository. Make it a file.")
     values = file_settings(read_toml(file, MAX_PROJECT_FILE_BYTES), f"{file}: ")
     if "repo" in values:
@@ -73,7 +73,7 @@ def project_settings(repo: Path) -> dict[str, Any]:
     values = with_absolute_paths(values, file.parent)
     for name in values.keys() & PATHS:
         for path in (values[name], *(_links_under(values[name]) if name == "seeds" else ())):
-            if not _is_inside(path, root):
+            if not is_inside(path, root):
                 raise UsageError(
                     f"{file}: {name} must stay inside the repository and out of .git, but leads "
                     f"to {os.path.realpath(path)}. Use --{name} for a place elsewhere."
@@ -185,7 +185,7 @@ def _variables() -> dict[str, Any]:
     return values
 
 
-def _is_inside(path: str | Path, root: Path) -> bool:
+def is_inside(path: str | Path, root: Path) -> bool:
     """.git counts as outside: in CI it holds the checkout's token."""
     real = Path(os.path.realpath(path))
     return real.is_relative_to(root) and ".git" not in real.relative_to(root).parts

@@ -75,7 +75,7 @@ def allowed(name: str) -> str:
         case inspect.VarTupleType(item_type=inspect.LiteralType() as item):
             return f"a list of any of {', '.join(map(str, item.values))}"
         case inspect.VarTupleType():
-            return "paths, separated by colons"
+            return "NAME or NAME=VALUE" if name == "define" else "paths, separated by colons"
         case inspect.FloatType() if name in _DURATIONS:
             return f"a duration such as 90, 2.5s, 5m or 1h30m (in seconds: {_bounds(shape)})"
         case inspect.FloatType():
@@ -94,6 +94,9 @@ def _convert(name: str, value: object) -> object:
         if "\0" in joined:
             raise ValueError(name)
         value = list(dict.fromkeys(filter(None, joined.split(":"))))
+    elif name == "define":
+        items = value if isinstance(value, list | tuple) else [value]
+        value = re.findall(r"[^,\s]+", ",".join(msgspec.convert(items, list[str])))
     elif isinstance(shape, inspect.VarTupleType):
         value = _words(value, always=["address"] if name == "sanitizers" else [])
     elif isinstance(shape, inspect.StrType):

@@ -6,6 +6,7 @@ from importlib.metadata import entry_points
 
 from linehound.errors import UsageError
 from linehound.policies.base import Policy
+from linehound.settings import AGENT
 
 ENTRY_POINTS = "linehound.policies"
 BUILT_IN = {
@@ -16,6 +17,8 @@ BUILT_IN = {
     "afl": "linehound.policies.afl:Afl",
     "afl-seeded": "linehound.policies.afl:SeededAfl",
     "check": "linehound.policies.check:Check",
+    # A run of `linehound mcp`. Without its agent, it finishes what was asked.
+    AGENT: "linehound.policies.check:Check",
 }
 
 

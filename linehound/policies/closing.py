@@ -1,5 +1,7 @@
 """How every search ends, whatever its policy: last inputs, minimising, and the judge's opinions."""
 
+from collections.abc import Container
+
 from msgspec.structs import replace
 
 from linehound.policies.base import Policy
@@ -48,7 +50,8 @@ class Closing(Policy):
             return Wait("the last inputs are being judged")
 
         summary = summarise(state)
-        if decision := _minimise(state, summary) or _assess(state, summary):
+        sent = state.reductions.minimising
+        if decision := next_to_minimise(state, summary, sent) or _assess(state, summary):
             return decision
         return (
             Wait("the findings are being finished") if state.work.running else Stop("all is done")
@@ -97,7 +100,7 @@ def _last_inputs(state: State) -> Dispatch | None:
     return None
 
 
-def _minimise(state: State, summary: Summary) -> Dispatch | None:
+def next_to_minimise(state: State, summary: Summary, sent: Container[str]) -> Dispatch | None:
     seconds = state.settings.minimise_for
     if not seconds or not state.has_room("executor"):
         return None
@@ -109,7 +112,7 @@ def _minimise(state: State, summary: Summary) -> Dispatch | None:
     for place, input_id in enumerate(wanted):
         info = state.corpus.inputs[input_id]
         can_shrink = info.size > 1 or info.files is not None
-        if input_id not in state.reductions.minimising and can_shrink:
+        if input_id not in sent and can_shrink:
             share = seconds / MAX_MINIMISED if place else seconds
             return Dispatch(Minimise(input=input_id, seconds=share), "make the input small")
     return None

@@ -76,7 +76,7 @@ def _changed(result: Result) -> Iterator[Sentence]:
     yield from map(Sentence, said[:_FINDINGS])
     if rest := said[_FINDINGS:]:
         yield Sentence(f"And {count(len(rest), 'more difference')}.")
-    if not (fixed or differences) and result.outcome != "none":
+    if not (fixed or differences) and result.input:
         yield Sentence(f"No test showed {'any other' if result.regression else 'a'} difference.")
 
 

@@ -159,6 +159,8 @@ class Result(Struct, frozen=True, kw_only=True):
     revisions: dict[Side, str] = {}
     # Set where the side after is no commit.
     work: Work | None = None
+    # The target is a range that holds no commit.
+    empty_range: bool = False
     goal: Goal
     require: str | None = None
     hide_inputs: bool = False

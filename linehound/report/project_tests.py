@@ -104,7 +104,9 @@ def _lines(result: Result, suite: SuiteResult) -> Iterator[str]:
     they = "They" if is_whole else "In that time they"
     if ran and rest:
         yield f"{they} ran {len(ran)} of {len(lines)} {which} lines: {places.listed(ran)}."
-        yield f"They did not run {places.listed(rest)}."
+        # The others are listed as untested.
+        if found := [line for line in rest if line.status == "reached"]:
+            yield f"They did not run {places.listed(found)}, which linehound's tests do."
     elif lines:
         yield f"{they} ran {'every' if ran else 'no'} {which} line."
 

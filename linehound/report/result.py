@@ -50,6 +50,7 @@ def read_result(run: StoredRun) -> model.Result:
         title=subject.title,
         revisions={side: version.revision for side, version in subject.sides.items()},
         work=subject.work,
+        empty_range=(ends := subject.revision.partition("..."))[0] == ends[2] != "",
         goal=settings.goal,
         require=settings.require,
         hide_inputs=settings.hide_inputs,

@@ -125,6 +125,9 @@ def _verdict(result: Result) -> Verdict:
             return Verdict(
                 "Not exercised", f"No input ran {lines}, so nothing is known about it.", "notable"
             )
+        case "nothing-to-test" if result.empty_range:
+            meaning = f"The range {result.target} is empty. Write the older end first: OLD...NEW."
+            return Verdict("Nothing to test", meaning, "quiet")
         case "nothing-to-test":
             return Verdict(
                 "Nothing to test",

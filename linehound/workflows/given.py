@@ -1,5 +1,7 @@
 """The inputs of `check`. They are read before the build, and wait on disk for the log."""
 
+import itertools
+import os
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
@@ -9,7 +11,10 @@ from linehound.errors import UsageError
 from linehound.events import InputAdded
 from linehound.runtime.fuzz import seeds
 from linehound.storage.spool import Spool
-from linehound.tests import Command, Test
+from linehound.tests import COMMAND_FILE, SOURCE_SUFFIXES, Command, Test
+
+# Each is held in memory, and run by every command that is chosen.
+_MAX_WITHOUT_COMMAND = 100
 
 
 class GivenInputs(Mapping[str, Test]):
@@ -19,17 +24,14 @@ class GivenInputs(Mapping[str, Test]):
         self._command, self._spool = command, spool
         self._added: dict[str, InputAdded] = {}
         self._others: Mapping[str, Test] = {}
-        for origin, label, content in seeds.each_given(paths):
-            if not command:
-                raise UsageError(
-                    f"{paths[0]} is an input, so say how to run the program on it, as in --run "
-                    "'prog @@', or name a --harness. If it is a test's folder or a C or C++ "
-                    "program, put a --test of its own before it."
-                )
+        # With no command they are seeds, for which one is chosen once the project is built.
+        self.seeds = [] if command else _few(paths)
+        for origin, label, content in seeds.each_given(paths) if command else ():
+            assert command
             added = InputAdded.of(Test.of_input(command, content), command, origin, label=label)
             if self._added.setdefault(added.id, added) is added:
                 spool[added.id] = content
-        if paths and not self._added:
+        if paths and not (self._added or self.seeds):
             raise UsageError(f"There is no file in {', '.join(paths)}.")
 
     def added_to(self, launch: Launch) -> Launch:
@@ -49,3 +51,17 @@ class GivenInputs(Mapping[str, Test]):
 
     def __len__(self) -> int:
         return len({*self._others, *self._added})
+
+
+def _few(paths: Sequence[str]) -> list[seeds.Seed]:
+    advice = "say how to run the program, as in --run 'prog @@', or name a --harness."
+    for path in paths:
+        if path.endswith(SOURCE_SUFFIXES) or os.path.isfile(os.path.join(path, COMMAND_FILE)):
+            raise UsageError(
+                f"{path} looks like a test, so put a --test of its own before it. If it is an "
+                f"input, {advice}"
+            )
+    found = list(itertools.islice(seeds.each_given(paths), _MAX_WITHOUT_COMMAND + 1))
+    if len(found) > _MAX_WITHOUT_COMMAND:
+        raise UsageError(f"For more than {_MAX_WITHOUT_COMMAND} inputs, {advice}")
+    return found

@@ -3,7 +3,8 @@
 import datetime
 import re
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import platformdirs
 from msgspec.structs import replace
@@ -89,15 +90,14 @@ def launch(
     run: PlannedRun,
     folder: Folder,
     tell: Tell,
-    given: list[seeds.Seed] | None = None,
     deadline: float | None = None,
     tests: Mapping[str, Test] = {},
+    inputs: Sequence[seeds.Seed] = (),
 ) -> Launch | None:
     """None if there is nothing to test; the run's log then says so. `deadline` is monotonic."""
     settings = run.settings
     policy = check_settings(settings)
-    if given is None:
-        given = seeds.given([settings.seeds]) if settings.seeds else []
+    given = seeds.given([settings.seeds]) if settings.seeds else list(inputs)
     prepared = prepare(run, tell, deadline, tests, bool(given))
     subject = prepared.subject
     settings = replace(settings, define=prepared.defines or settings.define)
@@ -142,7 +142,7 @@ def launch(
 
 def record_fault(run: PlannedRun, folder: Folder, error: LinehoundError) -> None:
     """A run that could not begin still gets a log, and so a report."""
-    subject = Subject(kind=run.kind, project=Folder(run.settings.repo).name, name=run.target)
+    subject = Subject(kind=run.kind, project=Path(run.settings.repo).name, name=run.target)
     subject = replace(subject, work=run.work)
     _write_whole_log(folder, _started(run, subject, 0.0), [], (str(error), error.exit_status))
 

@@ -133,7 +133,7 @@ class _SuiteRun:
     def _built(self, build: Build, tree: Tree, deadline: float) -> BuiltSuite | None:
         if not (suite := find_suite(build, self._settings.project_tests)):
             return None
-        ccache = compiler_cache(self._repository.root)
+        ccache = compiler_cache(self._repository.root, self._settings)
         return BuiltSuite(suite, build, tree, self._settings, ccache, deadline, self._cleanup)
 
     def _recordings(self, side: Side) -> Recordings:

@@ -67,9 +67,16 @@ def check(
 ) -> StoredRun:
     if not inputs and not test_folders:
         raise UsageError("There is nothing to judge. Give an INPUT, or a test with --test PATH.")
-    plain = replace(
+    plain = without_models(settings, "check")
+    return search(
+        "commit", target, plain, display, inputs=inputs, test_folders=test_folders, work=work
+    )
+
+
+def without_models(settings: Settings, policy: str) -> Settings:
+    return replace(
         settings,
-        policy="check",
+        policy=policy,
         seeds=None,
         embeddings=False,
         address=None,
@@ -81,9 +88,6 @@ def check(
         model_guard=False,
         model_command=False,
         message_variant=None,
-    )
-    return search(
-        "commit", target, plain, display, inputs=inputs, test_folders=test_folders, work=work
     )
 
 
@@ -120,7 +124,7 @@ def _begin(request: Request, folder: Folder, display: Display, *, is_stored: boo
             inputs = GivenInputs(list(map(os.fsdecode, request.inputs)), settings.command, spool)
             if not is_stored:
                 write_request(folder, _lasting(request))
-            launch = launching.launch(run, folder, display.tell, deadline=deadline, tests=tests)
+            launch = launching.launch(run, folder, display.tell, deadline, tests, inputs.seeds)
             if launch:
                 _carry_out(inputs.added_to(launch), settings, display)
         except ToolError as error:

@@ -78,7 +78,7 @@ def test_cleverest_finds_the_bug_through_ctrl_c_and_pays_for_no_reply_twice(repo
         assert f"linehound resume {out}" in interrupted.stderr
         assert "differs" in (out / "result.json").read_text()
         had = list(StoredRun(out).records())
-        ending = linehound("resume", out)
+        ending = linehound("resume", out, *served_by(server))
 
     assert (ending.status, ending["outcome"], ending["usage"]["calls"]) == (1, "bug", 4)
     assert Path(ending["input"]).read_text() == BUG

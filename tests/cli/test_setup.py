@@ -98,7 +98,7 @@ def test_after_init_the_plain_command_works(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     ending = linehound("init")
     assert ending["programs"] == ["hello", "prog"] and "tests/one.key" in ending["samples"]
-    assert written(repo) == {"run": "prog @@"}
+    assert written(repo) == {"goal": "auto"} and ending["run"] == "prog @@"
     monkeypatch.setenv("LINEHOUND_WITHOUT", "fuzzer")
     assert linehound("commit")["outcome"] == "differs"
 
@@ -114,18 +114,18 @@ def test_a_case_that_the_commit_adds_to_a_file_of_tests_is_tried(tmp_path):
 def test_init_names_the_suffix_that_the_program_goes_by(tmp_path):
     picky = reader(0).replace("text[0] == 'k'", 'size && strstr(argv[argc - 1], ".key")')
     repo = project(tmp_path / "repo", {"prog.c": picky, "tests/a.py": "a", "tests/b.key": "b"})
-    assert "more lines" in linehound("init", "--repo", repo)["evidence"]
-    assert written(repo) == {"run": "prog @@", "suffix": ".key"}
+    ending = linehound("init", "--repo", repo)
+    assert (ending["run"], ending["suffix"]) == ("prog @@", ".key")
 
 
-def test_init_doubts_a_blind_guess_and_replaces_a_file_only_if_forced(tmp_path):
+def test_init_records_what_it_is_given_and_replaces_a_file_only_if_forced(tmp_path):
     repo = project(tmp_path / "repo", {"linehound.toml": "not TOML"})
     ending = linehound("init", "--repo", repo)
     assert ending.status == 2 and "--force" in ending["error"]
     given = {"run": 'prog "a \\ b" @@', "build": "make prog"}
     flags = [f"--{name}={value}" for name, value in given.items()]
-    assert "check that line" in linehound("init", "--repo", repo, "--force", *flags)["evidence"]
-    assert written(repo) == given
+    assert linehound("init", "--repo", repo, "--force", *flags)["run"] == given["run"]
+    assert written(repo) == {"goal": "auto", **given}
 
 
 def test_cache_shows_its_size_and_clears_only_its_own(tmp_path, monkeypatch):

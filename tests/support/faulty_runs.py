@@ -77,7 +77,7 @@ def survive(repo, folder, victims, chance):
             if victim == DRIVER:
                 driver.kill()
                 driver.clean_ending()
-                driver = stack.enter_context(Driver("resume", out, *POLICY))
+                driver = stack.enter_context(Driver("resume", out, *POLICY, *served_by(server)))
             elif victim == SANDBOXES:
                 driver.until(lambda: logged(out, events.Fuzzed), "a running fuzzer")
                 for actor in ("Executor", "Mutator", "Debugger"):

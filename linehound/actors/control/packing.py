@@ -1,5 +1,7 @@
 """Packs a task with everything that its worker needs to know."""
 
+from itertools import accumulate
+
 from msgspec.structs import replace
 
 from linehound.actors import jobs
@@ -22,6 +24,7 @@ from linehound.tasks import (
     Screen,
     Task,
 )
+from linehound.tests import MAX_TEST_BYTES
 from linehound.verdicts import Trial
 
 # The judge is also asked after the budget has ended.
@@ -43,6 +46,9 @@ def pack(
         case Execute():
             # A task that is tried again may have run some of its inputs already.
             left = [i for i in task.inputs if i in corpus.in_flight]
+            # Large ones go a few at a time, and the rest is put back.
+            totals = accumulate(corpus.inputs[i].size for i in left)
+            left = left[: max(1, sum(total <= MAX_TEST_BYTES for total in totals))]
             return jobs.ExecuteJob(
                 *head,
                 tests={i: journal.test(i) for i in left},

@@ -140,7 +140,7 @@ class Builder:
 
     def _make(self, tree: Tree, method: Method, folder: Path, log: Path, label: str) -> None:
         sources, recipe, sandboxed = folder / "tree", method.recipe, self._settings.sandbox
-        ccache = compiler_cache(self._repository.root)
+        ccache = compiler_cache(self._repository.root, self._settings)
         workshop = Workshop(method, sandboxed, log, ccache, self._deadline)
 
         def run(command: str, inside: Path) -> bool:

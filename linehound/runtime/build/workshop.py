@@ -17,6 +17,7 @@ from linehound.runtime.build.records import RECORDS
 from linehound.runtime.native import toolchain, tools
 from linehound.runtime.sandbox.bubblewrap import Mount, Sandbox, was_killed
 from linehound.runtime.sandbox.supervisor import with_toolchain
+from linehound.settings import Settings
 
 BUILD_SECONDS = 2 * 3600
 _PACKAGE_FOLDERS = ("lib", "lib64", "lib/x86_64-linux-gnu", "share")
@@ -104,9 +105,13 @@ class Workshop:
         )
 
 
-def compiler_cache(repository: Path) -> Path:
-    """One for each repository: a build can write whatever it likes into it."""
-    folder = cache.location("ccache", cache.key_of(repository, toolchain.current().key))
+def compiler_cache(repository: Path, settings: Settings) -> Path:
+    """One for each repository and its commands, which a stored run may name.
+
+    A build can write whatever it likes into it.
+    """
+    commands = filter(None, (settings.build, settings.project_tests))
+    folder = cache.location("ccache", cache.key_of(repository, toolchain.current().key, *commands))
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 

@@ -54,6 +54,10 @@ PLAIN = Seed("literal", "", TRIVIAL)
 
 
 def given(paths: Iterable[str]) -> list[Seed]:
+    return list(each_given(paths))
+
+
+def each_given(paths: Iterable[str]) -> Iterator[Seed]:
     """Files as they are, and all files under folders."""
     files: list[Path] = []
     for path in map(Path, paths):
@@ -61,7 +65,6 @@ def given(paths: Iterable[str]) -> list[Seed]:
         files += sorted(itertools.islice(inside, MAX_GIVEN + 1)) if path.is_dir() else [path]
         if len(files) > MAX_GIVEN:
             raise UsageError(f"There are more than {MAX_GIVEN} inputs. Give fewer at a time.")
-    seeds = []
     for file in files:
         try:
             with file.open("rb") as stream:
@@ -72,8 +75,7 @@ def given(paths: Iterable[str]) -> list[Seed]:
             raise UsageError(
                 f"{file} is larger than the limit for an input, {MAX_INPUT_BYTES} bytes."
             )
-        seeds.append(Seed("given", printable(os.path.abspath(file)), content))
-    return seeds
+        yield Seed("given", printable(os.path.abspath(file)), content)
 
 
 def samples(tree: Tree, subject: Subject, settings: Settings) -> list[Seed]:

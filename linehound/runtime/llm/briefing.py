@@ -123,24 +123,7 @@ def compose(
     )
 
     def result(shown: Shown, with_input: bool = True) -> str:
-        test = shown.test
-        is_chosen = settings.model_chooses_command and shown.origin in ("model", "script")
-        files = {
-            name: _readable(test.files[name], shown.sizes[name], name == test.source)
-            if with_input
-            else None
-            for name in list(test.files)[:_SHOWN_FILES]
-        }
-        return render(
-            "result",
-            **facts,
-            shown=shown,
-            content=files.pop(INPUT, None),
-            files=files,
-            command=test.command if is_chosen or test.command != settings.command else None,
-            sees_lines=sees_diff,
-            ranges=line_ranges,
-        )
+        return result_text(shown, with_input, subject, settings, style, sees_diff)
 
     sections = [
         *(
@@ -176,6 +159,37 @@ def compose(
         unreached=unreached if sees_diff and settings.feedback else {},
     )
     return Prompt(system, user, diff != whole_diff)
+
+
+def result_text(
+    shown: Shown,
+    with_input: bool,
+    subject: Subject,
+    settings: Settings,
+    style: str,
+    sees_diff: bool,
+) -> str:
+    test = shown.test
+    is_chosen = settings.model_chooses_command and shown.origin in ("model", "script")
+    files = {
+        name: _readable(test.files[name], shown.sizes[name], name == test.source)
+        if with_input
+        else None
+        for name in list(test.files)[:_SHOWN_FILES]
+    }
+    return render(
+        "result",
+        subject=subject,
+        settings=settings,
+        side=subject.suspect(settings.goal),
+        style=style,
+        shown=shown,
+        content=files.pop(INPUT, None),
+        files=files,
+        command=test.command if is_chosen or test.command != settings.command else None,
+        sees_lines=sees_diff,
+        ranges=line_ranges,
+    )
 
 
 def _varied(briefing: Briefing) -> Briefing:

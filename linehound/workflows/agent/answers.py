@@ -9,10 +9,11 @@ from linehound.actors.control.journal import Journal
 from linehound.prompts import fenced, render
 from linehound.report import wording
 from linehound.report.text import count, one_line, visible
-from linehound.runtime.llm.briefing import Briefing, Shown, compose, line_ranges, result_text
+from linehound.runtime.llm.briefing import Briefing, Shown, compose, result_text
 from linehound.state import Attempt
 from linehound.storage.folder import Folder
 from linehound.storage.stored import StoredRun
+from linehound.targets import line_ranges
 from linehound.tasks import Generate
 from linehound.verdicts import Trial
 
