@@ -1,5 +1,6 @@
 """Turns a revision or a line into a subject: builds it, and finds its targets and seeds."""
 
+import functools
 import re
 import time
 from collections.abc import Callable, Collection, Mapping
@@ -91,7 +92,9 @@ class Preparer:
         self._harness = read_harness(settings.harness, settings.repo) if settings.harness else None
         if settings.harness and self._harness:
             self._sources[settings.harness] = self._harness
-        self._again = lambda other: Preparer(other, tell, guided, deadline, tests, work)
+        self._again = functools.partial(
+            Preparer, tell=tell, guided=guided, deadline=deadline, tests=tests, work=work
+        )
         self._started = time.monotonic()
 
     def commit(self, name: str) -> Prepared:
