@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from linehound import events
 from linehound.events import content_id
 from linehound.tasks import AskQueries, Debug, Generate, LookUp, Query, RunScript, Screen, Task
-from linehound.tests import is_code
+from linehound.tests import Command, is_code
 
 FollowUp = RunScript | LookUp | Debug | Screen
 
@@ -110,11 +110,12 @@ class Conversation:
         self._made_in[event.id] = attempt
         if not (self._is_guarded and event.origin == "model" and event.command):
             return True
-        code = repr([file for file in event.files or () if is_code(file.name)])
-        named = event.command + code * event.is_generated
+        code = [file for file in event.files or () if is_code(file.name)]
+        is_source = any(file.name == Command.parse(event.command).program for file in code)
+        named = event.command + repr(code) * is_source
         subject = f"{attempt.id}-{content_id(named.encode())}"
         screen = Screen(subject=subject, written_in=attempt.id, kind="command", text=event.command)
-        if event.is_generated:
+        if is_source:
             # The state holds no file's content, so the Controller puts the source in its place.
             screen = replace(screen, kind="program", text=event.id)
         self._hold(event.id, screen)

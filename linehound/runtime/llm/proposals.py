@@ -38,7 +38,7 @@ def test_of(
         command = command.fed_an_input()
     elif INPUT in (*command.arguments, command.stdin):
         raise BadTest(f"The command has {INPUT}, which stands for an `input` block, and none came.")
-    test = Test(command, files)
+    test = Test(command, files, is_generated=command != settings.command)
     test.check()
     return test
 

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 import pytest
+from model_server import ModelServer
 from projects import INCLUDES, make_repo
-from searching import linehound, logged
+from searching import block, linehound, logged, served_by
 
 from linehound import events
 from linehound.runtime.fuzz import options, seeds
@@ -92,3 +93,13 @@ def test_licences_and_generated_manuals_are_no_samples(tmp_path):
         Subject(kind="line", project="", name=""),
     )
     assert [seed.label for seed in seeds.samples(tree, subject, Settings())] == ["tests/a.js"]
+
+
+def test_a_test_program_that_fails_on_a_models_command_is_no_regression(tmp_path):
+    source = "int main(int argc, char **argv) {\n    return argc > 1 && %s;\n}\n"
+    before = {"Makefile": "all: tests/run\n", "tests/run.c": source % "0"}
+    repo = make_repo(tmp_path / "repo", before, {"tests/run.c": source % "*argv[2]"})
+    with ModelServer([block("run --level\n", "command")]) as server:
+        options = ["--without", "fuzzer", "--max-calls", "1", *served_by(server)]
+        ending = linehound("commit", *options, *on(repo, tmp_path))
+    assert (ending.status, ending["outcome"]) == (0, "differs")
