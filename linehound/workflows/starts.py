@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from linehound.errors import UsageError
 from linehound.events import Origin
 from linehound.policies import Policy
-from linehound.runtime.fuzz import own_harnesses, programs, seeds
+from linehound.runtime.fuzz import own_harnesses, programs, quoted, seeds
 from linehound.runtime.fuzz.commands import Choice, Chooser, Tried
 from linehound.runtime.library import writing
 from linehound.settings import Settings
@@ -26,6 +26,8 @@ _MAX_RECORDED, _RECORDED = 50, "the project's tests"
 _CHOOSING_SHARE, _CHOOSING_SECONDS = 0.2, (2.0, 30.0)
 # Samples for all that is chosen together. Each costs about 10 ms.
 _SHARED_SAMPLES, _FEWEST_SAMPLES = 600, 40
+# The first literals are those of the message.
+_EARLY = 10
 
 
 class Start(NamedTuple):
@@ -65,7 +67,7 @@ def starting_tests(
     # How the project's tests start a program is vouched for, but not what a fuzzer makes of it.
     recorded = [replace(test, is_generated=True) for test in prepared.recorded * wants_samples]
     samples = _with_files_of(recorded, samples)
-    choice = _commands(prepared, settings, [*(given or samples), seeds.PLAIN], tell)
+    choice = _commands(prepared, settings, [*(given or _files_first(samples)), seeds.PLAIN], tell)
     drivers = [*map(_driver_of, choice.drivers), *_harnesses(prepared, settings)]
     if given and not drivers:
         raise UsageError(
@@ -85,7 +87,9 @@ def starting_tests(
         literals = [seed for seed in samples if seed.origin == "literal"][: share // 3]
         files = [seed for seed in samples if seed.origin != "literal"][: share - len(literals)]
         plain = seeds.Seed(driver.origin, driver.label, seeds.TRIVIAL)
-        starts += driver.starts([plain, *given, *driver.corpus, *files, *literals])
+        starts += driver.starts(
+            [plain, *given, *driver.corpus, *literals[:_EARLY], *files, *literals[_EARLY:]]
+        )
     return starts
 
 
@@ -99,7 +103,13 @@ def repository_seeds(prepared: Prepared, settings: Settings) -> list[seeds.Seed]
         parent = prepared.trees["before"]
         added = seeds.added_files(parent, tree, settings.suffix) + seeds.added_cases(parent, tree)
         found = added + found
-    return found + (seeds.literals(tree, subject) if settings.uses("literal-seeds") else [])
+    if not settings.uses("literal-seeds"):
+        return found
+    return [*quoted.in_message(subject.message), *found, *seeds.literals(tree, subject)]
+
+
+def _files_first(samples: list[seeds.Seed]) -> list[seeds.Seed]:
+    return sorted(samples, key=lambda seed: seed.origin == "literal")
 
 
 def _with_files_of(tests: list[Test], samples: list[seeds.Seed]) -> list[seeds.Seed]:

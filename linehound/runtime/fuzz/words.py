@@ -86,9 +86,9 @@ def string_literals(source: str) -> Iterator[bytes]:
     strings: list[list[bytes]] = []
     for token in syntax.literals(source[:_MAX_CHARACTERS]):
         if token.kind == "continued":
-            strings[-1] += _unescaped(_content(token))
+            strings[-1] += unescaped(_content(token))
         elif token.kind.endswith("string_literal"):
-            strings.append(list(_unescaped(_content(token))))
+            strings.append(list(unescaped(_content(token))))
     return map(b"".join, strings)
 
 
@@ -114,9 +114,9 @@ def _words(source: str) -> Iterator[bytes]:
         # A sentence is something that the program says, not something that it reads.
         elif (text := _content(token)).count(" ") < 3:
             for part in _CONVERSION.split(text):
-                yield from _unescaped(part)
+                yield from unescaped(part)
 
 
-def _unescaped(text: str) -> Iterator[bytes]:
+def unescaped(text: str) -> Iterator[bytes]:
     with contextlib.suppress(UnicodeError), warnings.catch_warnings(action="ignore"):
         yield codecs.decode(text.encode(), "unicode_escape").encode("latin-1")

@@ -8,7 +8,7 @@ from projects import INCLUDES, make_repo
 from searching import block, linehound, logged, served_by
 
 from linehound import events
-from linehound.runtime.fuzz import options, seeds
+from linehound.runtime.fuzz import options, quoted, seeds
 from linehound.runtime.source.git import Repository
 from linehound.runtime.source.text import Source
 from linehound.settings import Settings
@@ -103,3 +103,12 @@ def test_a_test_program_that_fails_on_a_models_command_is_no_regression(tmp_path
         options = ["--without", "fuzzer", "--max-calls", "1", *served_by(server)]
         ending = linehound("commit", *options, *on(repo, tmp_path))
     assert (ending.status, ending["outcome"]) == (0, "differs")
+
+
+def test_blocks_and_quotations_of_the_message_are_seeds():
+    message = (
+        "Don't crash, it's bad\n\n    $ cat a\n    [?]\n    $ prog a\n\n"
+        "Or printf 'a\\x00b' | prog\n\n```xml\n<a/>\n```\n"
+    )
+    contents = {seed.content for seed in quoted.in_message(message)}
+    assert contents >= {b"[?]\n", b"a\0b", b"<a/>\n"} and not any(b"crash" in c for c in contents)

@@ -1,0 +1,36 @@
+"""Inputs that a commit's message holds: its blocks of code, and what it quotes."""
+
+import itertools
+import re
+import textwrap
+from collections.abc import Iterator
+
+from linehound.runtime.fuzz.seeds import Seed
+from linehound.runtime.fuzz.words import unescaped
+
+_MAX_CHARACTERS, _MAX_SEEDS = 1 << 15, 30
+_FENCED = re.compile(r"^ *(```|~~~).*\n((?s:.*?))^ *\1", re.MULTILINE)
+_INDENTED = re.compile(r"(?:^(?: {2,}|\t).*\S.*\n)+", re.MULTILINE)
+# An apostrophe opens no quotation.
+_QUOTED = re.compile(r"""(?<![\w`])(['"`])((?:(?!\1).|\n(?!\n)){2,2000}?)\1(?!\w)""")
+_PROMPT = re.compile(r"[$%#>] ")
+
+
+def in_message(message: str) -> list[Seed]:
+    text = message[:_MAX_CHARACTERS].replace("\r\n", "\n") + "\n"
+    contents = dict.fromkeys(content for content in _contents(text) if content.strip())
+    return [Seed("literal", "the commit's message", each) for each in contents][:_MAX_SEEDS]
+
+
+def _contents(text: str) -> Iterator[bytes]:
+    blocks = [found[2] for found in _FENCED.finditer(text)] + _INDENTED.findall(text)
+    for block in map(textwrap.dedent, blocks):
+        yield block.encode(errors="replace")
+        # In a shell session, a file's content stands between two prompts.
+        lines = block.splitlines(keepends=True)
+        for is_prompt, run in itertools.groupby(lines, lambda line: bool(_PROMPT.match(line))):
+            if not is_prompt:
+                yield "".join(run).encode(errors="replace")
+    for _, quotation in _QUOTED.findall(text):
+        yield quotation.encode(errors="replace")
+        yield from unescaped(quotation)
