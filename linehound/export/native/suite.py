@@ -30,7 +30,9 @@ _SHOWN_BYTES, _SHOWN_COMPLAINTS = 2500, 15
 # Beyond a few times what the tests took before, for one that now hangs.
 _PATIENCE_SECONDS = 120
 _NOT_COMPILED = re.compile(r"^\S+:\d+:\d+: (fatal )?error: .*|undefined reference to .*", re.M)
-_COMPLAINT = re.compile(r"^.*(\berror\b|FAIL|\bBAD\b|\bfailed\b|\bAssertion\b).*", re.M | re.I)
+_COMPLAINT = re.compile(
+    r"^(?!\W*(?:pass|ok)).*(\berror\b|FAIL|\bBAD\b|\bfailed\b|\bAssertion\b).*", re.M | re.I
+)
 _BUILT = "== The project is built, and its tests begin."
 
 

@@ -12,7 +12,7 @@ _MAX_CHARACTERS, _MAX_SEEDS = 1 << 15, 30
 _FENCED = re.compile(r"^ *(```|~~~).*\n((?s:.*?))^ *\1", re.MULTILINE)
 _INDENTED = re.compile(r"(?:^(?: {2,}|\t).*\S.*\n)+", re.MULTILINE)
 # An apostrophe opens no quotation.
-_QUOTED = re.compile(r"""(?<![\w`])(['"`])((?:(?!\1).|\n(?!\n)){2,2000}?)\1(?!\w)""")
+_QUOTED = re.compile(r"""(?<![\w`])(['"`])((?:(?!\1).|\n(?!\n)){1,2000}?)\1(?!\w)""")
 _PROMPT = re.compile(r"[$%#>] ")
 
 
