@@ -56,10 +56,12 @@ def harnesses(library: Library, api: Api) -> Iterator[tuple[str, Test]]:
 def _body(signature: Signature) -> _Body | None:
     body, parameters = _Body(), signature.parameters
     has_text = any(p.type.is_buffer and p.type.is_const for p in parameters)
+    is_counted = False
     for at, parameter in enumerate(parameters):
-        if parameter.has_default and body.is_fed:
+        # Bytes that come with a length do not end in a NUL, so it cannot be left out.
+        if parameter.has_default and body.is_fed and not is_counted:
             break
-        is_counted = any(map(_is_length, parameters[at + 1 : at + 2]))
+        is_counted = parameter.type.is_buffer and any(map(_is_length, parameters[at + 1 : at + 2]))
         name = f"{parameter.name or 'argument'}_{at}"
         if not (value := _argument(body, parameter, name, is_counted, has_text)):
             return None

@@ -154,3 +154,13 @@ def test_a_line_of_a_template_that_only_the_test_instantiates_is_reached(tmp_pat
     repo = make_repo(tmp_path / "repo", *sides)
     ending = check(repo, tmp_path, '#include "twice.hpp"\nint main() { twice(1); }\n', "test.cpp")
     assert (ending["outcome"], ending["changed_lines"]["reached"]) == ("reached", 2)
+
+
+def test_a_harness_passes_a_length_that_has_a_default(tmp_path):
+    function = "inline int count(const char *text, long size = -1) {\n    return %s;\n}\n"
+    length = "size < 0 ? __builtin_strlen(text) : size"
+    sides = ({"count.hpp": function % text} for text in ("size", length))
+    ending = linehound(
+        "commit", "--without", "fuzzer", *on(make_repo(tmp_path / "repo", *sides), tmp_path)
+    )
+    assert (ending["outcome"], ending["findings"]) == ("reached", [])
