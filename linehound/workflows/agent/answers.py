@@ -6,6 +6,7 @@ from pathlib import Path
 
 from linehound import events
 from linehound.actors.control.journal import Journal
+from linehound.export.folder import RUNNER
 from linehound.prompts import fenced, render
 from linehound.report import wording
 from linehound.report.text import count, one_line, visible
@@ -87,7 +88,7 @@ class Answers:
 
     def exported(self, place: Path, cases: Mapping[str, str], told: Sequence[str]) -> str:
         listed = "\n".join(one_line(f"{name}: {about}") for name, about in cases.items())
-        head = f"Wrote {count(len(cases), 'test')} to {place}"
+        head = f"Wrote {count(len(cases), 'test')} to {place}. Run them: sh {place / RUNNER}"
         return _joined(head, fenced(listed), *map(_note, told))
 
     def _generated(self, number: int, script: str, attempt: Attempt) -> Iterator[str]:
