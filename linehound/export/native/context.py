@@ -74,8 +74,9 @@ class Context:
         """PATH, or PATH:FIRST-LAST."""
         parts = _RANGE.fullmatch(request)
         content = parts and self._maker.tracked("before", parts[1])
-        if not parts or content is None or (text := as_text(content)) is None:
-            return "There is no such text file."
+        if not parts or content is None:
+            return "The parent has no such file."
+        text = content.decode(errors="replace")
         lines, first = text.split("\n"), int(parts[2] or 1)
         last = min(int(parts[3] or len(lines)), first + _ASKED_LINES)
         return _joined(lines, range(max(first - 1, 0), last))

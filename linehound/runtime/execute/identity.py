@@ -82,7 +82,10 @@ class Identities:
             return False
         left = old[: fork[0] + 1]
         origins = self._partners("after", new[: fork[1] + 1])
-        if not origins or all(before.has_run(self._code.line("before", each)) for each in origins):
+        # That an earlier call of a test ran those lines says nothing about the one that fails.
+        calls = [_calls_of_test(run.execution.failure) for run in (before, after)]
+        have_run = all(before.has_run(self._code.line("before", each)) for each in origins)
+        if not origins or (have_run and not (calls[0] and calls[0] == calls[1])):
             return False
         if origins[-1] > left[-1]:
             return True
@@ -171,6 +174,10 @@ class Identities:
 def _telling(failure: Failure) -> list[Frame]:
     """The frames that tell one failure from another."""
     return failure.project_frames[: failure.helpers + SIGNATURE_FRAMES]
+
+
+def _calls_of_test(failure: Failure | None) -> list[str]:
+    return [frame.in_test for frame in (failure.frames if failure else ()) if frame.in_test]
 
 
 def _cycle(failure: Failure) -> list[Frame]:

@@ -67,6 +67,9 @@ class Sides:
                 before = replace(before, failure=same)
             elif self._identities.is_uncovered(runs["before"], runs["after"]):
                 after = replace(after, failure=replace(after.failure, is_uncovered=True))
+            elif test.is_generated and test.source:
+                excuse = after.failure.excuse or "the generated test fails on the parent too"
+                after = replace(after, failure=replace(after.failure, excuse=excuse))
         return {"before": before, "after": after}
 
     def _run(self, side: Side, test: Test, **how: Any) -> Run:

@@ -164,3 +164,18 @@ def test_a_harness_passes_a_length_that_has_a_default(tmp_path):
         "commit", "--without", "fuzzer", *on(make_repo(tmp_path / "repo", *sides), tmp_path)
     )
     assert (ending["outcome"], ending["findings"]) == ("reached", [])
+
+
+def test_a_call_that_fails_on_both_sides_is_no_regression_though_it_gets_further(tmp_path):
+    header = """static int first(const char *text) {
+    return %s;
+}
+static inline int sum(const char *text) {
+    int total = first(text);
+    return total + text[1];
+}
+"""
+    sides = ({"sum.h": header % text} for text in ("*text", "text ? *text : 0"))
+    source = calling('sum("ab");', "sum(NULL);", headers=["sum.h"])
+    ending = check(make_repo(tmp_path / "repo", *sides), tmp_path, source)
+    assert (ending.status, ending["outcome"]) == (0, "differs")
