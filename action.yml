@@ -11,7 +11,7 @@ inputs:
     description: The project's folder.
     default: .
   run:
-    description: The program and its arguments; @@ is the input file. Default from linehound.toml.
+    description: The program and its arguments; @@ is the input file. Default from linehound.toml, or chosen.
   build:
     description: The shell command that builds. Default from linehound.toml, or detected.
   seeds:

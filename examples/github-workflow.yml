@@ -1,4 +1,4 @@
-# Save as .github/workflows/linehound.yml, beside the linehound.toml that `linehound init` wrote.
+# Save as .github/workflows/linehound.yml.
 # Replace OWNER with the account that holds your copy of linehound.
 name: linehound
 

@@ -1,4 +1,4 @@
-# Add to .gitlab-ci.yml, beside the linehound.toml that `linehound init` wrote.
+# Add to .gitlab-ci.yml.
 # Replace OWNER with the account that holds your copy of linehound.
 linehound:
   image: debian:12

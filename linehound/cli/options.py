@@ -123,7 +123,11 @@ _OPTIONS = {
         _Option(
             "minimise_for", "TIME", "For making the best input small. Default: 15s; 0 for none."
         ),
-        _Option("hide_inputs", None, "Keep inputs and stacks out of summary.md, SARIF and JUnit."),
+        _Option(
+            "hide_inputs",
+            None,
+            "Keep inputs and stacks out of the terminal, summary.md, SARIF and JUnit. Not of --json.",
+        ),
         _Option("workers", "N", "Cores to use. Default: all."),
     ],
 }

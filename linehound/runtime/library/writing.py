@@ -18,6 +18,7 @@ _RELEASE = re.compile(r"free|delete|destroy|close|release|dispose", re.IGNORECAS
 # Such a function trusts its caller, or would write over its input.
 _UNFIT_NAME = re.compile(rf"{_RELEASE.pattern}|save|remove|unsafe|unchecked|_fast", re.IGNORECASE)
 _UNFIT_COMMENT = re.compile(r"deprecated|unsafe|trusted", re.IGNORECASE)
+_TAKEN = ("", "data", "size", "option", "object", "result", "file")
 _HEADERS = ("stdint.h", "stdio.h", "stdlib.h", "string.h")
 
 
@@ -62,10 +63,13 @@ def _body(signature: Signature) -> _Body | None:
         if parameter.has_default and body.is_fed and not is_counted:
             break
         is_counted = parameter.type.is_buffer and any(map(_is_length, parameters[at + 1 : at + 2]))
-        name = f"{parameter.name or 'argument'}_{at}"
+        name = parameter.name if parameter.name not in _TAKEN else f"argument_{at}"
         if not (value := _argument(body, parameter, name, is_counted, has_text)):
             return None
         is_plain = parameter.type.base == "FILE" or value.startswith(("&", "std::"))
+        is_plain |= (
+            parameter.written in ("char *", "const char *") or parameter.written == f"{value}_t"
+        )
         body.arguments.append(value if is_plain else f"({parameter.written}){value}")
     return body if body.is_fed else None
 
@@ -106,7 +110,7 @@ def _argument(
         # A second string is what follows the first one's end, if anything does.
         return f"({block} + (strlen({block}) < size ? strlen({block}) + 1 : 0))"
     if kind.is_buffer and not kind.is_const and (is_text or is_counted):
-        return body.block(name, "8 * size + 4096", None)
+        return body.block(name, "size" if is_counted else "8 * size + 4096", None)
     pointed = kind._replace(pointers=kind.pointers - 1)
     is_result = pointed.is_buffer or (pointed.is_scalar and not kind.is_const)
     if kind.pointers and is_result and parameter.written.endswith("*"):
