@@ -126,7 +126,7 @@ _OPTIONS = {
         _Option(
             "hide_inputs",
             None,
-            "Keep inputs and stacks out of the terminal, summary.md, SARIF and JUnit. Not of --json.",
+            "Keep inputs and stacks out of the terminal, summary.md, SARIF and JUnit, not --json.",
         ),
         _Option("workers", "N", "Cores to use. Default: all."),
     ],

@@ -21,11 +21,8 @@ _NEEDS_NO_BRACKETS = (
     *("cast_expression", "parenthesized_expression", "pointer_expression"),
 )
 _ASSERTING = "#undef NDEBUG\n#include <assert.h>\n"
+_MAIN_INCLUDES = ("#include <stdio.h>\n", "#include <stdlib.h>\n", "#include <string.h>\n")
 _MAIN = """
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
 int main(int argc, char **argv) {
 %s
     /* A block of the exact size, so that a sanitizer sees a read past its end. */
@@ -78,7 +75,8 @@ def main_for(harness: bytes, content: bytes | None) -> bytes:
     """It runs the harness on `content`, or else on the file that is its argument."""
     reading = _READING if content is None else _EMBEDDING % _literal_lines(content, 8)
     start = "    LLVMFuzzerInitialize(&argc, &argv);\n" * (b"LLVMFuzzerInitialize" in harness)
-    text = _MAIN % (reading, start, HARNESS_ENTRY)
+    lacking = "".join(line for line in _MAIN_INCLUDES if line.encode() not in harness)
+    text = lacking + _MAIN % (reading, start, HARNESS_ENTRY)
     is_used = start or content is None
     return (text if is_used else text.replace("int argc, char **argv", "void")).encode()
 

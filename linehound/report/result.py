@@ -95,6 +95,7 @@ def reproduce_command(run: StoredRun, input_id: str) -> str:
         words = ["check", revision, *given]
     if subject.work:
         words.append(f"--{subject.work}")
+    words += ["--repo", settings.repo]
     command = run.state.corpus.inputs[input_id].command
     if is_input:
         words += ["--run", command] if command else _command_options(settings)
@@ -110,8 +111,8 @@ def _command_options(settings: Settings) -> list[str]:
 
 
 def _project_options(settings: Settings) -> list[str]:
-    """Those by which another command builds and runs as this run did."""
-    words, default = ["--repo", settings.repo], Settings()
+    """Those by which another command in the same repository builds and runs as this run did."""
+    words, default = list[str](), Settings()
     for glob in settings.public_headers:
         words += ["--public-headers", glob]
     for flag, value in (("cflags", settings.test_cflags), ("libs", settings.test_libs)):
@@ -260,8 +261,8 @@ def _partings(trial: Trial) -> list[Parting]:
 
 def _changed_lines(run: StoredRun) -> model.ChangedLines:
     summary, state = run.summary, run.state
-    reasons, options = Reasons(state), _command_options(state.settings)
-    options += _project_options(state.settings)
+    reasons, options = Reasons(state), ["--repo", state.settings.repo]
+    options += _command_options(state.settings) + _project_options(state.settings)
     targets = {(s, t.line): t for s, side in state.subject.sides.items() for t in side.targets}
 
     def explained(changed: ChangedLine) -> tuple[str | None, str | None]:

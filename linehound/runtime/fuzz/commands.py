@@ -165,7 +165,7 @@ class Chooser:
         """Unless the program goes by it."""
         plain = tried.form._replace(suffix=self._suffix)
         if plain != tried.form and (run := self._run(plain.test(tried.sample.content))):
-            tried.form = tried.form if tried.closeness.beats(Closeness.of(run)) else plain
+            tried.form = tried.form if tried.closeness > Closeness.of(run) else plain
 
     def _begin(self, program: Program) -> list[Tried]:
         short = PurePosixPath(program.path).name

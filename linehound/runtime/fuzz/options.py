@@ -14,7 +14,7 @@ _HANDLER_CHARACTERS = 500
 _PARSES = re.compile(r"\bargv\b|getopt")
 _QUOTED = re.compile(r'"(--?[A-Za-z][\w-]*=?)"')
 _LETTER = re.compile(r"\bcase\s+'(\w)'\s*:")
-_LETTERS = re.compile(r'(?i:opt)[^;"]*"[-+:]*((?:\w:{0,2})+)"')
+_LETTERS = re.compile(r'(?i:getopt\w*\s*\([^;"]*|opt\w*(?:\[\])?[\s=]+)"[-+:]*((?:\w:{0,2})+)"')
 _TABLE_ROW = re.compile(
     r'\{\s*"([A-Za-z][\w-]+)"\s*,\s*(no_|req|opt|[012]\s*,)[^}]*?(?:\'(\w)\')?\s*}', re.I
 )

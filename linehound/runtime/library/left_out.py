@@ -132,8 +132,10 @@ class LeftOut:
             if platform := platform_of(name):
                 return Gap(path, numbers, f"is not compiled here: it is for {platform}")
         if not found:
-            kind = "a test or an example, and " * is_accessory(path)
-            reason = f"is {kind}not compiled by this build. Give one that does with --build"
+            kind = "part of a test or an example, " * is_accessory(path)
+            reason = (
+                f"is {kind}in a file that is not compiled. Give a build that has it with --build"
+            )
             return Gap(path, numbers, reason)
         conditions = list(dict.fromkeys(text for file, text in found if file == found[0][0]))
         words = (word for _, text in found for word in re.findall(r"(?i)(not\W+)?([\w-]+)", text))

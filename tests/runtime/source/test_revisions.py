@@ -152,7 +152,7 @@ class TestLineTargets:
             ("main.c:0", "is not FILE:LINE"),
             ("io.c:2", "could be a/io.c or b/io.c"),
             ("src/MAIN.c:2", "Did you mean main.c"),
-            ("a/io.c:2", "No line of that file is compiled"),
+            ("a/io.c:2", "in a file that is not compiled"),
             (f"main.c:{line_of(MAIN, 'nothing')}", "nearest executable lines are"),
             ("main.c:9999", "has no code in this build"),
         ],
