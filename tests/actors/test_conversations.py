@@ -72,7 +72,7 @@ def test_calls_and_blocks_make_one_conversation_that_resumes_and_replays(search,
     with ModelServer(replies) as server:
         options = [*served_by(server), *NO_FUZZER, "--reasoning-effort", "low"]
         assert linehound("commit", *on(repo, out), *options).status == 3
-        ending = linehound("resume", out)
+        ending = linehound("resume", out, *served_by(server))
     assert (ending.status, Path(ending["input"]).read_text()) == (1, BUG.strip())
     *requests, failed, resumed = server.requests
     assert failed == resumed and resumed["reasoning_effort"] == "low"

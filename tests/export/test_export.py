@@ -146,7 +146,8 @@ def test_one_case_for_each_behaviour_beside_those_of_the_release(tmp_path):
         return program(*branches, "if (text[0] == 'c')", f'puts("{word}");')
 
     repo = change(tmp_path / "repo", source("<", "old"), source("<=", "new"))
-    shutil.copytree(RELEASED, to := repo / "tests/regression")
+    shutil.copytree(RELEASED.with_name("old-or-new"), (to := repo / "tests/regression") / "cases")
+    shutil.copy(RELEASED / "run.sh", to)
     _, seeds = seeds_in(tmp_path / "seeds", "ax", "bx", "cx")
     hidden = folder_of(tmp_path / "test", "prog .gitignore", {".gitignore": "c"})
     linehound("check", "HEAD", seeds, "--test", hidden, *on(repo, tmp_path / "run"))

@@ -75,7 +75,8 @@ def test_all_three_outputs_answer_first(tmp_path):
             "Bug added",
             "Yes. The commit adds a bug: heap-buffer-overflow in copy_bytes",
             "In stdout, line 2 was old output plain and is now new output.",
-            "1 changed line did not run: src/my parser.c:12.",
+            "1 changed line did not run.",
+            "src/my parser.c:12: no test",
             f"linehound export {tmp_path}",
             "fresh runs",
         )
