@@ -81,7 +81,7 @@ class Cluster:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._stack = contextlib.ExitStack()
-        self._home: str | None = None
+        self._home: tuple[str, str] | None = None
         self._controller: Any = None
         self._running: dict[Any, str] = {}
 
@@ -101,7 +101,11 @@ class Cluster:
             if not ray.is_initialized():
                 on_termination = signal.getsignal(signal.SIGTERM)
                 try:
-                    self._join(address, quiet) if address else self._start(quiet)
+                    self._home = None if address else (os.path.expanduser("~"), os.getcwd())
+                    # Ray's workers import first from the folder in which Ray is started, and the
+                    # tested project's files must never run outside the sandbox.
+                    with contextlib.chdir("/"):
+                        self._join(address, quiet) if address else self._start(quiet)
                 except ToolError:
                     raise
                 except Exception as error:  # Ray raises this very class too.
@@ -169,11 +173,10 @@ class Cluster:
         self._ray.init(address, **options)
 
     def _start(self, options: dict[str, Any]) -> None:
-        self._home = os.path.expanduser("~")
         home = self._stack.enter_context(private_home())
         self._stack.callback(self._ray.shutdown)
         # Packages that were installed with --user lie under the real home.
-        user_base = os.environ.get("PYTHONUSERBASE") or f"{self._home}/.local"
+        user_base = os.environ.get("PYTHONUSERBASE") or os.path.expanduser("~/.local")
         # What the libraries of a killed worker leave behind goes with this folder.
         with environment({"HOME": str(home), "TMPDIR": str(home), "PYTHONUSERBASE": user_base}):
             self._ray.init(

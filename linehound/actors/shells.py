@@ -28,12 +28,16 @@ _encode = msgspec.msgpack.encode
 _decode_job: Callable[[bytes], Job] = msgspec.msgpack.Decoder(Job).decode
 _decode_result = msgspec.msgpack.Decoder(Result).decode
 
+# The user's home and current folder. None on a cluster that was joined.
+Home = tuple[str, str] | None
+
 
 class _Shell:
-    def __init__(self, home: str | None) -> None:
-        # A local Ray was started with a private home; caches and credentials lie in the real one.
+    def __init__(self, home: Home) -> None:
+        # A local Ray was started elsewhere. Caches, credentials and relative paths lie here.
         if home:
-            os.environ["HOME"] = home
+            os.environ["HOME"] = home[0]
+            os.chdir(home[1])
 
     def ready(self) -> None:
         pass
@@ -43,7 +47,7 @@ class _ProgramShell(_Shell):
     # Named and not imported, so that each process loads only the actor that it is.
     actor: ClassVar[str]
 
-    def __init__(self, home: str | None, controller: Any) -> None:
+    def __init__(self, home: Home, controller: Any) -> None:
         super().__init__(home)
         from linehound.actors.shared.program import ProgramHost
 
@@ -60,7 +64,7 @@ class _ProgramShell(_Shell):
 
 
 class _ModelShell(_Shell):
-    def __init__(self, home: str | None, controller: Any) -> None:
+    def __init__(self, home: Home, controller: Any) -> None:
         super().__init__(home)
         from linehound.actors import generator, guard_judge
         from linehound.actors.shared.model import ModelHost
@@ -141,7 +145,7 @@ class Controller(_Shell):
     """Owns the logs and the workers. It runs on the driver's node, where the builds were made."""
 
     def __init__(
-        self, home: str | None, cache: str, import_path: list[str], staff: list[Staff], ways: int
+        self, home: Home, cache: str, import_path: list[str], staff: list[Staff], ways: int
     ) -> None:
         super().__init__(home)
         # A joined node was started with an environment of its own, but the builds and a user's

@@ -6,10 +6,11 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from ray_runs import Driver
-from searching import NEAR, keys_repo, on, seeds_in
+from searching import BUG, NEAR, keys_repo, on, seeds_in
 
 NAMESPACE = ["unshare", "-n" if os.geteuid() == 0 else "-rn"]
 # Without needing `ip`: SIOCSIFFLAGS with IFF_UP, IFF_LOOPBACK and IFF_RUNNING.
@@ -49,3 +50,13 @@ def test_a_run_tries_no_address_beyond_loopback_and_listens_on_no_other(tmp_path
     listeners = [line for line in lines if re.search(r"listen\(\d+<TCP", line)]
     assert listeners
     assert [line for line in listeners if not re.search(r"127\.0\.0\.1|\[::1\]", line)] == []
+
+
+def test_no_worker_imports_from_the_tested_project(tmp_path):
+    repo, mark = keys_repo(tmp_path / "keys"), tmp_path / "imported"
+    for name in ("msgspec", "pyarrow", "numpy"):
+        (repo / f"{name}.py").write_text(f"open({str(mark)!r}, 'w')\n")
+    options = [*on(repo, tmp_path / "run"), *seeds_in(tmp_path / "s", BUG)]
+    command = [Path(sys.executable).with_name("linehound"), "commit", *options]
+    done = subprocess.run(command, cwd=repo, capture_output=True, text=True)
+    assert (done.returncode, mark.exists()) == (1, False), done.stderr
