@@ -13,15 +13,14 @@ from linehound.export.native.context import Context
 from linehound.export.native.edits import Edit, Rejected
 from linehound.export.native.suite import Patch, ProjectSuite
 from linehound.prompts import render
-from linehound.runtime.llm.backends.base import ContextOverflow, Model, Request
-from linehound.runtime.llm.quoting import diff_text, fit, input_text
+from linehound.runtime.llm.backends.base import Model
+from linehound.runtime.llm.quoting import diff_text, input_text
 from linehound.runtime.llm.replies import MAX_BLOCKS, Block, after_reasoning, blocks
+from linehound.runtime.llm.single_call import ask
 from linehound.targets import other_side
 
 CALLS, ADDED_LINES = 5, 30
-_REPLY_TOKENS, _MAX_PROMPT_CHARACTERS = 8192, 60_000
-# Tried in turn: code usually has three characters to a token, and a hex dump has one.
-_CHARACTERS_PER_TOKEN = (2.5, 1.0)
+_REPLY_TOKENS = 8192
 _READS = 4
 _REPLACEMENT = re.compile(
     r"^<{5,} *SEARCH *\r?\n(.*?)^={7} *\r?\n(.*?)^>{5,} *REPLACE *\r?$", re.MULTILINE | re.DOTALL
@@ -82,14 +81,12 @@ class Asker:
             yield Edit(block.name, _encoded(block.text))
 
     async def _ask(self, model: Model, shown: dict[str, str], reply: str, problem: str) -> str:
-        info, subject, case = await model.describe(), self._maker.started.subject, self._proved.case
+        subject, case = self._maker.started.subject, self._proved.case
         names = self._maker.prover.name_of
         good = self._proved.choice.good
         system = render(
             "native_system", good=names(good), bad=names(other_side(good)), lines=self._limit
         )
-        reply_tokens = min(_REPLY_TOKENS, info.max_reply_tokens)
-        room = info.context_window - reply_tokens - model.count_tokens(system)
         texts = {
             "message": subject.message,
             "diff": diff_text(subject.changes),
@@ -98,27 +95,17 @@ class Asker:
             "problem": problem,
         }
         own = {name: input_text(content) for name, content in case.files.items()}
-        for density in _CHARACTERS_PER_TOKEN:
-            characters = int(density * min(room, _MAX_PROMPT_CHARACTERS / _CHARACTERS_PER_TOKEN[0]))
-            fitted = iter(fit([*texts.values(), *own.values(), *shown.values()], characters))
-            parts, files, tests = (
-                {key: next(fitted) for key in each} for each in (texts, own, shown)
-            )
-            user = render("native", **parts, files=files, tests=tests, command=self._suite.command)
-            try:
-                answer = await model.complete(
-                    Request(system=system, user=user, max_tokens=reply_tokens, temperature=0)
-                )
-            except ContextOverflow:
-                continue
-            if answer.ending == "refused":
-                raise ModelError(
-                    f"The model refused to write the test. {answer.text[:300]}".strip()
-                )
-            return answer.text
-        raise ModelError(
-            "The case does not fit the model's window. Give its size with --context-window."
-        )
+
+        def prompt_of(cut: list[str]) -> str:
+            fitted = iter(cut)
+            parts, files, tests = ({key: next(fitted) for key in d} for d in (texts, own, shown))
+            return render("native", **parts, files=files, tests=tests, command=self._suite.command)
+
+        whole = [*texts.values(), *own.values(), *shown.values()]
+        answer = await ask(model, system, whole, prompt_of, _REPLY_TOKENS)
+        if answer.ending == "refused":
+            raise ModelError(f"The model refused to write the test. {answer.text[:300]}".strip())
+        return answer.text
 
 
 def _encoded(text: str) -> bytes:

@@ -4,10 +4,14 @@ from pathlib import Path
 
 import pytest
 from model_server import ModelServer
-from projects import make_repo
+from projects import build_of, make_repo
 from searching import block, linehound, logged, served_by
 
 from linehound import events
+from linehound.runtime.build.built import Build
+from linehound.runtime.library.compiling import compile_test
+from linehound.runtime.library.library import Library
+from linehound.settings import Settings
 
 MAKEFILE = "libkey.a: src/key.o\n\t$(AR) rcs $@ $^\nCFLAGS = -Iinclude -DROOM=8\n"
 HEADER = """#include <stddef.h>
@@ -179,3 +183,12 @@ static inline int sum(const char *text) {
     source = calling('sum("ab");', "sum(NULL);", headers=["sum.h"])
     ending = check(make_repo(tmp_path / "repo", *sides), tmp_path, source)
     assert (ending.status, ending["outcome"]) == (0, "differs")
+
+
+def test_a_node_that_got_the_build_without_its_objects_can_compile_a_program(repo, tmp_path):
+    here = build_of(repo)
+    Build.unpack(here.pack(), tmp_path)
+    far = Library(Build("far", tmp_path, here.manifest), Settings())
+    assert not list(tmp_path.rglob("*.[oa]"))
+    made = compile_test(far, "test.c", {"test.c": calling('key_length("a");').encode()})
+    assert made.included == ["include/key.h"]
