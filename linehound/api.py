@@ -42,6 +42,7 @@ class Options(TypedDict, total=False):
     policy: str
     without: Sequence[Technique]
     seeds: Location
+    report: Location
     embeddings: bool
     seed: int
     keep_going: bool
@@ -69,7 +70,7 @@ class Options(TypedDict, total=False):
     address: str
     out: Location
     require: Level
-    fail_on: Literal["suspicious"]
+    fail_on: Literal["suspicious", "allocation"]
     hide_inputs: bool
 
 

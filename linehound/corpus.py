@@ -89,6 +89,8 @@ class Corpus:
     seeds: list[str] = field(default_factory=list)
     # An ordered set of the inputs that crashed in a fuzzer.
     crashes: dict[str, None] = field(default_factory=dict)
+    # The tests whose allocations have been made to fail, each with the time of that.
+    starved: dict[str, float] = field(default_factory=dict)
     # Whether any test is more, or less, than one input to a command.
     has_whole_tests: bool = False
 

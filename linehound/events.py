@@ -15,7 +15,15 @@ from linehound.tests import content_id as content_id
 from linehound.verdicts import Trial
 
 Origin = Literal[
-    "given", "repository", "literal", "declaration", "model", "script", "fuzzer", "minimiser"
+    "given",
+    "repository",
+    "literal",
+    "declaration",
+    "model",
+    "script",
+    "fuzzer",
+    "minimiser",
+    "allocation",
 ]
 Intent = Literal["intended", "suspicious", "unsure"]
 Contract = Literal["kept", "broken", "unsure"]

@@ -28,6 +28,7 @@ Technique = Literal[
     "debugger",
     "project-tests",
     "harnesses",
+    "allocations",
 ]
 
 Seconds = Annotated[float, Meta(gt=0, le=30 * 86400)]
@@ -60,6 +61,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     policy: str = "hound"
     without: tuple[Technique, ...] = ()
     seeds: str | None = None
+    report: str | None = None
     embeddings: bool = False
     seed: Annotated[int, Meta(ge=0, lt=1 << 32)] = 0
     keep_going: bool = False
@@ -91,7 +93,7 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     out: str | None = None
     require: Level | None = None
-    fail_on: Literal["suspicious"] | None = None
+    fail_on: Literal["suspicious", "allocation"] | None = None
     hide_inputs: bool = False
 
     @property
@@ -109,6 +111,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     def model_chooses_command(self) -> bool:
         has_writer = self.has_model or self.policy == AGENT
         return has_writer and (self.model_command or not (self.run or self.harness))
+
+    @property
+    def fails_on_suspicion(self) -> bool:
+        return self.fail_on == "suspicious"
 
     @property
     def judge(self) -> str:

@@ -166,6 +166,8 @@ class Subject(Struct, frozen=True, kw_only=True):
     harness: Test | None = None
     api: Api | None = None
     usages: tuple[Usage, ...] = ()
+    # The functions in and under which allocations are made to fail, without their classes.
+    allocating: tuple[str, ...] = ()
 
     @property
     def named_as(self) -> str:

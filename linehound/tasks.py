@@ -114,6 +114,14 @@ class Fuzz(_Task, frozen=True):
     file: str | None = None
 
 
+class FailAllocations(_Task, frozen=True):
+    """Run `input` again and again, with another allocation of the changed functions failing."""
+
+    role = "executor"
+    input: str
+    seconds: float
+
+
 class Assess(_Task, frozen=True):
     """Ask the judge whether the commit message intends the difference that `input` shows."""
 
@@ -132,7 +140,17 @@ class Screen(_Task, frozen=True):
 
 
 Task = (
-    Execute | RunScript | LookUp | Minimise | Generate | AskQueries | Debug | Fuzz | Assess | Screen
+    Execute
+    | RunScript
+    | LookUp
+    | Minimise
+    | FailAllocations
+    | Generate
+    | AskQueries
+    | Debug
+    | Fuzz
+    | Assess
+    | Screen
 )
 
 

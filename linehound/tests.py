@@ -29,6 +29,8 @@ MAX_NAME_BYTES, MAX_DEPTH = 255, 16
 C_SUFFIXES, CXX_SUFFIXES = (".c",), (".cc", ".cpp", ".cxx", ".c++", ".C")
 SOURCE_SUFFIXES = C_SUFFIXES + CXX_SUFFIXES
 HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".H")
+# The variable by which a test has an allocation fail. See native/preload/fail_allocation.c.
+FAIL_ALLOCATION = "FAIL_ALLOCATION"
 HARNESS_ENTRY = "LLVMFuzzerTestOneInput"
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=", re.ASCII)
@@ -100,6 +102,10 @@ class Command(Struct, frozen=True, omit_defaults=True):
     def mentions(self, name: str) -> bool:
         words = (*self.arguments, *dict(self.variables).values(), self.stdin or "")
         return any(name in word for word in words)
+
+    @property
+    def failed_allocation(self) -> str | None:
+        return dict(self.variables).get(FAIL_ALLOCATION)
 
     def fed_an_input(self) -> "Command":
         """An input that is not named is the standard input."""

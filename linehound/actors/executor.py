@@ -5,9 +5,17 @@ import time
 from msgspec.structs import replace
 
 from linehound import events
-from linehound.actors.jobs import ExecuteJob, ExecutorJob, LookUpJob, MinimiseJob, ScriptJob
+from linehound.actors.jobs import (
+    AllocationsJob,
+    ExecuteJob,
+    ExecutorJob,
+    LookUpJob,
+    MinimiseJob,
+    ScriptJob,
+)
 from linehound.actors.messages import Brief, Result
 from linehound.actors.shared.program import Fetch, ProgramActor
+from linehound.runtime.execute.allocations import telling_failures
 from linehound.runtime.execute.minimiser import minimise
 from linehound.runtime.execute.testbench import Known, Testbench
 from linehound.runtime.llm.lookups import look_up
@@ -34,6 +42,10 @@ class Executor(ProgramActor[ExecutorJob]):
                 self._look_up(job, result)
             case MinimiseJob():
                 self._minimise(job, result)
+            case AllocationsJob():
+                functions = self.subject.allocating
+                for test in telling_failures(self._bench, job.test, functions, job.seconds):
+                    result.add(test, self.usual, "allocation", job.task_id)
 
     def close(self) -> None:
         self._bench.close()

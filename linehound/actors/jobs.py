@@ -53,6 +53,13 @@ class MinimiseJob(_Job, frozen=True):
     trial: Trial
 
 
+class AllocationsJob(_Job, frozen=True):
+    role: ClassVar[Role] = "executor"
+    task_id: int
+    test: Test
+    seconds: float
+
+
 class FuzzJob(_Job, frozen=True):
     role: ClassVar[Role] = "mutator"
     task_id: int
@@ -103,7 +110,7 @@ class ScreenJob(_Job, frozen=True):
     allowance: Allowance
 
 
-ExecutorJob = ExecuteJob | ScriptJob | LookUpJob | MinimiseJob
+ExecutorJob = ExecuteJob | ScriptJob | LookUpJob | MinimiseJob | AllocationsJob
 MutatorJob = FuzzJob | LastHarvestJob
 GuardJudgeJob = AssessJob | ScreenJob
 Job = ReadyJob | ExecutorJob | MutatorJob | DebugJob | GenerateJob | GuardJudgeJob

@@ -10,8 +10,6 @@ from linehound.cli.output import print_json
 from linehound.errors import UsageError
 from linehound.settings import NO_MODEL, Settings
 
-MAX_REPORT_BYTES = 1 << 20
-
 
 def message(
     revision: Annotated[
@@ -55,7 +53,9 @@ def message(
 
     if report and not enhance:
         raise UsageError("--report is read only with --enhance.")
-    bug_report = _read_report(report) if report else ""
+    from linehound.config.loading import read_report
+
+    bug_report = read_report(report) if report else ""
     repository = Repository(repo)
     before, after = repository.sides(revision)
     original = repository.message(before, after)
@@ -87,14 +87,3 @@ def message(
             found = "; ".join(phrases) or f"missing. {analysis.missing[element]}"
             print(f"  {element.replace('_', ' '):<15}{visible(found)}")
         print()
-
-
-def _read_report(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_REPORT_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"Cannot read the report {path}: {error.strerror}.") from None
-    if len(content) > MAX_REPORT_BYTES:
-        raise UsageError(f"The report {path} is larger than {MAX_REPORT_BYTES} bytes.")
-    return content.decode(errors="replace")

@@ -80,6 +80,7 @@ _OPTIONS = {
         ),
         _Option("budget", "TIME", "Search time, without builds. Default: 5m."),
         _Option("seeds", "DIR", "Inputs to start from."),
+        _Option("report", "FILE", "A bug report, whose blocks and quotations are tried as inputs."),
         _Option("seed", "N", "Random seed."),
         _Option("keep_going", None, "Go on after the first confirmed bug."),
         _Option("embeddings", None, "Rank seeds and vary prompts with sentence-transformers."),
@@ -110,15 +111,18 @@ _OPTIONS = {
         ),
         _Option("model_command", None, "Let the model write the command line too."),
         _Option("no_feedback", None, "Show the model its earlier inputs, but not their results."),
-        _Option(
-            "fail_on", "suspicious", "Exit 1 also for a difference that the judge finds suspicious."
-        ),
     ],
     RESULT: [
         _Option(
             "out", "DIR", "The run's folder. Default: a new one under ~/.local/state/linehound."
         ),
         _Option("require", "reached|differs|bug", "Exit 4 if this level is not met."),
+        _Option(
+            "fail_on",
+            "suspicious|allocation",
+            "Exit 1 also for a difference that the judge finds suspicious, or for a new failure "
+            "that needs an allocation to fail.",
+        ),
         _Option("deadline", "TIME", "Bounds the whole run, builds included."),
         _Option(
             "minimise_for", "TIME", "For making the best input small. Default: 15s; 0 for none."

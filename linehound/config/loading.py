@@ -15,6 +15,7 @@ from linehound.errors import UsageError
 from linehound.settings import Settings
 
 # Ample for forty settings, and it bounds tomllib's work, which is quadratic in a key's length.
+MAX_REPORT_BYTES = 1 << 20
 MAX_PROJECT_FILE_BYTES = 16 << 10
 
 _VARIABLE_PREFIX = "LINEHOUND_"
@@ -127,6 +128,18 @@ def read_text(file: Path, limit: int) -> str:
     if text is None or "\0" in text:
         raise UsageError(f"{file} is not UTF-8 text. Save it again with the encoding UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_report(path: Path) -> str:
+    """It may quote bytes that are not text."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_REPORT_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read the report {path}: {error.strerror}.") from None
+    if len(content) > MAX_REPORT_BYTES:
+        raise UsageError(f"The report {path} is larger than {MAX_REPORT_BYTES} bytes.")
+    return content.decode("utf-8-sig", errors="replace")
 
 
 def read_toml(file: Path, limit: int) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from linehound.settings import Settings
 TYPES = {field.name: field.type for field in msgspec.structs.fields(Settings)}
 NEGATIONS = {"no_sandbox": "sandbox", "no_feedback": "feedback"}
 NAMES = (*TYPES, *NEGATIONS)
-PATHS = ("repo", "seeds", "out", "harness")
+PATHS = ("repo", "seeds", "out", "harness", "report")
 PATH_LISTS = ("mount", "public_headers")
 # Twelve thousand in much of the world, and twelve in the rest.
 GROUPED = re.compile(r"\+?[1-9]\d{0,2}\.\d{3}")

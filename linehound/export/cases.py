@@ -92,6 +92,9 @@ class CaseMaker:
         about, step = naming.about(choice, subject, place), scripts.running(test.command)
         opening = scripts.opening(choice, self.builds()[good], self.started.settings, self._project)
         opening = [f"# {about}", *compiler, *opening, *renaming]
+        chief = test.source or max(files, key=lambda name: len(files[name]), default=SCRIPT)
+        library, compiling = scripts.failing_allocations(test.command)
+        files, opening = files | library, opening + compiling
         opening, recordings = self._recorded(choice, test, files, opening, step)
 
         wrong = []
@@ -106,7 +109,6 @@ class CaseMaker:
         if choice.kind == "coverage" and not _checks_output(checks):
             raise Unproved("its output or status varies, so a case would check nothing")
         name = naming.name_of(choice, place, next((c.news for c in checks if c.news), ""))
-        chief = test.source or max(files, key=lambda name: len(files[name]), default=SCRIPT)
         for own, steps in _forms(test, checks):
             whole = files | own | {SCRIPT: scripts.script([*opening, step, *steps, "pass"])}
             if not (problem := self._problem(choice, whole)):

@@ -4,6 +4,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterable, Mapping
+from importlib.resources import files
 
 from linehound.export.choosing import Choice
 from linehound.export.folder import SCRIPT, STEPS
@@ -22,12 +23,23 @@ _SEEN_WITHOUT_SANITIZER = (
     *("assertion", "abort", "segv", "bus", "trap", "illegal-instruction", "arithmetic-exception"),
     *("uncaught-exception", "stack-overflow"),
 )
+_FAILING = "fail_allocation"
 CLANG = "CC=${CC:-clang} CXX=${CXX:-clang++}"
 
 
 def needs_sanitizer(choice: Choice) -> bool:
     failure = choice.trial.failure
-    return bool(failure and failure.kind not in _SEEN_WITHOUT_SANITIZER)
+    is_unseen = failure and failure.kind not in _SEEN_WITHOUT_SANITIZER
+    return bool(is_unseen or choice.test.command.failed_allocation)
+
+
+def failing_allocations(command: Command) -> tuple[dict[str, bytes], list[str]]:
+    """The file and the step by which a case has an allocation fail, if it does."""
+    if not command.failed_allocation:
+        return {}, []
+    name = f"{_FAILING}.c"
+    source = files("linehound.runtime.native").joinpath("preload", name).read_bytes()
+    return {name: source}, [f"cc -shared -fPIC -o {_FAILING}.so {name} -ldl || exit 2"]
 
 
 def flags_for(build: Build) -> str:
@@ -69,14 +81,15 @@ def running(command: Command) -> str:
         for name, value in command.variables
         if name != "ASAN_OPTIONS"
     ]
+    variables += [f'LD_PRELOAD="$PWD/{_FAILING}.so"'] * bool(command.failed_allocation)
     stdin = ["<", shlex.quote(command.stdin)] if command.stdin else []
     return " ".join(["run", *variables, '"$program"', *map(_quoted, command.arguments), *stdin])
 
 
-def stored(files: Mapping[str, bytes]) -> tuple[dict[str, bytes], list[str]]:
+def stored(own_files: Mapping[str, bytes]) -> tuple[dict[str, bytes], list[str]]:
     """Under its own name, git or pytest could take a file for theirs. The steps give that back."""
     kept, steps = {}, []
-    for path, content in files.items():
+    for path, content in own_files.items():
         folder, name = posixpath.split(path)
         if name.startswith(".git") or name.endswith(".py") or path == SCRIPT:
             own, path = path, posixpath.join(folder, f"_{name}.txt")

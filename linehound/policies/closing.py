@@ -123,7 +123,9 @@ def _assess(state: State, summary: Summary) -> Dispatch | None:
     if state.work.busy["executor"] or state.calls_under_cap < 1 or not state.has_room("judge"):
         return None
     # Beside a bug, differences are of little interest unless the user has asked about them.
-    wants_differences = summary.outcome != "bug" or settings.judge_model or settings.fail_on
+    wants_differences = (
+        summary.outcome != "bug" or settings.judge_model or settings.fails_on_suspicion
+    )
     doubtful = [
         finding
         for finding in summary.findings

@@ -4,6 +4,7 @@ import itertools
 
 from msgspec.structs import replace
 
+from linehound.policies.allocations import fail_allocations
 from linehound.policies.base import (
     Policy,
     closest_of,
@@ -47,8 +48,9 @@ class Hound(Policy):
             map(state.corpus.is_pending, state.corpus.seeds[-200:])
         ):
             return Wait("the seeds are being judged")
-        if decision := _use_model(state) or steer_fuzzers(state) or _use_judge(state):
-            return decision
+        for step in (_use_model, fail_allocations, steer_fuzzers, _use_judge):
+            if decision := step(state):
+                return decision
         if is_idle(state):
             nothing_left = "neither the model nor a fuzzer has anything left to try"
             return Stop(state.usage.generator_spent or nothing_left)

@@ -62,7 +62,7 @@ class Reasons:
         code = " ".join(source.line(last).replace("`", "'").split())[:_QUOTED_CHARACTERS]
         place = f"`{code}` (line {max(passed)})"
         if _tests_an_allocation(source, last):
-            return Reason(f"It runs only when memory runs out: {place}.")
+            return Reason(f"It runs only when an allocation fails: {place}.")
         return Reason(f"No test took the way to it at {place}.", self._search(side, target))
 
     def _outside(self, side: Side, target: Target, excerpt: Excerpt) -> Reason:

@@ -101,6 +101,7 @@ def reproduce_command(run: StoredRun, input_id: str) -> str:
         words += ["--run", command] if command else _command_options(settings)
     if subject.kind == "commit" and settings.goal != Settings().goal:
         words += ["--goal", settings.goal]
+    words += ["--fail-on", "allocation"] * (settings.fail_on == "allocation")
     return shell_line(["linehound", *words, *_project_options(settings)])
 
 

@@ -15,7 +15,18 @@ from linehound.state.fuzzers import Fuzzers, Lane
 from linehound.state.refinement import Assessments, Reductions
 from linehound.state.usage import Usage
 from linehound.state.work import Work
-from linehound.tasks import Assess, Cancel, Dispatch, Execute, Fuzz, Minimise, Role, Stop, Task
+from linehound.tasks import (
+    Assess,
+    Cancel,
+    Dispatch,
+    Execute,
+    FailAllocations,
+    Fuzz,
+    Minimise,
+    Role,
+    Stop,
+    Task,
+)
 
 __all__ = ["CANCELLED", "Attempt", "Lane", "State", "Usage"]
 
@@ -142,7 +153,9 @@ class State(FlatView):
             if self.conversation.proposed(attempt, event):
                 self.corpus.enqueue(event.id, urgent=True)
             return
-        self.corpus.enqueue(event.id, event.id in self.corpus.crashes)
+        self.corpus.enqueue(
+            event.id, event.id in self.corpus.crashes or event.origin == "allocation"
+        )
 
     def _decided(self, event: events.Decided) -> None:
         match decision := event.decision:
@@ -163,6 +176,8 @@ class State(FlatView):
                 self.fuzzers.dispatched(task, self.seconds, bool(self.lifecycle.stopped))
             case Minimise():
                 self.reductions.dispatched(task, bool(self.lifecycle.stopped))
+            case FailAllocations():
+                self.corpus.starved[task.input] = self.seconds
             case Assess():
                 self.assessments.dispatched(task)
             case _:

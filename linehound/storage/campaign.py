@@ -31,7 +31,7 @@ class PlannedRun(Struct, frozen=True, kw_only=True):
     @property
     def paths(self) -> set[str]:
         """What it reads as it begins, besides the repository."""
-        return set(filter(None, (self.settings.seeds, self.settings.harness)))
+        return set(filter(None, (self.settings.seeds, self.settings.harness, self.settings.report)))
 
 
 class Limits(Struct, frozen=True, kw_only=True):

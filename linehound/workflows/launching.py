@@ -12,10 +12,11 @@ from msgspec.structs import replace
 from linehound import __version__
 from linehound.actors.control.journal import Journal
 from linehound.actors.messages import Launch
+from linehound.config.loading import read_report
 from linehound.errors import LinehoundError, ToolError, UsageError
 from linehound.events import Event, InputAdded, Notice, ProjectTestsRan, RunStarted
 from linehound.policies import Policy, load_policy
-from linehound.runtime.fuzz import seeds
+from linehound.runtime.fuzz import quoted, seeds
 from linehound.runtime.llm.backends import require_backend
 from linehound.runtime.native import toolchain
 from linehound.runtime.source.git import printable
@@ -57,7 +58,7 @@ def check_settings(settings: Settings) -> Policy:
     }
     for what in (what for what, is_asked in needs.items() if is_asked and not settings.has_model):
         raise UsageError(f"{what} needs a model. Name one with --model.")
-    if settings.judge == NO_MODEL and (settings.fail_on or settings.model_guard):
+    if settings.judge == NO_MODEL and (settings.fails_on_suspicion or settings.model_guard):
         raise UsageError("--fail-on and --model-guard need a judge. Name one with --judge-model.")
     depends_on_fuzzer = policy.needs_fuzzer or (
         settings.policy == "hound" and not settings.has_model
@@ -98,6 +99,8 @@ def launch(
     settings = run.settings
     policy = check_settings(settings)
     given = seeds.given([settings.seeds]) if settings.seeds else list(inputs)
+    if settings.report:
+        given += quoted.in_text(read_report(Path(settings.report)), "the bug report")
     prepared = prepare(run, tell, deadline, tests, bool(given))
     subject = prepared.subject
     settings = replace(settings, define=prepared.defines or settings.define)

@@ -277,6 +277,14 @@ class Preparer:
             subject = replace(subject, api=api.describe(interface, functions, tree))
         if self._guided:
             found = words.of_subject(subject, prepared.builds["after"], prepared.trees["after"])
-            prepared.subject = replace(subject, dictionary=found)
+            prepared.subject = replace(
+                subject, dictionary=found, allocating=_changed_names(subject)
+            )
         prepared.seconds = time.monotonic() - self._started
         return prepared
+
+
+def _changed_names(subject: Subject) -> tuple[str, ...]:
+    excerpts = (excerpt for side in subject.sides.values() for excerpt in side.functions)
+    names = (re.sub(r"<.*>", "", excerpt.function.name).rpartition("::")[2] for excerpt in excerpts)
+    return tuple(filter(str.isidentifier, dict.fromkeys(names)))

@@ -67,9 +67,9 @@ def starting_tests(
     # How the project's tests start a program is vouched for, but not what a fuzzer makes of it.
     recorded = [replace(test, is_generated=True) for test in prepared.recorded * wants_samples]
     samples = _with_files_of(recorded, samples)
-    choice = _commands(prepared, settings, [*(given or _files_first(samples)), seeds.PLAIN], tell)
+    choice = _commands(prepared, settings, _files_first([*given, *samples, seeds.PLAIN]), tell)
     drivers = [*map(_driver_of, choice.drivers), *_harnesses(prepared, settings)]
-    if given and not drivers:
+    if not drivers and any(seed.origin == "given" for seed in given):
         raise UsageError(
             "Found nothing that reads an input and holds the change. Say how to run the program, "
             "as in --run 'prog @@', or name a --harness. Give a test's folder, or a C or C++ "
@@ -105,7 +105,11 @@ def repository_seeds(prepared: Prepared, settings: Settings) -> list[seeds.Seed]
         found = added + found
     if not settings.uses("literal-seeds"):
         return found
-    return [*quoted.in_message(subject.message), *found, *seeds.literals(tree, subject)]
+    return [
+        *quoted.in_text(subject.message, "the commit's message"),
+        *found,
+        *seeds.literals(tree, subject),
+    ]
 
 
 def _files_first(samples: list[seeds.Seed]) -> list[seeds.Seed]:

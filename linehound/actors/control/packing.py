@@ -16,6 +16,7 @@ from linehound.tasks import (
     Assess,
     Debug,
     Execute,
+    FailAllocations,
     Fuzz,
     Generate,
     LookUp,
@@ -64,6 +65,8 @@ def pack(
             return jobs.MinimiseJob(
                 *head, task_id, task, journal.test(task.input), trial(task.input)
             )
+        case FailAllocations():
+            return jobs.AllocationsJob(*head, task_id, journal.test(task.input), task.seconds)
         case Fuzz() if state.fuzzers.lanes[task.lane].is_closed:
             return jobs.LastHarvestJob(*head, task_id, task.lane)
         case Fuzz():

@@ -176,7 +176,7 @@ class Search:
         # A search can do without the debugger, and without opinions that nothing depends on.
         settings = self.state.settings
         is_optional = task.role == "debugger" or (
-            task.role == "judge" and not (settings.fail_on or settings.model_guard)
+            task.role == "judge" and not (settings.fails_on_suspicion or settings.model_guard)
         )
         if result.error and not is_optional:
             # The task stays open in the log, so that `resume` tries it again.

@@ -47,6 +47,10 @@ class Sides:
         test = self._subject.completed(test)
         return self._runners["after"].interface.called_by(test) if test.source else {}
 
+    def file_written(self, test: Test, name: str) -> list[bytes]:
+        test = self._subject.completed(test)
+        return [side.run(test, fresh=True).files.get(name, b"") for side in self._runners.values()]
+
     def run(self, test: Test, *, fresh: bool = False, timeout: float | None = None) -> Executions:
         test = self._subject.completed(test)
         if test.source and test.files[test.source] != self._last_source:
@@ -70,6 +74,10 @@ class Sides:
             elif test.is_generated and test.source:
                 excuse = after.failure.excuse or "the generated test fails on the parent too"
                 after = replace(after, failure=replace(after.failure, excuse=excuse))
+        is_gating = self._settings.fail_on == "allocation"
+        if after.failure and test.command.failed_allocation and not is_gating:
+            excuse = "it needs an allocation to fail, which counts with --fail-on allocation"
+            after = replace(after, failure=replace(after.failure, excuse=excuse))
         return {"before": before, "after": after}
 
     def _run(self, side: Side, test: Test, **how: Any) -> Run:

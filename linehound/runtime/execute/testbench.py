@@ -67,6 +67,10 @@ class Testbench:
         self._quickest = min(self._quickest, max(run.seconds for run in sides.values()))
         return compare(test.identity(self.usual_command), sides, self._settings.goal)
 
+    def file_written(self, test: Test, name: str) -> list[bytes]:
+        """What each side leaves in that file."""
+        return self._sides.file_written(test, name)
+
     def prove(self, test: Test, known: Known | None = None, *, at_a_glance: bool = False) -> Trial:
         known = known or Known()
         trial = (self._glance(test, known) if at_a_glance else None) or self.try_once(test)

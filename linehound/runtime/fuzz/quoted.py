@@ -1,4 +1,4 @@
-"""Inputs that a commit's message holds: its blocks of code, and what it quotes."""
+"""Inputs that a commit's message or a bug report holds: its blocks of code, and what it quotes."""
 
 import itertools
 import re
@@ -16,10 +16,10 @@ _QUOTED = re.compile(r"""(?<![\w`])(['"`])((?:(?!\1).|\n(?!\n)){1,2000}?)\1(?!\w
 _PROMPT = re.compile(r"[$%#>] ")
 
 
-def in_message(message: str) -> list[Seed]:
+def in_text(message: str, label: str) -> list[Seed]:
     text = message[:_MAX_CHARACTERS].replace("\r\n", "\n") + "\n"
     contents = dict.fromkeys(content for content in _contents(text) if content.strip())
-    return [Seed("literal", "the commit's message", each) for each in contents][:_MAX_SEEDS]
+    return [Seed("literal", label, each) for each in contents][:_MAX_SEEDS]
 
 
 def _contents(text: str) -> Iterator[bytes]:

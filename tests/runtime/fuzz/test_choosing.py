@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from model_server import ModelServer
 from projects import INCLUDES, make_repo
-from searching import block, linehound, logged, served_by
+from searching import BUG, block, keys_repo, linehound, logged, served_by
 
 from linehound import events
 from linehound.runtime.fuzz import options, quoted, seeds
@@ -110,5 +110,12 @@ def test_blocks_and_quotations_of_the_message_are_seeds():
         "Don't crash, it's bad\n\n    $ cat a\n    [?]\n    $ prog a\n\n"
         "Or printf 'a\\x00b' | prog\n\n```xml\n<a/>\n```\n"
     )
-    contents = {seed.content for seed in quoted.in_message(message)}
+    contents = {seed.content for seed in quoted.in_text(message, "")}
     assert contents >= {b"[?]\n", b"a\0b", b"<a/>\n"} and not any(b"crash" in c for c in contents)
+
+
+def test_a_bug_report_gives_the_input(tmp_path):
+    (tmp_path / "report.md").write_bytes(f"It crashes on\r\n\r\n```\r\n{BUG}```\r\n".encode())
+    options = ["--report", tmp_path / "report.md", "--without", "fuzzer,literal-seeds"]
+    ending = linehound("commit", *on(keys_repo(tmp_path / "keys"), tmp_path), *options)
+    assert (ending.status, ending["outcome"]) == (1, "bug")

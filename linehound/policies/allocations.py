@@ -1,0 +1,33 @@
+"""When allocations are made to fail. Many fixes mend an error path that no input reaches."""
+
+from linehound.state import State
+from linehound.tasks import Dispatch, FailAllocations
+from linehound.tests import FAIL_ALLOCATION
+
+_SECONDS = 2.5
+# With this pause, they take at most a quarter of one Executor's time after the first few.
+_AT_ONCE, _PAUSE = 3, 4 * _SECONDS
+
+
+def fail_allocations(state: State) -> Dispatch | None:
+    """On tests that were the first to run a line of a changed function, the closest first."""
+    corpus = state.corpus
+    if not (state.subject.allocating and state.settings.uses("allocations")):
+        return None
+    is_early = (
+        len(corpus.starved) >= _AT_ONCE and state.seconds < max(corpus.starved.values()) + _PAUSE
+    )
+    if is_early or not state.has_room("executor"):
+        return None
+    fitting = (
+        input_id
+        for input_id in corpus.pioneers
+        if input_id not in corpus.starved
+        and FAIL_ALLOCATION not in (corpus.inputs[input_id].command or "")
+        and (runs := corpus.trials[input_id].sides.values())
+        and any(run.nearby for run in runs)
+        and not any(run.failure or run.cut_short for run in runs)
+    )
+    if closest := min(fitting, key=corpus.rank, default=None):
+        return Dispatch(FailAllocations(input=closest, seconds=_SECONDS), "try its error paths")
+    return None
