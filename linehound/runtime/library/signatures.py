@@ -56,6 +56,10 @@ class Signature(NamedTuple):
     result: Type
     parameters: tuple[Parameter, ...]
 
+    @property
+    def is_constructor(self) -> bool:
+        return self.needs_object and self.name == self.scope[-1]
+
 
 def signatures(library: Library, api: Api) -> list[Signature]:
     """Of all in the headers that declare its functions."""
@@ -89,7 +93,7 @@ def _signature(statement: Statement, words: list[str], types: dict[str, Type]) -
     # int (f) (void)
     if words[at + 2 : at + 4] == [")", "("]:
         words[at : at + 3], at = [words[at + 1]], at + 1
-    if at < 2 or words[at - 1] not in names:
+    if at < 2 - statement.is_member or words[at - 1] not in names:
         return None
     parameters = [_parameter(each, types) for each in _split(words[at + 1 :]) if each != ["void"]]
     needs_object = statement.is_member and "static" not in words

@@ -192,3 +192,37 @@ def test_a_node_that_got_the_build_without_its_objects_can_compile_a_program(rep
     assert not list(tmp_path.rglob("*.[oa]"))
     made = compile_test(far, "test.c", {"test.c": calling('key_length("a");').encode()})
     assert made.included == ["include/key.h"]
+
+
+OBJECTS = {
+    "list.h": """#include <stdlib.h>
+typedef struct { char first; } list;
+static inline list *list_parse(const char *text) {
+    list *made = malloc(sizeof *made);
+    made->first = *text;
+    return made;
+}
+static inline void list_free(list *made) { free(made); }
+/* `hints` may be NULL. */
+static inline int list_first(const list *made, struct hints *hints) {
+    return made->first + %d;
+}
+""",
+    "list.hpp": """#include <string>
+class List {
+public:
+    explicit List(const std::string &text) : first(text[0]) {}
+    int First() const {
+        return first + %d;
+    }
+private:
+    char first;
+};
+""",
+}
+
+
+@pytest.mark.parametrize("name", OBJECTS)
+def test_a_harness_reads_the_input_into_the_object_that_a_function_needs(tmp_path, name):
+    repo = make_repo(tmp_path / "repo", *({name: OBJECTS[name] % n} for n in (0, 1)))
+    assert linehound("commit", "--without", "fuzzer", *on(repo, tmp_path))["outcome"] == "differs"
