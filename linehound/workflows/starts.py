@@ -26,8 +26,11 @@ _MAX_RECORDED, _RECORDED = 50, "the project's tests"
 _CHOOSING_SHARE, _CHOOSING_SECONDS = 0.2, (2.0, 30.0)
 # Samples for all that is chosen together. Each costs about 10 ms.
 _SHARED_SAMPLES, _FEWEST_SAMPLES = 600, 40
-# The first literals are those of the message.
-_EARLY = 10
+_QUOTATIONS_FOR_ALL = 10
+_NO_READER = (
+    "Found nothing that reads an input and holds the change. Say how to run the program, as in "
+    "--run 'prog @@', or name a --harness."
+)
 
 
 class Start(NamedTuple):
@@ -70,25 +73,29 @@ def starting_tests(
     choice = _commands(prepared, settings, _files_first([*given, *samples, seeds.PLAIN]), tell)
     drivers = [*map(_driver_of, choice.drivers), *_harnesses(prepared, settings)]
     if not drivers and any(seed.origin == "given" for seed in given):
-        raise UsageError(
-            "Found nothing that reads an input and holds the change. Say how to run the program, "
-            "as in --run 'prog @@', or name a --harness. Give a test's folder, or a C or C++ "
-            "program, with --test."
-        )
+        if settings.policy == "check":
+            raise UsageError(
+                f"{_NO_READER} Give a test's folder or a C or C++ program with --test."
+            )
+        prepared.notices.append(f"The seeds were left out. {_NO_READER}")
     if not (wants_samples or policy.needs_fuzzer):
         return [start for driver in drivers for start in driver.starts(given)]
     starts = [
         Start(each.sample.origin, each.sample.label, each.form.test(each.sample.content))
         for each in choice.pioneers
     ]
+    # What a message or a report quotes may fail in a program that does not come closest.
+    quotations = [seed for seed in (*given, *samples) if seed.origin == "literal" and seed.label]
+    for reader in map(_driver_of, choice.readers):
+        starts += reader.starts(quotations[:_QUOTATIONS_FOR_ALL])
     starts += [Start("repository", _RECORDED, test) for test in recorded[:_MAX_RECORDED]]
+    literals = [seed for seed in samples if seed.origin == "literal" and not seed.label]
+    files = [seed for seed in samples if seed.origin != "literal"]
     for place, driver in enumerate(drivers, 1):
-        share = max(_FEWEST_SAMPLES, _SHARED_SAMPLES // (2 * place))
-        literals = [seed for seed in samples if seed.origin == "literal"][: share // 3]
-        files = [seed for seed in samples if seed.origin != "literal"][: share - len(literals)]
+        third = max(_FEWEST_SAMPLES, _SHARED_SAMPLES // (2 * place)) // 3
         plain = seeds.Seed(driver.origin, driver.label, seeds.TRIVIAL)
         starts += driver.starts(
-            [plain, *given, *driver.corpus, *literals[:_EARLY], *files, *literals[_EARLY:]]
+            [plain, *given, *driver.corpus, *quotations, *files[: 2 * third], *literals[:third]]
         )
     return starts
 
@@ -137,7 +144,7 @@ def _commands(
     changed = {path for change in subject.changes for path in (change.old_path, change.new_path)}
     holding = programs.holding_change(build, version, set(filter(None, changed)))
     if not holding:
-        return Choice([], [], ())
+        return Choice([], [], [], ())
     tell(f"Trying commands of {len(holding)} program{'s' * (len(holding) > 1)}")
     (least, most), started = _CHOOSING_SECONDS, time.monotonic()
     share = _CHOOSING_SHARE * settings.budget

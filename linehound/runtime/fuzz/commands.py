@@ -101,6 +101,8 @@ class Choice(NamedTuple):
     # Those that are worth trying on all samples, and fuzzing.
     drivers: list[Tried]
     pioneers: list[Tried]
+    # The best of each program that reads its input.
+    readers: list[Tried]
     usages: tuple[Usage, ...]
 
 
@@ -139,9 +141,10 @@ class Chooser:
             found = sorted(filter(None, self._tried.values()), key=_closeness, reverse=True)
             drivers = self._leading(found)
             pioneers = [tried for tried in found if tried.is_pioneer][:_MAX_PIONEERS]
-            for tried in (*drivers, *pioneers):
+            readers = {tried.form.program: tried for tried in reversed(found) if tried.reads}
+            for tried in (*drivers, *pioneers, *readers.values()):
                 self._drop_suffix(tried)
-        return Choice(drivers, pioneers, self._usages())
+        return Choice(drivers, pioneers, list(readers.values())[::-1], self._usages())
 
     def _leading(self, found: list[Tried]) -> list[Tried]:
         """The closest that read their input. One that adds to another must beat it."""
