@@ -14,7 +14,7 @@ _PLACES, _RANGES = 3, 8
 def turned_away(state: State) -> list[TurnedAway]:
     """Of the tests that the run still knows, if none reached a target. The closest come first."""
     corpus, subject = state.corpus, state.subject
-    if corpus.covering or not subject.sides:
+    if corpus.covering or not subject.executable_targets():
         return []
     side: Side = "after" if any(t.probes for t in subject.sides["after"].targets) else "before"
     trials = (corpus.trials[input_id] for input_id in sorted(corpus.trials, key=corpus.rank))

@@ -75,10 +75,10 @@ class Reasons:
             callers
         )
         if public and not state.usage.calls:
-            entry = name if name in public else public[0]
+            entry = "it" if name in public else "the library"
             test = f"test.{'cpp' if api and api.is_cxx else 'c'}"
             return Reason(
-                f"{text}. A program that calls `{entry}` may: write one, or name a `--model`.",
+                f"{text}. A program that calls {entry} may: write one, or name a `--model`.",
                 ("check", self._subject.revision, "--test", test) if self._is_commit else (),
             )
         return Reason(f"{text}.", self._search(side, target))

@@ -99,7 +99,10 @@ class ChangedLines:
         # A changed test that only the project's suite builds is nothing to tell of.
         is_all_tests = all(is_accessory(c.new_path or c.old_path or "") for c in self.changes)
         for gap in self._told():
-            if is_all_tests or not is_accessory(gap.path):
+            side: Side = "after" if gap in self._gaps["after"] else "before"
+            # Beside code that is compiled, such lines only pick a macro for each compiler.
+            is_idle = self.compiled and self._left_out[side].is_of_directives(gap)
+            if not is_idle and (is_all_tests or not is_accessory(gap.path)):
                 yield f"{place_of(gap)} {gap.advice}."
 
     def _told(self) -> list[Gap]:

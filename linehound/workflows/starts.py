@@ -25,7 +25,7 @@ _MAX_RECORDED, _RECORDED = 50, "the project's tests"
 # The time for trying commands: a share of the budget, within these bounds.
 _CHOOSING_SHARE, _CHOOSING_SECONDS = 0.2, (2.0, 30.0)
 # Samples for all that is chosen together. Each costs about 10 ms.
-_SHARED_SAMPLES, _FEWEST_SAMPLES = 600, 40
+_SHARED_SAMPLES, _FEWEST_SAMPLES, _FEWEST_OF_CORPUS = 600, 40, 80
 _QUOTATIONS_FOR_ALL = 10
 _NO_READER = (
     "Found nothing that reads an input and holds the change. Say how to run the program, as in "
@@ -94,9 +94,8 @@ def starting_tests(
     for place, driver in enumerate(drivers, 1):
         third = max(_FEWEST_SAMPLES, _SHARED_SAMPLES // (2 * place)) // 3
         plain = seeds.Seed(driver.origin, driver.label, seeds.TRIVIAL)
-        starts += driver.starts(
-            [plain, *given, *driver.corpus, *quotations, *files[: 2 * third], *literals[:third]]
-        )
+        own = [*driver.corpus, *files][: max(2 * third, min(len(driver.corpus), _FEWEST_OF_CORPUS))]
+        starts += driver.starts([plain, *given, *quotations, *own, *literals[:third]])
     return starts
 
 

@@ -52,7 +52,7 @@ def applied(
 
 
 def conditions_on(path: str, tree: Tree, top: str, system: str) -> Iterator[tuple[str, str]]:
-    """Each build file and `if` in it under which the source, or a folder above it, is named."""
+    """Each build file and `if` in it under which alone the source, or its folder, is named."""
     source = PurePosixPath(path)
     for name, text in _texts(tree, top, _RULE_FILES.get(system, ())):
         folder = PurePosixPath(name).parent
@@ -61,13 +61,16 @@ def conditions_on(path: str, tree: Tree, top: str, system: str) -> Iterator[tupl
         if inside[1:]:
             mention += rf"|(?i:subdir\w*)\W+{re.escape(inside[0])}\b"
         opened: list[str] = []
+        mentions: list[list[str]] = []
         for line in (row.partition("#")[0].strip() for row in text.splitlines()):
             if keyword := _KEYWORD.match(line):
                 word = keyword[1].lower()
                 closed = "" if word.startswith("if") or not opened else opened.pop()
                 opened += [] if word == "endif" else [f"{closed} ... {line}" if closed else line]
             elif re.search(mention, line):
-                yield from ((name, condition) for condition in opened)
+                mentions.append(opened.copy())
+        if all(mentions):
+            yield from ((name, condition) for conditions in mentions for condition in conditions)
 
 
 def _texts(tree: Tree, top: str, endings: tuple[str, ...]) -> Iterator[tuple[str, str]]:

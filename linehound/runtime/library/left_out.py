@@ -52,6 +52,9 @@ class LeftOut:
         code = self._code(path)
         return tuple(n for n in numbers if n <= len(code) and code[n - 1].strip())
 
+    def is_of_directives(self, gap: Gap) -> bool:
+        return all(self._code(gap.path)[n - 1].lstrip().startswith("#") for n in gap.numbers)
+
     def gaps(self, path: str, probes: Mapping[int, object], is_in_a_module: bool) -> Iterator[Gap]:
         """`probes` has the changed lines, and tells which are known to be executable."""
         if not (numbers := self.with_code(path, list(probes))):

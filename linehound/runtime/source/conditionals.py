@@ -16,10 +16,11 @@ class Branch(NamedTuple):
     directives: tuple[str, ...]
 
     def wishes(self) -> dict[str, bool]:
-        """For each macro, whether its being set speaks for this branch."""
+        """Whether each macro being set speaks for this branch, unless it cuts both ways."""
         *earlier, own = self.directives
         wishes = {name: not wish for each in earlier for name, wish in _wishes(each)}
-        return wishes | dict(_wishes(own))
+        stated = list(_wishes(own))
+        return wishes | {name: wish for name, wish in stated if (name, not wish) not in stated}
 
 
 def code_lines(lines: list[str]) -> list[str]:

@@ -24,6 +24,7 @@ def under(condition, word):
     ("text", "wishes"),
     [
         ("#if A && !B", {"A": True, "B": False}),
+        ("#if A && (!defined(B) || B > 1)", {"A": True}),
         ("#ifndef A", {"A": False}),
         ("#if !(defined(A) || \\\n !B) /* C */", {"A": False, "B": True}),
         ("#if A == 0\n#elif defined B", {"A": True, "B": True}),
