@@ -130,9 +130,11 @@ class ProjectSuite:
             options = f"export ASAN_OPTIONS=detect_leaks={leaks} UBSAN_OPTIONS=halt_on_error=1"
         else:
             options = ""
-        building = filter(None, (configure, build.manifest.method.recipe.compile))
+        recipe = build.manifest.method.recipe
+        building = filter(None, (configure, recipe.compile))
+        jobs = 1 if recipe.may_race else "$(nproc)"
         steps += [
-            f"MAKEFLAGS=-j$(nproc) sh -c {shlex.quote(' && '.join(building))}",
+            f"MAKEFLAGS=-j{jobs} sh -c {shlex.quote(' && '.join(building))}",
             *(options, f"echo '{_BUILT}'", shlex.join(["sh", "-c", self._commands[side] or ""])),
         ]
         with (place / "files.tar").open("w+b") as archive, (place / "log").open("w+b") as log:

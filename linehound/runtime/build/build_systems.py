@@ -27,6 +27,11 @@ class Recipe(NamedTuple):
     compile: str
 
     @property
+    def may_race(self) -> bool:
+        """A hand-written Makefile may not be safe to run in parallel."""
+        return self.system == "make"
+
+    @property
     def usual_level(self) -> str:
         """Where we ask for a debug build, the project's flags do not say how it is released."""
         return "-O2" if self.system in ("CMake", "Meson") else "-O0"

@@ -159,7 +159,8 @@ class Builder:
             tree.export(sources, list(tree.files), time.time())
             configure(folder)
         taken = reuse.take_objects(self._donor, tree, method, folder)
-        failure = None if run(recipe.compile, folder) else build_log.errors_in(log)
+        tries = (recipe.compile, *[f"{recipe.compile} -j1"] * recipe.may_race)
+        failure = None if any(run(each, folder) for each in tries) else build_log.errors_in(log)
         if not reuse.still_hold(self._donor, taken, folder):
             self._donor = None
             remove_tree(sources)
