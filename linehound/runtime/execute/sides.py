@@ -72,12 +72,9 @@ class Sides:
             elif self._identities.is_uncovered(runs["before"], runs["after"]):
                 after = replace(after, failure=replace(after.failure, is_uncovered=True))
             elif test.is_generated and test.source:
-                excuse = after.failure.excuse or "the generated test fails on the parent too"
-                after = replace(after, failure=replace(after.failure, excuse=excuse))
-        is_gating = self._settings.fail_on == "allocation"
-        if after.failure and test.command.failed_allocation and not is_gating:
-            excuse = "it needs an allocation to fail, which counts with --fail-on allocation"
-            after = replace(after, failure=replace(after.failure, excuse=excuse))
+                after = _excused(after, "the generated test fails on the parent too")
+        if test.command.failed_allocation and self._settings.fail_on != "allocation":
+            after = _excused(after, "it needs an allocation to fail. See --fail-on allocation")
         return {"before": before, "after": after}
 
     def _run(self, side: Side, test: Test, **how: Any) -> Run:
@@ -177,3 +174,8 @@ class Sides:
 
 def _overflows(run: Run) -> bool:
     return bool(run.execution.failure and run.execution.failure.kind == STACK_OVERFLOW)
+
+
+def _excused(run: Execution, excuse: str) -> Execution:
+    failure = run.failure
+    return replace(run, failure=failure and replace(failure, excuse=failure.excuse or excuse))
