@@ -76,6 +76,7 @@ def test_it_stays_for_a_child_that_still_holds_a_file_of_it(inside):
     wait_until(lambda: not os.listdir(inside), "the watcher", patience=120)
 
 
+@pytest.mark.slow
 def test_it_goes_when_ray_dismisses_its_actor(inside):
     subprocess.run([sys.executable, "-c", DISMISSED, inside], check=True)
     wait_until(lambda: not os.listdir(inside), "the watcher", patience=120)

@@ -139,6 +139,7 @@ def test_a_judge_that_refuses_is_asked_no_more_and_another_model_goes_on(search)
 
 
 @pytest.mark.parametrize(("pause", "notices"), [(200, 0), (86400, 1)])
+@pytest.mark.slow
 def test_fuzzing_goes_on_under_a_rate_limit(search, tmp_path, pause, notices):
     limit = Fault(429, "Rate limit reached.", retry_after=pause)
     ending, server = search([limit], *seeds_in(tmp_path / "seeds", NEAR), "--judge-model", "none")

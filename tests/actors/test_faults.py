@@ -40,6 +40,7 @@ def test_each_kind_of_actor_and_the_driver_may_be_killed(repo, tmp_path):
     assert len(logged(out, events.Resumed)) == 2
 
 
+@pytest.mark.slow
 def test_a_task_is_run_again_when_its_sandbox_is_killed(repo, tmp_path):
     out = survive(repo, tmp_path, [SANDBOXES], random.Random(1))
     assert logged(out, events.TaskLost)
@@ -61,6 +62,7 @@ print(folder)
     assert not folder.exists()
 
 
+@pytest.mark.slow
 def test_cleverest_finds_the_bug_through_ctrl_c_and_pays_for_no_reply_twice(repo, tmp_path):
     out = tmp_path / "run"
     replies = [block(MISS), block(DIFFERENT), Stall(), block(NEAR), block(BUG)]

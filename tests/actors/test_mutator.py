@@ -86,6 +86,7 @@ def test_a_crash_after_the_last_slice_of_a_round_or_a_run_is_proved(repo, tmp_pa
     assert decided[crash.task_id].by == by
 
 
+@pytest.mark.slow
 def test_fuzzers_that_stop_get_one_notice(repo, tmp_path):
     ending = search(repo, tmp_path, LongRounds, "this seed crashes")
     assert sum(bool(event.problem) for event in logged(tmp_path / "run", events.Fuzzed)) == 3

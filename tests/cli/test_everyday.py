@@ -29,6 +29,7 @@ def checking(repo, folder, *texts):
     return ["check", "HEAD", seeds_in(folder / "inputs", *texts)[1], *on(repo, folder / "run")]
 
 
+@pytest.mark.slow
 def test_a_reader_that_has_gone_changes_neither_the_run_nor_its_status(repo, tmp_path):
     read, write = os.pipe()
     os.close(read)
@@ -101,6 +102,7 @@ def test_ctrl_c_stops_check_while_it_minimises(tmp_path):
 
 
 @pytest.mark.parametrize("stop", [Driver.interrupt, Driver.kill], ids=["ctrl-c", "kill"])
+@pytest.mark.slow
 def test_a_run_that_was_stopped_in_its_build_is_resumed(tmp_path, stop):
     repo, run, gate = keys_repo(tmp_path / "keys"), tmp_path / "run", tmp_path / "gate"
     tested, build = (

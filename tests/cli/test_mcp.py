@@ -185,6 +185,7 @@ def test_a_wrong_call_is_explained_and_harms_nothing(agent):
     assert agent.brief(ignore_run=True) == run
 
 
+@pytest.mark.slow
 def test_a_library_is_tested_by_programs_and_fuzzed_through_a_harness(tmp_path):
     files = {"Makefile": ARCHIVE, "sum.h": HEADER, "sum.c": LIBRARY % "size < 8 ? size : 8"}
     repo = make_repo(tmp_path / "sum", files)
@@ -207,6 +208,7 @@ def test_a_library_is_tested_by_programs_and_fuzzed_through_a_harness(tmp_path):
 
 
 @pytest.mark.parametrize("is_terminated", [False, True])
+@pytest.mark.slow
 def test_the_run_is_finished_however_the_agent_leaves(repo, tmp_path, is_terminated):
     client = {"name": "test", "version": "1"}
     opening = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}

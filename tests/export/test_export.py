@@ -79,6 +79,7 @@ def ctest(clone):
     ],
     ids=["shell", "CTest", "pytest"],
 )
+@pytest.mark.slow
 def test_the_test_of_a_fix_fails_on_the_parent_and_passes_on_the_commit(fix, runner, passed):
     done = runner(fix["commit"])
     assert done.returncode == 0 and passed in done.stdout, done.stdout
@@ -160,6 +161,7 @@ def test_one_case_for_each_behaviour_beside_those_of_the_release(tmp_path):
     assert said.count("FAIL") == 3, said
 
 
+@pytest.mark.slow
 def test_the_latest_run_is_the_default_and_nothing_is_overwritten(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.chdir(repo := keys_repo(tmp_path / "repo"))

@@ -56,6 +56,7 @@ def test_without_user_namespaces_only_no_sandbox_runs(repo, fake_bubblewrap):
     assert check(repo, sandbox=False).summary.outcome == "bug"
 
 
+@pytest.mark.slow
 def test_a_user_who_is_not_root_can_search_and_clear_up_what_was_locked(repo, tmp_path):
     def locking(copied):
         lock = 'mkdir("shut", 0700); fclose(fopen("shut/file", "w")); chmod("shut", 0);'

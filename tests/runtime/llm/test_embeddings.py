@@ -12,12 +12,14 @@ TEXTS = [
 ]
 
 
+@pytest.mark.slow
 def test_the_closest_in_meaning_comes_first_without_a_shared_word():
     order = embeddings.rank("Fix Unicode handling", [*TEXTS, "\0\udc80" + "x" * 100_000])
     assert order[0] == 2
     assert sorted(order) == [0, 1, 2, 3, 4]
 
 
+@pytest.mark.slow
 def test_a_paraphrase_is_chosen_last():
     assert sorted(embeddings.diverse(TEXTS, 3)) == [0, 2, 3]
     assert sorted(embeddings.diverse(["same"] * 3, 9)) == [0, 1, 2]
