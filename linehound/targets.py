@@ -71,6 +71,11 @@ class Excerpt(Struct, frozen=True):
     # For a function with targets: a few of those that call it. None where that is not known.
     callers: tuple[str, ...] | None = None
 
+    def line(self, number: int) -> str:
+        """By its number in the file. Empty outside the function."""
+        at = number - self.function.first_line
+        return "".join(self.source.split("\n")[at : at + 1]) if at >= 0 else ""
+
 
 class Target(Struct, frozen=True):
     """A changed line, or the line that was asked for.

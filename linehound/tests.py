@@ -190,6 +190,10 @@ def is_harness(source: bytes) -> bool:
     return bool(re.search(rb"\b%b\s*\([^;{]*\{" % HARNESS_ENTRY.encode(), source))
 
 
+def has_main(source: bytes) -> bool:
+    return bool(re.search(rb"\bmain\s*\([^;{]*\{", source))
+
+
 def is_code(name: str) -> bool:
     """Whether the compiler may read one of a test's files, which is then not to be mutated."""
     return name.endswith((*SOURCE_SUFFIXES, *HEADER_SUFFIXES, ".inc"))

@@ -18,7 +18,7 @@ from linehound.runtime.library.compiling import NotCompiled
 from linehound.runtime.source.text import Source
 from linehound.storage.stored import StoredRun
 from linehound.targets import Line, Side, other_side
-from linehound.tests import C_SUFFIXES, INPUT, Test, is_harness
+from linehound.tests import C_SUFFIXES, INPUT, Test, has_main, is_harness
 
 _RECORDINGS = 4
 
@@ -119,7 +119,7 @@ class CaseMaker:
         """With its input as a file beside the others, and a harness made a program."""
         test, name = choice.test, choice.test.source
         files, command = dict(test.files), test.command
-        if name and is_harness(text := files[name]) and not programs.has_main(text):
+        if name and is_harness(text := files[name]) and not has_main(text):
             content = files.get(INPUT)
             if content is not None and len(content) <= programs.MAX_EMBEDDED_BYTES:
                 del files[INPUT]

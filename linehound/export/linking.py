@@ -5,7 +5,6 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import PurePosixPath
 
-from linehound.export.programs import has_main
 from linehound.runtime.build.build_systems import BUILD_FOLDER
 from linehound.runtime.build.built import SOURCE, Build
 from linehound.runtime.library.compiling import code_of, compile_test, units_of
@@ -13,7 +12,7 @@ from linehound.runtime.library.library import Library
 from linehound.runtime.library.parts import parts_of
 from linehound.runtime.source.roles import is_accessory
 from linehound.settings import Settings
-from linehound.tests import C_SUFFIXES, Test
+from linehound.tests import C_SUFFIXES, Test, has_main
 
 # steps.sh puts the build's folder in its place.
 _BUILD = "@BUILD@"

@@ -67,10 +67,6 @@ class _Printing(NamedTuple):
     arguments: list[Node]
 
 
-def has_main(source: bytes) -> bool:
-    return bool(re.search(rb"\bmain\s*\([^;{]*\{", source))
-
-
 def main_for(harness: bytes, content: bytes | None) -> bytes:
     """It runs the harness on `content`, or else on the file that is its argument."""
     reading = _READING if content is None else _EMBEDDING % _literal_lines(content, 8)

@@ -22,11 +22,9 @@ def turned_away(state: State) -> list[TurnedAway]:
     places = []
     for line, runs in lines.items():
         if line and (excerpt := _excerpt_at(subject, side, line)):
-            text = excerpt.source.split("\n")[line.number - excerpt.function.first_line :][:1]
+            text = excerpt.line(line.number)
             function = excerpt.function.name
-            places.append(
-                TurnedAway(side, line.path, line.number, function, "".join(text).strip(), runs)
-            )
+            places.append(TurnedAway(side, line.path, line.number, function, text.strip(), runs))
     return places[:_PLACES]
 
 

@@ -1,18 +1,14 @@
 """Why a changed line did not run, and what to try next."""
 
-import functools
 import re
 from typing import NamedTuple
 
-from linehound.runtime.source.flow import lines_on_the_way
+from linehound.runtime.source.flow import way_through
 from linehound.runtime.source.roles import is_accessory
-from linehound.runtime.source.text import Source
 from linehound.state import State
 from linehound.targets import Excerpt, Line, Side, Target
 
 _QUOTED_CHARACTERS = 70
-# Each costs a parse, and nobody reads more.
-_EXPLAINED_FUNCTIONS = 40
 _ALLOCATED = re.compile(r"([\w.>-]+)\s*=[^=;]*(?:alloc|strn?dup)\w*\s*\(", re.IGNORECASE)
 
 
@@ -28,7 +24,6 @@ class Reasons:
     def __init__(self, state: State) -> None:
         self._state, self._subject = state, state.subject
         self._ran = state.corpus.lines_run | state.corpus.run_by_suite
-        self._source = functools.lru_cache(_EXPLAINED_FUNCTIONS)(_source_of)
 
     def of(self, side: Side, target: Target) -> Reason | None:
         """None for a line that has no code in any build, such as a comment."""
@@ -48,9 +43,8 @@ class Reasons:
         return self._outside(side, target, excerpt)
 
     def _inside(self, side: Side, target: Target, excerpt: Excerpt, ran: set[int]) -> Reason:
-        function, source = excerpt.function, self._source(excerpt)
-        above, goal = function.first_line - 1, target.probes[0].number
-        way = {above + n for n in lines_on_the_way(source, goal - above)}
+        function, goal = excerpt.function, target.probes[0].number
+        way = way_through(excerpt, goal)
         passed = [n for n in way & ran if n < goal]
         # Of the project's own tests only the changed lines are known.
         is_watched = any(
@@ -58,10 +52,10 @@ class Reasons:
         )
         if not (passed and is_watched):
             return Reason(f"`{function.name}` ran, but not this line.", self._search(side, target))
-        last = max(passed) - above
-        code = " ".join(source.line(last).replace("`", "'").split())[:_QUOTED_CHARACTERS]
-        place = f"`{code}` (line {max(passed)})"
-        if _tests_an_allocation(source, last):
+        last = max(passed)
+        code = " ".join(excerpt.line(last).replace("`", "'").split())[:_QUOTED_CHARACTERS]
+        place = f"`{code}` (line {last})"
+        if _tests_an_allocation(excerpt, last):
             return Reason(f"It runs only when an allocation fails: {place}.")
         return Reason(f"No test took the way to it at {place}.", self._search(side, target))
 
@@ -94,13 +88,9 @@ class Reasons:
         return "line", str(target.line), "--rev", self._subject.sides[side].revision[:12]
 
 
-def _source_of(excerpt: Excerpt) -> Source:
-    return Source(excerpt.function.path, excerpt.source.split("\n"))
-
-
-def _tests_an_allocation(source: Source, number: int) -> bool:
-    condition = source.line(number)
-    found = _ALLOCATED.search(f"{source.line(number - 1)} {condition}")
+def _tests_an_allocation(excerpt: Excerpt, number: int) -> bool:
+    condition = excerpt.line(number)
+    found = _ALLOCATED.search(f"{excerpt.line(number - 1)} {condition}")
     name = re.escape(found[1]) if found else ""
     is_null = rf"if\s*\(\s*(!\s*\(?{name}\b|\(?{name}\b.*==\s*(NULL|0|nullptr))[^|]*$"
     return bool(name and re.search(is_null, condition))

@@ -26,11 +26,11 @@ class GivenInputs(Mapping[str, Test]):
         self._others: Mapping[str, Test] = {}
         # With no command they are seeds, for which one is chosen once the project is built.
         self.seeds = [] if command else _few(paths)
-        for origin, label, content in seeds.each_given(paths) if command else ():
-            assert command
-            added = InputAdded.of(Test.of_input(command, content), command, origin, label=label)
-            if self._added.setdefault(added.id, added) is added:
-                spool[added.id] = content
+        if command:
+            for origin, label, content in seeds.each_given(paths):
+                added = InputAdded.of(Test.of_input(command, content), command, origin, label=label)
+                if self._added.setdefault(added.id, added) is added:
+                    spool[added.id] = content
         if paths and not (self._added or self.seeds):
             raise UsageError(f"There is no file in {', '.join(paths)}.")
 

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linehound.runtime.build.line_map import LineMap, Slots
-from linehound.runtime.source.flow import lines_on_the_way
-from linehound.runtime.source.text import Source
+from linehound.runtime.source.flow import way_through
 from linehound.targets import Excerpt, Line, Version
 
 Flags = NDArray[np.uint8]
@@ -54,7 +53,7 @@ class ProgressReader:
         self._steps = [
             (inside([step]), step) for step in (*version.call_path, *version.functions[:1])
         ]
-        self._way = cache(lambda index: _way_through(self._steps[index][1]))
+        self._way = cache(lambda index: way_through(self._steps[index][1]))
         parts: list[Slots] = [lines.of_function(f)[1] for f, _ in version.approaches]
         self._approach_slots = np.concatenate([np.empty(0, np.intp), *parts])
         self._distances = np.repeat([d for _, d in version.approaches], [len(p) for p in parts])
@@ -78,10 +77,3 @@ class ProgressReader:
                 way = self._way(index)
                 return next((line for line in reversed(ran) if line.number in way), ran[0])
         return None
-
-
-def _way_through(step: Excerpt) -> set[int]:
-    above = step.function.first_line - 1
-    source = Source(step.function.path, step.source.split("\n"))
-    goal = min(step.marked, default=above + 1) - above
-    return {above + number for number in lines_on_the_way(source, goal)}

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from linehound.runtime.source.conditionals import code_lines
-from linehound.runtime.source.flow import lines_on_the_way
+from linehound.runtime.source.flow import way_through
 from linehound.runtime.source.text import Source
 from linehound.targets import Version
 
@@ -114,8 +114,6 @@ def _handlers(code: str) -> Iterator[tuple[str, str, range]]:
 def _guards(version: Version) -> Iterator[str]:
     """The names in the conditions that every run to the change passes."""
     for step in (*version.call_path, *version.functions[:1]):
-        source = Source(step.function.path, step.source.split("\n"))
-        goal = min(step.marked, default=step.function.first_line) - step.function.first_line + 1
-        for number in lines_on_the_way(source, goal):
-            if re.search(r"\b(if|switch|while)\b", source.line(number)):
-                yield from _NAME.findall(source.line(number))
+        for line in map(step.line, way_through(step)):
+            if re.search(r"\b(if|switch|while)\b", line):
+                yield from _NAME.findall(line)

@@ -13,11 +13,11 @@ from linehound.runtime.build.build_systems import BUILD_FOLDER
 from linehound.runtime.build.built import SOURCE, Build
 from linehound.runtime.library.parts import Parts
 from linehound.runtime.source.roles import is_accessory, is_foreign, is_header, is_private
+from linehound.tests import has_main
 
 _MAKE_SECONDS = 20
 _PATH = re.compile(r"[\w./+*-]+")
 _INSTALLED_FOLDER = re.compile(r'TYPE DIRECTORY[^)]*?FILES "([^"]+)"|"([^"]+)": "[^"]*/include[/"]')
-_MAIN = re.compile(rb"\bmain\s*\([^;{]*\{")
 
 
 def public_headers(build: Build, parts: Parts, globs: Sequence[str]) -> list[str]:
@@ -102,8 +102,8 @@ def _guessed(build: Build, parts: Parts, headers: list[str]) -> list[str]:
         for command in build.manifest.commands
         if (path := build.relative(os.path.join(command.directory, command.source)))
     }
-    mains = [text for text in texts.values() if _MAIN.search(text)]
-    stems = {PurePosixPath(path).stem for path, text in texts.items() if not _MAIN.search(text)}
+    mains = [text for text in texts.values() if has_main(text)]
+    stems = {PurePosixPath(path).stem for path, text in texts.items() if not has_main(text)}
     return [
         str(header)
         for header in map(PurePosixPath, headers)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from linehound.targets import Api
 from linehound.tasks import MAX_QUERIES, Query
-from linehound.tests import INPUT, is_harness
+from linehound.tests import INPUT, has_main, is_harness
 
 MAX_QUESTIONS = 6
 # Far more than a prompt asks for. Each may cost a pass over the reply, and a model can loop.
@@ -20,7 +20,6 @@ _QUOTATIONS = {"c", "cpp", "c++", "diff", "patch", "sh", "bash", "shell", "conso
 _SOURCES, _LANGUAGES = ("program", "harness"), ("c", "cpp", "c++")
 _REQUESTS = ("lookup", "queries", "stop")
 _TAGS = ("input", "generator", "command", "file", *_SOURCES, *_REQUESTS)
-_MAIN = re.compile(r"\bmain\s*\([^;{]*\{")
 _CXX = re.compile(r'#\s*include\s*<\w+>|\bstd::|^extern "C" int', re.MULTILINE)
 _WRITES = re.compile(r"\bopen\(.{0,300}['\"]w|\.write(_bytes|_text)?\(")
 _FILE = re.compile(r"""file[\s:]+(['"]?)(.+)\1""", re.IGNORECASE)
@@ -127,7 +126,7 @@ def _read(
 def _as_test(block: Block, api: Api) -> list[Block]:
     """A program or a harness is a command that names a source, and that source."""
     is_fed = is_harness(block.text.encode(errors="replace"))
-    is_whole = is_fed or _MAIN.search(block.text)
+    is_whole = is_fed or has_main(block.text.encode(errors="replace"))
     if block.tag not in _SOURCES and not (block.tag in _LANGUAGES and is_whole):
         return [block]
     is_cxx = api.is_cxx or block.tag in ("cpp", "c++") or _CXX.search(block.text)

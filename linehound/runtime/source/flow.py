@@ -9,6 +9,7 @@ from linehound.runtime.source import syntax
 from linehound.runtime.source.macros import Macro
 from linehound.runtime.source.syntax import Token, first_line
 from linehound.runtime.source.text import Source
+from linehound.targets import Excerpt
 
 HasCode = Callable[[int], bool]
 MacrosNamed = Callable[[str], list[Macro]]
@@ -66,6 +67,14 @@ def lines_on_the_way(source: Source, goal: int) -> set[int]:
                 if node.is_named and node.type not in ("comment", "case_statement")
             )
     return way
+
+
+def way_through(excerpt: Excerpt, goal: int | None = None) -> set[int]:
+    """The same in a function's text, by the lines of its file. The goal is its first mark."""
+    above = excerpt.function.first_line - 1
+    goal = goal or min(excerpt.marked, default=above + 1)
+    source = Source(excerpt.function.path, excerpt.source.split("\n"))
+    return {above + number for number in lines_on_the_way(source, goal - above)}
 
 
 def _is_see_through(node: Node) -> bool:
