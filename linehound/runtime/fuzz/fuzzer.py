@@ -1,13 +1,12 @@
 """One afl-fuzz process in the sandbox, whose finds are collected while it runs."""
 
+import functools
 import re
-import struct
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-import numpy as np
 from msgspec.structs import replace
 
 from linehound import cache
@@ -15,18 +14,20 @@ from linehound.errors import ToolError
 from linehound.runtime.build.built import Build
 from linehound.runtime.build.line_map import LineMap
 from linehound.runtime.execute.stage import LOADER_VARIABLES, Stage
+from linehound.runtime.fuzz.focus import focus_records, watched_lines
+from linehound.runtime.fuzz.layout import layout_of
 from linehound.runtime.native import toolchain, tools
 from linehound.runtime.sandbox.bubblewrap import Mount
 from linehound.runtime.sandbox.supervisor import MEMORY_MB, Ended, Supervisor
 from linehound.settings import MAX_INPUT_BYTES, Settings
-from linehound.targets import Subject, Version
+from linehound.targets import Subject
 from linehound.tasks import Fuzz
 from linehound.tests import INPUT, Test
 
 _POLL_SECONDS = 0.1
 _FOREVER = 20 * 86400
 # AFL++ takes a shorter time-out from its seeds' speed; this is its ceiling.
-_MAX_TIMEOUT_MS = 1000
+_MAX_TIMEOUT_MS = 300
 # A hang costs a whole time-out on each side to judge, and most are the same loop.
 _HANGS_PER_ROUND = 2
 _FINDS_PER_SLICE = 200
@@ -35,7 +36,7 @@ _FINDS_PER_SLICE = 200
 _RECOUNTS_PER_SLICE = 2
 # The program can write to the count, and no sum of counts may overflow.
 _COUNT_BYTES = 5
-_FOCUS = struct.Struct("<20sIQQ")
+# afl-fuzz sleeps for two seconds if it does not know one of these.
 _ENVIRONMENT = {
     # These stand in for the host settings that afl-fuzz would like to have changed.
     "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES": "1",
@@ -43,15 +44,15 @@ _ENVIRONMENT = {
     "AFL_NO_AFFINITY": "1",
     "AFL_NO_UI": "1",
     "AFL_QUIET": "1",
-    "AFL_NO_COLOR": "1",
     "AFL_FAST_CAL": "1",
     "AFL_FORKSRV_INIT_TMOUT": "30000",
 }
 # The Executors get the report. Here a crash only has to be quick, and memory to stay small.
 _QUICK_CRASHES = (
     "handle_segv=0:handle_abort=0:handle_sigill=0:handle_sigfpe=0:handle_sigbus=0:"
-    "malloc_context_size=0:max_allocation_size_mb=512"
+    "malloc_context_size=0:max_allocation_size_mb=512:quarantine_size_mb=8"
 )
+_OPTION = re.compile(r"--?[A-Za-z]")
 _BAD_SEEDS = re.compile(
     r"valid input seed|All test cases|results in a (crash|timeout)|No usable test"
 )
@@ -86,13 +87,12 @@ class Fuzzer:
             raise ToolError(
                 f"AFL++ cannot fuzz the script {program}. Name a built program in --run."
             )
-        sandbox = self._stage.sandbox.with_mounts(Mount(_compiled_mutator(), "/mutator"))
-        self._mutator = sandbox.path("/mutator/mutator.so")
+        sandbox = self._stage.sandbox.with_mounts(Mount(_compiled_helpers(), "/fuzzing"))
+        self._helpers = sandbox.path("/fuzzing")
         self._may_load_plug_ins = not all(m.is_program for m in build.manifest.modules)
-        self._words = subject.dictionary if task.dictionary else ()
-        self._focus = b""
+        self._words = [w for w in subject.dictionary if task.dictionary and not _OPTION.match(w)]
+        self._focus, lines = b"", LineMap.of(build, program)
         if task.focus:
-            lines = LineMap.of(build, program)
             self._focus = focus_records(subject.sides[task.side], lines, task.narrow)
         self._seen: set[str] = set()
         self._fed = self._hangs = self._executions = 0
@@ -101,7 +101,7 @@ class Fuzzer:
         self._supervisor = Supervisor(sandbox, self._launch)
         workspace = self._supervisor.workspace
         self._stage.set_up(workspace, test)
-        workspace.make_folders("seeds", "inbox", "words", "kept")
+        workspace.make_folders("seeds", "inbox", "words", "kept", "reported")
         for number, other in enumerate(test.files.keys() - {name, INPUT}):
             workspace.write(f"kept/{number}", test.files[other])
             workspace.link(f"kept/{number}.path", other)
@@ -110,6 +110,10 @@ class Fuzzer:
         for number, word in enumerate(self._words):
             workspace.write(f"words/{number}", word.encode("latin-1"))
         workspace.write("focus", self._focus)
+        if task.tokens:
+            workspace.write("watched", watched_lines(subject.sides[task.side], lines))
+            workspace.write("flags", lines.header.ljust(lines.size, b"\0"))
+        workspace.write("layout", layout_of(build, lines))
         self._supervisor.begin(_FOREVER, 2 * MEMORY_MB)
 
     def close(self) -> None:
@@ -173,7 +177,7 @@ class Fuzzer:
         task, suffix = self._task, self._settings.suffix
         timeout = min(_MAX_TIMEOUT_MS, max(5, int(self._settings.timeout * 1000)))
         seed = (self._settings.seed * 1009 + task.round) * 1009 + task.lane
-        options = ["-i", f"{work}/seeds", "-o", f"{work}/out", "-t", f"{timeout}+", "-s", str(seed)]
+        options = ["-i", f"{work}/seeds", "-o", f"{work}/out", "-t", str(timeout), "-s", str(seed)]
         test = self._test
         if self._name == test.command.stdin == INPUT:
             # AFL++ then makes this file the program's standard input, and it may be named too.
@@ -186,8 +190,12 @@ class Fuzzer:
         options += ["-x", f"{work}/words"] if self._words else []
         options += ["-c", "0"] if task.comparisons else []
         variables = self._stage.variables(command, work, _QUICK_CRASHES)
+        variables["LD_PRELOAD"] += f":{self._helpers}/fuzzed.so"
+        targets = {name: variables.pop(name) for name in LOADER_VARIABLES}
+        if self._may_rewind():
+            targets |= {"LINEHOUND_REWIND": "1", "__AFL_PERSISTENT": "1"}
         environment = {
-            "AFL_TARGET_ENV": " ".join(f'{n}="{variables.pop(n)}"' for n in LOADER_VARIABLES),
+            "AFL_TARGET_ENV": " ".join(f'{name}="{value}"' for name, value in targets.items()),
             **variables,
             **_ENVIRONMENT,
             **({"LINEHOUND_PLUG_INS": "1"} if self._may_load_plug_ins else {}),
@@ -195,7 +203,14 @@ class Fuzzer:
             **({} if self._test.files.keys() == {INPUT} else {"LINEHOUND_KEPT": f"{work}/kept"}),
             **({"LINEHOUND_PERSISTENT": "1"} if self._may_persist() else {}),
             "AFL_TMPDIR": f"{work}/input",
-            "AFL_CUSTOM_MUTATOR_LIBRARY": self._mutator,
+            "AFL_CUSTOM_MUTATOR_LIBRARY": f"{self._helpers}/mutator.so",
+            "LINEHOUND_LAYOUT": f"{work}/layout",
+            "LINEHOUND_OWN_NAME": PurePosixPath(self._stage.place_of(self._name)).name,
+            **({"LINEHOUND_COMPARED": "1"} if self._settings.uses("comparisons") else {}),
+            "LINEHOUND_REPORTED": f"{work}/reported",
+            "LINEHOUND_WATCHED": f"{work}/watched",
+            "LINEHOUND_FLAGS": f"{work}/flags",
+            "LINEHOUND_TRACE": f"{work}/trace",
             "LINEHOUND_INBOX": f"{work}/inbox",
             "LINEHOUND_COUNT": f"{work}/count",
             **({"LINEHOUND_TOKENS": f"{work}/words"} if task.tokens else {}),
@@ -211,30 +226,29 @@ class Fuzzer:
         """Only a harness's main heeds it. A leak shows only as a process ends."""
         return self._test.files.keys() == {INPUT} and "leak" not in self._settings.sanitizers
 
+    def _may_rewind(self) -> bool:
+        import os
 
-def focus_records(version: Version, lines: LineMap, narrow: bool) -> bytes:
-    """The address ranges whose coverage counts, as native/link/afl_hooks.c reads them."""
-    distances = np.full(lines.size, -1)
-    for function, distance in reversed(version.approaches):
-        if not (narrow and distance):
-            distances[lines.of_function(function)[1]] = distance
-    return b"".join(
-        _FOCUS.pack(bytes.fromhex(build_id), bool(distances[flag] == 0), begin, end)
-        for build_id, functions in lines.functions.items()
-        for begin, end, flag in functions.tolist()
-        if 0 < begin < end and 0 <= flag < lines.size and distances[flag] >= 0
-    )
+        return (
+            not os.environ.get("NOREWIND")
+            and "address" in self._settings.sanitizers
+            and "leak" not in self._settings.sanitizers
+        )
 
 
-def _compiled_mutator() -> Path:
-    sources, clang = Path(__file__).with_name("mutator"), toolchain.current().clang.c
-    source = sources / "mutator.c"
+def _compiled_helpers() -> Path:
+    """The mutator, which afl-fuzz loads, and the library that the fuzzed program loads."""
+    here, current = Path(__file__).parent, toolchain.current()
+    compile_c = (current.clang.c, "-O2", "-w", "-shared", "-fPIC", f"-I{here.parent / 'native'}")
+    preloaded = ("-fno-builtin", "-fvisibility=hidden", "-Wl,-z,initfirst,-z,now", "-ldl")
 
     def make(folder: Path) -> None:
-        toolchain.make_helper(folder, clang, "-O2", "-shared", "-fPIC", source, "-o", "mutator.so")
+        run = functools.partial(toolchain.make_helper, folder, *compile_c)
+        run(here / "mutator/mutator.c", "-o", "mutator.so")
+        run(here / "preload/fuzzed.c", *preloaded, "-o", "fuzzed.so")
 
-    key = cache.key_of([path.read_bytes() for path in sorted(sources.iterdir())])
-    return cache.obtain("toolchains", key, make)
+    sources = [path.read_bytes() for path in sorted(here.rglob("*.[ch]"))]
+    return cache.obtain("toolchains", cache.key_of(current.key, sources), make)
 
 
 def _identity(path: str) -> str:

@@ -1,5 +1,6 @@
 /* What all edits share: the change's words, the place to edit, and the output. */
 #pragma once
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,8 +8,12 @@ enum { MAX_BYTES = 1 << 20, MAX_GROWN = 1 << 17, MAX_WORDS = 512 };
 
 typedef struct { const unsigned char *at; size_t size; } Span;
 
+static const Span NONE;
+
 static Span words[MAX_WORDS];
 static int word_count;
+/* A string that the run of the input has used, if there is one. */
+static Span used_word;
 static unsigned char *out;
 static size_t out_size;
 
@@ -16,6 +21,9 @@ static size_t out_size;
 
 static size_t below(size_t limit) { return limit ? random() % limit : 0; }
 static const unsigned char *end_of(Span span) { return span.at + span.size; }
+static Span between(const unsigned char *from, const unsigned char *to) { return (Span){from, to - from}; }
+static Span spelled(const char *word) { return (Span){(const unsigned char *)word, strlen(word)}; }
+static int is_word(int c) { return isalnum(c) || c == '_'; }
 
 /* Each order of magnitude is as likely as the next. */
 static size_t mostly_small(size_t limit) {
@@ -45,9 +53,7 @@ static void put(Span span, size_t times) {
         memcpy(out + out_size, span.at, span.size);
 }
 
-static void put_between(const unsigned char *from, const unsigned char *to) {
-    put((Span){from, to - from}, 1);
-}
+static void put_between(const unsigned char *from, const unsigned char *to) { put(between(from, to), 1); }
 
 /* `input`, with `new` so many times in the place of `old`. */
 static void splice_in(Span input, Span old, Span new, size_t times) {

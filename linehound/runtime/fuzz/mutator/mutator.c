@@ -8,30 +8,22 @@
 
    It restores the test's other files (restoring.h).
 
-   With $LINEHOUND_TOKENS, a folder of words, it also makes edits of its own. */
-#define _GNU_SOURCE
-#include "fields.h"
+   With $LINEHOUND_TOKENS, a folder of words, it also makes edits of its own (visits.h). */
+#include "protocol.h"
 #include "restoring.h"
-#include "tokens.h"
+#include "visits.h"
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
-/* A sanitized program runs some hundred times a second. A slow entry gets no more time for that. */
-enum { EDITS_PER_ENTRY = 256, MS_PER_ENTRY = 400 };
+enum { CALLS_PER_TURN = 2048 };
 
-static unsigned next_file;
-static int makes_edits, count_file;
-static long entry_ends;
-static unsigned char buffers[2][MAX_BYTES];
-
-static long now_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
+static unsigned next_file, waiting;
+static int makes_edits, has_begun;
+static uint64_t executions, *count;
+static Span last_run;
+static unsigned char handed[MAX_BYTES];
 
 static const char *numbered(const char *variable, unsigned number) {
     static char path[4096];
@@ -54,60 +46,73 @@ void *afl_custom_init(void *afl, unsigned seed) {
             break;
         words[word_count] = (Span){stored[word_count], size};
     }
-    count_file = open(getenv("LINEHOUND_COUNT"), O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+    own_name = spelled(getenv("LINEHOUND_OWN_NAME"));
+    trace = getenv("LINEHOUND_COMPARED") ? shared_trace() : NULL;
+    watch_lines();
+    count = shared_file("LINEHOUND_COUNT", sizeof *count);
     srandom(seed);
     return &next_file;
 }
 
 void afl_custom_deinit(void *state) {}
 
+/* AFL++ runs each seed a few times in a row before it begins. */
+static void take_in_seed(Span next) {
+    static Span seed;
+    if (seed.size == next.size && !memcmp(seed.at, next.at, next.size))
+        return;
+    Entry *entry = seed.size ? add_to_pool(seed) : NULL;
+    /* Far from the target, all that a sample holds may be needed. */
+    if (entry)
+        entry->is_reduced = entry->closeness.nearest > 0, entry->news.count = entry->has_new_line = 0;
+    free((void *)seed.at);
+    seed = copy_of(next);
+}
+
 /* Called before each execution. The count appears with the first entry, so that a fuzzer which
    fails on its seeds has none. */
 size_t afl_custom_post_process(void *state, unsigned char *input, size_t size,
                                unsigned char **result) {
-    static uint64_t executions;
+    last_run = (Span){*result = input, size};
+    if (makes_edits && !has_begun)
+        take_in_seed(last_run);
+    clear_lines();
     restore_files();
     executions++;
-    if (entry_ends)
-        pwrite(count_file, &executions, sizeof executions, 0);
-    *result = input;
+    if (has_begun && count)
+        *count = executions;
     return size;
 }
 
+/* Called just after the run that found it. */
+uint8_t afl_custom_queue_new_entry(void *state, const char *name, const char *source) {
+    Entry *entry = makes_edits && has_begun && running != TRACED ? add_to_pool(last_run) : NULL;
+    if (entry && entry->has_new_line)
+        report(last_run);
+    return 0;
+}
+
 unsigned afl_custom_fuzz_count(void *state, const unsigned char *entry, size_t size) {
-    unsigned waiting = 0;
-    while (!access(numbered("LINEHOUND_INBOX", next_file + waiting), R_OK))
+    if (makes_edits && !has_begun)
+        take_in_seed(spelled(""));
+    has_begun = 1;
+    for (waiting = 0; !access(numbered("LINEHOUND_INBOX", next_file + waiting), R_OK);)
         waiting++;
-    entry_ends = now_ms() + MS_PER_ENTRY;
-    return waiting + makes_edits * EDITS_PER_ENTRY;
+    begin_turn();
+    return waiting + makes_edits * CALLS_PER_TURN;
 }
 
 size_t afl_custom_fuzz(void *state, unsigned char *entry, size_t size, unsigned char **result,
                        unsigned char *other, size_t other_size, size_t max_size) {
-    size_t room = max_size < MAX_BYTES ? max_size : MAX_BYTES;
-    *result = buffers[0];
-    ssize_t handed = read_file(numbered("LINEHOUND_INBOX", next_file), buffers[0], room);
-    if (handed >= 0) {
-        next_file++;
-        return handed;
-    }
-    if (!makes_edits || !size || now_ms() > entry_ends)
-        return 0;
-    int is_binary = !is_text(entry, size);
-    int has_donor = other && other_size && is_binary != is_text(other, other_size);
-    Span lender = has_donor ? (Span){other, other_size} : (Span){entry, size};
-    for (int turn = 0, turns = 1 + below(2) * below(3); turn < turns && size; turn++) {
-        out = buffers[turn % 2];
-        out_size = 0;
-        if (is_binary || !below(3))
-            edit_fields((Span){entry, size}, lender, is_binary);
-        else
-            edit_tokens((Span){entry, size}, lender);
-        entry = out;
-        size = out_size;
-    }
-    *result = out;
-    return size < room ? size : room;
+    Span made = NONE;
+    if (waiting) {
+        ssize_t size = read_file(numbered("LINEHOUND_INBOX", next_file++), handed, MAX_BYTES);
+        made = (Span){handed, size > 0 ? size : 0};
+        waiting--;
+    } else if (makes_edits)
+        made = next_edit();
+    *result = made.size ? (unsigned char *)made.at : handed;
+    return made.size < max_size ? made.size : max_size;
 }
 
 const char *afl_custom_describe(void *state, size_t max_length) { return "linehound"; }

@@ -1,15 +1,15 @@
 /* Edits of text by whole tokens. Byte edits mostly break a text's syntax, and never make a name
    long in all the places where it must match. */
 #include "editing.h"
-#include <ctype.h>
 
 enum { MAX_TOKENS = 1 << 14 };
 
 typedef struct { Span all, tokens[MAX_TOKENS]; int count; } Text;
 
 static Text text, donor;
+/* By this a file can include itself. */
+static Span own_name;
 
-static int is_word(int c) { return isalnum(c) || c == '_'; }
 static int same(Span a, Span b) { return a.size == b.size && !memcmp(a.at, b.at, a.size); }
 
 static int is_text(const unsigned char *data, size_t size) {
@@ -61,8 +61,6 @@ static Span any_phrase(const Text *of) {
     return (Span){from, to - from};
 }
 
-static Span spelled(const char *word) { return (Span){(const unsigned char *)word, strlen(word)}; }
-
 static Span any_number(void) {
     static const char *const numbers[] = {
         "0", "-1", "1", "2", "127", "128", "255", "256", "32768", "65535", "65536", "2147483647",
@@ -71,12 +69,36 @@ static Span any_number(void) {
 }
 
 static Span any_word(void) {
-    switch (below(6)) {
+    switch (below(used_word.size ? 9 : 6)) {
+    case 6: case 7: case 8: return used_word;
     case 0: return any_number();
     case 1: return token_where(&donor, is_word);
     case 2: return token_where(&text, is_word);
     default: return word_count ? word_of_the_code() : any_token(&donor);
     }
+}
+
+/* For what stands in quotes. */
+static Span any_value(void) {
+    static const char signs[] = "*/.#$%&@?!|\\-+:;,()[]{} ";
+    switch (below(8)) {
+    case 0: return own_name;
+    case 1: case 2: return (Span){(const unsigned char *)signs + mostly_small(sizeof signs - 1), below(8) > 0};
+    default: return any_word();
+    }
+}
+
+static int is_quote(int c) { return c == '"' || c == '\''; }
+
+/* Between a pair of quotes, or else the word. */
+static Span any_quoted(Span word) {
+    for (int tries = 0; tries < 4; tries++) {
+        const unsigned char *open = token_where(&text, is_quote).at, *close;
+        if (is_quote(*open) && (open == text.all.at || !is_word(open[-1]))
+            && (close = memchr(open + 1, *open, end_of(text.all) - open - 1)) && !isspace(open[1]))
+            return between(open + 1, close);
+    }
+    return word;
 }
 
 static void replace(Span old, Span new, size_t times) { splice_in(text.all, old, new, times); }
@@ -119,7 +141,7 @@ static void edit_tokens(Span input, Span other) {
     split(&donor, other.at, other.size);
     Span word = token_where(&text, is_word), phrase = any_phrase(&text);
     Span gap = {end_of(any_token(&text)), 0};
-    switch (below(16)) {
+    switch (below(20)) {
     case 0: case 1: grow(word, phrase, gap); break;
     case 2: replace(phrase, phrase, 2 + below(3)); break;
     case 3: case 4: replace(word, any_word(), 1); break;
@@ -142,6 +164,8 @@ static void edit_tokens(Span input, Span other) {
         replace(below(2) ? gap : (Span){end_of(token_where(&text, opens)), 0},
                 spelled(ONE_OF(const char *, "\u00e9", "\u20ac", "\U0001f600")), 1 + mostly_small(64));
         break;
+    case 15: case 16: case 17: replace(any_quoted(word), any_value(), 1); break;
+    case 18: word = any_quoted(word), replace((Span){end_of(word) - below(2) * word.size, 0}, any_value(), 1); break;
     default: put_between(input.at, gap.at);
     }
 }

@@ -1,0 +1,182 @@
+/* A visit to an entry of the pool: it is made smaller, then traced, and then edited. */
+#include "comparisons.h"
+#include "fields.h"
+#include "pool.h"
+#include "tokens.h"
+#include <stdio.h>
+#include <time.h>
+
+enum { EDITS_PER_VISIT = 96, FAILED_CUTS = 10, FRUITLESS_TRACES = 12 };
+/* In microseconds. A slow input gets no more time than a quick one. */
+enum { TIME_PER_VISIT = 60000, TIME_TO_REDUCE = 250000, TIME_PER_TURN = 500000, FREE_TIME = 200000 };
+
+/* A trace, or an input that has grown much, can cost as much as fifty other runs. So each has a
+   share of the time, in percent. Traces get less while they teach nothing. */
+enum purpose { OF_AFL, EDITED, CUT, TRACED, GROWN, PURPOSES };
+enum { TRACED_SHARE = 20, FRUITLESS_SHARE = 3, GROWN_SHARE = 5, GROWN_SHARE_AT_TARGET = 30 };
+
+static Trace *trace;
+static unsigned char buffers[2][MAX_BYTES], visited[MAX_POOLED_BYTES];
+static unsigned fruitless_traces, reports;
+static long now, turn_ends, spent[PURPOSES], spent_in_all;
+static enum purpose running;
+static struct { Entry *entry; Span input; Lesson *lesson; int cuts, edits; long ends; } visit;
+
+/* What has passed since the last call is charged to the run that was handed out then. */
+static void read_clock(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    long before = now;
+    now = time.tv_sec * 1000000 + time.tv_nsec / 1000;
+    long passed = before ? now - before : 0;
+    spent[running] += passed;
+    spent_in_all += passed;
+    if (running != OF_AFL && running != CUT && visit.entry)
+        visit.entry->spent += passed;
+    running = OF_AFL;
+}
+
+static int can_afford(enum purpose purpose, int share) {
+    return spent[purpose] < FREE_TIME + spent_in_all * share / 100;
+}
+
+/* The folder $LINEHOUND_REPORTED gets the inputs that must be judged, as 0, 1, 2, ... */
+static void report(Span input) {
+    char draft[4096], name[4096];
+    snprintf(draft, sizeof draft, "%s/draft", getenv("LINEHOUND_REPORTED"));
+    snprintf(name, sizeof name, "%s/%06u", getenv("LINEHOUND_REPORTED"), reports++);
+    int file = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK, 0644);
+    write(file, input.at, input.size);
+    close(file);
+    rename(draft, name);
+}
+
+static void begin_visit(Entry *entry) {
+    int reduces = !entry->is_reduced;
+    entry->is_reduced = 1;
+    entry->spent++;
+    visit.entry = entry;
+    visit.input = (Span){memcpy(visited, entry->input.at, entry->input.size), entry->input.size};
+    visit.lesson = lesson_of(visit.input);
+    visit.cuts = reduces * FAILED_CUTS * (1 + 2 * entry->has_new_line);
+    visit.edits = EDITS_PER_VISIT;
+    visit.ends = now + (reduces ? TIME_TO_REDUCE : TIME_PER_VISIT);
+}
+
+/* What an edit left behind would spoil the later ones, and all that are made from them. */
+static Span cut(Span input) {
+    Span piece = is_text(input.at, input.size) && below(4) ? any_unit(input, below(KINDS)) : NONE;
+    for (int tries = 0; !piece.size && tries < 2 && is_text(input.at, input.size); tries++)
+        piece = any_unit(input, below(KINDS));
+    if (!piece.size || piece.size == input.size)
+        piece = piece_at(input, input.at + below(input.size), 1 + (input.size >> (1 + below(6))));
+    splice_in(input, piece, NONE, 0);
+    return (Span){out, out_size};
+}
+
+static void judge_cut(void) {
+    Entry *entry = visit.entry;
+    Closeness closeness = closeness_of_run();
+    visit.cuts--;
+    if (out_size && out_size < entry->input.size && run_has(&entry->news)
+        && closeness.nearest <= entry->closeness.nearest
+        && closeness.lines_at_target >= entry->closeness.lines_at_target) {
+        memcpy((void *)entry->input.at, out, entry->input.size = out_size);
+        visit.input = (Span){memcpy(visited, out, out_size), out_size};
+        visit.lesson = NULL;
+        visit.cuts += 3;
+    }
+    if (!visit.cuts || now > visit.ends) {
+        visit.cuts = 0;
+        visit.ends = now + TIME_PER_VISIT;
+    }
+}
+
+/* Says whether the input is to run once as it is, for its trace. */
+static int asks_for_trace(void) {
+    int share = fruitless_traces < FRUITLESS_TRACES ? TRACED_SHARE : FRUITLESS_SHARE;
+    if (visit.lesson || !trace || !can_afford(TRACED, share))
+        return 0;
+    trace->count = 0;
+    trace->is_wanted = 1;
+    return 1;
+}
+
+static void read_trace(void) {
+    trace->is_wanted = 0;
+    visit.lesson = learn(visit.input, trace);
+    visit.ends = now + TIME_PER_VISIT;
+    fruitless_traces = untried_keyword(visit.lesson) ? 0 : fruitless_traces + 1;
+}
+
+static void edit_once(Span input, Span lender, int is_binary) {
+    const Lesson *lesson = visit.lesson;
+    used_word = lesson && lesson->word_count ? spelled(seldom_seen(lesson->words, lesson->word_count)->new) : NONE;
+    if (lesson && lesson->swap_count && !below(is_binary ? 16 : 4)
+        && apply_swap(input, seldom_seen(lesson->swaps, lesson->swap_count)))
+        return;
+    if (is_binary || !below(5))
+        edit_fields(input, lender, is_binary);
+    else if (below(2) || !edit_units(input, lender))
+        edit_tokens(input, lender);
+}
+
+static Span edited(Span input) {
+    int is_binary = !is_text(input.at, input.size);
+    Span other = any_lender(), lender = is_binary != is_text(other.at, other.size) ? other : input;
+    for (int turn = 0, turns = 1 + below(2) * below(3); turn < turns && input.size; turn++) {
+        out = buffers[turn % 2], out_size = 0;
+        edit_once(input, lender, is_binary);
+        input = (Span){out, out_size};
+    }
+    return input;
+}
+
+static Span to_run(Span input, enum purpose purpose) {
+    running = input.size ? purpose : OF_AFL;
+    return input;
+}
+
+/* Takes in what the last run showed. */
+static void after_run(void) {
+    enum purpose ran = running;
+    read_clock();
+    if (ran == TRACED)
+        read_trace();
+    else if (ran == CUT)
+        judge_cut();
+}
+
+static void begin_turn(void) {
+    /* The last run of a turn is forgotten, since AFL++ has made others since. */
+    running = OF_AFL;
+    if (trace)
+        trace->is_wanted = 0;
+    read_clock();
+    turn_ends = now + TIME_PER_TURN;
+}
+
+/* Nothing, once the turn is over and AFL++'s own stages come next. */
+static Span next_edit(void) {
+    after_run();
+    if (now > turn_ends || !pool_count)
+        return NONE;
+    out = buffers[0], out_size = 0;
+    Swap *keyword = visit.lesson && !visit.cuts ? untried_keyword(visit.lesson) : NULL;
+    if (keyword && apply_swap(visit.input, keyword))
+        return to_run((Span){out, out_size}, EDITED);
+    if (!visit.cuts && (!visit.edits || now > visit.ends))
+        begin_visit(next_entry(TIME_PER_VISIT));
+    if (visit.cuts) {
+        Span smaller = cut(visit.input);
+        return to_run(smaller.size ? smaller : visit.input, CUT);
+    }
+    if (asks_for_trace())
+        return to_run(visit.input, TRACED);
+    visit.edits--;
+    Span input = edited(visit.input);
+    if (input.size <= 2 * visit.input.size + 256)
+        return to_run(input, EDITED);
+    int share = visit.entry->closeness.nearest <= 0 ? GROWN_SHARE_AT_TARGET : GROWN_SHARE;
+    return can_afford(GROWN, share) ? to_run(input, GROWN) : NONE;
+}

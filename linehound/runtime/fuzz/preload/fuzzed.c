@@ -1,0 +1,104 @@
+/* Loaded into a program only under AFL++. With $LINEHOUND_REWIND, one process serves many inputs
+   (rewinding.h). And when the mutator asks, a run tells which strings it uses (tracing.h). */
+#define _GNU_SOURCE
+#include "rewinding.h"
+#include "tracing.h"
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+OPTIONAL void __asan_unpoison_memory_region(void *at, size_t size);
+
+/* After so many processes that could serve only one input, the next save nothing. */
+enum { RUNS_OF_A_PROCESS = 2000, SPOILT_IN_A_ROW = 64, MAX_STACK_BYTES = 1 << 24 };
+
+static int (*program_main)(int, char **, char **);
+static void *start[5], *stack_at_start;
+static pid_t served;
+static int rewinds, runs, is_traced;
+
+static void leave(void) { syscall(SYS_exit_group, 0); }
+
+/* As in AFL++'s persistent mode: its fork server reports the stop, and continues the process. */
+static void wait_for_input(void) { kill(getpid(), SIGSTOP); }
+
+/* If a trace is wanted, a child does the run, and returns 0 like a process that was not asked. */
+static int leaves_run_to_a_child(void) {
+    if (!trace || !trace->is_wanted)
+        return 0;
+    trace->is_wanted = 0;
+    /* No handler of the program or the sanitizer is to take this for its own fork. */
+    pid_t child = syscall(SYS_fork);
+    if (child)
+        return waitpid(child, 0, 0), 1;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    is_traced = 1;
+    set_breakpoints();
+    return 0;
+}
+
+/* The last of the handlers that main() leaves for exit(). Static destructors are not run. */
+static void end_run(void) {
+    if (is_traced)
+        leave();
+    if (getpid() != served)
+        return;
+    char *here = __builtin_frame_address(0);
+    int may_go_on = ++runs < RUNS_OF_A_PROCESS && is_as_it_was()
+                    && (size_t)((char *)stack_at_start - here) < MAX_STACK_BYTES;
+    trace->spoilt_in_a_row = may_go_on || runs > 1 ? 0 : trace->spoilt_in_a_row + 1;
+    if (!may_go_on)
+        return;
+    /* libc's longjmp would have the sanitizer clear the whole stack, which is far slower. */
+    __asan_unpoison_memory_region(here, (char *)stack_at_start - here);
+    __builtin_longjmp(start, 1);
+}
+
+static int fuzzed_main(int count, char **arguments, char **environment) {
+    read_layout();
+    trace = shared_trace();
+    served = getpid();
+    /* Nobody reads it, and a parser can write thousands of lines there. */
+    static char unread[BUFSIZ];
+    setvbuf(stderr, unread, _IOFBF, sizeof unread);
+    rewinds = getenv("LINEHOUND_REWIND") && trace && trace->spoilt_in_a_row < SPOILT_IN_A_ROW
+                  && !atexit(end_run) && save_process(arguments, environment);
+    is_spoilt = !rewinds;
+    stack_at_start = __builtin_frame_address(0);
+    if (rewinds && __builtin_setjmp(start)) {
+        restore_process();
+        wait_for_input();
+        reopen_stdin();
+    }
+    while (leaves_run_to_a_child()) {
+        if (!rewinds)
+            leave();
+        wait_for_input();
+        reopen_stdin();
+    }
+    /* This frame has to outlive the run. */
+    exit(program_main(count, arguments, environment));
+}
+
+/* A harness has a loop of its own, which stops in this way between inputs. */
+EXPORTED int raise(int signal) {
+    if (signal != SIGSTOP || !getenv("LINEHOUND_PERSISTENT"))
+        return ((__typeof__(&raise))dlsym(RTLD_NEXT, "raise"))(signal);
+    if (is_traced)
+        leave();
+    do
+        wait_for_input();
+    while (leaves_run_to_a_child());
+    return 0;
+}
+
+EXPORTED int __libc_start_main(void *main, int count, char **arguments, void *init, void *fini,
+                               void *loader_fini, void *stack_end) {
+    int (*real)(void *, int, char **, void *, void *, void *, void *) = dlsym(RTLD_NEXT, __func__);
+    program_main = main;
+    /* The program may start others, which are not being fuzzed. */
+    int is_fuzzed = syscall(SYS_fcntl, 198, F_GETFD) >= 0;
+    return real(is_fuzzed ? fuzzed_main : main, count, arguments, init, fini, loader_fini, stack_end);
+}
