@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from linehound.events import InputAdded, Origin, StoredFile
 from linehound.project_tests import SuiteResult
 from linehound.targets import Line, Side
-from linehound.tests import INPUT, SOURCE_SUFFIXES, Command, is_code
+from linehound.tests import COMMAND_FILE, INPUT, SOURCE_SUFFIXES, Command, is_code
 from linehound.verdicts import SCORE, Trial
 
 # Only so many of the fuzzer's trials stay in memory, besides those that made progress.
@@ -48,22 +48,31 @@ class InputInfo(NamedTuple):
         """Whether it is a program or a harness."""
         if not any(file.name.endswith(SOURCE_SUFFIXES) for file in self.files or ()):
             return False
-        return _program_of(self.command or "") in self.sizes
+        return _without_arguments(self.command or "").program in self.sizes
+
+    @property
+    def has_own_arguments(self) -> bool:
+        """Whether linehound or a model chose them, and the files lie where a fuzzer leaves them."""
+        is_chosen = self.is_generated and not self.has_source and INPUT not in self.sizes
+        return is_chosen and " " in (self.command or "")
 
     @property
     def likeliest_file(self) -> str:
         return next(iter(self.mutable_files), INPUT)
 
     def varies_only(self, name: str, other: "InputInfo") -> bool:
-        """Whether both have that file, and all else in common."""
+        """Whether both have that file, or arguments for `COMMAND_FILE`, and all else in common."""
+        if name == COMMAND_FILE:
+            own, others = (_without_arguments(one.command or "") for one in (self, other))
+            return self.files == other.files and own == others
         rests = [[f for f in one.files or () if f.name != name] for one in (self, other)]
         has_it = name in self.sizes and name in other.sizes
         return has_it and self.command == other.command and rests[0] == rests[1]
 
 
 @functools.lru_cache(1024)
-def _program_of(command: str) -> str:
-    return Command.parse(command).program
+def _without_arguments(command: str) -> Command:
+    return replace(Command.parse(command), arguments=())
 
 
 def closeness(trial: Trial) -> Closeness:

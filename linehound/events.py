@@ -48,6 +48,7 @@ class RunStarted(_Event, frozen=True):
     build_seconds: float = 0.0
     # The part of the budget that went into choosing commands.
     choosing_seconds: float = 0.0
+    policy_revision: int = 1
 
 
 class ProjectTestsRan(_Event, frozen=True):

@@ -29,6 +29,8 @@ Technique = Literal[
     "project-tests",
     "harnesses",
     "allocations",
+    "rewinding",
+    "arguments",
 ]
 
 Seconds = Annotated[float, Meta(gt=0, le=30 * 86400)]

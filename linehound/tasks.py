@@ -111,6 +111,7 @@ class Fuzz(_Task, frozen=True):
     tokens: Literal["also", "only"] | None = None
     trim: bool = True
     # Which file of the first seed is mutated, while the rest is kept. None: the likeliest.
+    # "command" stands for the arguments.
     file: str | None = None
 
 

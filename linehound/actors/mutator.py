@@ -5,28 +5,37 @@ from typing import NamedTuple
 
 from linehound import events
 from linehound.actors.jobs import FuzzJob, LastHarvestJob, MutatorJob
-from linehound.actors.messages import Result
-from linehound.actors.shared.program import ProgramActor
+from linehound.actors.messages import Brief, Result
+from linehound.actors.shared.program import Fetch, ProgramActor
 from linehound.corpus import CRASHES
-from linehound.runtime.fuzz import Fuzzer
-from linehound.tests import MAX_TEST_BYTES, Test
+from linehound.runtime.fuzz.fuzzer import MAX_CARRIED, PATIENT_TIMEOUT_MS, TIMEOUT_MS, Fuzzer
+from linehound.runtime.fuzz.parts import with_part
 
 # One harvest holds only so many finds, and a fuzzer that runs on may never cease to crash.
 _LAST_HARVESTS = 5
+_CARRIED_KINDS = 6
 # The names of files and the numbers in AFL++'s words, which differ from round to round.
 _PARTICULARS = re.compile(r"(?<!\w)'[^']*'|\d+")
 
 
 class _Round(NamedTuple):
-    lane: int
-    number: int
-    test: Test
-    file: str
+    job: FuzzJob
     fuzzer: Fuzzer
+
+    @property
+    def kind(self) -> str:
+        """The same for the rounds that mutate the same part of one test."""
+        rest = with_part(self.job.test, self.job.file, b"") or self.job.test
+        return f"{self.job.file} {rest.identity(None)}"
 
 
 class Mutator(ProgramActor[MutatorJob]):
-    _round: _Round | None = None
+    def __init__(self, brief: Brief, fetch: Fetch) -> None:
+        super().__init__(brief, fetch)
+        self._round: _Round | None = None
+        self._timeout_ms = TIMEOUT_MS
+        # By kind of round, an ordered set of what the earlier ones have found.
+        self._carried: dict[str, dict[bytes, None]] = {}
 
     def perform(self, job: MutatorJob, result: Result) -> None:
         match job:
@@ -43,7 +52,7 @@ class Mutator(ProgramActor[MutatorJob]):
 
     def _fuzz(self, job: FuzzJob, result: Result) -> None:
         task, now, executions = job.task, self._round, 0
-        if now and (now.lane, now.number) == (task.lane, task.round):
+        if now and (now.job.task.lane, now.job.task.round) == (task.lane, task.round):
             now.fuzzer.feed(job.seeds)
         else:
             executions = self._end_round(job.task_id, result)
@@ -54,6 +63,11 @@ class Mutator(ProgramActor[MutatorJob]):
                 return
             now = self._round = self._start(job)
         harvest = now.fuzzer.harvest(task.seconds)
+        if harvest.refuses_seeds and self._timeout_ms == TIMEOUT_MS:
+            self.close()
+            self._timeout_ms = PATIENT_TIMEOUT_MS
+            now = self._round = self._start(now.job)
+            harvest = now.fuzzer.harvest(task.seconds)
         for label, content in harvest.finds.items():
             self._hand_over(now, content, job.task_id, label, result)
         _tell_of(harvest.problem, result)
@@ -76,6 +90,10 @@ class Mutator(ProgramActor[MutatorJob]):
             if not crashes:
                 break
         _tell_of(harvest.problem, result)
+        found = [*self._carried.pop(ending.kind, ()), *ending.fuzzer.pool()]
+        self._carried[ending.kind] = dict.fromkeys(found[-MAX_CARRIED:])
+        if len(self._carried) > _CARRIED_KINDS:
+            del self._carried[next(iter(self._carried))]
         self.close()
         return executions
 
@@ -87,14 +105,17 @@ class Mutator(ProgramActor[MutatorJob]):
 
     def _start(self, job: FuzzJob) -> _Round:
         task, (build, test) = job.task, self.runnable(job.task.side, job.test)
-        fuzzer = Fuzzer(task, test, job.file, job.seeds, build, self.subject, self.settings)
-        return _Round(task.lane, task.round, job.test, job.file, fuzzer)
+        fuzzer = Fuzzer(
+            task, test, job.file, job.seeds, build, self.subject, self.settings, self._timeout_ms
+        )
+        begun = _Round(job, fuzzer)
+        fuzzer.feed(self._carried.get(begun.kind, ()))
+        return begun
 
     def _hand_over(
         self, source: _Round, content: bytes, task_id: int, label: str, result: Result
     ) -> None:
-        test = source.test.with_files({source.file: content})
-        if test.size <= MAX_TEST_BYTES:
+        if test := with_part(source.job.test, source.job.file, content):
             result.add(test, self.usual, "fuzzer", task_id, label)
 
 

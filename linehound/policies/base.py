@@ -24,6 +24,9 @@ class Policy(ABC):
     # Whether the run starts with the repository's samples and literals among its inputs.
     wants_repository_seeds: ClassVar[bool] = False
 
+    # Goes up when the policy decides otherwise than before. `replay` checks only its own runs.
+    revision: ClassVar[int] = 1
+
     @abstractmethod
     def decide(self, state: State) -> Decision: ...
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from linehound.state import Lane, State
 from linehound.targets import Side
+from linehound.tests import COMMAND_FILE
 
 TURN_SECONDS = 10.0
 _FILES_OF_A_FAMILY = 8
@@ -40,7 +41,9 @@ def can_seed(state: State, side: Side, input_id: str) -> bool:
     return not (trial.sides[side].failure or trial.sides[side].cut_short)
 
 
-def next_turn(state: State, side: Side, candidates: Iterable[str]) -> Turn | None:
+def next_turn(
+    state: State, side: Side, candidates: Iterable[str], with_arguments: bool = False
+) -> Turn | None:
     """Each test of the user or the model has a round first. Then closer families get more."""
     corpus, families = state.corpus, _families(state, side, candidates)
     if not families:
@@ -57,7 +60,11 @@ def next_turn(state: State, side: Side, candidates: Iterable[str]) -> Turn | Non
         return 0 if is_owed else (had + 1) * places[family] / (1 + stage(state, members[0])), had
 
     family = min(families, key=share)
-    files = corpus.inputs[families[family][0]].mutable_files[:_FILES_OF_A_FAMILY]
+    best = families[family][0]
+    files = corpus.inputs[best].mutable_files[:_FILES_OF_A_FAMILY]
+    if with_arguments and corpus.inputs[best].has_own_arguments:
+        # Far from the change, an option is likelier to be missing than a file's detail.
+        files.insert(len(files) if stage(state, best) else 0, COMMAND_FILE)
     return Turn(families[family], min(files, key=lambda file: rounds_of_file[family, file]))
 
 

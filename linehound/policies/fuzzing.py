@@ -9,6 +9,7 @@ from linehound.policies.families import can_seed, has_had_its_turn, next_turn
 from linehound.state import Lane, State
 from linehound.targets import Side
 from linehound.tasks import Decision, Dispatch, Fuzz, Stop, Wait
+from linehound.tests import COMMAND_FILE
 
 # With more inputs waiting than this, the fuzzers' finds are left where they are for a while.
 MAX_BACKLOG = 2000
@@ -36,7 +37,8 @@ def fuzzable(
         return []
     first = inputs[usable[0]]
     name = file or first.likeliest_file
-    return [i for i in usable if inputs[i].varies_only(name, first) and inputs[i].sizes[name]]
+    alike = (i for i in usable if inputs[i].varies_only(name, first))
+    return [i for i in alike if name == COMMAND_FILE or inputs[i].sizes[name]]
 
 
 def fit_for(state: State, lane: Lane, input_ids: Iterable[str]) -> list[str]:

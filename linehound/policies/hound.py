@@ -40,6 +40,7 @@ LONGEST_PAUSE = 60.0
 
 class Hound(Policy):
     wants_repository_seeds = True
+    revision = 2
 
     def decide(self, state: State) -> Decision:
         if decision := goal_met(state) or routine(state):

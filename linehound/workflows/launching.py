@@ -16,7 +16,7 @@ from linehound.config.loading import read_report
 from linehound.errors import LinehoundError, ToolError, UsageError
 from linehound.events import Event, InputAdded, Notice, ProjectTestsRan, RunStarted
 from linehound.policies import Policy, load_policy
-from linehound.runtime.fuzz import quoted, seeds
+from linehound.runtime.fuzz import seeds
 from linehound.runtime.llm.backends import require_backend
 from linehound.runtime.native import toolchain
 from linehound.runtime.source.git import printable
@@ -100,7 +100,7 @@ def launch(
     policy = check_settings(settings)
     given = seeds.given([settings.seeds]) if settings.seeds else list(inputs)
     if settings.report:
-        given += quoted.in_text(read_report(Path(settings.report)), "the bug report")
+        given += seeds.quoted(read_report(Path(settings.report)), "the bug report")
     prepared = prepare(run, tell, deadline, tests, bool(given))
     subject = prepared.subject
     settings = replace(settings, define=prepared.defines or settings.define)
@@ -135,7 +135,11 @@ def launch(
     started = _started(replace(run, settings=settings), prepared.subject, prepared.seconds)
     return Launch(
         folder=folder.location,
-        started=replace(started, choosing_seconds=round(prepared.choosing_seconds, 2)),
+        started=replace(
+            started,
+            choosing_seconds=round(prepared.choosing_seconds, 2),
+            policy_revision=policy.revision,
+        ),
         opening=tuple(opening),
         tests=by_id,
         can_fuzz=toolchain.current().can_fuzz,

@@ -53,7 +53,7 @@ def replay(
         if repo:
             started = replace(started, settings=replace(started.settings, repo=repo))
         if not rev:
-            result.mismatches += _decision_mismatches(run, result)
+            result.mismatches += _decision_mismatches(run, result, tell)
         if run.summary.reported:
             found = (
                 _regressions(run, started, rev, tell)
@@ -65,10 +65,13 @@ def replay(
     return result
 
 
-def _decision_mismatches(run: StoredRun, result: Replay) -> Iterator[str]:
+def _decision_mismatches(run: StoredRun, result: Replay, tell: Tell) -> Iterator[str]:
     """Only the first: after it, the log no longer is one that this policy would have made."""
     state = State(run.state.started)
     policy = load_policy(state.settings.policy)
+    if policy.revision != state.started.policy_revision:
+        tell(f"{run.folder.name}: {state.settings.policy} has changed, so no decision is checked")
+        return
     for record in run.records():
         if isinstance(event := record.event, Decided) and event.by == "policy":
             result.decisions += 1

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from linehound.errors import UsageError
 from linehound.events import Origin
 from linehound.policies import Policy
-from linehound.runtime.fuzz import own_harnesses, programs, quoted, seeds
+from linehound.runtime.fuzz import own_harnesses, programs, seeds, writers
 from linehound.runtime.fuzz.commands import Choice, Chooser, Tried
 from linehound.runtime.library import writing
 from linehound.settings import Settings
@@ -109,11 +109,15 @@ def repository_seeds(prepared: Prepared, settings: Settings) -> list[seeds.Seed]
         parent = prepared.trees["before"]
         added = seeds.added_files(parent, tree, settings.suffix) + seeds.added_cases(parent, tree)
         found = added + found
+    if settings.uses("repository-seeds"):
+        build = prepared.builds[side].as_built()
+        found = writers.written(build, subject.sides[side], settings, found) + found
     if not settings.uses("literal-seeds"):
         return found
     return [
-        *quoted.in_text(subject.message, "the commit's message"),
+        *seeds.quoted(subject.message, "the commit's message"),
         *found,
+        *seeds.documented(tree, subject),
         *seeds.literals(tree, subject),
     ]
 

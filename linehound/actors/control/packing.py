@@ -9,6 +9,7 @@ from linehound.actors.control.briefings import news, whole_briefing
 from linehound.actors.control.journal import Journal
 from linehound.actors.messages import Allowance
 from linehound.errors import UsageError
+from linehound.runtime.fuzz.parts import part_of
 from linehound.runtime.llm.quoting import test_text
 from linehound.state import State
 from linehound.tasks import (
@@ -75,11 +76,9 @@ def pack(
             if not (first := next(iter(lane.seeds), None)):
                 raise UsageError("The policy began a round of fuzzing with no seed.")
             test, name = journal.test(first), task.file or corpus.inputs[first].likeliest_file
-            if name not in test.files:
+            if part_of(test, name) is None:
                 raise UsageError(f"The policy asked to fuzz a test that has no file {name}.")
-            contents = (
-                journal.test(i).files[name] for i in seeds if name in corpus.inputs[i].sizes
-            )
+            contents = filter(None, (part_of(journal.test(i), name) for i in seeds))
             return jobs.FuzzJob(*head, task_id, task, test, name, tuple(contents))
         case Debug():
             return jobs.DebugJob(*head, task, journal.test(task.input))

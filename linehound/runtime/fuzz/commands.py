@@ -20,7 +20,7 @@ from linehound.runtime.build.built import Build, matching_programs
 from linehound.runtime.execute.runner import Run, Runner
 from linehound.runtime.fuzz import options
 from linehound.runtime.fuzz.programs import Program
-from linehound.runtime.fuzz.seeds import Seed
+from linehound.runtime.fuzz.seeds import Seed, one_of_each_kind, suffix_of
 from linehound.settings import Settings
 from linehound.targets import Usage, Version
 from linehound.tests import INPUT, Command, Test
@@ -33,7 +33,6 @@ _MAX_ARGUMENTS, _MAX_DRIVERS, _MAX_PIONEERS = 8, 3, 30
 _PATIENCE = 30
 # More lines are progress only if they are this many times more, as when a usage error is past.
 _CLEAR_LEAD = 1.5
-_SUFFIX = re.compile(r"\.[\w+-]{1,32}")
 
 
 class Form(NamedTuple):
@@ -182,7 +181,7 @@ class Chooser:
         forms.append(Form(name, (), (INPUT, "out")))
         if {"-i", "-o"} <= {option.name for option in learnt}:
             forms.append(Form(name, ("-i", INPUT, "-o", "out")))
-        leaders = _one_of_each_kind(self._samples)[:_FIRST_SAMPLES]
+        leaders = one_of_each_kind(self._samples)[:_FIRST_SAMPLES]
         best: list[Tried] = []
         for tried in filter(None, (self._try(form, leaders) for form in forms)):
             if not best or tried.closeness.beats(best[0].closeness):
@@ -201,7 +200,7 @@ class Chooser:
         parent.taken += 1
         # An option such as --schema wants a sample of its own kind.
         own = [s for s in self._samples if len(word) > 2 and word in s.label.lower()]
-        samples = [parent.sample, *_one_of_each_kind(own)[:2], *_one_of_each_kind(self._samples)]
+        samples = [parent.sample, *one_of_each_kind(own)[:2], *one_of_each_kind(self._samples)]
         child = self._try(form, list(dict.fromkeys(samples))[: _LATER_SAMPLES + bool(own)])
         if child and child.closeness.beats(parent.closeness):
             climbing.append(child)
@@ -225,7 +224,7 @@ class Chooser:
         """The name of a changed file or function often holds that of the format that it writes."""
         names = (f"{e.function.path} {e.function.name}" for e in self._version.functions)
         words = (f".{word}" for word in re.findall(r"\b[a-z]{3,4}(?![a-z])", " ".join(names)))
-        known = (_suffix_of(sample) for sample in _one_of_each_kind(self._samples))
+        known = (suffix_of(sample) for sample in one_of_each_kind(self._samples))
         return list(dict.fromkeys(filter(None, (*words, *known))))[:_OUTPUT_SUFFIXES]
 
     def _try(self, form: Form, samples: Sequence[Seed]) -> Tried | None:
@@ -233,7 +232,7 @@ class Chooser:
         results: list[tuple[Closeness, Form, Seed]] = []
         known, coverages = len(self._seen), set()
         for sample in samples if form.command.mentions(INPUT) else samples[:1]:
-            named = form._replace(suffix=self._suffix or form.suffix or _suffix_of(sample))
+            named = form._replace(suffix=self._suffix or form.suffix or suffix_of(sample))
             if not (run := self._run(named.test(sample.content))) or not run.coverage:
                 break
             execution, flags = run.execution, run.coverage[1]
@@ -263,17 +262,6 @@ def _with_option(form: Form, option: options.Option) -> Iterator[tuple[Form, str
         is_joined = option.name.endswith("=") or not value
         added = (option.name + value,) if is_joined else (option.name, value)
         yield form._replace(options=(*form.options, *added)), word
-
-
-def _one_of_each_kind(samples: Sequence[Seed]) -> list[Seed]:
-    """The first with each suffix, and then the rest."""
-    firsts = {_suffix_of(sample): sample for sample in reversed(samples)}
-    return sorted(samples, key=lambda sample: firsts[_suffix_of(sample)] is not sample)
-
-
-def _suffix_of(sample: Seed) -> str:
-    suffix = PurePosixPath(sample.label).suffix
-    return suffix if _SUFFIX.fullmatch(suffix) else ""
 
 
 def _closeness(tried: Tried) -> Closeness:

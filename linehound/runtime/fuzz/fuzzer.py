@@ -3,7 +3,7 @@
 import functools
 import re
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -16,26 +16,32 @@ from linehound.runtime.build.line_map import LineMap
 from linehound.runtime.execute.stage import LOADER_VARIABLES, Stage
 from linehound.runtime.fuzz.focus import focus_records, watched_lines
 from linehound.runtime.fuzz.layout import layout_of
+from linehound.runtime.fuzz.skeletons import TEXTS
 from linehound.runtime.native import toolchain, tools
 from linehound.runtime.sandbox.bubblewrap import Mount
 from linehound.runtime.sandbox.supervisor import MEMORY_MB, Ended, Supervisor
 from linehound.settings import MAX_INPUT_BYTES, Settings
 from linehound.targets import Subject
 from linehound.tasks import Fuzz
-from linehound.tests import INPUT, Test
+from linehound.tests import COMMAND_FILE, INPUT, Command, Test
 
 _POLL_SECONDS = 0.1
 _FOREVER = 20 * 86400
-# AFL++ takes a shorter time-out from its seeds' speed; this is its ceiling.
-_MAX_TIMEOUT_MS = 300
+# A slower input counts as a hang. Where no seed is so quick, the limit is the second one.
+TIMEOUT_MS, PATIENT_TIMEOUT_MS = 250, 1000
 # A hang costs a whole time-out on each side to judge, and most are the same loop.
 _HANGS_PER_ROUND = 2
 _FINDS_PER_SLICE = 200
-# Judging a find costs as much as five executions. Most finds of a young round only repeat a loop
+# Judging a find costs as much as thirty executions. Most finds of a young round only repeat a loop
 # more often, somewhere in the program, and those can wait.
 _RECOUNTS_PER_SLICE = 2
+# Our mutator reports the finds that matter to the change. Of the others, so many are a sample.
+_UNREPORTED_PER_SLICE = 3
 # The program can write to the count, and no sum of counts may overflow.
 _COUNT_BYTES = 5
+_REPORTED = "reported"
+# Of the finds that go on to the next round.
+MAX_CARRIED, _MAX_CARRIED_BYTES = 500, 1 << 15
 # afl-fuzz sleeps for two seconds if it does not know one of these.
 _ENVIRONMENT = {
     # These stand in for the host settings that afl-fuzz would like to have changed.
@@ -66,6 +72,10 @@ class Harvest:
     # Why the fuzzer has stopped, if other seeds may do better.
     problem: str | None
 
+    @property
+    def refuses_seeds(self) -> bool:
+        return bool(self.problem and _BAD_SEEDS.search(self.problem))
+
 
 class Fuzzer:
     def __init__(
@@ -77,8 +87,9 @@ class Fuzzer:
         build: Build,
         subject: Subject,
         settings: Settings,
+        timeout_ms: int = TIMEOUT_MS,
     ) -> None:
-        """It mutates the file `name` of `test`, from the contents `seeds`, and keeps the rest."""
+        """It mutates the part `name` of `test`, from the contents `seeds`, and keeps the rest."""
         self._task, self._settings, self._test, self._name = task, settings, test, name
         self._afl = tools.require_tool("afl-fuzz")
         self._stage = Stage(build, settings)
@@ -90,7 +101,9 @@ class Fuzzer:
         sandbox = self._stage.sandbox.with_mounts(Mount(_compiled_helpers(), "/fuzzing"))
         self._helpers = sandbox.path("/fuzzing")
         self._may_load_plug_ins = not all(m.is_program for m in build.manifest.modules)
-        self._words = [w for w in subject.dictionary if task.dictionary and not _OPTION.match(w)]
+        self._words = _words_for(subject, test, name) if task.dictionary else []
+        self._place = f"input/{name}" if name == COMMAND_FILE else self._stage.place_of(name)
+        self._timeout_ms = timeout_ms
         self._focus, lines = b"", LineMap.of(build, program)
         if task.focus:
             self._focus = focus_records(subject.sides[task.side], lines, task.narrow)
@@ -101,7 +114,7 @@ class Fuzzer:
         self._supervisor = Supervisor(sandbox, self._launch)
         workspace = self._supervisor.workspace
         self._stage.set_up(workspace, test)
-        workspace.make_folders("seeds", "inbox", "words", "kept", "reported")
+        workspace.make_folders("seeds", "inbox", "words", "kept", "pool", _REPORTED)
         for number, other in enumerate(test.files.keys() - {name, INPUT}):
             workspace.write(f"kept/{number}", test.files[other])
             workspace.link(f"kept/{number}.path", other)
@@ -114,6 +127,8 @@ class Fuzzer:
             workspace.write("watched", watched_lines(subject.sides[task.side], lines))
             workspace.write("flags", lines.header.ljust(lines.size, b"\0"))
         workspace.write("layout", layout_of(build, lines))
+        if task.tokens and name != COMMAND_FILE and settings.uses("literal-seeds"):
+            self.feed(TEXTS)
         self._supervisor.begin(_FOREVER, 2 * MEMORY_MB)
 
     def close(self) -> None:
@@ -135,25 +150,35 @@ class Fuzzer:
         hangs = self._new_in("hangs")[: max(0, _HANGS_PER_ROUND - self._hangs)]
         self._hangs += len(hangs)
         queue = self._new_in("queue")
-        if not self._focus:
-            recounts = [path for path in queue if "+cov" not in path]
-            queue = [path for path in queue if "+cov" in path]
-            queue += recounts[:_RECOUNTS_PER_SLICE]
+        wanted = [name for name in queue if "+cov" in name]
+        if self._task.tokens:
+            wanted = self._reported() + wanted[-_UNREPORTED_PER_SLICE:]
+        else:
+            wanted += [name for name in queue if "+cov" not in name][:_RECOUNTS_PER_SLICE]
         finds = {}
-        for path in [*self._new_in("crashes"), *hangs, *queue][:_FINDS_PER_SLICE]:
+        for name in [*self._new_in("crashes"), *hangs, *wanted][:_FINDS_PER_SLICE]:
             # An empty file is one that AFL++ has yet to fill.
-            if content := self._supervisor.workspace.read(f"out/default/{path}"):
-                self._seen.add(_identity(path))
-                finds[path] = content[:MAX_INPUT_BYTES]
+            if content := self._supervisor.workspace.read(_path_of(name)):
+                self._seen.add(_identity(name))
+                finds[name] = content[:MAX_INPUT_BYTES]
         return Harvest(finds, self._new_executions(), self._problem())
 
+    def pool(self) -> list[bytes]:
+        """The finds that our mutator has kept for editing, the oldest first."""
+        workspace = self._supervisor.workspace
+        numbers = sorted(filter(str.isdigit, workspace.names("pool")), key=lambda n: (len(n), n))
+        contents = (workspace.read(f"pool/{number}") for number in numbers[-MAX_CARRIED:])
+        return [content for content in contents if content and len(content) <= _MAX_CARRIED_BYTES]
+
     def _new_in(self, folder: str) -> list[str]:
-        paths = (
-            f"{folder}/{name}" for name in self._supervisor.workspace.names(f"out/default/{folder}")
-        )
+        names = (f"{folder}/{name}" for name in self._supervisor.workspace.names(_path_of(folder)))
         return [
-            p for p in paths if "/id:" in p and "orig:" not in p and _identity(p) not in self._seen
+            n for n in names if "/id:" in n and "orig:" not in n and _identity(n) not in self._seen
         ]
+
+    def _reported(self) -> list[str]:
+        numbers = filter(str.isdigit, self._supervisor.workspace.names(_REPORTED))
+        return [name for number in numbers if (name := f"{_REPORTED}/{number}") not in self._seen]
 
     def _new_executions(self) -> int:
         count = self._supervisor.workspace.read("count") or b""
@@ -175,7 +200,7 @@ class Fuzzer:
 
     def _launch(self, work: str) -> tuple[Sequence[str], Mapping[str, str]]:
         task, suffix = self._task, self._settings.suffix
-        timeout = min(_MAX_TIMEOUT_MS, max(5, int(self._settings.timeout * 1000)))
+        timeout = min(self._timeout_ms, max(5, int(self._settings.timeout * 1000)))
         seed = (self._settings.seed * 1009 + task.round) * 1009 + task.lane
         options = ["-i", f"{work}/seeds", "-o", f"{work}/out", "-t", str(timeout), "-s", str(seed)]
         test = self._test
@@ -185,7 +210,7 @@ class Fuzzer:
             test = replace(test, command=replace(fed, stdin=None))
             options += ["-e", suffix[1:]] if suffix else []
         else:
-            options += ["-f", f"{work}/{self._stage.place_of(self._name)}"]
+            options += ["-f", f"{work}/{self._place}"]
         command = self._stage.command(test, work)
         options += ["-x", f"{work}/words"] if self._words else []
         options += ["-c", "0"] if task.comparisons else []
@@ -198,42 +223,59 @@ class Fuzzer:
             "AFL_TARGET_ENV": " ".join(f'{name}="{value}"' for name, value in targets.items()),
             **variables,
             **_ENVIRONMENT,
-            **({"LINEHOUND_PLUG_INS": "1"} if self._may_load_plug_ins else {}),
-            **({"LINEHOUND_STDIN": command.stdin} if command.stdin else {}),
-            **({} if self._test.files.keys() == {INPUT} else {"LINEHOUND_KEPT": f"{work}/kept"}),
-            **({"LINEHOUND_PERSISTENT": "1"} if self._may_persist() else {}),
             "AFL_TMPDIR": f"{work}/input",
             "AFL_CUSTOM_MUTATOR_LIBRARY": f"{self._helpers}/mutator.so",
-            "LINEHOUND_LAYOUT": f"{work}/layout",
-            "LINEHOUND_OWN_NAME": PurePosixPath(self._stage.place_of(self._name)).name,
-            **({"LINEHOUND_COMPARED": "1"} if self._settings.uses("comparisons") else {}),
-            "LINEHOUND_REPORTED": f"{work}/reported",
-            "LINEHOUND_WATCHED": f"{work}/watched",
-            "LINEHOUND_FLAGS": f"{work}/flags",
-            "LINEHOUND_TRACE": f"{work}/trace",
-            "LINEHOUND_INBOX": f"{work}/inbox",
-            "LINEHOUND_COUNT": f"{work}/count",
-            **({"LINEHOUND_TOKENS": f"{work}/words"} if task.tokens else {}),
             **({"AFL_CUSTOM_MUTATOR_ONLY": "1"} if task.tokens == "only" else {}),
             **({} if task.trim else {"AFL_DISABLE_TRIM": "1"}),
-            **({"LINEHOUND_FOCUS": f"{work}/focus"} if self._focus else {}),
+            **{f"LINEHOUND_{name}": value for name, value in self._own_variables(work, command)},
         }
         # Nice, so that an Executor that has an input to judge gets the core.
         start = [tools.require_tool("nice"), "-n5", *tools.fixed_addresses(), self._afl]
         return [*start, *options, "--", command.program, *command.arguments], environment
 
-    def _may_persist(self) -> bool:
-        """Only a harness's main heeds it. A leak shows only as a process ends."""
-        return self._test.files.keys() == {INPUT} and "leak" not in self._settings.sanitizers
+    def _own_variables(self, work: str, command: Command) -> Iterator[tuple[str, str]]:
+        """For the C that is loaded into afl-fuzz and into the program."""
+        uses, is_one_input = self._settings.uses, self._test.files.keys() == {INPUT}
+        for name in ("inbox", "count", "layout", "trace", "reported", "pool", "watched", "flags"):
+            yield name.upper(), f"{work}/{name}"
+        yield "OWN_NAME", PurePosixPath(self._place).name
+        optional = {
+            "STDIN": command.stdin,
+            "KEPT": not is_one_input and f"{work}/kept",
+            "TOKENS": self._task.tokens and f"{work}/words",
+            "FOCUS": bool(self._focus) and f"{work}/focus",
+            "ARGUMENTS": self._name == COMMAND_FILE and f"{work}/{self._place}",
+            "PLUG_INS": self._may_load_plug_ins,
+            "PERSISTENT": is_one_input and self._may_share_a_process(),
+            "COMPARED": uses("comparisons"),
+            "REDUCES": uses("shrinking"),
+            "DIRECTED": uses("ranking"),
+        }
+        yield from ((name, str(value)) for name, value in optional.items() if value)
+
+    def _may_share_a_process(self) -> bool:
+        """A leak shows only as a process ends."""
+        return "leak" not in self._settings.sanitizers
 
     def _may_rewind(self) -> bool:
-        import os
+        """It relies on the sanitizer's heap. The stock policies stay as AFL++ is."""
+        is_wanted = self._task.tokens or self._task.focus or self._task.dictionary
+        has_heap = "address" in self._settings.sanitizers and self._may_share_a_process()
+        return bool(is_wanted) and has_heap and self._settings.uses("rewinding")
 
-        return (
-            not os.environ.get("NOREWIND")
-            and "address" in self._settings.sanitizers
-            and "leak" not in self._settings.sanitizers
-        )
+
+def _words_for(subject: Subject, test: Test, name: str) -> list[str]:
+    """A program's options come first for its arguments, and are of no use in its files."""
+    words = [word for word in subject.dictionary if not _OPTION.match(word)]
+    if name != COMMAND_FILE:
+        return words
+    usages = (u for u in subject.usages if PurePosixPath(test.command.program).match(u.program))
+    options = [option.removesuffix("VALUE").strip() for usage in usages for option in usage.options]
+    return [*filter(str.isascii, options), *words]
+
+
+def _path_of(name: str) -> str:
+    return name if name.startswith(_REPORTED) else f"out/default/{name}"
 
 
 def _compiled_helpers() -> Path:

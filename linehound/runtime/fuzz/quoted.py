@@ -1,11 +1,11 @@
-"""Inputs that a commit's message or a bug report holds: its blocks of code, and what it quotes."""
+"""Inputs that a message, a bug report or a manual holds: blocks of code, and quotations."""
 
+import html
 import itertools
 import re
 import textwrap
 from collections.abc import Iterator
 
-from linehound.runtime.fuzz.seeds import Seed
 from linehound.runtime.fuzz.words import unescaped
 
 _MAX_CHARACTERS, _MAX_SEEDS = 1 << 15, 30
@@ -13,13 +13,23 @@ _FENCED = re.compile(r"^ *(```|~~~).*\n((?s:.*?))^ *\1", re.MULTILINE)
 _INDENTED = re.compile(r"(?:^(?: {2,}|\t).*\S.*\n)+", re.MULTILINE)
 # An apostrophe opens no quotation.
 _QUOTED = re.compile(r"""(?<![\w`])(['"`])((?:(?!\1).|\n(?!\n)){1,2000}?)\1(?!\w)""")
+_PREFORMATTED = re.compile(r"<pre>(.{1,4000}?)</pre>", re.DOTALL | re.IGNORECASE)
+_TAG = re.compile(r"<[^<>]*>")
 _PROMPT = re.compile(r"[$%#>] ")
 
 
-def in_text(message: str, label: str) -> list[Seed]:
+def quotations(message: str) -> list[bytes]:
     text = message[:_MAX_CHARACTERS].replace("\r\n", "\n") + "\n"
     contents = dict.fromkeys(content for content in _contents(text) if content.strip())
-    return [Seed("literal", label, each) for each in contents][:_MAX_SEEDS]
+    return list(contents)[:_MAX_SEEDS]
+
+
+def code_blocks(page: bytes) -> Iterator[bytes]:
+    """Of a page in Markdown or HTML."""
+    text = page.decode(errors="replace").replace("\r\n", "\n")
+    set_apart = (html.unescape(_TAG.sub("", block)) for block in _PREFORMATTED.findall(text))
+    for block in (*(found[2] for found in _FENCED.finditer(text)), *set_apart):
+        yield textwrap.dedent(block).lstrip("\n").encode(errors="replace")
 
 
 def _contents(text: str) -> Iterator[bytes]:

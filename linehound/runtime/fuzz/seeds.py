@@ -5,12 +5,13 @@ import math
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from linehound.errors import UsageError
 from linehound.events import Origin
+from linehound.runtime.fuzz.quoted import code_blocks, quotations
 from linehound.runtime.fuzz.words import string_literals
 from linehound.runtime.llm import embeddings
 from linehound.runtime.source.git import Tree, is_source, printable
@@ -23,6 +24,7 @@ MAX_SAMPLES = 400
 _MAX_READ = 8000
 _MAX_SAMPLE_BYTES = 128 << 10
 _MAX_LITERALS = 120
+_MAX_PAGES, _MAX_PAGE_BYTES, _MAX_EXAMPLES = 120, 1 << 19, 40
 # About a second of parsing.
 _MAX_TEST_CODE_BYTES = 2 << 20
 _MAX_ADDED_FILES, _MAX_GROWN_FILES, _MAX_TAILS = 50, 4, 30
@@ -41,6 +43,8 @@ _NOT_AN_INPUT = re.compile(
 )
 # Doxygen, Sphinx and gtk-doc leave such a file in the folder that they fill.
 _MADE_MANUAL = re.compile(r"(.+/)(doxygen\.(css|png|svg)|searchindex\.js|[^/]+\.devhelp2)")
+_SUFFIX = re.compile(r"\.[\w+-]{1,32}")
+_MANUAL = re.compile(r"\.(md|html?|rst)$|(^|/)readme[^/]*$", re.I)
 _WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
 
 
@@ -76,6 +80,10 @@ def each_given(paths: Iterable[str]) -> Iterator[Seed]:
                 f"{file} is larger than the limit for an input, {MAX_INPUT_BYTES} bytes."
             )
         yield Seed("given", printable(os.path.abspath(file)), content)
+
+
+def quoted(text: str, label: str) -> list[Seed]:
+    return [Seed("literal", label, content) for content in quotations(text)]
 
 
 def samples(tree: Tree, subject: Subject, settings: Settings) -> list[Seed]:
@@ -147,19 +155,41 @@ def literals(tree: Tree, subject: Subject) -> list[Seed]:
     tests.sort(key=lambda path: path not in changed)
     codes = [source[: 1 << 18] for _, source in tree.read(tests[:200]) if b'"' in source]
     strings = {
-        text.decode("latin-1"): text
+        text
         for code, total in zip(codes, itertools.accumulate(map(len, codes)), strict=True)
         if total <= _MAX_TEST_CODE_BYTES
         for text in string_literals(code.decode(errors="replace"))
         if len(text) >= 12 and b"%" not in text
     }
-    relevance = _relevance({text: text for text in strings}, description(subject))
-    written = sorted(strings, key=lambda text: -relevance[text])[: _MAX_LITERALS // 2]
+    written = _most_relevant(strings, subject)[: _MAX_LITERALS // 2]
     words = [word.encode("latin-1") for word in subject.dictionary if len(word) > 1]
     starts = [word.ljust(64, b"\0") for word in words[: _MAX_LITERALS // 2]]
-    return [
-        Seed("literal", "", content) for content in (*map(strings.__getitem__, written), *starts)
-    ]
+    return [Seed("literal", "", content) for content in (*written, *starts)]
+
+
+def documented(tree: Tree, subject: Subject) -> list[Seed]:
+    """The examples in the project's manual."""
+    paths = sorted(filter(_MANUAL.search, tree.files), key=lambda path: path.count("/"))
+    pages = [page[:_MAX_PAGE_BYTES] for _, page in tree.read(paths[:_MAX_PAGES])]
+    blocks = {block for page in pages for block in code_blocks(page) if 8 < len(block) < 2000}
+    return [Seed("literal", "", block) for block in _most_relevant(blocks, subject)[:_MAX_EXAMPLES]]
+
+
+def _most_relevant(contents: Iterable[bytes], subject: Subject) -> list[bytes]:
+    texts = {content.decode("latin-1"): content for content in sorted(contents)}
+    relevance = _relevance({text: text for text in texts}, description(subject))
+    return [texts[text] for text in sorted(texts, key=lambda text: -relevance[text])]
+
+
+def one_of_each_kind(samples: Sequence[Seed]) -> list[Seed]:
+    """The first with each suffix, and then the rest."""
+    firsts = {suffix_of(sample): sample for sample in reversed(samples)}
+    return sorted(samples, key=lambda sample: firsts[suffix_of(sample)] is not sample)
+
+
+def suffix_of(sample: Seed) -> str:
+    suffix = PurePosixPath(sample.label).suffix
+    return suffix if _SUFFIX.fullmatch(suffix) else ""
 
 
 def description(subject: Subject) -> str:

@@ -65,7 +65,9 @@ static Lesson *learn(Span input, const Trace *trace) {
         use.strings[0][STRING_BYTES - 1] = use.strings[1][STRING_BYTES - 1] = 0;
         for (int side = 0; side < 2; side++) {
             const char *new = use.strings[side], *old = use.strings[!side];
-            if (!*new || (*old && use.is_constant[!side]) || !strcmp(old, new))
+            /* The program compares its options and the path of its input too. */
+            int is_of_the_command = (*new == '/' && new[1] && !use.is_constant[side]) || (*new == '-' && new[1] && !edits_arguments);
+            if (!*new || is_of_the_command || (*old && use.is_constant[!side]) || !strcmp(old, new))
                 continue;
             if (!*old && (swap = swap_of(old, new, 0)))
                 lesson->words[lesson->word_count++] = swap;

@@ -11,9 +11,11 @@ typedef struct { const unsigned char *at; size_t size; } Span;
 static const Span NONE;
 
 static Span words[MAX_WORDS];
-static int word_count;
+static int word_count, edits_arguments;
 /* A string that the run of the input has used, if there is one. */
 static Span used_word;
+static const unsigned char *hot_input;
+static size_t hot_offset;
 static unsigned char *out;
 static size_t out_size;
 
@@ -29,6 +31,12 @@ static int is_word(int c) { return isalnum(c) || c == '_'; }
 static size_t mostly_small(size_t limit) {
     size_t span = (size_t)2 << below(64 - __builtin_clzll(limit | 1));
     return below(span < limit ? span : limit);
+}
+
+/* Often where the input was last changed, since its new part is the least explored. */
+static const unsigned char *any_place(Span input) {
+    int is_hot = input.at == hot_input && hot_offset < input.size && below(2);
+    return input.at + (is_hot ? hot_offset + mostly_small(input.size - hot_offset) % 16 : below(input.size));
 }
 
 /* The words of the change come first in the list. */

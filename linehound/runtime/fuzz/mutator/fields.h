@@ -64,7 +64,7 @@ static Span piece_at(Span input, const unsigned char *at, size_t size) {
 static void edit_fields(Span input, Span other, int is_binary) {
     const unsigned char *at = below(is_binary ? 2 : 4) ? near_a_word(input) : NULL;
     if (!at)
-        at = input.at + (is_binary && below(4) ? mostly_small(input.size) : below(input.size));
+        at = is_binary && below(2) ? input.at + mostly_small(input.size) : any_place(input);
     Span gap = {at, 0}, piece = piece_at(input, at, 1 + mostly_small(is_binary ? 64 : 4));
     Span borrowed = piece_at(other, other.at + mostly_small(other.size), 1 + mostly_small(64));
     Span word = word_count ? word_of_the_code() : borrowed;

@@ -12,10 +12,6 @@
 #include "protocol.h"
 #include "restoring.h"
 #include "visits.h"
-#include <fcntl.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <unistd.h>
 
 enum { CALLS_PER_TURN = 2048 };
 
@@ -24,19 +20,6 @@ static int makes_edits, has_begun;
 static uint64_t executions, *count;
 static Span last_run;
 static unsigned char handed[MAX_BYTES];
-
-static const char *numbered(const char *variable, unsigned number) {
-    static char path[4096];
-    snprintf(path, sizeof path, "%s/%u", getenv(variable), number);
-    return path;
-}
-
-static ssize_t read_file(const char *path, unsigned char *into, size_t room) {
-    int file = open(path, O_RDONLY);
-    ssize_t size = file < 0 ? -1 : read(file, into, room);
-    close(file);
-    return size;
-}
 
 void *afl_custom_init(void *afl, unsigned seed) {
     static unsigned char stored[MAX_WORDS][129];
@@ -48,6 +31,10 @@ void *afl_custom_init(void *afl, unsigned seed) {
     }
     own_name = spelled(getenv("LINEHOUND_OWN_NAME"));
     trace = getenv("LINEHOUND_COMPARED") ? shared_trace() : NULL;
+    edits_arguments = getenv("LINEHOUND_ARGUMENTS") != NULL;
+    for (; option_count < word_count && words[option_count].at[0] == '-'; option_count++) {}
+    reduces = getenv("LINEHOUND_REDUCES") != NULL;
+    is_directed = getenv("LINEHOUND_DIRECTED") != NULL;
     watch_lines();
     count = shared_file("LINEHOUND_COUNT", sizeof *count);
     srandom(seed);
@@ -61,10 +48,7 @@ static void take_in_seed(Span next) {
     static Span seed;
     if (seed.size == next.size && !memcmp(seed.at, next.at, next.size))
         return;
-    Entry *entry = seed.size ? add_to_pool(seed) : NULL;
-    /* Far from the target, all that a sample holds may be needed. */
-    if (entry)
-        entry->is_reduced = entry->closeness.nearest > 0, entry->news.count = entry->has_new_line = 0;
+    add_to_pool(seed, 1);
     free((void *)seed.at);
     seed = copy_of(next);
 }
@@ -86,9 +70,8 @@ size_t afl_custom_post_process(void *state, unsigned char *input, size_t size,
 
 /* Called just after the run that found it. */
 uint8_t afl_custom_queue_new_entry(void *state, const char *name, const char *source) {
-    Entry *entry = makes_edits && has_begun && running != TRACED ? add_to_pool(last_run) : NULL;
-    if (entry && entry->has_new_line)
-        report(last_run);
+    if (makes_edits && has_begun)
+        note_find(last_run);
     return 0;
 }
 
@@ -105,9 +88,11 @@ unsigned afl_custom_fuzz_count(void *state, const unsigned char *entry, size_t s
 size_t afl_custom_fuzz(void *state, unsigned char *entry, size_t size, unsigned char **result,
                        unsigned char *other, size_t other_size, size_t max_size) {
     Span made = NONE;
+    if (makes_edits)
+        after_run(last_run);
     if (waiting) {
         ssize_t size = read_file(numbered("LINEHOUND_INBOX", next_file++), handed, MAX_BYTES);
-        made = (Span){handed, size > 0 ? size : 0};
+        made = to_run((Span){handed, size > 0 ? size : 0}, HANDED);
         waiting--;
     } else if (makes_edits)
         made = next_edit();

@@ -14,25 +14,31 @@ typedef struct {
     /* What it must keep while it is made smaller. */
     News news;
     int is_reduced, has_new_line;
+    /* Where it first differs from the input that it was made from. */
+    size_t changed_at;
     /* Microseconds. */
     long spent;
 } Entry;
 
 static Entry pool[MAX_POOL];
-static int pool_count;
+static int pool_count, reduces, is_directed;
 static Closeness best = {FAR, 0, 0};
 
 static Span copy_of(Span span) { return (Span){memcpy(malloc(span.size), span.at, span.size), span.size}; }
 
-/* The input of the last run, if that covered something new. */
-static Entry *add_to_pool(Span input) {
+/* The input of the last run, if that covered something new or it comes from outside. */
+static Entry *add_to_pool(Span input, int is_given) {
     Entry entry = {input, closeness_of_run(), news_of_run(), .has_new_line = has_run_a_new_line()};
-    if (!input.size || input.size > MAX_POOLED_BYTES || !(entry.news.count || entry.has_new_line))
+    if (!input.size || input.size > MAX_POOLED_BYTES || !(is_given || entry.news.count || entry.has_new_line))
         return NULL;
     best.nearest = entry.closeness.nearest < best.nearest ? entry.closeness.nearest : best.nearest;
     best.sum = entry.closeness.sum > best.sum ? entry.closeness.sum : best.sum;
     Entry *place = &pool[pool_count < MAX_POOL ? pool_count++ : below(MAX_POOL)];
     entry.input = copy_of(input);
+    entry.changed_at = input.size;
+    /* Far from the target, all that a sample holds may be needed. */
+    entry.is_reduced = !reduces || (is_given && entry.closeness.nearest > 0);
+    entry.news.count *= !is_given;
     free((void *)place->input.at);
     *place = entry;
     return place;
@@ -40,6 +46,7 @@ static Entry *add_to_pool(Span input) {
 
 static float weight_of(const Entry *entry) {
     float share = best.sum ? entry->closeness.sum / best.sum : 0;
+    share *= is_directed;
     float weight = 1 + WEIGHT_OF_THE_CLOSEST * share * share * (entry->closeness.nearest == best.nearest ? 1 : 0.25f);
     return weight * (entry->has_new_line ? 3 : 1) / (1 + entry->input.size / 1024.0f);
 }

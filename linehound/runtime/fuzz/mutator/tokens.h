@@ -1,5 +1,6 @@
 /* Edits of text by whole tokens. Byte edits mostly break a text's syntax, and never make a name
    long in all the places where it must match. */
+#pragma once
 #include "editing.h"
 
 enum { MAX_TOKENS = 1 << 14 };
@@ -92,12 +93,15 @@ static int is_quote(int c) { return c == '"' || c == '\''; }
 
 /* Between a pair of quotes, or else the word. */
 static Span any_quoted(Span word) {
-    for (int tries = 0; tries < 4; tries++) {
-        const unsigned char *open = token_where(&text, is_quote).at, *close;
-        if (is_quote(*open) && (open == text.all.at || !is_word(open[-1]))
-            && (close = memchr(open + 1, *open, end_of(text.all) - open - 1)) && !isspace(open[1]))
-            return between(open + 1, close);
-    }
+    const unsigned char *end = end_of(text.all), *open = NULL, *place = any_place(text.all);
+    for (const unsigned char *at = text.all.at; at < end; at++)
+        if (!open && is_quote(*at) && (at == text.all.at || !is_word(at[-1])))
+            open = at;
+        else if (open && *at == *open) {
+            word = between(open + 1, at), open = NULL;
+            if (at >= place)
+                break;
+        }
     return word;
 }
 

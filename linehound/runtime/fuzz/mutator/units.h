@@ -77,7 +77,7 @@ static Span unit_at(Span text, const unsigned char *at, enum kind kind) {
 static Span any_unit(Span text, enum kind kind) {
     Span unit = NONE;
     for (int tries = 0; tries < 3 && !unit.size; tries++)
-        unit = unit_at(text, text.at + below(text.size), kind);
+        unit = unit_at(text, any_place(text), kind);
     return unit;
 }
 
@@ -127,7 +127,7 @@ static int edit_units(Span text, Span other) {
     if (!unit.size)
         return 0;
     borrowed = borrowed.size ? borrowed : unit;
-    switch (below(kind == ELEMENT ? 12 : 6)) {
+    switch (below(kind == ELEMENT ? 13 : 6)) {
     case 0: case 1:
         unit.size += kind == ITEM && *end_of(unit) == ',';
         splice_in(text, unit, NONE, 0);
@@ -139,7 +139,7 @@ static int edit_units(Span text, Span other) {
         put(borrowed, 1);
         put_between(end_of(unit), end_of(text));
         break;
-    case 6: case 7: put_inside(text, unit, borrowed); break;
+    case 6: case 7: case 8: put_inside(text, unit, borrowed); break;
     default: put_setting(text, unit, any_unit(below(2) ? other : text, SETTING));
     }
     return 1;

@@ -1,26 +1,28 @@
 /* A visit to an entry of the pool: it is made smaller, then traced, and then edited. */
+#include "arguments.h"
 #include "comparisons.h"
 #include "fields.h"
+#include "handing.h"
 #include "pool.h"
 #include "tokens.h"
-#include <stdio.h>
 #include <time.h>
 
-enum { EDITS_PER_VISIT = 96, FAILED_CUTS = 10, FRUITLESS_TRACES = 12 };
+enum { EDITS_PER_VISIT = 96, FAILED_CUTS = 10, FRUITLESS_TRACES = 12, REPORTS_A_SECOND = 6 };
 /* In microseconds. A slow input gets no more time than a quick one. */
 enum { TIME_PER_VISIT = 60000, TIME_TO_REDUCE = 250000, TIME_PER_TURN = 500000, FREE_TIME = 200000 };
+enum { SECOND = 1000000 };
 
 /* A trace, or an input that has grown much, can cost as much as fifty other runs. So each has a
    share of the time, in percent. Traces get less while they teach nothing. */
-enum purpose { OF_AFL, EDITED, CUT, TRACED, GROWN, PURPOSES };
+enum purpose { OF_AFL, HANDED, EDITED, CUT, TRACED, GROWN, PURPOSES };
 enum { TRACED_SHARE = 20, FRUITLESS_SHARE = 3, GROWN_SHARE = 5, GROWN_SHARE_AT_TARGET = 30 };
 
 static Trace *trace;
 static unsigned char buffers[2][MAX_BYTES], visited[MAX_POOLED_BYTES];
-static unsigned fruitless_traces, reports;
+static unsigned fruitless_traces;
 static long now, turn_ends, spent[PURPOSES], spent_in_all;
 static enum purpose running;
-static struct { Entry *entry; Span input; Lesson *lesson; int cuts, edits; long ends; } visit;
+static struct { Entry *entry; Span input, cut; Lesson *lesson; int cuts, edits; long ends; } visit;
 
 /* What has passed since the last call is charged to the run that was handed out then. */
 static void read_clock(void) {
@@ -31,7 +33,7 @@ static void read_clock(void) {
     long passed = before ? now - before : 0;
     spent[running] += passed;
     spent_in_all += passed;
-    if (running != OF_AFL && running != CUT && visit.entry)
+    if (running > HANDED && running != CUT)
         visit.entry->spent += passed;
     running = OF_AFL;
 }
@@ -40,27 +42,38 @@ static int can_afford(enum purpose purpose, int share) {
     return spent[purpose] < FREE_TIME + spent_in_all * share / 100;
 }
 
-/* The folder $LINEHOUND_REPORTED gets the inputs that must be judged, as 0, 1, 2, ... */
-static void report(Span input) {
-    char draft[4096], name[4096];
-    snprintf(draft, sizeof draft, "%s/draft", getenv("LINEHOUND_REPORTED"));
-    snprintf(name, sizeof name, "%s/%06u", getenv("LINEHOUND_REPORTED"), reports++);
-    int file = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK, 0644);
-    write(file, input.at, input.size);
-    close(file);
-    rename(draft, name);
+/* For the next round, which starts a new fuzzer. */
+static void store(const Entry *entry) { write_file(numbered("LINEHOUND_POOL", entry - pool), entry->input); }
+
+/* Hands over what must be judged: the first run of a line on the way, and some of the runs that
+   do something new in a changed function, since the sides may differ on those. */
+static void note_find(Span find) {
+    static unsigned reports, reports_at_target;
+    Entry *entry = running == TRACED || running == HANDED ? NULL : add_to_pool(find, 0);
+    if (entry) {
+        size_t same = 0;
+        for (; same < find.size && same < visit.input.size && find.at[same] == visit.input.at[same]; same++) {}
+        entry->changed_at = same;
+        store(entry);
+    }
+    int may_report = !edits_arguments && reports_at_target < (spent_in_all + 2 * SECOND) * REPORTS_A_SECOND / SECOND;
+    int is_at_target = may_report && closeness_of_run().nearest <= 0;
+    reports_at_target += is_at_target;
+    if (is_at_target || (entry && entry->has_new_line))
+        write_file(numbered("LINEHOUND_REPORTED", reports++), find);
 }
 
 static void begin_visit(Entry *entry) {
-    int reduces = !entry->is_reduced;
+    int is_new = !entry->is_reduced;
     entry->is_reduced = 1;
     entry->spent++;
     visit.entry = entry;
     visit.input = (Span){memcpy(visited, entry->input.at, entry->input.size), entry->input.size};
     visit.lesson = lesson_of(visit.input);
-    visit.cuts = reduces * FAILED_CUTS * (1 + 2 * entry->has_new_line);
+    hot_input = NULL;
+    visit.cuts = is_new * FAILED_CUTS * (1 + 2 * entry->has_new_line);
     visit.edits = EDITS_PER_VISIT;
-    visit.ends = now + (reduces ? TIME_TO_REDUCE : TIME_PER_VISIT);
+    visit.ends = now + (is_new ? TIME_TO_REDUCE : TIME_PER_VISIT);
 }
 
 /* What an edit left behind would spoil the later ones, and all that are made from them. */
@@ -71,6 +84,7 @@ static Span cut(Span input) {
     if (!piece.size || piece.size == input.size)
         piece = piece_at(input, input.at + below(input.size), 1 + (input.size >> (1 + below(6))));
     splice_in(input, piece, NONE, 0);
+    visit.cut = piece;
     return (Span){out, out_size};
 }
 
@@ -83,10 +97,14 @@ static void judge_cut(void) {
         && closeness.lines_at_target >= entry->closeness.lines_at_target) {
         memcpy((void *)entry->input.at, out, entry->input.size = out_size);
         visit.input = (Span){memcpy(visited, out, out_size), out_size};
+        size_t from = visit.cut.at - visited;
+        if (entry->changed_at > from)
+            entry->changed_at = entry->changed_at > from + visit.cut.size ? entry->changed_at - visit.cut.size : from;
         visit.lesson = NULL;
         visit.cuts += 3;
     }
     if (!visit.cuts || now > visit.ends) {
+        store(entry);
         visit.cuts = 0;
         visit.ends = now + TIME_PER_VISIT;
     }
@@ -115,7 +133,9 @@ static void edit_once(Span input, Span lender, int is_binary) {
     if (lesson && lesson->swap_count && !below(is_binary ? 16 : 4)
         && apply_swap(input, seldom_seen(lesson->swaps, lesson->swap_count)))
         return;
-    if (is_binary || !below(5))
+    if (edits_arguments && below(3))
+        edit_arguments(input, lender);
+    else if (is_binary || !below(5))
         edit_fields(input, lender, is_binary);
     else if (below(2) || !edit_units(input, lender))
         edit_tokens(input, lender);
@@ -138,13 +158,15 @@ static Span to_run(Span input, enum purpose purpose) {
 }
 
 /* Takes in what the last run showed. */
-static void after_run(void) {
+static void after_run(Span input) {
     enum purpose ran = running;
     read_clock();
     if (ran == TRACED)
         read_trace();
     else if (ran == CUT)
         judge_cut();
+    else if (ran == HANDED)
+        add_to_pool(input, 1);
 }
 
 static void begin_turn(void) {
@@ -158,7 +180,6 @@ static void begin_turn(void) {
 
 /* Nothing, once the turn is over and AFL++'s own stages come next. */
 static Span next_edit(void) {
-    after_run();
     if (now > turn_ends || !pool_count)
         return NONE;
     out = buffers[0], out_size = 0;
@@ -174,6 +195,7 @@ static Span next_edit(void) {
     if (asks_for_trace())
         return to_run(visit.input, TRACED);
     visit.edits--;
+    hot_input = visited, hot_offset = visit.entry->changed_at;
     Span input = edited(visit.input);
     if (input.size <= 2 * visit.input.size + 256)
         return to_run(input, EDITED);

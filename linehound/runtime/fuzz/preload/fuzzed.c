@@ -9,6 +9,8 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
+enum { MAX_ARGUMENTS = 24 };
+
 OPTIONAL void __asan_unpoison_memory_region(void *at, size_t size);
 
 /* After so many processes that could serve only one input, the next save nothing. */
@@ -17,6 +19,7 @@ enum { RUNS_OF_A_PROCESS = 2000, SPOILT_IN_A_ROW = 64, MAX_STACK_BYTES = 1 << 24
 static int (*program_main)(int, char **, char **);
 static void *start[5], *stack_at_start;
 static pid_t served;
+static const char *arguments_path;
 static int rewinds, runs, is_traced;
 
 static void leave(void) { syscall(SYS_exit_group, 0); }
@@ -56,10 +59,25 @@ static void end_run(void) {
     __builtin_longjmp(start, 1);
 }
 
+/* With $LINEHOUND_ARGUMENTS, what is mutated is that file, which has an argument on each line. */
+static void read_arguments(int *count, char ***arguments) {
+    static char text[4096], *list[MAX_ARGUMENTS + 2];
+    if (!arguments_path)
+        return;
+    int file = open(arguments_path, O_RDONLY);
+    long size = file < 0 ? 0 : syscall(SYS_read, file, text, sizeof text - 1);
+    close(file);
+    list[0] = **arguments, *count = 1, *arguments = list;
+    for (char *at = text, *end = text + size; at < end && *count <= MAX_ARGUMENTS; *at++ = 0)
+        for (list[(*count)++] = at; at < end && *at != '\n'; at++) {}
+    list[*count] = NULL;
+}
+
 static int fuzzed_main(int count, char **arguments, char **environment) {
     read_layout();
     trace = shared_trace();
     served = getpid();
+    arguments_path = getenv("LINEHOUND_ARGUMENTS");
     /* Nobody reads it, and a parser can write thousands of lines there. */
     static char unread[BUFSIZ];
     setvbuf(stderr, unread, _IOFBF, sizeof unread);
@@ -78,8 +96,11 @@ static int fuzzed_main(int count, char **arguments, char **environment) {
         wait_for_input();
         reopen_stdin();
     }
+    int own_count = count;
+    char **own_arguments = arguments;
+    read_arguments(&own_count, &own_arguments);
     /* This frame has to outlive the run. */
-    exit(program_main(count, arguments, environment));
+    exit(program_main(own_count, own_arguments, environment));
 }
 
 /* A harness has a loop of its own, which stops in this way between inputs. */
