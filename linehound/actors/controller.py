@@ -12,8 +12,8 @@ from linehound.actors.messages import Launch
 from linehound.summary import Status, status_of
 from linehound.tasks import Role
 
-# Enough for one round of the ReDig method to be asked at once.
-_MODEL_CALLS_AT_ONCE = 5
+# A provider that refuses is asked no more, but the calls that are under way have been made.
+_MODEL_CALLS_AT_ONCE = 4
 
 
 class Controller:

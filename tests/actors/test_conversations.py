@@ -127,6 +127,12 @@ def test_a_refusal_that_leaves_nothing_tested_is_exit_3(search):
     assert FLAGGED in ending["model_refusal"]
 
 
+def test_a_policy_that_asks_side_by_side_spends_at_most_four_calls_on_a_refusal(search):
+    ending, server = search([REFUSAL], "--policy", "redig")
+    assert FLAGGED in ending["model_refusal"]
+    assert len(server.requests) == ending["usage"]["calls"] == 4
+
+
 def test_a_judge_that_refuses_is_asked_no_more_and_another_model_goes_on(search):
     def model(prompt):
         if "You review a commit" in prompt:
