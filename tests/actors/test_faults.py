@@ -1,4 +1,4 @@
-"""Runs on real Ray that lose an actor, their driver or a whole node."""
+"""Runs on real Ray that lose an actor or their driver."""
 
 import random
 import subprocess
@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from faulty_runs import ACTORS, DRIVER, SANDBOXES, survive
 from model_server import ModelServer, Stall
-from ray_runs import Driver, wait_until
+from ray_runs import Driver
 from searching import (
     BUG,
     DIFFERENT,
@@ -24,7 +24,6 @@ from searching import (
 )
 
 from linehound import events
-from linehound.storage.folder import Folder
 from linehound.storage.stored import StoredRun
 
 
@@ -91,42 +90,3 @@ def test_cleverest_finds_the_bug_through_ctrl_c_and_pays_for_no_reply_twice(repo
         assert feedback in server.prompts[-1]
         assert feedback not in server.prompts[0]
     assert linehound("replay", out)["mismatches"] == []
-
-
-@pytest.mark.slow
-def test_a_campaign_on_two_nodes_outlives_one_of_them(repo, tmp_path):
-    (tmp_path / "seeds").mkdir()
-    (tmp_path / "seeds" / "near").write_text(NEAR)
-    names = ["a", "b", "c", "d"]
-    suite = tmp_path / "suite.csv"
-    suite.write_text("name,commit\n" + "".join(f"{name},HEAD\n" for name in names))
-    out, far_cache, address = tmp_path / "campaign", tmp_path / "far", tmp_path / "address"
-    token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "made-up-for-this-test"}
-
-    def fuzzing_runs():
-        runs = Folder(out).runs() if (out / "campaign.json").exists() else []
-        return [run for run in runs if logged(run, events.Fuzzed)]
-
-    with Driver(address, far_cache, module="two_nodes", variables=token) as nodes:
-        nodes.until(address.exists, "the cluster")
-        options = ["--address", address.read_text(), "--seeds", tmp_path / "seeds", "--jobs", "2"]
-        policy = ["--policy", "two_nodes:UntilLoss", "--budget", "1h"]
-        with Driver(
-            "campaign", suite, *on(repo, out), *options, *policy, variables=token
-        ) as driver:
-            driver.until(lambda: len(fuzzing_runs()) == 2, "both fuzzers")
-            driver.until(lambda: len(list(far_cache.glob("builds/*/complete"))) == 2, "the builds")
-            nodes.process.stdin.write(b"kill the far node\n")
-            nodes.process.stdin.flush()
-            wait_until(lambda: not address.exists(), "the node's end")
-            ending = driver.clean_ending()
-
-    assert [(run["name"], run["outcome"]) for run in ending["runs"]] == [(n, "bug") for n in names]
-    runs = Folder(out).runs()
-    assert any(logged(run, events.TaskLost) for run in runs)
-    for run in runs:
-        assert len(logged(run, events.RunFinished)) == 1
-        judged = [event.trial.input for event in logged(run, events.TrialFinished)]
-        assert len(judged) == len(set(judged))
-    built = {version.build for version in StoredRun(runs[0]).state.subject.sides.values()}
-    assert {marker.parent.name for marker in far_cache.glob("builds/*/complete")} == built

@@ -81,7 +81,8 @@ class Driver:
         self.temporary = Path(tempfile.mkdtemp(prefix="lh", dir="/tmp"))
         self._streams = [tempfile.TemporaryFile("w+") for _ in range(2)]  # noqa: SIM115
         self._seen = set()
-        own = {"TMPDIR": str(self.temporary), "PYTHONPATH": str(Path(__file__).parent)}
+        path = filter(None, (str(Path(__file__).parent), os.environ.get("PYTHONPATH")))
+        own = {"TMPDIR": str(self.temporary), "PYTHONPATH": os.pathsep.join(path)}
         self.process = subprocess.Popen(
             [*wrapper, sys.executable, "-m", module, *map(str, arguments), "--json"],
             env=os.environ | own | dict(variables),

@@ -1,6 +1,7 @@
-"""Two Ray nodes on loopback, the far one with a cache of its own.
+"""Two Ray nodes on loopback, each with a cache of its own.
 
-python -m two_nodes ADDRESS_FILE FAR_CACHE: a line on stdin kills the far node and removes the file.
+python -m two_nodes ADDRESS_FILE NEAR_CACHE FAR_CACHE: a line on stdin kills the far node and
+removes the file.
 """
 
 import sys
@@ -11,18 +12,23 @@ from linehound.actors.cluster import LOOPBACK_ONLY, QUIET, environment, private_
 from linehound.policies.afl import Afl
 from linehound.policies.base import routine
 from linehound.policies.fuzzing import stock_fuzzing
+from linehound.policies.hound import Hound
 from linehound.tasks import Dispatch, Execute, Wait
 
 
 class UntilLoss(Afl):
-    """Holds the first two targets open until their node is gone, however slow the machine is.
+    """Holds fuzzing targets open until the far node is gone, however slow the machine is.
 
     A real policy never looks at the world: this one could not be replayed.
     """
 
+    # So that no test runs but those that a target is there for.
+    needs_fuzzer = False
     calls_on_executors = 0
 
     def decide(self, state):
+        if not state.settings.uses("fuzzer"):
+            return Hound().decide(state)
         address = Path(state.settings.seeds).with_name("address")
         if address.exists() and state.lanes:
             return routine(state) or stock_fuzzing(state, state.corpus.seeds, "fuzz on")
@@ -38,7 +44,7 @@ class UntilLoss(Afl):
         return super().decide(state)
 
 
-def main(address_file, far_cache):
+def main(address_file, near_cache, far_cache):
     with (
         private_home() as home,
         environment(QUIET | LOOPBACK_ONLY | dict.fromkeys(["HOME", "RAY_TMPDIR"], str(home))),
@@ -48,7 +54,8 @@ def main(address_file, far_cache):
         cluster = Cluster()
         node = {"num_cpus": 1, "object_store_memory": 100 << 20, "node_ip_address": "127.0.0.1"}
         try:
-            cluster.add_node(**node, include_dashboard=False)
+            with environment({"LINEHOUND_CACHE": near_cache}):
+                cluster.add_node(**node, include_dashboard=False)
             with environment({"LINEHOUND_CACHE": far_cache}):
                 far = cluster.add_node(**node)
             Path(f"{address_file}.new").write_text(cluster.address)
@@ -62,4 +69,4 @@ def main(address_file, far_cache):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:3])
+    main(*sys.argv[1:4])
