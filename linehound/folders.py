@@ -64,3 +64,9 @@ def remove_tree(folder: Path) -> None:
             # Neither command follows a link that it meets on the way.
             subprocess.run(["chmod", "-R", "u+rwX", folder.absolute()], capture_output=True)
             subprocess.run(["rm", "-rf", folder.absolute()], capture_output=True)
+
+
+def copy_tree(tree: Path, to: Path) -> None:
+    """With its links and times. On some file systems it costs no room."""
+    if subprocess.run(["cp", "-a", "--reflink=auto", tree, to], capture_output=True).returncode:
+        raise ToolError(f"Could not copy the project into {to}. Is the disk full?")

@@ -65,10 +65,6 @@ class Summary:
         return sum(line.status != "not-executable" for line in self.lines)
 
     @property
-    def exercised(self) -> str:
-        return f"{self.reached} of {self.executable} changed lines exercised"
-
-    @property
     def reported(self) -> list[Trial]:
         """Every trial whose input a report may name, once."""
         trials = [*filter(None, [self.best]), *(f.trial for f in self.findings), *self.cover]

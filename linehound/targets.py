@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -19,6 +19,12 @@ WORK_NAMES: dict[Work, str] = {"uncommitted": "the working tree", "staged": "the
 
 
 _TELLS_OF_A_FIX = re.compile(r"\b(fix|avoid|prevent|CVE-|overflow|crash|leak)", re.IGNORECASE)
+
+
+def side_names(work: Work | None) -> dict[Side, str]:
+    if work:
+        return {"before": "the commit", "after": WORK_NAMES[work]}
+    return {"before": "the parent", "after": "the commit"}
 
 
 def other_side(side: Side) -> Side:
@@ -42,14 +48,18 @@ class Line(Struct, frozen=True, order=True, array_like=True):
         return f"{self.path}:{self.number}"
 
 
+def runs_of(lines: Iterable[Line]) -> Iterator[tuple[str, str]]:
+    """Each run of consecutive lines, as in ("parse.c", "10-14")."""
+    numbered = enumerate(sorted(lines))
+    for (path, _), run in itertools.groupby(numbered, lambda p: (p[1].path, p[1].number - p[0])):
+        first, *rest = (line.number for _, line in run)
+        yield path, f"{first}-{rest[-1]}" if rest else str(first)
+
+
 def line_ranges(lines: Iterable[Line]) -> str:
     """As in "parse.c:10-14,20 read.c:7"."""
-    files = []
-    for path, group in itertools.groupby(sorted(lines), lambda line: line.path):
-        numbers = enumerate(line.number for line in group)
-        runs = ([n for _, n in run] for _, run in itertools.groupby(numbers, lambda p: p[1] - p[0]))
-        files.append(f"{path}:" + ",".join(f"{r[0]}-{r[-1]}" if r[1:] else str(r[0]) for r in runs))
-    return " ".join(files)[:1200]
+    files = itertools.groupby(runs_of(lines), lambda run: run[0])
+    return " ".join(f"{path}:" + ",".join(span for _, span in runs) for path, runs in files)[:1200]
 
 
 class Function(Struct, frozen=True, order=True):
@@ -75,6 +85,10 @@ class Excerpt(Struct, frozen=True):
         """By its number in the file. Empty outside the function."""
         at = number - self.function.first_line
         return "".join(self.source.split("\n")[at : at + 1]) if at >= 0 else ""
+
+
+def excerpt_at(line: Line, excerpts: Iterable[Excerpt]) -> Excerpt | None:
+    return next((excerpt for excerpt in excerpts if excerpt.function.holds(line)), None)
 
 
 class Target(Struct, frozen=True):

@@ -190,6 +190,11 @@ def is_harness(source: bytes) -> bool:
     return bool(re.search(rb"\b%b\s*\([^;{]*\{" % HARNESS_ENTRY.encode(), source))
 
 
+def source_name(is_cxx: bool, is_fed: bool = False) -> str:
+    """For a program, or a harness that is fed an input, which came without a name."""
+    return f"{'harness' if is_fed else 'test'}.{'cpp' if is_cxx else 'c'}"
+
+
 def has_main(source: bytes) -> bool:
     return bool(re.search(rb"\bmain\s*\([^;{]*\{", source))
 

@@ -23,6 +23,8 @@ SCORE: dict[Outcome, int] = {"nothing-to-test": 0, "none": 0, "reached": 1, "dif
 # Enough frames to tell apart the callers of a shared helper.
 SIGNATURE_FRAMES = 3
 STACK_OVERFLOW = "stack-overflow"
+# A program ends itself so, whether or not it has a sanitizer.
+CRASHES = ("abort", "assertion", "segv", "illegal-instruction", "trap", "arithmetic-exception")
 # The identity of a failure that comes in every run, though not always at the same place.
 WANDERING = "wandering"
 
@@ -129,6 +131,10 @@ class Execution(Struct, frozen=True, omit_defaults=True):
         return self.ending not in ("exit", "signal")
 
     @property
+    def ended_by(self) -> str:
+        return self.ending if self.cut_short else f"{self.ending} {self.status}"
+
+    @property
     def failure_signature(self) -> str | None:
         return self.failure.signature if self.failure else None
 
@@ -194,11 +200,14 @@ class Trial(Struct, frozen=True, kw_only=True):
         return [(side, line) for side, run in self.sides.items() for line in run.reached]
 
     @property
-    def failure(self) -> Failure | None:
-        """The failure to show. If both sides fail, the one that the finding is about."""
+    def failing_side(self) -> Side | None:
+        """If both sides fail, the one that the finding is about."""
         order = sorted(self.sides, reverse=self.finding == "fixed")
-        failures = (self.sides[side].failure for side in order)
-        return next(filter(None, failures), None)
+        return next((side for side in order if self.sides[side].failure), None)
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.sides[side].failure if (side := self.failing_side) else None
 
     @property
     def is_failure_of_calls(self) -> bool:
@@ -284,7 +293,4 @@ def _difference_signature(sides: dict[Side, Execution], channels: tuple[Channel,
     """Differences are grouped by what differs, how each side ends, and the changed lines run."""
     before, after = sides["before"], sides["after"]
     lines = hashlib.sha256(repr((before.reached, after.reached)).encode()).hexdigest()[:8]
-    endings = " -> ".join(
-        run.ending if run.cut_short else f"{run.ending} {run.status}" for run in (before, after)
-    )
-    return f"{', '.join(channels)} ({endings}; lines {lines})"
+    return f"{', '.join(channels)} ({before.ended_by} -> {after.ended_by}; lines {lines})"

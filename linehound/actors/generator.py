@@ -6,21 +6,20 @@ from linehound import events
 from linehound.actors.jobs import GenerateJob
 from linehound.actors.messages import Brief, Result
 from linehound.actors.shared.model import REPLY_TOKENS, Caller, ModelActor, Purpose
+from linehound.actors.shared.written import Intake
 from linehound.prompts import render
 from linehound.runtime.llm import tools
 from linehound.runtime.llm.backends.base import Exchange, Reply, Request, Tool
 from linehound.runtime.llm.briefing import compose
-from linehound.runtime.llm.proposals import check_script, test_of
 from linehound.runtime.llm.quoting import sentence
 from linehound.runtime.llm.replies import (
-    Candidate,
     Proposal,
     after_reasoning,
     read_reply,
 )
 from linehound.settings import Settings
 from linehound.tasks import AskQueries, Generate
-from linehound.tests import INPUT, BadTest
+from linehound.tests import INPUT
 
 _NO_BLOCK = "The reply held no closed, fenced block of the kind that was asked for."
 _CUT_OFF = "The reply was cut off before a block was closed. Keep it shorter."
@@ -154,29 +153,15 @@ def _add_all(
     # A few more than were asked for are welcome, except where the method says one.
     most = 1 if task.candidates == 1 else 2 * task.candidates
     distinct = list(dict.fromkeys(proposal.candidates))
+    intake = Intake(brief, task_id, result)
     for number, candidate in enumerate(distinct[:most]):
-        name, place = f"{task_id}-{number}", proposal.candidates.index(candidate) + 1
-        try:
-            _add(candidate, name, task_id, place, brief, result)
-        except BadTest as refusal:
-            result.events.append(
-                events.Screened(subject=name, written_in=task_id, refusal=str(refusal), by="rules")
-            )
+        command = candidate.command if brief.settings.model_chooses_command else None
+        text, files = candidate.text, dict(candidate.files)
+        with intake.screening(number):
+            if candidate.is_script and text is not None:
+                intake.add_script(number, text, command, files)
+            else:
+                files |= {} if text is None else {INPUT: text}
+                encoded = {name: content.encode() for name, content in files.items()}
+                intake.add_test(command, encoded, proposal.candidates.index(candidate) + 1)
     return [f"Only the first {most} tests were tried."] * (1 < most < len(distinct))
-
-
-def _add(
-    candidate: Candidate, name: str, task_id: int, place: int, brief: Brief, result: Result
-) -> None:
-    subject, settings = brief.subject, brief.settings
-    command = candidate.command if settings.model_chooses_command else None
-    if candidate.is_script and candidate.text is not None:
-        script = events.ScriptAdded(name, task_id, candidate.text, command, dict(candidate.files))
-        check_script(script, subject)
-        result.events.append(script)
-        return
-    files = {file: text.encode() for file, text in candidate.files}
-    if candidate.text is not None:
-        files[INPUT] = candidate.text.encode()
-    test = test_of(command, files, subject, settings)
-    result.add(test, settings.command, "model", task_id, place=place)

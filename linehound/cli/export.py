@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, echo
 
-from linehound.cli.options import Json
+from linehound.cli.options import ApiBase, ContextWindow, Json
 from linehound.cli.output import print_json, stderr
-from linehound.cli.stored import Mounts, NoSandbox, trust_of
+from linehound.cli.stored import Mounts, NoSandbox, Repo, trust_of
 from linehound.settings import NO_MODEL, Settings
 
 if TYPE_CHECKING:
@@ -27,9 +27,7 @@ def export(
             help="Default: tests/regression in the tested repository; for --native, the run's.",
         ),
     ] = None,
-    repo: Annotated[
-        str | None, Option(metavar="DIR", help="The repository, if it is elsewhere or has moved.")
-    ] = None,
+    repo: Repo = None,
     everything: Annotated[
         bool, Option("--all", help="Beside bugs, also inputs that differ or reach changed lines.")
     ] = False,
@@ -39,18 +37,8 @@ def export(
     model: Annotated[
         str, Option(metavar="NAME", envvar="LINEHOUND_MODEL", help="For --native.")
     ] = NO_MODEL,
-    api_base: Annotated[
-        str | None, Option(metavar="URL", envvar="LINEHOUND_API_BASE", help="The model's endpoint.")
-    ] = None,
-    context_window: Annotated[
-        int | None,
-        Option(
-            metavar="TOKENS",
-            min=512,
-            envvar="LINEHOUND_CONTEXT_WINDOW",
-            help="For a model whose window is not known.",
-        ),
-    ] = None,
+    api_base: ApiBase = None,
+    context_window: ContextWindow = None,
     project_tests: Annotated[
         str | None,
         Option(

@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field
 from linehound import __version__
 from linehound.errors import LinehoundError
 from linehound.report.text import visible
-from linehound.runtime.llm.replies import MAX_QUESTIONS
+from linehound.runtime.llm.replies import MAX_QUESTIONS, QUESTION_FORMS
 from linehound.settings import Goal
 from linehound.targets import Side
 from linehound.tasks import MAX_QUERIES, Query
@@ -105,8 +105,7 @@ class Tools:
         questions: Annotated[
             list[str],
             Field(
-                description="Each is `definition NAME`, `callers NAME`, `search TEXT` or "
-                "`lines FILE:FIRST-LAST`.",
+                description=f"Each is one of: {QUESTION_FORMS}.",
                 min_length=1,
                 max_length=MAX_QUESTIONS,
             ),

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from linehound.cli.options import Json
+from linehound.cli.options import ApiBase, ContextWindow, Json
 from linehound.cli.output import print_json
 from linehound.errors import UsageError
 from linehound.settings import NO_MODEL, Settings
@@ -29,19 +29,8 @@ def message(
     model: Annotated[
         str, typer.Option(metavar="NAME", envvar="LINEHOUND_MODEL", help="For --enhance.")
     ] = NO_MODEL,
-    api_base: Annotated[
-        str | None,
-        typer.Option(metavar="URL", envvar="LINEHOUND_API_BASE", help="The model's endpoint."),
-    ] = None,
-    context_window: Annotated[
-        int | None,
-        typer.Option(
-            metavar="TOKENS",
-            min=512,
-            envvar="LINEHOUND_CONTEXT_WINDOW",
-            help="For a model whose window is not known.",
-        ),
-    ] = None,
+    api_base: ApiBase = None,
+    context_window: ContextWindow = None,
 ) -> None:
     """Score a commit message by what it tells a test writer, and say what is missing."""
     import msgspec

@@ -11,6 +11,20 @@ Flags = dict[str, object]
 Json = Annotated[
     bool, typer.Option("--json", help="Print one JSON object; all else goes to stderr.")
 ]
+# For the commands that call a model outside a search.
+ApiBase = Annotated[
+    str | None,
+    typer.Option(metavar="URL", envvar="LINEHOUND_API_BASE", help="The model's endpoint."),
+]
+ContextWindow = Annotated[
+    int | None,
+    typer.Option(
+        metavar="TOKENS",
+        min=512,
+        envvar="LINEHOUND_CONTEXT_WINDOW",
+        help="For a model whose window is not known.",
+    ),
+]
 
 
 class _Option(NamedTuple):

@@ -7,6 +7,7 @@ from typer import Exit, Option, echo
 from linehound.cli.options import PROJECT, Flags, Json, with_settings
 from linehound.cli.output import end_run, print_json, stderr
 from linehound.errors import ToolError
+from linehound.phrases import some_of
 
 NoSandbox = Annotated[bool, Option("--no-sandbox", help="Do without the sandbox.")]
 
@@ -86,8 +87,7 @@ def init(
     with progress(stderr()) as display:
         found = initialise(flags, force, display.tell)
     for title, names in (("Programs", found.programs), ("Sample inputs", found.samples)):
-        more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
-        echo(one_line(f"{title}: {', '.join(names[:_LISTED]) or 'none'}{more}"), err=as_json)
+        echo(one_line(f"{title}: {some_of(names, _LISTED) or 'none'}"), err=as_json)
     echo(one_line(f"Wrote {found.file}. {found.evidence}"), err=as_json)
     echo("Next: linehound commit", err=as_json)
     if as_json:

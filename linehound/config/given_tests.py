@@ -1,7 +1,6 @@
 """Reads what `--test` and `--harness` name. docs/tests.md describes them."""
 
 import codecs
-import contextlib
 import os
 import posixpath
 import re
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from linehound import tests
 from linehound.errors import UsageError
+from linehound.files import beginning, reading
 from linehound.tests import COMMAND_FILE, BadTest, Command, Test
 
 # Files and folders together. It bounds the walk through a folder that was named by mistake.
@@ -26,7 +26,7 @@ def read_tests(
 ) -> dict[str, Test]:
     """By their absolute paths. `repo` is the project's folder."""
     shown = (*_SYSTEM, *mounts)
-    with _reading():
+    with reading():
         return {os.path.abspath(path): _read(path, shown, repo) for path in paths}
 
 
@@ -36,7 +36,7 @@ def read_harness(given: str, repo: str) -> Test:
     if not file.is_file() or not given.endswith(tests.SOURCE_SUFFIXES):
         what = "is not a .c or .cpp file" if file.exists() else "does not exist"
         raise UsageError(f"--harness {given} {what}. Name one that defines {tests.HARNESS_ENTRY}.")
-    with _reading():
+    with reading():
         harness = _read_source(file, repo)
     if not harness.command.arguments:
         raise UsageError(
@@ -46,20 +46,12 @@ def read_harness(given: str, repo: str) -> Test:
     return harness
 
 
-@contextlib.contextmanager
-def _reading() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UsageError(f"Cannot read {error.filename}: {error.strerror}.") from None
-
-
 def _read_source(file: Path, repo: str | None) -> Test:
     """In the project it keeps its path, by which it finds each side's headers."""
     folder, top = file.parent.resolve(), Path(repo or os.devnull).resolve()
     is_inside = folder.is_relative_to(top)
     name = str(folder.relative_to(top) / file.name) if is_inside else file.name
-    text = _beginning(file, tests.MAX_FILE_BYTES)
+    text = beginning(file, tests.MAX_FILE_BYTES)
     test = Test.of_source(name, text)
     try:
         if _is_utf_16(text):
@@ -85,7 +77,7 @@ def _included_beside(folder: Path, text: bytes, top: Path) -> Iterator[tuple[str
             file = (folder / name).resolve()
             if file.is_relative_to(folder) and not file.is_relative_to(top):
                 seen.add(name)
-                yield name, (content := _beginning(file, tests.MAX_FILE_BYTES))
+                yield name, (content := beginning(file, tests.MAX_FILE_BYTES))
                 waiting.append((posixpath.dirname(name), content))
 
 
@@ -121,7 +113,7 @@ def _read(given: str, shown: tuple[str, ...], repo: str | None) -> Test:
         tests.check_names(sizes)
     except BadTest as error:
         raise UsageError(f"The test {folder}: {error}") from None
-    test = Test(command, {n: _beginning(folder / n, tests.MAX_FILE_BYTES) for n in sorted(sizes)})
+    test = Test(command, {n: beginning(folder / n, tests.MAX_FILE_BYTES) for n in sorted(sizes)})
     try:
         test.check()
         _refuse_split_names(line, test)
@@ -135,7 +127,7 @@ def _only_line(file: Path) -> str:
     if not os.path.lexists(file):
         raise BadTest(f"The file is missing. {example}")
     _refuse_special("It", file.lstat().st_mode)
-    content = _beginning(file, tests.MAX_COMMAND_BYTES)
+    content = beginning(file, tests.MAX_COMMAND_BYTES)
     if _is_utf_16(content):
         raise BadTest(_UTF_16)
     if len(content) > tests.MAX_COMMAND_BYTES:
@@ -197,9 +189,3 @@ def _refuse_special(name: str, mode: int) -> None:
     if not stat.S_ISREG(mode):
         kind = "a symbolic link" if stat.S_ISLNK(mode) else "not a plain file"
         raise BadTest(f"{name} is {kind}. Put a plain file in its place.")
-
-
-def _beginning(file: Path, limit: int) -> bytes:
-    """One byte more than the limit, if it has that many."""
-    with file.open("rb") as opened:
-        return opened.read(limit + 1)

@@ -12,10 +12,11 @@ from linehound.config.project import PROJECT_FILE as PROJECT_FILE
 from linehound.config.project import project_around, repository_root
 from linehound.config.setting_values import GROUPED, NAMES, PATHS, parse_setting, parse_settings
 from linehound.errors import UsageError
+from linehound.files import read_within
 from linehound.settings import Settings
 
-# Ample for forty settings, and it bounds tomllib's work, which is quadratic in a key's length.
 MAX_REPORT_BYTES = 1 << 20
+# Ample for forty settings, and it bounds tomllib's work, which is quadratic in a key's length.
 MAX_PROJECT_FILE_BYTES = 16 << 10
 
 _VARIABLE_PREFIX = "LINEHOUND_"
@@ -35,11 +36,9 @@ _NOT_FROM_FILES = {
 }
 
 
-def load_settings(flags: Mapping[str, object], defaults: Mapping[str, object] = {}) -> Settings:
-    """Flags win over variables, those over `defaults`, and those over linehound.toml."""
-    chosen = _layered(
-        with_absolute_paths(parse_settings(defaults, ""), Path()), user_settings(flags)
-    )
+def load_settings(flags: Mapping[str, object]) -> Settings:
+    """Flags win over variables, and those over linehound.toml."""
+    chosen = user_settings(flags)
     return Settings(**_layered(project_settings(Path(chosen["repo"])), chosen))
 
 
@@ -112,15 +111,9 @@ def with_absolute_paths(values: Mapping[str, Any], base: Path) -> dict[str, Any]
 
 
 def read_text(file: Path, limit: int) -> str:
-    try:
-        if file.exists() and not file.is_file():
-            raise UsageError(f"{file} is not a plain file.")
-        with file.open("rb") as opened:
-            content = opened.read(limit + 1)
-    except OSError as error:
-        raise UsageError(f"Cannot read {file}: {error.strerror}.") from None
-    if len(content) > limit:
-        raise UsageError(f"{file} is larger than the limit of {limit >> 10} KiB.")
+    if os.path.exists(file) and not os.path.isfile(file):
+        raise UsageError(f"{file} is not a plain file.")
+    content = read_within(file, limit, "file")
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -132,14 +125,7 @@ def read_text(file: Path, limit: int) -> str:
 
 def read_report(path: Path) -> str:
     """It may quote bytes that are not text."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_REPORT_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"Cannot read the report {path}: {error.strerror}.") from None
-    if len(content) > MAX_REPORT_BYTES:
-        raise UsageError(f"The report {path} is larger than {MAX_REPORT_BYTES} bytes.")
-    return content.decode("utf-8-sig", errors="replace")
+    return read_within(path, MAX_REPORT_BYTES, "report").decode("utf-8-sig", errors="replace")
 
 
 def read_toml(file: Path, limit: int) -> dict[str, Any]:

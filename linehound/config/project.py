@@ -5,20 +5,22 @@ import os
 import re
 from pathlib import Path
 
+from linehound.runtime.source.git import checkout_around
+from linehound.runtime.source.roles import MAKEFILES
+
 PROJECT_FILE = "linehound.toml"
 
 _TOP_FILES = (PROJECT_FILE, "configure", "configure.ac", "configure.in")
 # Subfolders have these too. Only a project's top declares it.
 _DECLARING = ("CMakeLists.txt", "meson.build")
 _DECLARATION = re.compile(rb"^(\xef\xbb\xbf)?[ \t]*project\s*\(", re.IGNORECASE | re.MULTILINE)
-_MAKEFILES = ("Makefile", "makefile", "GNUmakefile")
 # A Makefile beside one of these was written by a build of a folder above.
 _GENERATORS = ("Makefile.am", "Makefile.in", "config.status", "cmake_install.cmake")
 
 
 def repository_root(folder: Path) -> Path:
     """Outside a repository, the folder itself."""
-    return next((up for up in (folder, *folder.parents) if os.path.lexists(up / ".git")), folder)
+    return checkout_around(folder) or folder
 
 
 def project_around(folder: Path) -> Path:
@@ -34,7 +36,7 @@ def _is_top(folder: Path) -> bool:
     return (
         has_any(_TOP_FILES)
         or any(_declares_a_project(folder / name) for name in _DECLARING)
-        or (has_any(_MAKEFILES) and not has_any(_GENERATORS))
+        or (has_any(MAKEFILES) and not has_any(_GENERATORS))
     )
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,10 +63,14 @@ def refuse_other_tests(to: Path) -> None:
             )
 
 
+def numbered(name: str) -> Iterator[str]:
+    """The name, and those to try if it is taken."""
+    return itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+
+
 def _add(case: Case, to: Path, tell: Callable[[str], None]) -> Case:
     """The case appears whole or not at all."""
-    names = itertools.chain([case.name], (f"{case.name}-{n}" for n in itertools.count(2)))
-    places = (to / CASES / name for name in names)
+    places = (to / CASES / name for name in numbered(case.name))
     place = next(p for p in places if not os.path.lexists(p) or _holds(p, case))
     if place.exists():
         tell(f"{place.name} is there already, and was left as it is.")

@@ -13,15 +13,15 @@ from linehound.errors import LinehoundError
 from linehound.events import RunStarted
 from linehound.export.folder import CASES, RUNNER, SCRIPT, write_files, write_runner
 from linehound.folders import remove_tree
-from linehound.report.wording import side_names
 from linehound.runtime.build.built import SOURCE
 from linehound.runtime.build.workshop import BUILD_SECONDS, search_paths
 from linehound.runtime.native.tools import SYSTEM_PATH
 from linehound.runtime.sandbox.bubblewrap import Mount, Sandbox
+from linehound.runtime.sandbox.prefixes import library_folders
 from linehound.runtime.source.git import Repository, Tree
 from linehound.runtime.source.snapshot import stored_tree
 from linehound.runtime.source.version_stamp import tags_of, write_version_stamp
-from linehound.targets import Side
+from linehound.targets import Side, side_names
 
 PASSED, FAILED = 0, 1
 TESTS = "/tests"
@@ -88,7 +88,7 @@ class Prover:
         )
         variables = {"PATH": ":".join([*(f"{prefix}/bin" for prefix in prefixes), SYSTEM_PATH])}
         if prefixes:
-            libraries = ":".join(f"{p}/{name}" for p in prefixes for name in ("lib", "lib64"))
+            libraries = ":".join(library_folders(prefixes))
             variables |= {"LIBRARY_PATH": libraries, "LD_LIBRARY_PATH": libraries}
             variables["CPATH"] = ":".join(f"{prefix}/include" for prefix in prefixes)
         return Sandbox(settings.sandbox, mounts, variables | search_paths(prefixes))

@@ -12,6 +12,7 @@ from linehound.runtime.build.build_systems import BUILD_FOLDER, HEADERS_ALONE
 from linehound.runtime.build.built import Build
 from linehound.settings import Settings
 from linehound.tests import Command
+from linehound.verdicts import CRASHES, STACK_OVERFLOW
 
 # steps.sh knows it too.
 _BUILD_FOLDER = "regression-build"
@@ -19,10 +20,7 @@ _DEFAULTS = {"project": "../..", "seconds": "20", "flags": "-O0 -fsanitize=addre
 # The machine that runs the tests may be slower than this one.
 _TIMEOUT_MARGIN = 4
 # These end a program however it is built.
-_SEEN_WITHOUT_SANITIZER = (
-    *("assertion", "abort", "segv", "bus", "trap", "illegal-instruction", "arithmetic-exception"),
-    *("uncaught-exception", "stack-overflow"),
-)
+_SEEN_WITHOUT_SANITIZER = (*CRASHES, "bus", "uncaught-exception", STACK_OVERFLOW)
 _FAILING = "fail_allocation"
 CLANG = "CC=${CC:-clang} CXX=${CXX:-clang++}"
 

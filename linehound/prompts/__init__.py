@@ -1,17 +1,11 @@
 """Prompt templates. A missing variable is an error, never an empty string."""
 
-import re
-
 from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from linehound.phrases import fenced
 
 # Programs print these. A model cannot read them, and some servers refuse them.
 _CONTROL = {code: f"\\x{code:02x}" for code in (*range(32), 127) if chr(code) not in "\t\n\r"}
-
-
-def fenced(text: str, language: str = "") -> str:
-    """Quote untrusted text in a fence that it cannot close."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text.removesuffix(chr(10))}\n{fence}"
 
 
 _templates = Environment(

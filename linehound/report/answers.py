@@ -10,6 +10,7 @@ from typing import NamedTuple
 from linehound.report import places, project_tests, wording
 from linehound.report.model import FindingResult, LineResult, Result
 from linehound.report.text import count, shell_line
+from linehound.targets import side_names
 
 _FINDINGS, _REASONS, _QUOTED_CHARACTERS = 3, 6, 70
 
@@ -38,7 +39,7 @@ def answers(result: Result) -> list[Answer]:
 
 
 def _broken(result: Result) -> Iterator[Sentence]:
-    new = wording.side_names(result.work)["after"]
+    new = side_names(result.work)["after"]
     broken = [title for title, _ in project_tests.regressions(result)]
     if added := _of_kind(result, "regression"):
         yield Sentence(f"Yes. {new.capitalize()} adds {_bugs(result, added)}.")
@@ -53,7 +54,7 @@ def _broken(result: Result) -> Iterator[Sentence]:
 
 
 def _doubt(result: Result, finding: FindingResult) -> str | None:
-    names, ending = wording.side_names(result.work), finding.sides["after"].ending
+    names, ending = side_names(result.work), finding.sides["after"].ending
     if finding.kind == "new-code":
         return f"A test of new code fails: {_title(result, finding)}."
     if finding.kind != "difference":
@@ -68,7 +69,7 @@ def _doubt(result: Result, finding: FindingResult) -> str | None:
 
 
 def _changed(result: Result) -> Iterator[Sentence]:
-    new = wording.side_names(result.work)["after"].capitalize()
+    new = side_names(result.work)["after"].capitalize()
     fixed, differences = _of_kind(result, "fixed"), _of_kind(result, "difference")
     if fixed:
         yield Sentence(f"{new} fixes {_bugs(result, fixed)}.")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from linehound import phrases
 from linehound.report import project_tests, wording
 from linehound.report.answers import Answer, answers
 from linehound.report.model import Benchmark, FindingResult, InputResult, Overview, Result
@@ -43,7 +44,7 @@ def overview_markdown(overview: Overview) -> str:
 
 def code(text: str) -> str:
     """Inside a code span nothing is markup, a link or a mention."""
-    ticks = _longer_ticks(text, 1)
+    ticks = phrases.ticks_around(text, 1)
     padding = " " if "`" in text else ""
     return f"{ticks}{padding}{one_line(text)}{padding}{ticks}" if text else ""
 
@@ -57,12 +58,7 @@ def prose(text: str) -> str:
 
 
 def fenced(text: str, language: str = "text") -> str:
-    ticks = _longer_ticks(text, 3)
-    return f"{ticks}{language}\n{visible(text).removesuffix(chr(10))}\n{ticks}"
-
-
-def _longer_ticks(text: str, least: int) -> str:
-    return "`" * max([least, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+    return phrases.fenced(visible(text), language)
 
 
 def _run_blocks(result: Result) -> Iterator[str]:

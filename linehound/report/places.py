@@ -1,12 +1,12 @@
 """Places in the code: where tests turned away from the change, and lists of lines."""
 
 from collections import Counter
-from collections.abc import Iterable
-from itertools import groupby
+from collections.abc import Sequence
 
+from linehound.phrases import some_of
 from linehound.report.model import LineResult, TurnedAway
 from linehound.state import State
-from linehound.targets import Excerpt, Line, Side, Subject
+from linehound.targets import Line, Side, excerpt_at, runs_of
 
 _PLACES, _RANGES = 3, 8
 
@@ -19,28 +19,20 @@ def turned_away(state: State) -> list[TurnedAway]:
     side: Side = "after" if any(t.probes for t in subject.sides["after"].targets) else "before"
     trials = (corpus.trials[input_id] for input_id in sorted(corpus.trials, key=corpus.rank))
     lines = Counter(trial.sides[side].turned_away for trial in trials if side in trial.sides)
-    places = []
+    places, version = [], subject.sides[side]
     for line, runs in lines.items():
-        if line and (excerpt := _excerpt_at(subject, side, line)):
+        if line and (excerpt := excerpt_at(line, (*version.functions, *version.call_path))):
             text = excerpt.line(line.number)
             function = excerpt.function.name
             places.append(TurnedAway(side, line.path, line.number, function, text.strip(), runs))
     return places[:_PLACES]
 
 
-def _excerpt_at(subject: Subject, side: Side, line: Line) -> Excerpt | None:
-    version = subject.sides[side]
-    excerpts = (*version.functions, *version.call_path)
-    return next((excerpt for excerpt in excerpts if excerpt.function.holds(line)), None)
-
-
-def listed(lines: Iterable[LineResult]) -> str:
+def listed(lines: Sequence[LineResult]) -> str:
     """As ranges, each between backticks."""
-    ordered = sorted(lines, key=lambda line: (line.side, line.path, line.line))
-    ranges = []
-    for _, run in groupby(enumerate(ordered), lambda p: (p[1].side, p[1].path, p[1].line - p[0])):
-        first, *rest = (line for _, line in run)
-        end = f"-{rest[-1].line}" if rest else ""
-        ranges.append(f"`{first}{end}`" + " (removed)" * (first.side == "before"))
-    more = f" and {len(ranges) - _RANGES:,} more" * (len(ranges) > _RANGES)
-    return ", ".join(ranges[:_RANGES]) + more
+    ranges = [
+        f"`{path}:{span}`{remark}"
+        for side, remark in (("after", ""), ("before", " (removed)"))
+        for path, span in runs_of(Line(n.path, n.line) for n in lines if n.side == side)
+    ]
+    return some_of(ranges, _RANGES)

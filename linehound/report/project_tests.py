@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from linehound.phrases import some_of
 from linehound.project_tests import Obstacle, ProjectTest, Standing, SuiteResult, TestRun
 from linehound.report import places
 from linehound.report.model import Result
@@ -90,7 +91,7 @@ def notes(result: Result) -> list[str]:
         if note := _OBSTACLES[run.obstacle] if run.obstacle else note:
             groups.setdefault(note, []).append(test)
     for note, tests in groups.items():
-        names = _some([_named(test, result.hide_inputs) for test in tests], _NAMES)
+        names = some_of([_named(test, result.hide_inputs) for test in tests], _NAMES)
         found.append(f"{note}: the project's test{'s' * (len(tests) > 1)} {names}.")
     return found
 
@@ -120,7 +121,7 @@ def _added_tests(suite: SuiteResult, discreet: bool) -> Iterator[str]:
                 for test in suite.tests
                 if test.on_old_code and test.runs["after"].ending == "passed"
             ]
-            yield f"{subject} fail on the parent, and so guard it: {_some(failed, _NAMES)}."
+            yield f"{subject} fail on the parent, and so guard it: {some_of(failed, _NAMES)}."
         case "pass":
             yield (
                 "The commit changes tests, but those that ran pass on the parent too: they would "
@@ -145,7 +146,3 @@ def _named(test: ProjectTest, discreet: bool) -> str:
         return test.name
     said = run.failure.signature if run.failure else run.output.splitlines()[-1].strip()
     return f"{test.name} ({said})"
-
-
-def _some(names: list[str], most: int) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)

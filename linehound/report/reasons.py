@@ -1,12 +1,14 @@
 """Why a changed line did not run, and what to try next."""
 
+import functools
 import re
 from typing import NamedTuple
 
-from linehound.runtime.source.flow import way_through
+from linehound.runtime.source.flow import Ways
 from linehound.runtime.source.roles import is_accessory
 from linehound.state import State
-from linehound.targets import Excerpt, Line, Side, Target
+from linehound.targets import Excerpt, Side, Target, excerpt_at
+from linehound.tests import source_name
 
 _QUOTED_CHARACTERS = 70
 _ALLOCATED = re.compile(r"([\w.>-]+)\s*=[^=;]*(?:alloc|strn?dup)\w*\s*\(", re.IGNORECASE)
@@ -20,10 +22,19 @@ class Reason(NamedTuple):
     command: tuple[str, ...] = ()
 
 
+class _Visit(NamedTuple):
+    """What ran of one function."""
+
+    ran: set[int]
+    # Of the project's own tests only the changed lines are known.
+    is_watched: bool
+    ways: Ways
+
+
 class Reasons:
     def __init__(self, state: State) -> None:
         self._state, self._subject = state, state.subject
-        self._ran = state.corpus.lines_run | state.corpus.run_by_suite
+        self._visit = functools.cache(self._find_visit)
 
     def of(self, side: Side, target: Target) -> Reason | None:
         """None for a line that has no code in any build, such as a comment."""
@@ -34,23 +45,23 @@ class Reasons:
             return Reason("None of the given tests runs it.", self._search(side, target))
         if is_accessory(line.path) and not state.settings.command:
             return Reason("It is part of the project's tests or examples, and did not run there.")
-        functions = self._subject.sides[side].functions
-        excerpt = next((each for each in functions if each.function.holds(line)), None)
-        if not excerpt:
+        if not (excerpt := excerpt_at(line, self._subject.sides[side].functions)):
             return Reason("No test came to it.", self._search(side, target))
-        if ran := {n.number for s, n in self._ran if s == side and excerpt.function.holds(n)}:
-            return self._inside(side, target, excerpt, ran)
+        if (visit := self._visit(side, excerpt)).ran:
+            return self._inside(side, target, excerpt, visit)
         return self._outside(side, target, excerpt)
 
-    def _inside(self, side: Side, target: Target, excerpt: Excerpt, ran: set[int]) -> Reason:
-        function, goal = excerpt.function, target.probes[0].number
-        way = way_through(excerpt, goal)
-        passed = [n for n in way & ran if n < goal]
-        # Of the project's own tests only the changed lines are known.
-        is_watched = any(
-            (side, Line(function.path, n)) in self._state.corpus.lines_run for n in ran
+    def _find_visit(self, side: Side, excerpt: Excerpt) -> _Visit:
+        watched, by_suite = (
+            {line.number for own, line in lines if own == side and excerpt.function.holds(line)}
+            for lines in (self._state.corpus.lines_run, self._state.corpus.run_by_suite)
         )
-        if not (passed and is_watched):
+        return _Visit(watched | by_suite, bool(watched), Ways(excerpt))
+
+    def _inside(self, side: Side, target: Target, excerpt: Excerpt, visit: _Visit) -> Reason:
+        function, goal = excerpt.function, target.probes[0].number
+        way = visit.ways.to(goal) if visit.is_watched else set()
+        if not (passed := [n for n in way & visit.ran if n < goal]):
             return Reason(f"`{function.name}` ran, but not this line.", self._search(side, target))
         last = max(passed)
         code = " ".join(excerpt.line(last).replace("`", "'").split())[:_QUOTED_CHARACTERS]
@@ -70,7 +81,7 @@ class Reasons:
         )
         if public and not state.usage.calls:
             entry = "it" if name in public else "the library"
-            test = f"test.{'cpp' if api and api.is_cxx else 'c'}"
+            test = source_name(bool(api and api.is_cxx))
             return Reason(
                 f"{text}. A program that calls {entry} may: write one, or name a `--model`.",
                 ("check", self._subject.revision, "--test", test) if self._is_commit else (),

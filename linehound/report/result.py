@@ -12,7 +12,6 @@ from linehound.runtime.execute.parting import parting
 from linehound.settings import Settings
 from linehound.storage.stored import StoredRun
 from linehound.summary import ChangedLine, Finding
-from linehound.targets import Side
 from linehound.tests import Test
 from linehound.verdicts import Execution, Parting, Trial
 
@@ -189,19 +188,14 @@ def _whole_preview(test: Test, files: list[model.FileResult]) -> str:
 
 
 def _failure(trial: Trial) -> model.FailureResult | None:
-    """If both sides fail, the failure that the finding is about."""
-    order: tuple[Side, ...] = (
-        ("before", "after") if trial.finding == "fixed" else ("after", "before")
-    )
-    for side in order:
-        if side in trial.sides and (failure := trial.sides[side].failure):
-            frames = [
-                model.ProjectFrame(frame.function, frame.line.path, frame.line.number)
-                for frame in failure.frames
-                if frame.line
-            ]
-            return model.FailureResult(side, failure.kind, failure.signature, frames[:_FRAMES])
-    return None
+    if not ((side := trial.failing_side) and (failure := trial.failure)):
+        return None
+    frames = [
+        model.ProjectFrame(frame.function, frame.line.path, frame.line.number)
+        for frame in failure.frames
+        if frame.line
+    ]
+    return model.FailureResult(side, failure.kind, failure.signature, frames[:_FRAMES])
 
 
 def _finding(run: StoredRun, finding: Finding) -> model.FindingResult:

@@ -4,11 +4,11 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from importlib.metadata import version
 from urllib.parse import quote
 
 import msgspec
 
+from linehound import __version__
 from linehound.report import project_tests, wording
 from linehound.report.model import FindingResult, Place, ProjectFrame, Result
 from linehound.report.text import visible
@@ -36,7 +36,7 @@ def sarif(results: Sequence[Result]) -> bytes:
         for name, (level, text) in _RULES.items()
     ]
     run = {
-        "tool": {"driver": {"name": "linehound", "version": version("linehound"), "rules": rules}},
+        "tool": {"driver": {"name": "linehound", "version": __version__, "rules": rules}},
         "invocations": [
             {
                 "executionSuccessful": all(result.tested for result in results),

@@ -18,7 +18,7 @@ from linehound.report.model import (
 )
 from linehound.report.text import count, dollars, duration
 from linehound.summary import EXIT_LEVEL_NOT_MET
-from linehound.targets import WORK_NAMES, Side, Work, other_side
+from linehound.targets import WORK_NAMES, Side, other_side
 from linehound.verdicts import Channel, FindingKind, Parting, Trial
 
 Tone = Literal["bad", "good", "notable", "quiet"]
@@ -78,12 +78,6 @@ class Verdict(NamedTuple):
     headline: str
     meaning: str
     tone: Tone
-
-
-def side_names(work: Work | None) -> dict[Side, str]:
-    if work:
-        return {"before": "the commit", "after": WORK_NAMES[work]}
-    return {"before": "the parent", "after": "the commit"}
 
 
 def channels(differences: Iterable[Channel]) -> str:
@@ -257,7 +251,7 @@ def size(shown: InputResult, separator: str = ", ") -> str:
     return "" if shown.files == [] else separator + count(shown.size, "byte")
 
 
-def confirmation(finding: FindingResult) -> str:
+def confirmation(finding: FindingResult | Trial) -> str:
     return f"shown in {finding.agreed} of {count(finding.reruns, 'fresh run')}"
 
 

@@ -1,15 +1,13 @@
 """Makes the demo's repositories: a program and a library, whose last commits each add a bug."""
 
-import os
 import shutil
-import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
 from linehound import cache
 from linehound.config.loading import user_settings
-from linehound.errors import ToolError
+from linehound.runtime.source.private_git import run_privately, signed
 from linehound.settings import Settings
 
 Kind = Literal["program", "library"]
@@ -24,19 +22,7 @@ _COMMITS = {
     "library": ("Decode the values of a query string", "Decode percent escapes"),
 }
 # None of the user's git settings apply, and the commits' ids are the same everywhere.
-_GIT = {
-    "GIT_CONFIG_GLOBAL": os.devnull,
-    "GIT_CONFIG_NOSYSTEM": "1",
-    **{
-        f"GIT_{who}_{what}": value
-        for who in ("AUTHOR", "COMMITTER")
-        for what, value in {
-            "NAME": "linehound",
-            "EMAIL": "demo@example.invalid",
-            "DATE": "2026-01-01T00:00:00Z",
-        }.items()
-    },
-}
+_SIGNED = signed("linehound", "demo@example.invalid", "2026-01-01T00:00:00Z")
 
 
 def settings(flags: Mapping[str, object], kind: Kind = "program") -> Settings:
@@ -53,22 +39,10 @@ def repository(kind: Kind = "program") -> Path:
 
 
 def _make(kind: Kind, repo: Path) -> None:
-    if not shutil.which("git"):
-        raise ToolError("git is not installed. Install it: apt-get install git")
-
-    def git(*arguments: str) -> None:
-        environment = {"PATH": os.environ.get("PATH", os.defpath), **_GIT}
-        done = subprocess.run(
-            ["git", *arguments], cwd=repo, env=environment, capture_output=True, text=True
-        )
-        if done.returncode:
-            raise ToolError(f"Could not make the demo's repository: {done.stderr.strip()}")
-
     for name, message in zip(("before", "after"), _COMMITS[kind], strict=True):
         shutil.copytree(
             _FILES / kind / name, repo, dirs_exist_ok=True, copy_function=shutil.copyfile
         )
         repo.chmod(0o755)
-        git("init", "-q")
-        git("add", "-A")
-        git("commit", "-qm", message)
+        for arguments in (("init", "-q"), ("add", "-A"), ("commit", "-qm", message)):
+            run_privately(repo, arguments, _SIGNED)

@@ -10,10 +10,10 @@ from linehound.runtime.library.interface import Interface
 from linehound.runtime.library.library import Library
 from linehound.runtime.library.survey import survey
 from linehound.settings import Settings
-from linehound.targets import Side, other_side
+from linehound.targets import Side, other_side, side_names
 from linehound.tests import Test
 
-_SIDES = {"before": "the parent", "after": "the commit"}
+_SIDES = side_names(None)
 
 
 class LibraryView:

@@ -8,6 +8,7 @@ from linehound.errors import UsageError
 from linehound.runtime.build.line_map import LineMap
 from linehound.runtime.library.left_out import Gap
 from linehound.runtime.source.git import Repository, Tree
+from linehound.runtime.source.names import files_called
 from linehound.targets import Line
 
 
@@ -32,9 +33,9 @@ def no_code_error(line: Line, lines: LineMap, gap: Gap | None) -> UsageError:
 
 def _find_file(name: str, repository: Repository, tree: Tree, where: str) -> str:
     in_project = os.path.relpath(os.path.join(repository.folder, name), repository.root)
-    if exact := [path for path in (in_project, os.path.normpath(name)) if path in tree.files]:
-        return exact[0]
-    matches = [path for path in tree.files if path.endswith(f"/{os.path.normpath(name)}")]
+    if in_project in tree.files:
+        return in_project
+    matches = files_called(os.path.normpath(name), tree.files)
     if len(matches) > 1:
         raise UsageError(f"{name} could be {' or '.join(matches[:10])}. Give more of its path.")
     if not matches:

@@ -1,13 +1,12 @@
 """Exports a run's most telling case as a patch to the project's own test suite."""
 
-import itertools
 from pathlib import Path
 from typing import NamedTuple
 
 from linehound.config.trust import Trust
 from linehound.errors import UsageError
 from linehound.export.cases import CaseMaker, Proved
-from linehound.export.folder import Case
+from linehound.export.folder import Case, numbered
 from linehound.export.native.asking import Asker
 from linehound.export.native.conventions import by_convention
 from linehound.export.native.suite import Patch, ProjectSuite
@@ -89,8 +88,7 @@ def _evidence(maker: CaseMaker, proved: Proved, patch: Patch) -> str:
 
 
 def _save(patch: Patch, folder: Path, name: str) -> Path:
-    names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-    files = (folder.resolve() / f"{each}.patch" for each in names)
+    files = (folder.resolve() / f"{each}.patch" for each in numbered(name))
     file = next(
         f for f in files if not f.exists() or (f.is_file() and f.read_bytes() == patch.text)
     )

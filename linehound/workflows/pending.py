@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from linehound.errors import LinehoundError, UsageError
 from linehound.folders import temporary_folder
+from linehound.phrases import some_of
 from linehound.runtime.source.git import Repository, Tree, printable
-from linehound.runtime.source.untracked import some_of
 from linehound.runtime.source.work import WorkReader
 from linehound.targets import WORK_NAMES, Work
 

@@ -21,6 +21,7 @@ from linehound.runtime.library import api
 from linehound.runtime.library.left_out import LeftOut
 from linehound.runtime.source import snapshot
 from linehound.runtime.source.git import Repository, Tree, is_source, printable
+from linehound.runtime.source.names import bare_name
 from linehound.runtime.source.work import differing
 from linehound.settings import Settings
 from linehound.targets import (
@@ -286,5 +287,5 @@ class Preparer:
 
 def _changed_names(subject: Subject) -> tuple[str, ...]:
     excerpts = (excerpt for side in subject.sides.values() for excerpt in side.functions)
-    names = (re.sub(r"<.*>", "", excerpt.function.name).rpartition("::")[2] for excerpt in excerpts)
+    names = (bare_name(excerpt.function.name) for excerpt in excerpts)
     return tuple(filter(str.isidentifier, dict.fromkeys(names)))

@@ -32,8 +32,8 @@ def test_each_source_wins_over_those_below_it(repo, monkeypatch):
     monkeypatch.setenv("LINEHOUND_SEED", "3")
     monkeypatch.setenv("LINEHOUND_WORKERS", "3")
     monkeypatch.setenv("LINEHOUND_MAX_CALLS", "")
-    found = load_settings({"seed": 0}, {"seed": 2, "workers": 2, "iterations": 2})
-    assert (found.seed, found.workers, found.iterations, found.max_calls) == (0, 3, 2, 1)
+    found = load_settings({"seed": 0})
+    assert (found.seed, found.workers, found.iterations, found.max_calls) == (0, 3, 1, 1)
 
 
 @pytest.mark.parametrize(

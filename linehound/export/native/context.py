@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from linehound.export.cases import CaseMaker, Proved
-from linehound.export.native.edits import is_of_tests
 from linehound.report.text import as_text
 from linehound.runtime.source.git import is_source
+from linehound.runtime.source.names import bare_name
+from linehound.runtime.source.roles import is_aside
 
 _NAMES_A_FOLDER, _FOLDERS = 40, 40
 _READ_FILES, _EXCERPTS, _BUILD_FILES = 2000, 3, 2
@@ -22,7 +23,7 @@ class Context:
 
     def __init__(self, maker: CaseMaker, proved: Proved, command: str) -> None:
         self._maker, self._proved, self._command = maker, proved, command
-        self._names = [name for name in maker.names("before") if is_of_tests(name)]
+        self._names = [name for name in maker.names("before") if is_aside(name)]
 
     def listing(self) -> str:
         folders = defaultdict(list)
@@ -45,7 +46,7 @@ class Context:
             maker.prover.prefix,
         )
         functions = (maker.function_at(side, line) for side, line in choice.trial.reached)
-        words = {name.rpartition("::")[2] for name in (*choice.trial.calls, *functions) if name}
+        words = {bare_name(name) for name in (*choice.trial.calls, *functions) if name}
         read = old.read([prefix + name for name in self._names[:_READ_FILES]])
         texts = {path.removeprefix(prefix): text for path, data in read if (text := as_text(data))}
 

@@ -8,13 +8,10 @@ from typing import NamedTuple
 from linehound.errors import LinehoundError
 from linehound.export.folder import write_files
 from linehound.folders import temporary_folder
-from linehound.runtime.source.git import Tree, is_source
+from linehound.runtime.source.git import EXECUTABLE, SYMLINK, Tree, is_source
 from linehound.runtime.source.private_git import PrivateGit
-from linehound.runtime.source.roles import is_accessory
+from linehound.runtime.source.roles import is_aside
 from linehound.tests import BadTest, check_names
-
-_TESTISH = re.compile(r"(?<!la)test|check|regress|spec\b", re.IGNORECASE)
-_LINK = "120000"
 
 
 class Rejected(LinehoundError):
@@ -29,10 +26,6 @@ class Edit(NamedTuple):
     old: bytes | None = None
 
 
-def is_of_tests(path: str) -> bool:
-    return is_accessory(path) or bool(_TESTISH.search(path))
-
-
 def applied(
     edits: Iterable[Edit], read: Callable[[str], bytes | None], side: str
 ) -> dict[str, bytes]:
@@ -44,7 +37,7 @@ def applied(
         except BadTest as error:
             raise Rejected(str(error)) from None
         content = files[path] if path in files else read(path)
-        if content is not None and is_source(path) and not is_of_tests(path):
+        if content is not None and is_source(path) and not is_aside(path):
             raise Rejected(f"{path} is the code under test. Change only tests and build files.")
         if (old is None) != (content is None):
             state = "does not exist" if content is None else "exists already, and must be edited,"
@@ -61,7 +54,7 @@ def applied(
 
 
 def is_executable(tree: Tree, path: str, content: bytes) -> bool:
-    return tree.files[path].mode == "100755" if path in tree.files else content.startswith(b"#!")
+    return tree.files[path].mode == EXECUTABLE if path in tree.files else content.startswith(b"#!")
 
 
 def patch_of(tree: Tree, files: Mapping[str, bytes]) -> tuple[bytes, int]:
@@ -70,7 +63,7 @@ def patch_of(tree: Tree, files: Mapping[str, bytes]) -> tuple[bytes, int]:
     for path in files:
         above = {path[:at] for at, letter in enumerate(path) if letter == "/"} & tree.files.keys()
         is_folder = any(other.startswith(f"{path}/") for other in tree.files)
-        if above or is_folder or (path in present and tree.files[path].mode == _LINK):
+        if above or is_folder or (path in present and tree.files[path].mode == SYMLINK):
             raise Rejected(f"{path} cannot be a plain file of this project.")
     with temporary_folder() as folder:
         git = PrivateGit(folder, tree.revision)

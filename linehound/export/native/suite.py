@@ -1,5 +1,6 @@
 """Runs the project's own tests in the sandbox, on each side, with edits and without."""
 
+import contextlib
 import io
 import re
 import shlex
@@ -11,14 +12,14 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from linehound.errors import UsageError
+from linehound.errors import ToolError, UsageError
 from linehound.export import scripts
 from linehound.export.cases import CaseMaker, Proved
 from linehound.export.choosing import Tell
 from linehound.export.folder import STEPS
 from linehound.export.native.edits import Edit, Rejected, applied, is_executable, patch_of
 from linehound.export.proving import TESTS
-from linehound.folders import remove_tree
+from linehound.folders import copy_tree, remove_tree
 from linehound.runtime.build.built import SOURCE
 from linehound.runtime.build.workshop import BUILD_SECONDS
 from linehound.runtime.native.tools import fixed_addresses
@@ -164,4 +165,6 @@ class ProjectSuite:
 
 def _copy(source: Path, target: Path) -> None:
     remove_tree(target)
-    subprocess.run(["cp", "-a", "--reflink=auto", source, target], capture_output=True)
+    # A test may have left a file that cannot be read.
+    with contextlib.suppress(ToolError):
+        copy_tree(source, target)

@@ -114,9 +114,7 @@ fail() {
 }
 pass() {
     if [ -n "$needs_sanitizer" ] && [ -n "$unsanitized" ]; then
-        echo "SKIP ${case##*/}: it ran as expected, but this bug shows only with a sanitizer."
-        exit 77
+        echo "SKIP ${case##*/}: it ran as expected, but this bug shows only with a sanitizer."; exit 77
     fi
-    echo "PASS ${case##*/}"
-    exit 0
+    echo "PASS ${case##*/}"; exit 0
 }

@@ -8,8 +8,9 @@ from enum import IntEnum
 from msgspec import Struct
 
 from linehound.targets import Function, Line
+from linehound.tests import HARNESS_ENTRY
 
-ENTRY_POINTS = ("main", "LLVMFuzzerTestOneInput")
+ENTRY_POINTS = ("main", HARNESS_ENTRY)
 
 
 class Evidence(IntEnum):

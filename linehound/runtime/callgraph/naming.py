@@ -12,11 +12,10 @@ from linehound.runtime.callgraph.facts import PRIVATE, Definition
 from linehound.runtime.native import clang
 from linehound.runtime.native.tools import find_tool, require_tool
 from linehound.runtime.source.definitions import head_length
+from linehound.runtime.source.names import plain_name
 from linehound.targets import Function, Line
 
-_NOISE = re.compile(r"\(anonymous namespace\)::|\[abi:\w+\]")
 _LAMBDA = re.compile(r"(?:\$_\d+|\{lambda#\d+\}|'lambda\d*')::operator\(\)")
-_NAME_PART = re.compile(r"operator(?:\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?)|\) const|.")
 
 
 def functions_of(build: Build, definitions: Sequence[Definition]) -> list[Function | None]:
@@ -56,7 +55,7 @@ def _readable_names(build: Build, symbols: Iterable[str]) -> dict[str, str]:
         mangled = [symbol for symbol, name in names.items() if name.startswith("_Z")]
         readable = _demangle(build, tool, [names[symbol] for symbol in mangled])
         for symbol, name in zip(mangled, readable, strict=True):
-            names[symbol] = _LAMBDA.sub("{lambda}", _without_arguments(_NOISE.sub("", name)))
+            names[symbol] = _LAMBDA.sub("{lambda}", plain_name(name))
     return names
 
 
@@ -71,16 +70,3 @@ def _demangle(build: Build, name: str, symbols: list[str]) -> list[str]:
     if done.returncode:
         raise ToolError(f"{name} failed: {done.stderr.decode(errors='replace').strip()}")
     return done.stdout.decode(errors="replace").splitlines()
-
-
-def _without_arguments(name: str) -> str:
-    """Drop template arguments, and the parameters of a function around a lambda."""
-    kept, depth = [], 0
-    for part in _NAME_PART.findall(name):
-        if part in ("<", "("):
-            depth += 1
-        elif part in (">", ")", ") const"):
-            depth = max(0, depth - 1)
-        elif not depth:
-            kept.append(part)
-    return "".join(kept).strip()

@@ -63,8 +63,6 @@ class _Analyser:
     def __init__(self, build: Build) -> None:
         self._build, self._toolchain = build, toolchain.current()
         self._sandbox = build.sandbox()
-        # With no sandbox, a build that came from another node is not where it was made.
-        self._made_at, self._lies_at = build.manifest.root, self._sandbox.path(SOURCE)
         self._relative = functools.cache(self._find_relative)
         self._digest = functools.cache(self._find_digest)
 
@@ -87,7 +85,7 @@ class _Analyser:
     def _unit(self, path: str, command: CompileCommand) -> Unit:
         """Only compiling tells which headers count. So an entry lists them, and if they have
         changed since, their present digests lead on to the next entry."""
-        portable = repr(command).replace(self._made_at, SOURCE)
+        portable = repr(command).replace(self._build.manifest.root, SOURCE)
         key = cache.key_of(FORMAT, self._toolchain.key, portable, self._digest(path))
         while True:
             folder = cache.obtain("graphs", key, functools.partial(self._make, command))
@@ -105,10 +103,8 @@ class _Analyser:
         (folder / _FILE).write_bytes(msgspec.msgpack.encode(self._compile(command)))
 
     def _compile(self, command: CompileCommand) -> _Entry:
-        directory, *words = (
-            word.replace(self._made_at, self._lies_at)
-            for word in (command.directory, *command.flags, command.source)
-        )
+        here = self._build.here
+        directory, *words = map(here, (command.directory, *command.flags, command.source))
         with temporary_folder() as output:
             regions = self._run_clang(command.compiler, words, directory, output)
             module, rule = (_read_output(output / name) for name in ("unit.ll", "unit.d"))
@@ -141,7 +137,8 @@ class _Analyser:
         return done.stdout.decode(errors="replace")
 
     def _find_relative(self, directory: str, name: str) -> str | None:
-        path = os.path.join(directory, name).replace(self._lies_at, self._made_at, 1)
+        root = self._build.manifest.root
+        path = os.path.join(directory, name).replace(self._build.here(root), root, 1)
         return self._build.relative(path) if name else None
 
     def _find_digest(self, path: str) -> str:

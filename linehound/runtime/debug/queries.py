@@ -14,6 +14,7 @@ from linehound.runtime.debug import expressions
 from linehound.runtime.debug.launch import STARTUP_SECONDS, debugger
 from linehound.runtime.debug.mi import CommandFailed, Conversation, Payload
 from linehound.runtime.debug.prologue import readable_from
+from linehound.runtime.source.names import files_called
 from linehound.targets import Line
 from linehound.tasks import MAX_QUERIES, Query
 from linehound.tests import Test
@@ -89,7 +90,7 @@ def _plan(
 def _executable_line(build: Build, lines: LineMap, name: str, number: int) -> Line:
     """gdb would move a breakpoint on to the next line with code, even in another function."""
     name = build.relative(name) or os.path.normpath(name)
-    paths = [name] if name in lines.files else [p for p in lines.files if p.endswith(f"/{name}")]
+    paths = files_called(name, lines.files)
     if not paths:
         raise _NoSuchPlace(f"the program has no code from a file called {name}")
     if len(paths) > 1:

@@ -15,6 +15,7 @@ from linehound.runtime.build.built import Build
 from linehound.runtime.execute.counterparts import Counterparts, Place
 from linehound.runtime.execute.runner import Run, digest
 from linehound.runtime.source import diff
+from linehound.runtime.source.names import bare_name
 from linehound.targets import FileChange, Side
 from linehound.verdicts import SIGNATURE_FRAMES, STACK_OVERFLOW, Failure, Frame
 
@@ -161,7 +162,7 @@ class Identities:
             return False
         called = [word for word, then in itertools.pairwise(deeds[-1]) if then == "("][:1]
         if callee:
-            return called == [_bare(callee)]
+            return called == [bare_name(callee)]
         # Also a write through a null pointer.
         return any(map(_ENDS_THE_PROGRAM.fullmatch, called)) or "volatile" in deeds[-1]
 
@@ -182,11 +183,6 @@ def _calls_of_test(failure: Failure | None) -> list[str]:
 
 def _cycle(failure: Failure) -> list[Frame]:
     return [frame for frame, count in Counter(failure.project_frames).items() if count > 2]
-
-
-def _bare(function: str) -> str:
-    """A function's name as a call has it."""
-    return "".join(re.findall(r"\w+", re.sub(r"<.*>", "", function))[-1:])
 
 
 def _squeezed(text: str) -> str:

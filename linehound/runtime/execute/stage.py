@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from linehound.runtime.build.built import SOURCE, Build
 from linehound.runtime.native import toolchain
+from linehound.runtime.sandbox.prefixes import library_folders
 from linehound.runtime.sandbox.supervisor import MEMORY_MB, with_toolchain
 from linehound.runtime.sandbox.workspace import SCRATCH, Workspace
 from linehound.settings import Settings
@@ -16,7 +17,6 @@ _SANITIZER_OPTIONS = (
     "abort_on_error=1:symbolize=0:handle_abort=1:handle_sigill=1:handle_sigtrap=1:color=never:"
     "detect_odr_violation=0:allocator_may_return_null=1:print_legend=0"
 )
-_LIBRARY_FOLDERS = ("lib", "lib64", "lib/x86_64-linux-gnu")
 # The loader's, which are not for a tool that starts the program: it may use the same libraries.
 LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD")
 
@@ -63,8 +63,7 @@ class Stage:
         modules = self._build.manifest.modules
         folders = {PurePosixPath(module.path).parent for module in modules if not module.is_program}
         libraries = (*(f"{SOURCE}/{folder}" for folder in sorted(folders)), toolchain.GUEST)
-        mounts = self._build.manifest.method.mounts
-        libraries += tuple(f"{mount}/{name}" for mount in mounts for name in _LIBRARY_FOLDERS)
+        libraries += tuple(library_folders(self._build.manifest.method.mounts))
         lists = {
             "ASAN_OPTIONS": f"{_SANITIZER_OPTIONS}:max_allocation_size_mb={MEMORY_MB}:"
             f"detect_leaks={leaks}:{sanitizer_options}",

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from linehound.runtime.library.interface import Interface
 from linehound.runtime.library.survey import implementation_macros
 from linehound.runtime.source.git import Tree
+from linehound.runtime.source.names import bare_name
 from linehound.runtime.source.roles import is_accessory
 from linehound.targets import Api, Declaration, Function
 from linehound.tests import SOURCE_SUFFIXES
@@ -50,7 +51,7 @@ def _uses(functions: Sequence[Declaration], tree: Tree) -> Iterator[str]:
     paths = [path for path in tree.files if path.endswith(SOURCE_SUFFIXES) and is_accessory(path)]
     files = sorted(tree.read(paths[:_MAX_FILES]), key=lambda pair: len(pair[1]))
     shown: list[tuple[str, range]] = []
-    for name in dict.fromkeys(function.name.rpartition("::")[2] for function in functions):
+    for name in dict.fromkeys(bare_name(function.name) for function in functions):
         call = re.compile(rb"\b%b\s*\(" % re.escape(name.encode()))
         for path, content in files:
             if not (found := call.search(content)):

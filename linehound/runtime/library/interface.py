@@ -15,6 +15,7 @@ from linehound.runtime.library.declarations import (
 )
 from linehound.runtime.library.library import Library
 from linehound.runtime.source import syntax
+from linehound.runtime.source.names import plain_name
 from linehound.targets import Declaration, Function
 from linehound.tests import Test
 
@@ -37,7 +38,7 @@ class Interface:
 
     def declaration(self, function: Function) -> Declaration | None:
         """None unless it is public. With no comment of its own, it gets that of the definition."""
-        *scope, name = re.sub(r"<.*>", "", function.name).split("::")
+        *scope, name = plain_name(function.name).split("::")
         places = [p for p in self._places(name) if list(p.statement.scope[-1:]) == scope[-1:]]
         if not places:
             return None

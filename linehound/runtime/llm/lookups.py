@@ -8,8 +8,11 @@ from collections.abc import Iterator
 from linehound.runtime import callgraph
 from linehound.runtime.build.built import Build
 from linehound.runtime.callgraph.context import excerpt, listing
+from linehound.runtime.llm.replies import QUESTION_FORMS
 from linehound.runtime.source.definitions import definitions_of
 from linehound.runtime.source.git import is_source, printable
+from linehound.runtime.source.names import files_called
+from linehound.runtime.source.roles import is_test
 from linehound.runtime.source.text import Source
 from linehound.targets import Excerpt, Function
 
@@ -30,7 +33,7 @@ def look_up(build: Build, question: str) -> str:
         return "\n".join(itertools.islice(rows, _MAX_ROWS)) or "No line holds that text."
     if verb == "lines" and (place := re.fullmatch(r"(.+):(\d{1,7})-(\d{1,7})", subject)):
         return _lines(build, place[1], int(place[2]), int(place[3]))
-    return "Ask for: definition NAME, callers NAME, search TEXT or lines FILE:FIRST-LAST."
+    return f"Ask for: {QUESTION_FORMS}."
 
 
 def _definition(build: Build, name: str) -> str:
@@ -39,7 +42,7 @@ def _definition(build: Build, name: str) -> str:
         return "\n\n".join(f"{f.path}\n{listing(excerpt(build, f), _MAX_LINES)}" for f in functions)
     # Macros, types and tables are no part of the call graph.
     word = name.replace("::", " ").rpartition(" ")[2]
-    paths = sorted(_sources(build), key=lambda path: ("test" in path, ".h" not in path))
+    paths = sorted(_sources(build), key=lambda path: (is_test(path), ".h" not in path))
     sources = (Source(path, build.source_lines(path)) for path in paths if word)
     mentioning = (source for source in sources if word.encode() in source.text)
     found = (
@@ -62,8 +65,7 @@ def _callers(build: Build, name: str) -> str:
 
 
 def _lines(build: Build, name: str, first: int, last: int) -> str:
-    paths = [p for p in _sources(build) if p == name or p.endswith(f"/{name}")]
-    path = name if name in paths else next(iter(paths), None)
+    path = next(iter(files_called(name, _sources(build))), None)
     first = max(1, first)
     lines = build.source_lines(path)[first - 1 : last] if path else []
     if not path or not lines:
@@ -85,4 +87,4 @@ def _sources(build: Build) -> list[str]:
         os.path.join(parent, name) for parent, _, names in os.walk(build.tree) for name in names
     )
     paths = (printable(os.path.relpath(path, build.tree)) for path in found if is_source(path))
-    return sorted(paths, key=lambda path: ("test" in path, path))
+    return sorted(paths, key=lambda path: (is_test(path), path))

@@ -158,6 +158,4 @@ def _file_change(name: str, before: Execution, after: Execution) -> str:
 
 
 def _ending(run: Execution) -> str:
-    if run.failure:
-        return run.failure.signature
-    return run.ending if run.cut_short else f"{run.ending} {run.status}"
+    return run.failure_signature or run.ended_by

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from linehound.targets import Api
 from linehound.tasks import MAX_QUERIES, Query
-from linehound.tests import INPUT, has_main, is_harness
+from linehound.tests import INPUT, has_main, is_harness, source_name
 
 MAX_QUESTIONS = 6
+QUESTION_FORMS = "definition NAME, callers NAME, search TEXT or lines FILE:FIRST-LAST"
 # Far more than a prompt asks for. Each may cost a pass over the reply, and a model can loop.
 MAX_BLOCKS = 100
 
@@ -130,7 +131,7 @@ def _as_test(block: Block, api: Api) -> list[Block]:
     if block.tag not in _SOURCES and not (block.tag in _LANGUAGES and is_whole):
         return [block]
     is_cxx = api.is_cxx or block.tag in ("cpp", "c++") or _CXX.search(block.text)
-    name = f"{'harness' if is_fed else 'test'}.{'cpp' if is_cxx else 'c'}"
+    name = source_name(bool(is_cxx), is_fed)
     return [
         Block("command", f"{name} {INPUT}" if is_fed else name),
         Block("file", block.text, name),

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from linehound.events import ToolCall
 from linehound.runtime.llm.backends.base import Tool
-from linehound.runtime.llm.replies import MAX_BLOCKS, MAX_QUESTIONS, Block
+from linehound.runtime.llm.replies import MAX_BLOCKS, MAX_QUESTIONS, QUESTION_FORMS, Block
 from linehound.runtime.source.roles import is_accessory
 from linehound.settings import Settings
 from linehound.targets import Subject
@@ -79,9 +79,8 @@ def offered(subject: Subject, settings: Settings) -> tuple[Tool, ...]:
         settings.commit_info in ("both", "diff") and settings.uses("code-context")
     )
     if sees_code and settings.uses("look-ups"):
-        forms = "definition NAME, callers NAME, search TEXT or lines FILE:FIRST-LAST"
         about = f"Reads the project's source. At most {MAX_QUESTIONS} questions in one reply."
-        tools.append(_tool("look_up", about, questions=_list(_text(forms))))
+        tools.append(_tool("look_up", about, questions=_list(_text(QUESTION_FORMS))))
     if sees_code and may_query(settings):
         about = (
             "Runs the closest test of this reply under gdb, or else that of your last reply with "

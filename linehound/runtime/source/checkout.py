@@ -11,7 +11,14 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from linehound.errors import ToolError, UsageError
-from linehound.runtime.source.git import SUBMODULE, Entry, Repository, Tree, printable
+from linehound.runtime.source.git import (
+    SUBMODULE,
+    Entry,
+    Repository,
+    Tree,
+    checkout_around,
+    printable,
+)
 from linehound.runtime.source.private_git import PrivateGit
 
 # What decides whether a file counts as changed or ignored, and how its lines end.
@@ -155,11 +162,7 @@ def _index_file(root: Path, git_folder: Path) -> Path:
     if name := os.environ.get("GIT_INDEX_FILE"):
         named = (Path(name) if os.path.exists(name) else root / name).resolve()
         # The hook may be that of another repository, such as the one that holds this submodule.
-        is_loose = not (named.parent / "HEAD").exists() and _checkout_of(Path.cwd()) == root
+        is_loose = not (named.parent / "HEAD").exists() and checkout_around(Path.cwd()) == root
         if named.is_file() and (named.parent == git_folder or is_loose):
             return named
     return git_folder / "index"
-
-
-def _checkout_of(folder: Path) -> Path | None:
-    return next((up for up in (folder, *folder.parents) if os.path.lexists(up / ".git")), None)

@@ -69,12 +69,21 @@ def lines_on_the_way(source: Source, goal: int) -> set[int]:
     return way
 
 
-def way_through(excerpt: Excerpt, goal: int | None = None) -> set[int]:
-    """The same in a function's text, by the lines of its file. The goal is its first mark."""
-    above = excerpt.function.first_line - 1
-    goal = goal or min(excerpt.marked, default=above + 1)
-    source = Source(excerpt.function.path, excerpt.source.split("\n"))
-    return {above + number for number in lines_on_the_way(source, goal - above)}
+class Ways:
+    """The same in one function's text, by the lines of its file. It is parsed once."""
+
+    def __init__(self, excerpt: Excerpt) -> None:
+        self._above = excerpt.function.first_line - 1
+        self._source = Source(excerpt.function.path, excerpt.source.split("\n"))
+
+    def to(self, goal: int) -> set[int]:
+        way = lines_on_the_way(self._source, goal - self._above)
+        return {self._above + number for number in way}
+
+
+def way_through(excerpt: Excerpt) -> set[int]:
+    """To its first mark."""
+    return Ways(excerpt).to(min(excerpt.marked, default=excerpt.function.first_line))
 
 
 def _is_see_through(node: Node) -> bool:

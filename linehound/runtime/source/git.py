@@ -6,26 +6,30 @@ Only plumbing commands are used, so that no diff setting, filter or hook of the 
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from linehound import tests
 from linehound.errors import ToolError, UsageError
 from linehound.runtime.source.diff import Hunks, parse_patches
 from linehound.targets import FileChange
 
-_UNITS = (".c", ".cc", ".cpp", ".cxx", ".c++")
-_HEADERS = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp", ".tcc", ".tpp", ".def")
+_INCLUDED = (".inc", ".inl", ".ipp", ".tcc", ".tpp", ".def")
+# In lower case.
+CODE_SUFFIXES = frozenset(
+    map(str.lower, (*tests.SOURCE_SUFFIXES, *tests.HEADER_SUFFIXES, *_INCLUDED))
+)
 # What generators turn into C with #line.
 GRAMMARS = (
     *(".y", ".yy", ".ypp", ".y++", ".yxx", ".l", ".ll", ".lpp", ".l++", ".lxx", ".lex"),
     *(".rl", ".re", ".re2c", ".gperf", ".peg", ".leg", ".lemon"),
 )
-SOURCE_SUFFIXES = frozenset((*_UNITS, *_HEADERS, *GRAMMARS))
+SOURCE_SUFFIXES = CODE_SUFFIXES.union(GRAMMARS)
 _MAX_TAGS = 20
 COMPILED = (b"\x7fELF", b"!<arch>\n")
-SUBMODULE, _SYMLINK, _EXECUTABLE, _ABSENT = "160000", "120000", "100755", "000000"
+SUBMODULE, SYMLINK, EXECUTABLE, _ABSENT = "160000", "120000", "100755", "000000"
 _EMPTY_TREE_INPUT = ("hash-object", "-t", "tree", os.devnull)
 
 
@@ -88,11 +92,11 @@ class Tree:
         if file.is_dir() and not file.is_symlink():
             shutil.rmtree(file)
         file.unlink(missing_ok=True)
-        if self.files[path].mode == _SYMLINK:
+        if self.files[path].mode == SYMLINK:
             file.symlink_to(os.fsdecode(content))
             return
         file.write_bytes(content)
-        file.chmod(0o755 if self.files[path].mode == _EXECUTABLE else 0o644)
+        file.chmod(0o755 if self.files[path].mode == EXECUTABLE else 0o644)
         os.utime(file, (modified, modified - 86400 * content.startswith(COMPILED)))
 
 
@@ -249,13 +253,24 @@ class Repository:
 
     def _git(self, *arguments: str) -> bytes:
         command = _git_command(getattr(self, "root", self.folder), *arguments)
-        try:
-            done = subprocess.run(command, capture_output=True, env=_environment(self._may_fetch))
-        except FileNotFoundError:
-            raise ToolError("git is not installed: apt-get install git") from None
-        if done.returncode:
-            raise ToolError(f"git: {done.stderr.decode(errors='replace').strip()}")
-        return done.stdout
+        return output_of_git(command, _environment(self._may_fetch))
+
+
+def output_of_git(
+    command: Sequence[str], environment: Mapping[str, str], given: bytes = b""
+) -> bytes:
+    try:
+        done = subprocess.run(command, env=environment, input=given, capture_output=True)
+    except FileNotFoundError:
+        raise ToolError("git is not installed: apt-get install git") from None
+    if done.returncode:
+        raise ToolError(f"git: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout
+
+
+def checkout_around(folder: Path) -> Path | None:
+    """Its top, found without git."""
+    return next((up for up in (folder, *folder.parents) if os.path.lexists(up / ".git")), None)
 
 
 def _file_changes(

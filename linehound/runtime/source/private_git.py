@@ -4,17 +4,34 @@ It borrows no objects, because git touches a borrowed object when it would write
 """
 
 import os
-import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from linehound.errors import ToolError
-from linehound.runtime.source.git import Tree
+from linehound.runtime.source.git import Tree, output_of_git
 
-_SHA256_DIGITS = 64
+SHA256_DIGITS = 64
 _SHA256 = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
-# The last two lead to the user's own list of ignored files.
-_KEPT_VARIABLES = ("PATH", "HOME", "XDG_CONFIG_HOME")
+# These lead to the user's own list of ignored files.
+_KEPT_VARIABLES = ("HOME", "XDG_CONFIG_HOME")
+
+
+def run_privately(
+    folder: Path, arguments: Sequence[str], variables: Mapping[str, str], given: bytes = b""
+) -> bytes:
+    """Git, with none of the user's settings or variables."""
+    environment = {
+        "PATH": os.environ.get("PATH", os.defpath),
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_NOSYSTEM": "1",
+        **variables,
+    }
+    return output_of_git(["git", "-C", str(folder), *arguments], environment, given)
+
+
+def signed(name: str, email: str, date: str) -> dict[str, str]:
+    """The variables by which a commit comes out the same each time."""
+    parts = {"NAME": name, "EMAIL": email, "DATE": date}
+    return {f"GIT_{who}_{part}": parts[part] for who in ("AUTHOR", "COMMITTER") for part in parts}
 
 
 class PrivateGit:
@@ -26,27 +43,13 @@ class PrivateGit:
         for name in ("objects", "refs", "info"):
             (self.git_folder / name).mkdir(parents=True)
         (self.git_folder / "HEAD").write_text("ref: refs/heads/main\n")
-        (self.git_folder / "config").write_text(_SHA256 if len(like) == _SHA256_DIGITS else "")
+        (self.git_folder / "config").write_text(_SHA256 if len(like) == SHA256_DIGITS else "")
 
     def run(self, *arguments: str, given: bytes = b"") -> bytes:
-        environment = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
-        environment |= {
-            "GIT_CONFIG_GLOBAL": os.devnull,
-            "GIT_CONFIG_NOSYSTEM": "1",
-            "GIT_DIR": str(self.git_folder),
-            "GIT_WORK_TREE": str(self._work_tree),
-        }
+        variables = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
+        variables |= {"GIT_DIR": str(self.git_folder), "GIT_WORK_TREE": str(self._work_tree)}
         settings = (word for pair in self.settings.items() for word in ("-c", "=".join(pair)))
-        done = subprocess.run(
-            ["git", *settings, *arguments],
-            cwd=self._work_tree,
-            env=environment,
-            input=given,
-            capture_output=True,
-        )
-        if done.returncode:
-            raise ToolError(f"git: {done.stderr.decode(errors='replace').strip()}")
-        return done.stdout
+        return run_privately(self._work_tree, [*settings, *arguments], variables, given)
 
     def commit(self, branches: Mapping[str, Tree]) -> None:
         """Copy each tree here, as the one commit of its branch."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from linehound import cache
 from linehound.errors import UsageError
+from linehound.phrases import some_of
 from linehound.runtime.source.git import COMPILED, printable
 
 MAX_FILE_BYTES = 16 << 20
@@ -15,7 +16,6 @@ MAX_FILES, MAX_BYTES = 20_000, 256 << 20
 _BUILT_SUFFIXES = (".o", ".lo", ".la", ".gch", ".pch")
 _BUILT, _NESTED = "compiled files", "repositories"
 _LARGE = f"files over {MAX_FILE_BYTES >> 20} MiB"
-_NAMES_SHOWN = 5
 
 
 class Untracked:
@@ -68,11 +68,6 @@ class Untracked:
             "If the build needs one, `git add` it."
             for reason, names in self._left_out.items()
         ]
-
-
-def some_of(names: list[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
 def _is_run(folder: Path) -> bool:

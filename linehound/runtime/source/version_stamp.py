@@ -5,17 +5,16 @@ real history would give each side another version, and its settings can hold a t
 """
 
 import os
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from linehound.errors import ToolError, UsageError
+from linehound.errors import UsageError
 from linehound.folders import remove_tree
 from linehound.runtime.source.git import Repository, Tree
+from linehound.runtime.source.private_git import SHA256_DIGITS, run_privately, signed
 
 _NAME, _EMAIL, _DATE = "linehound", "build@example.invalid", "946684800 +0000"
-_SHA256_DIGITS = 64
 
 
 class Tag(NamedTuple):
@@ -42,26 +41,13 @@ def write_version_stamp(folder: Path, tree: Tree, tags: Sequence[Tag]) -> None:
     if store.is_symlink() or store.is_file():
         store.unlink()
     remove_tree(store)
-    environment = {
-        "PATH": os.environ.get("PATH", os.defpath),
-        "GIT_CONFIG_GLOBAL": os.devnull,
-        "GIT_CONFIG_NOSYSTEM": "1",
-        "GIT_DIR": ".git",
-    }
-    for who in ("AUTHOR", "COMMITTER"):
-        environment |= {f"GIT_{who}_NAME": _NAME, f"GIT_{who}_EMAIL": _EMAIL}
-        environment[f"GIT_{who}_DATE"] = _DATE
+    variables = {"GIT_DIR": ".git", **signed(_NAME, _EMAIL, _DATE)}
 
     def git(*arguments: str, given: str = "") -> str:
-        command = ("git", "-c", "core.fsync=none", *arguments)
-        done = subprocess.run(
-            command, cwd=folder, env=environment, input=os.fsencode(given), capture_output=True
-        )
-        if done.returncode:
-            raise ToolError(f"git: {done.stderr.decode(errors='replace').strip()}")
-        return done.stdout.decode().strip()
+        words = ("-c", "core.fsync=none", *arguments)
+        return run_privately(folder, words, variables, os.fsencode(given)).decode().strip()
 
-    hashes = "sha256" if len(tree.revision) == _SHA256_DIGITS else "sha1"
+    hashes = "sha256" if len(tree.revision) == SHA256_DIGITS else "sha1"
     git("init", "--quiet", "--template=", "--initial-branch=main", f"--object-format={hashes}")
     git("fast-import", "--quiet", given="".join(map(_commit, reversed(tags))) or _commit(None))
     index = "".join(f"{entry.mode} {entry.blob}\t{path}\0" for path, entry in tree.files.items())

@@ -10,10 +10,10 @@ from typing import Literal, NamedTuple
 from linehound.runtime.build import automake, build_systems
 from linehound.runtime.build.build_systems import BUILD_FOLDER
 from linehound.runtime.build.built import Build
+from linehound.runtime.source.roles import MAKEFILES
 
 _TEST_FOLDERS = ("tests", "test", "testsuite", "testing", "unittests", "unittest", "t")
 _BUILD_FOLDERS = ("build", "build/cmake", "build/meson", "cmake")
-_MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 # Where there are two, `check` is by custom the shorter.
 _TARGETS = ("check", "test", "tests", "runtests", "run-tests", "run_tests", "unittest")
 _SWITCH = r"(?:[\w-]+[_-])?(?:unit[_-]?)?test(?:s|ing)?"
@@ -96,7 +96,7 @@ class _Project:
         return "\n".join(map(self.text, self.paths(os.path.normpath(f"{folder}/**/{name}"))))
 
     def targets(self, folder: str) -> set[str]:
-        text = next(filter(None, (self.text(folder, name) for name in _MAKEFILES)), "")
+        text = next(filter(None, (self.text(folder, name) for name in MAKEFILES)), "")
         # Automake writes a `check` whether or not there is anything to check.
         if automake.wrote(os.fsencode(text)):
             own = self.texts_below(folder, "Makefile.am")

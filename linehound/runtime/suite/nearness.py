@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
 
 from linehound.runtime.build.built import Build
+from linehound.runtime.source.names import bare_name
 from linehound.runtime.suite.listing import Case
 from linehound.targets import Subject
 
@@ -57,4 +58,4 @@ def _words(*names: str) -> set[str]:
 
 
 def _bare(functions: Iterable[str]) -> set[bytes]:
-    return {name.rpartition("::")[2].encode() for name in functions} - {b"main"}
+    return {bare_name(name).encode() for name in functions} - {b"main"}

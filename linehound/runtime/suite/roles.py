@@ -4,10 +4,9 @@ import dataclasses
 import re
 
 from linehound.runtime.source.git import Tree, in_order, is_source
-from linehound.runtime.source.roles import is_accessory
+from linehound.runtime.source.roles import is_aside, is_test
 from linehound.runtime.source.work import differing
 
-_TEST = re.compile(r"(?<!la)test|regress|(^|/)(t|checks?|specs?)/|(^|/)check_", re.IGNORECASE)
 _EXPECTED = re.compile(r"expected|baseline|golden|\.(ok|exp)$", re.IGNORECASE)
 
 
@@ -27,11 +26,11 @@ class Changes:
         self.tests = [path for path in self.others if self.is_test(path) and path in after.files]
 
     def is_test(self, path: str) -> bool:
-        return bool(_TEST.search(path.removeprefix(self._prefix))) or holds_expected_output(path)
+        return is_test(path.removeprefix(self._prefix)) or holds_expected_output(path)
 
     def is_code(self, path: str) -> bool:
-        is_aside = self.is_test(path) or is_accessory(path.removeprefix(self._prefix))
-        return is_source(path) and not is_aside
+        own = path.removeprefix(self._prefix)
+        return is_source(path) and not (is_aside(own) or holds_expected_output(path))
 
     def new_tests_on_old_code(self) -> Tree:
         return self._with_code(self._after, self._before)

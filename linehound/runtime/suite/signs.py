@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from linehound.project_tests import Obstacle, TestEnding, TestRun
 from linehound.targets import Line
-from linehound.verdicts import Failure
+from linehound.verdicts import CRASHES, Failure
 
 _SKIPPED, _NOT_FOUND = 77, 127
 # Those of timeout(1), and of SIGKILL, SIGALRM, SIGXCPU and SIGXFSZ.
@@ -45,8 +45,6 @@ _RUNNERS_WORDS = re.compile(
     r"|\s*\d+/\d+ "
 )
 _SHOWN_LINES, _LINE_CHARACTERS = 6, 200
-# These end a program whether or not it has a sanitizer.
-_CRASHES = ("abort", "assertion", "segv", "illegal-instruction", "trap", "arithmetic-exception")
 
 
 @dataclass(frozen=True)
@@ -113,7 +111,7 @@ def _shown(lines: list[str]) -> str:
 
 
 def is_crash(failure: Failure) -> bool:
-    return failure.kind in _CRASHES
+    return failure.kind in CRASHES
 
 
 def ending_of(status: int, output: str, skipped: str | None) -> TestEnding:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from linehound import cache
 from linehound.errors import BuildError, ToolError
-from linehound.folders import temporary_folder
+from linehound.folders import copy_tree, temporary_folder
 from linehound.runtime.build import build_log
 from linehound.runtime.build.built import SOURCE, Build
 from linehound.runtime.build.workshop import Workshop
@@ -75,14 +75,14 @@ class BuiltSuite:
     @contextlib.contextmanager
     def view(self) -> Iterator["View"]:
         with _scratch() as folder:
-            _copy(self.build.tree, folder / "tree")
+            copy_tree(self.build.tree, folder / "tree")
             yield View(self, folder)
 
     def _obtain(self, spare: Path, deadline: float) -> Path:
         """What is missing may be installed by the next try, so a failed build is not kept."""
 
         def make(folder: Path) -> None:
-            _copy(self.build.tree, folder / "tree")
+            copy_tree(self.build.tree, folder / "tree")
             log = spare / "log"
             workshop = Workshop(self.build.manifest.method, True, log, self.ccache, deadline)
             if not workshop.run(self.suite.build, folder):
@@ -202,11 +202,6 @@ def _first_line(errors: str | None) -> str:
 def _scratch() -> contextlib.AbstractContextManager[Path]:
     """On the disk of the builds, where programs may run and a copy may cost nothing."""
     return temporary_folder("suite-", cache.root().resolve())
-
-
-def _copy(tree: Path, to: Path) -> None:
-    if subprocess.run(["cp", "-a", "--reflink=auto", tree, to], capture_output=True).returncode:
-        raise ToolError(f"Could not copy the build into {to}. Is the disk full?")
 
 
 def _text(folder: Workspace, path: str) -> str:

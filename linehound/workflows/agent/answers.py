@@ -7,7 +7,8 @@ from pathlib import Path
 from linehound import events
 from linehound.actors.control.journal import Journal
 from linehound.export.folder import RUNNER
-from linehound.prompts import fenced, render
+from linehound.phrases import fenced
+from linehound.prompts import render
 from linehound.report import wording
 from linehound.report.text import count, one_line, visible
 from linehound.runtime.llm.briefing import Briefing, Shown, compose, result_text
@@ -115,7 +116,7 @@ class Answers:
             return words
         words += f" ({wording.KINDS[trial.finding].lower()})"
         if trial.confirmed:
-            return f"{words}, shown in {trial.agreed} of {count(trial.reruns, 'fresh run')}"
+            return f"{words}, {wording.confirmation(trial)}"
         known = self._state.corpus.findings.get(self._state.corpus.key_of(trial) or "")
         return f"{words}, the finding of {known.input[:_ID_LENGTH]} again" if known else words
 

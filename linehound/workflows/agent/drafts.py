@@ -4,12 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from linehound import events
-from linehound.actors.messages import Result
-from linehound.runtime.llm.proposals import check_script, test_of
+from linehound.actors.messages import Brief, Result
+from linehound.actors.shared.written import Intake
 from linehound.settings import Settings
 from linehound.targets import Subject
-from linehound.tests import INPUT, BadTest, is_harness
+from linehound.tests import INPUT, BadTest, is_harness, source_name
 
 _FIXED_COMMAND = (
     "This run has a fixed command, so a test is an `input` or a `generator`. To write commands "
@@ -67,20 +66,15 @@ class Draft(BaseModel):
 def accept(drafts: list[Draft], task_id: int, subject: Subject, settings: Settings) -> Result:
     """An event for each draft, in order: a test, a script or a refusal."""
     result = Result()
+    intake = Intake(Brief(settings, subject), task_id, result)
     for number, draft in enumerate(drafts):
-        name = f"{task_id}-{number}"
-        try:
+        with intake.screening(number):
             command, files = _parts(draft, subject, settings)
             if draft.generator is None:
-                test = test_of(command, files, subject, settings)
-                result.add(test, settings.command, "model", task_id)
+                intake.add_test(command, files)
             else:
                 texts = {file: content.decode() for file, content in files.items()}
-                script = events.ScriptAdded(name, task_id, draft.generator, command, texts)
-                check_script(script, subject)
-                result.events.append(script)
-        except BadTest as refusal:
-            result.events.append(events.Screened(name, task_id, str(refusal), "rules"))
+                intake.add_script(number, draft.generator, command, texts)
     return result
 
 
@@ -111,5 +105,5 @@ def _parts(
         raise BadTest("The build has no library that a `source` could call. Give a `command`.")
     source = draft.source.encode()
     is_cxx = draft.language == "c++" if draft.language else subject.api.is_cxx
-    name = f"{'harness' if is_harness(source) else 'test'}.{'cpp' if is_cxx else 'c'}"
+    name = source_name(is_cxx, is_harness(source))
     return name, files | {name: source}

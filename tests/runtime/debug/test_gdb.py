@@ -9,6 +9,7 @@ from ray_runs import running_with, sandbox_killed
 from linehound.errors import ToolError
 from linehound.runtime import debug
 from linehound.runtime.debug import launch
+from linehound.runtime.debug.queries import MAX_HITS, MAX_VALUE_LENGTH
 from linehound.runtime.native import tools
 from linehound.runtime.sandbox import bubblewrap
 from linehound.runtime.sandbox.bubblewrap import SandboxLost
@@ -157,14 +158,14 @@ def test_a_loop_gives_a_value_for_each_hit(either_build):
 
 def test_hits_and_values_are_capped(build):
     (index, text), ending = observe(build, b"\x01\x02" * 1500, (LOOP, "i"), (LOOP, "text"))
-    assert index.values == tuple(map(str, range(debug.MAX_HITS)))
-    assert {len(value) for value in text.values} == {debug.MAX_VALUE_LENGTH}
+    assert index.values == tuple(map(str, range(MAX_HITS)))
+    assert {len(value) for value in text.values} == {MAX_VALUE_LENGTH}
     assert "first 10 hits" in index.detail and "hit cap" in ending
 
 
 def test_a_capped_breakpoint_does_not_keep_a_later_one_from_being_read(build):
     (index, size), _ = observe(build, b"a" * 3000, (LOOP, "i"), (END, "size"))
-    assert (len(index.values), size.values) == (debug.MAX_HITS, ("3000",))
+    assert (len(index.values), size.values) == (MAX_HITS, ("3000",))
 
 
 def test_a_struct_field_is_read_and_a_null_pointer_spoils_one_hit_only(build):

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from linehound.prompts import fenced
+from linehound.phrases import fenced
 from linehound.runtime.llm.replies import MAX_BLOCKS, Candidate, prose, read_reply
 from linehound.tasks import MAX_QUERIES, Query
 

@@ -1,0 +1,19 @@
+"""Small forms of text that messages, prompts and reports share."""
+
+import re
+from collections.abc import Sequence
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def ticks_around(text: str, least: int) -> str:
+    """More backticks in a row than the text has."""
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def fenced(text: str, language: str = "") -> str:
+    """Quote untrusted text in a fence that it cannot close."""
+    fence = ticks_around(text, 3)
+    return f"{fence}{language}\n{text.removesuffix(chr(10))}\n{fence}"

@@ -1,0 +1,31 @@
+"""The names of functions and files, as tools print them and as people write them."""
+
+import re
+from collections.abc import Collection
+
+_NOISE = re.compile(r"\(anonymous namespace\)::|\[abi:\w+\]")
+_PART = re.compile(r"operator(?:\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?)|\) const|.")
+_RETURN_TYPE = re.compile(r"^(?:(?!\boperator\b).)*[ *&]")
+
+
+def plain_name(function: str) -> str:
+    """Without template arguments, and without the parameters of a function around a lambda."""
+    kept, depth = [], 0
+    for part in _PART.findall(_NOISE.sub("", function)):
+        if part in ("<", "("):
+            depth += 1
+        elif part in (">", ")", ") const"):
+            depth = max(0, depth - 1)
+        elif not depth:
+            kept.append(part)
+    return "".join(kept).strip()
+
+
+def bare_name(function: str) -> str:
+    """As a call has it: also without its classes, its namespaces and its return type."""
+    return _RETURN_TYPE.sub("", plain_name(function)).rpartition("::")[2]
+
+
+def files_called(name: str, paths: Collection[str]) -> list[str]:
+    """The file at that path, or else all whose paths end so."""
+    return [name] if name in paths else [path for path in paths if path.endswith(f"/{name}")]

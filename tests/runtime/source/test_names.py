@@ -1,0 +1,38 @@
+"""What the names of functions and the paths of files say."""
+
+import pytest
+
+from linehound.export.native.edits import Edit, Rejected, applied
+from linehound.runtime.source.names import bare_name, files_called
+from linehound.runtime.source.roles import is_aside
+
+
+@pytest.mark.parametrize(
+    ("function", "bare"),
+    [
+        ("parse", "parse"),
+        ("xml::Node<char>::find<std::pair<int, int>>", "find"),
+        ("char const* (anonymous namespace)::die<int>", "die"),
+        ("text::name[abi:cxx11]", "name"),
+        ("Key::operator<=>", "operator<=>"),
+        ("Key::operator bool", "operator bool"),
+    ],
+)
+def test_a_bare_name_is_what_a_call_has(function, bare):
+    assert bare_name(function) == bare
+
+
+def test_a_whole_path_wins_over_those_that_end_in_it():
+    assert files_called("a.c", ["lib/a.c", "a.c"]) == ["a.c"]
+    assert files_called("a.c", ["lib/a.c", "src/a.c", "data.c"]) == ["lib/a.c", "src/a.c"]
+
+
+@pytest.mark.parametrize("path", ["t/a.c", "check_list.c", "regress/a.c", "fuzz/a.c", "check.sh"])
+def test_a_test_is_known_by_its_path(path):
+    assert is_aside(path)
+
+
+@pytest.mark.parametrize("path", ["checksum.c", "src/typecheck.c", "src/spec.c", "latest.c"])
+def test_code_that_is_named_a_little_like_a_test_cannot_be_edited_as_one(path):
+    with pytest.raises(Rejected, match="code under test"):
+        applied([Edit(path, b"new", b"old")], lambda _: b"old", "the commit")
