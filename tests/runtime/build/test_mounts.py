@@ -1,5 +1,6 @@
 """--mount shows a folder of dependencies, and only the user can ask for that."""
 
+import os
 import shutil
 import subprocess
 import tempfile
@@ -82,6 +83,9 @@ def test_a_dependency_that_is_replaced_is_built_against_anew(tmp_path, prefix):
 
 
 def test_a_stored_run_gets_the_folder_only_if_it_is_named_again(tmp_path, prefix):
+    # With its library where Debian would have it.
+    prefix = str(shutil.copytree(prefix, tmp_path / "prefix"))
+    os.renames(f"{prefix}/lib/libdepth.so", f"{prefix}/lib/x86_64-linux-gnu/libdepth.so")
     repo = regression(tmp_path, "$(CC) -o prog main.c -ldepth")
     stored = check(repo, mount=(prefix,))
     run = stored.folder.location
