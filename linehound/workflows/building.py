@@ -11,7 +11,7 @@ from linehound.runtime.build.line_map import LineMap
 from linehound.runtime.build.reuse import Donor
 from linehound.runtime.source.git import Repository, Tree
 from linehound.settings import Settings
-from linehound.targets import WORK_NAMES, Side, Subject, other_side
+from linehound.targets import Side, Subject, other_side, side_names
 
 Builds = Mapping[Side, Build]
 Trees = Mapping[Side, Tree]
@@ -38,7 +38,7 @@ class Building:
             named_as = subject.base or trees["after"].revision
             lends = like and subject.work and side == "after"
             donor = Donor(builds["before"], trees["before"]) if lends else None
-            return self.one(trees[side], _label(subject, side), named_as, like, donor)
+            return self.one(trees[side], side_names(subject.work)[side], named_as, like, donor)
 
         # Work changes from run to run, and takes what it can from the commit, which does not.
         first: Side = "before" if subject.work else "after"
@@ -76,12 +76,6 @@ class Building:
         is_fixed = len(self._programs) == 1 and not self._settings.model_chooses_command
         is_fixed &= not build.added
         return LineMap.of(build, build.find_program(self._programs[0]) if is_fixed else None)
-
-
-def _label(subject: Subject, side: Side) -> str:
-    if subject.work:
-        return WORK_NAMES[subject.work] if side == "after" else "the commit"
-    return "the commit" if side == "after" else "the parent"
 
 
 def shortcomings(made: Builds, trees: Trees) -> list[str]:
@@ -124,5 +118,5 @@ def refuse_broken_changes(
                 continue
             if not has_targets or change.path(other) in lines[other].files:
                 errors = build.manifest.failure or ""
-                label = _label(subject, side)
+                label = side_names(subject.work)[side]
                 raise build_log.build_error(label, trees[side], errors, build.log)

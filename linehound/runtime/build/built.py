@@ -196,11 +196,11 @@ class Build:
         )
 
     def pack(self) -> bytes:
-        """The build as another node needs it. Object files are most of its size, and stay."""
+        """For another node. Without its objects and archives, a test would link otherwise there."""
         packed = io.BytesIO()
         with tarfile.open(fileobj=packed, mode="w") as archive:
             archive.add(self.folder / MANIFEST, MANIFEST)
-            archive.add(self.tree, "tree", filter=_without_objects)
+            archive.add(self.tree, "tree")
         return packed.getvalue()
 
     @staticmethod
@@ -242,7 +242,3 @@ def _is_script(file: Path) -> bool:
 def _visible(path: str) -> tuple[str, ...]:
     """Libtool hides the real program in .libs, behind a script of the same name."""
     return tuple(part for part in PurePosixPath(path).parts if part != ".libs")
-
-
-def _without_objects(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
-    return None if member.isfile() and member.name.endswith((".o", ".a")) else member

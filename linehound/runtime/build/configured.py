@@ -4,7 +4,6 @@ It holds no object file, since a Makefile may not know which headers an object d
 """
 
 import os
-import subprocess
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from linehound import cache
-from linehound.errors import ToolError
+from linehound.folders import copy_tree
 from linehound.runtime.build.build_systems import shapes_configuration
 from linehound.runtime.source.git import Tree, is_source
 
@@ -60,9 +59,7 @@ def copy_configured(
             break
         key = cache.key_of(key, [(path, blobs.get(path)) for path in noticed])
 
-    copy = ["cp", "-a", "--reflink=auto", str(entry / "tree"), str(sources)]
-    if subprocess.run(copy, capture_output=True).returncode:
-        raise ToolError(f"Could not copy the sources into {sources}. Is the disk full?")
+    copy_tree(entry / "tree", sources)
     for name in record.blobs.keys() - blobs.keys():
         gone = sources / os.fsdecode(name)
         if gone.parent.resolve().is_relative_to(sources):

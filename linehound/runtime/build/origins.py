@@ -12,12 +12,10 @@ from itertools import takewhile
 from pathlib import PurePosixPath
 
 from linehound.runtime.build.built import Build
+from linehound.runtime.source.git import CODE_SUFFIXES
 
 # The compiler has read a file of these kinds itself, if it is where the compiler says.
-_COMPILED = {
-    *("", ".c", ".cc", ".cpp", ".cxx", ".c++", ".h", ".hh", ".hpp", ".hxx", ".h++"),
-    *(".inc", ".inl", ".ipp", ".tcc", ".tpp", ".def"),
-}
+_COMPILED = {"", *CODE_SUFFIXES}
 
 
 class Origins:

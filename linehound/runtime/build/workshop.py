@@ -16,11 +16,12 @@ from linehound.runtime.build.built import SOURCE, Method
 from linehound.runtime.build.records import RECORDS
 from linehound.runtime.native import toolchain, tools
 from linehound.runtime.sandbox.bubblewrap import Mount, Sandbox, was_killed
+from linehound.runtime.sandbox.prefixes import LIBRARY_FOLDERS
 from linehound.runtime.sandbox.supervisor import with_toolchain
 from linehound.settings import Settings
 
 BUILD_SECONDS = 2 * 3600
-_PACKAGE_FOLDERS = ("lib", "lib64", "lib/x86_64-linux-gnu", "share")
+_PACKAGE_FOLDERS = (*LIBRARY_FOLDERS, "share")
 
 
 @dataclass(frozen=True)

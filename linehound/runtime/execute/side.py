@@ -15,13 +15,11 @@ from linehound.runtime.source.roles import is_accessory
 from linehound.settings import Settings
 from linehound.targets import Version
 from linehound.tests import Test
-from linehound.verdicts import Execution, Failure
+from linehound.verdicts import CRASHES, Execution, Failure
 
 # Each keeps a few sandboxes open.
 _OPEN_PROGRAMS = 6
 _KNOWN_SOURCES = 64
-# What a test does to itself: by an assertion, or with a null pointer that it was given.
-_OWN_DOING = ("abort", "assertion", "segv", "illegal-instruction", "trap", "arithmetic-exception")
 
 _Source = tuple[str, tuple[tuple[str, bytes], ...]]
 
@@ -71,7 +69,8 @@ class OneSide:
             paths = [frame.line.path for frame in failure.project_frames if frame.line]
             is_own = paths and all(map(is_accessory, paths))
             return "one of the project's tests fails on a command made up for it" if is_own else ""
-        if failure.kind in _OWN_DOING and not failure.project_frames:
+        # By an assertion, or with a null pointer that it was given.
+        if failure.kind in CRASHES and not failure.project_frames:
             return "the generated test fails in its own code, outside the library"
         return self.interface.trespass(test, made) or ""
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from linehound.errors import UsageError
 from linehound.events import Origin
+from linehound.files import read_within
 from linehound.runtime.fuzz.quoted import code_blocks, quotations
 from linehound.runtime.fuzz.words import string_literals
 from linehound.runtime.llm import embeddings
@@ -70,15 +71,7 @@ def each_given(paths: Iterable[str]) -> Iterator[Seed]:
         if len(files) > MAX_GIVEN:
             raise UsageError(f"There are more than {MAX_GIVEN} inputs. Give fewer at a time.")
     for file in files:
-        try:
-            with file.open("rb") as stream:
-                content = stream.read(MAX_INPUT_BYTES + 1)
-        except OSError as error:
-            raise UsageError(f"Cannot read the input {file}: {error.strerror}.") from None
-        if len(content) > MAX_INPUT_BYTES:
-            raise UsageError(
-                f"{file} is larger than the limit for an input, {MAX_INPUT_BYTES} bytes."
-            )
+        content = read_within(file, MAX_INPUT_BYTES, "input")
         yield Seed("given", printable(os.path.abspath(file)), content)
 
 

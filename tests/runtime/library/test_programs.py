@@ -11,6 +11,7 @@ from linehound import events
 from linehound.runtime.build.built import Build
 from linehound.runtime.library.compiling import compile_test
 from linehound.runtime.library.library import Library
+from linehound.runtime.library.parts import parts_of
 from linehound.settings import Settings
 
 MAKEFILE = "libkey.a: src/key.o\n\t$(AR) rcs $@ $^\nCFLAGS = -Iinclude -DROOM=8\n"
@@ -185,11 +186,11 @@ static inline int sum(const char *text) {
     assert (ending.status, ending["outcome"]) == (0, "differs")
 
 
-def test_a_node_that_got_the_build_without_its_objects_can_compile_a_program(repo, tmp_path):
+def test_a_node_that_got_the_build_has_the_same_library(repo, tmp_path):
     here = build_of(repo)
     Build.unpack(here.pack(), tmp_path)
     far = Library(Build("far", tmp_path, here.manifest), Settings())
-    assert not list(tmp_path.rglob("*.[oa]"))
+    assert parts_of(far.build) == parts_of(here)
     made = compile_test(far, "test.c", {"test.c": calling('key_length("a");').encode()})
     assert made.included == ["include/key.h"]
 
