@@ -237,6 +237,8 @@ class Fuzzed(_Event, frozen=True):
     executions: int
     # Why this round's fuzzer could not run on its seeds.
     problem: str | None = None
+    # How many of its finds it will edit further, whether or not they are handed over.
+    discoveries: int = 0
 
 
 class Screened(_Event, frozen=True):

@@ -73,7 +73,7 @@ class Mutator(ProgramActor[MutatorJob]):
         _tell_of(harvest.problem, result)
         executions += harvest.executions
         result.events.append(
-            events.Fuzzed(lane=task.lane, executions=executions, problem=harvest.problem)
+            events.Fuzzed(task.lane, executions, harvest.problem, harvest.discoveries)
         )
 
     def _end_round(self, task_id: int, result: Result) -> int:

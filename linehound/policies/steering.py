@@ -7,7 +7,9 @@ from linehound.state import Lane, State
 from linehound.tasks import Dispatch
 
 # Seconds. The Mutator carries the finds of a round over to the next, so little is lost by a change.
-PATIENCE, LONGEST_ROUND = 12.0, 30.0
+PATIENCE, LONGEST_ROUND = 5.0, 25.0
+# A round with no focus finds something all the time, and most of it is beside the point.
+LONGEST_BROAD_ROUND = 12.0
 _MAX_FAILED_ROUNDS = 4
 
 
@@ -36,7 +38,7 @@ def steer_fuzzers(state: State) -> Dispatch | None:
 
 def _has_stalled(state: State, lane: Lane) -> bool:
     idle, age = state.seconds - lane.progress_at, state.seconds - lane.round_started
-    return idle > PATIENCE or age > LONGEST_ROUND
+    return idle > PATIENCE or age > (LONGEST_ROUND if lane.task.focus else LONGEST_BROAD_ROUND)
 
 
 def _news_for(state: State, lane: Lane) -> list[str]:

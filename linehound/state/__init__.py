@@ -108,7 +108,7 @@ class State(FlatView):
                 self._task_ended(event.task_id, event.problem)
             case events.Fuzzed():
                 self.usage.fuzzed(event)
-                self.fuzzers.fuzzed(event)
+                self.fuzzers.fuzzed(event, self.seconds)
             case events.Tick():
                 pass
             case events.SlotsChanged():

@@ -42,8 +42,11 @@ class Fuzzers:
     def ended(self, task: Fuzz) -> None:
         self.lanes[task.lane].running = False
 
-    def fuzzed(self, event: Fuzzed) -> None:
-        self.lanes[event.lane].problem = event.problem
+    def fuzzed(self, event: Fuzzed, seconds: float) -> None:
+        lane = self.lanes[event.lane]
+        lane.problem = event.problem
+        if event.discoveries:
+            lane.progress_at = seconds
 
     def found(self, lane: int, input_id: str) -> None:
         self._lane_of[input_id] = lane

@@ -71,6 +71,8 @@ class Harvest:
     executions: int
     # Why the fuzzer has stopped, if other seeds may do better.
     problem: str | None
+    # How many finds our mutator has kept for editing since the last harvest.
+    discoveries: int
 
     @property
     def refuses_seeds(self) -> bool:
@@ -108,7 +110,7 @@ class Fuzzer:
         if task.focus:
             self._focus = focus_records(subject.sides[task.side], lines, task.narrow)
         self._seen: set[str] = set()
-        self._fed = self._hangs = self._executions = 0
+        self._fed = self._hangs = self._executions = self._discoveries = 0
         self._ended: Ended | None = None
 
         self._supervisor = Supervisor(sandbox, self._launch)
@@ -161,7 +163,7 @@ class Fuzzer:
             if content := self._supervisor.workspace.read(_path_of(name)):
                 self._seen.add(_identity(name))
                 finds[name] = content[:MAX_INPUT_BYTES]
-        return Harvest(finds, self._new_executions(), self._problem())
+        return Harvest(finds, self._new_executions(), self._problem(), self._new_discoveries())
 
     def pool(self) -> list[bytes]:
         """The finds that our mutator has kept for editing, the oldest first."""
@@ -185,6 +187,10 @@ class Fuzzer:
         total = max(self._executions, int.from_bytes(count[:_COUNT_BYTES], "little"))
         new, self._executions = total - self._executions, total
         return new
+
+    def _new_discoveries(self) -> int:
+        known, self._discoveries = self._discoveries, len(self._supervisor.workspace.names("pool"))
+        return max(0, self._discoveries - known)
 
     def _problem(self) -> str | None:
         if not self._ended:

@@ -15,10 +15,11 @@ TEXTS = (
     b"a b {\n  c d;\n}\n",
 )
 
-_PIXELS = bytes(range(0, 240, 5))
+# Some writers refuse a smaller picture.
+_PIXELS = bytes(at // 96 * 8 for at in range(32 * 32 * 3))
 _SOUND = struct.pack("<4sIHHIIHH4sI", b"fmt ", 16, 1, 1, 8000, 16000, 2, 16, b"data", len(_PIXELS))
 # Uncompressed pictures and sound, from which a project's own writers can start.
 MEDIA = {
-    ".ppm": b"P6\n4 4\n255\n" + _PIXELS,
+    ".ppm": b"P6\n32 32\n255\n" + _PIXELS,
     ".wav": b"RIFF" + struct.pack("<I", 36 + len(_PIXELS)) + b"WAVE" + _SOUND + _PIXELS,
 }

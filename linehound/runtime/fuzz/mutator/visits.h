@@ -8,9 +8,10 @@
 #include <time.h>
 
 enum { EDITS_PER_VISIT = 96, FAILED_CUTS = 10, FRUITLESS_TRACES = 12, REPORTS_A_SECOND = 6 };
+enum { MAX_TRACED_BYTES = 8192 };
 /* In microseconds. A slow input gets no more time than a quick one. */
 enum { TIME_PER_VISIT = 60000, TIME_TO_REDUCE = 250000, TIME_PER_TURN = 500000, FREE_TIME = 200000 };
-enum { SECOND = 1000000 };
+enum { TIME_FOR_KEYWORDS = 150000, SECOND = 1000000 };
 
 /* A trace, or an input that has grown much, can cost as much as fifty other runs. So each has a
    share of the time, in percent. Traces get less while they teach nothing. */
@@ -113,7 +114,7 @@ static void judge_cut(void) {
 /* Says whether the input is to run once as it is, for its trace. */
 static int asks_for_trace(void) {
     int share = fruitless_traces < FRUITLESS_TRACES ? TRACED_SHARE : FRUITLESS_SHARE;
-    if (visit.lesson || !trace || !can_afford(TRACED, share))
+    if (visit.lesson || !trace || visit.input.size > MAX_TRACED_BYTES || !can_afford(TRACED, share))
         return 0;
     trace->count = 0;
     trace->is_wanted = 1;
@@ -183,7 +184,7 @@ static Span next_edit(void) {
     if (now > turn_ends || !pool_count)
         return NONE;
     out = buffers[0], out_size = 0;
-    Swap *keyword = visit.lesson && !visit.cuts ? untried_keyword(visit.lesson) : NULL;
+    Swap *keyword = visit.lesson && !visit.cuts && now < visit.ends + TIME_FOR_KEYWORDS ? untried_keyword(visit.lesson) : NULL;
     if (keyword && apply_swap(visit.input, keyword))
         return to_run((Span){out, out_size}, EDITED);
     if (!visit.cuts && (!visit.edits || now > visit.ends))
