@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from linehound.policies.families import next_turn
+from linehound.policies.families import next_turn, stage
 from linehound.policies.fuzzing import fuzzable
 from linehound.state import State
 from linehound.targets import Side
@@ -11,7 +11,8 @@ from linehound.tests import COMMAND_FILE, INPUT
 
 MOST_SEEDS = 32
 # Comparison logging costs up to two runs for each byte.
-_SMALL_BYTES, _LARGE_BYTES = 256, 4096
+_SMALL_BYTES = 256
+_LARGE_BYTES, _HUGE_BYTES, _MOST_LARGE_SEEDS = 4 << 10, 32 << 10, 4
 
 
 class _Kind(NamedTuple):
@@ -51,7 +52,7 @@ def new_round(state: State, lane: int, turn: int) -> Fuzz | None:
         file = chosen.file
         wanted = [chosen.members[0], *wanted, *chosen.members]
     seeds = fuzzable(state, side, wanted, file) or fuzzable(state, side, corpus.seeds)
-    if not (seeds := seeds[:MOST_SEEDS]):
+    if not (seeds := _affordable(state, seeds, file)):
         return None
 
     is_of_arguments = file == COMMAND_FILE
@@ -72,6 +73,18 @@ def new_round(state: State, lane: int, turn: int) -> Fuzz | None:
         focus=kind.focus and settings.uses("focus") and not is_of_arguments,
         file=file,
     )
+
+
+def _affordable(state: State, seeds: list[str], file: str | None) -> list[str]:
+    """AFL++ runs each seed several times before it begins, and a large one is slow ever after."""
+
+    def size(seed: str) -> int:
+        return state.corpus.inputs[seed].sizes.get(file or INPUT, 0)
+
+    large = [seed for seed in seeds if size(seed) > _LARGE_BYTES]
+    useful = [seed for seed in large if size(seed) <= _HUGE_BYTES or stage(state, seed)]
+    dropped = set(large).difference(useful[:_MOST_LARGE_SEEDS])
+    return [seed for seed in seeds if seed not in dropped][:MOST_SEEDS] or large[:_MOST_LARGE_SEEDS]
 
 
 def _closest(state: State) -> list[str]:

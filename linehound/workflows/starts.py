@@ -85,7 +85,7 @@ def starting_tests(
         for each in choice.pioneers
     ]
     # What a message or a report quotes may fail in a program that does not come closest.
-    quotations = [seed for seed in (*given, *samples) if seed.origin == "literal" and seed.label]
+    quotations = [seed for seed in (*given, *samples) if seed.is_quotation]
     for reader in map(_driver_of, choice.readers):
         starts += reader.starts(quotations[:_QUOTATIONS_FOR_ALL])
     starts += [Start("repository", _RECORDED, test) for test in recorded[:_MAX_RECORDED]]
@@ -151,7 +151,9 @@ def _commands(
     tell(f"Trying commands of {len(holding)} program{'s' * (len(holding) > 1)}")
     (least, most), started = _CHOOSING_SECONDS, time.monotonic()
     share = _CHOOSING_SHARE * settings.budget
-    chooser = Chooser(build, version, settings, samples, subject.message)
+    quoted = (seed.content.decode(errors="replace") for seed in samples if seed.is_quotation)
+    told = "\n".join([subject.message, *quoted])
+    chooser = Chooser(build, version, settings, samples, told)
     choice = chooser.choose(holding, min(most, max(least, share)))
     prepared.choosing_seconds = min(share, time.monotonic() - started)
     prepared.subject = replace(subject, usages=choice.usages)
@@ -188,6 +190,6 @@ def _harnesses(prepared: Prepared, settings: Settings) -> Iterator[_Driver]:
     if subject.api:
         library = view.interfaces["after"].library
         written = (
-            _Driver("declaration", *pair) for pair in writing.harnesses(library, subject.api)
+            _Driver("declaration", *pair) for pair in writing.harnesses(library, subject.api, tree)
         )
         yield from islice(filter(compiles, islice(written, _MAX_TRIED)), _MAX_WRITTEN_HARNESSES)

@@ -18,7 +18,7 @@ import numpy as np
 from linehound.errors import ToolError
 from linehound.runtime.build.built import Build, matching_programs
 from linehound.runtime.execute.runner import Run, Runner
-from linehound.runtime.fuzz import options
+from linehound.runtime.fuzz import options, quoted
 from linehound.runtime.fuzz.programs import Program
 from linehound.runtime.fuzz.seeds import Seed, one_of_each_kind, suffix_of
 from linehound.settings import Settings
@@ -28,7 +28,8 @@ from linehound.tests import INPUT, Command, Test
 _RUN_SECONDS = 0.7
 _FIRST_SAMPLES, _LATER_SAMPLES = 8, 3
 _OUTPUT_SUFFIXES = 8
-_MAX_ARGUMENTS, _MAX_DRIVERS, _MAX_PIONEERS = 8, 3, 30
+_MAX_ARGUMENTS, _MAX_DRIVERS, _MAX_PIONEERS, _MAX_QUOTED = 8, 3, 30, 4
+_FILE = re.compile(r"[^-].*\.[A-Za-z]\w{0,7}|.*/.*|(?i:\$?(poc|file|input|crash).*)")
 # A command that has not gained in so many steps lets the next one have a turn.
 _PATIENCE = 30
 # More lines are progress only if they are this many times more, as when a usage error is past.
@@ -83,7 +84,7 @@ class Tried:
     sample: Seed
     # Whether what it runs depends on the sample.
     reads: bool
-    # Whether it was the first to run some line of a changed function.
+    # Whether it was the first to run some line of a changed function, or to fail in some way.
     is_pioneer: bool
     steps: Iterator[tuple[Form, str]] = field(default_factory=lambda: iter(()))
     taken: int = 0
@@ -119,7 +120,7 @@ class Chooser:
         self._samples, self._suffix = samples, settings.suffix
         self._options: dict[str, list[options.Option]] = {}
         self._tried: dict[Form, Tried | None] = {}
-        self._seen: set[object] = set()
+        self._seen: set[object] = {None}
 
     def _usages(self) -> tuple[Usage, ...]:
         known = self._options.items()
@@ -181,6 +182,8 @@ class Chooser:
         forms.append(Form(name, (), (INPUT, "out")))
         if {"-i", "-o"} <= {option.name for option in learnt}:
             forms.append(Form(name, ("-i", INPUT, "-o", "out")))
+        told = itertools.islice(quoted.command_lines(self._message, short), _MAX_QUOTED)
+        forms += (_form_of(name, words) for words in told)
         leaders = one_of_each_kind(self._samples)[:_FIRST_SAMPLES]
         best: list[Tried] = []
         for tried in filter(None, (self._try(form, leaders) for form in forms)):
@@ -236,7 +239,7 @@ class Chooser:
             if not (run := self._run(named.test(sample.content))) or not run.coverage:
                 break
             execution, flags = run.execution, run.coverage[1]
-            self._seen.update(execution.nearby, execution.reached)
+            self._seen.update(execution.nearby, execution.reached, [execution.failure_key])
             coverages.add(flags.tobytes())
             if execution.cut_short:
                 break
@@ -255,6 +258,16 @@ class Chooser:
             return None
 
 
+def _form_of(program: str, words: list[str]) -> Form:
+    """Of a quoted command. Its first file becomes the input, and later ones are outputs."""
+    arguments, feeds_stdin = words[: words.index("<")] if "<" in words else words, "<" in words
+    files = [word for word in arguments if _FILE.fullmatch(word)]
+    named = {file: f"out{PurePosixPath(file).suffix}" for file in files}
+    named |= dict.fromkeys(files[: not feeds_stdin], INPUT)
+    operands = () if files or feeds_stdin else (INPUT,)
+    return Form(program, tuple(named.get(w, w) for w in arguments), operands, feeds_stdin)
+
+
 def _with_option(form: Form, option: options.Option) -> Iterator[tuple[Form, str]]:
     word = option.name.strip("-=").lower()
     values = ["1"] if option.is_numeric else [INPUT, "1"]
@@ -262,6 +275,9 @@ def _with_option(form: Form, option: options.Option) -> Iterator[tuple[Form, str
         is_joined = option.name.endswith("=") or not value
         added = (option.name + value,) if is_joined else (option.name, value)
         yield form._replace(options=(*form.options, *added)), word
+    if option.takes_value and not form.options and not option.name.endswith("="):
+        # Parsers often forget that the value may be missing.
+        yield form._replace(operands=(*form.operands, option.name)), word
 
 
 def _closeness(tried: Tried) -> Closeness:

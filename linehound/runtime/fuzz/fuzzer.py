@@ -229,6 +229,7 @@ class Fuzzer:
             "AFL_TARGET_ENV": " ".join(f'{name}="{value}"' for name, value in targets.items()),
             **variables,
             **_ENVIRONMENT,
+            "AFL_HANG_TMOUT": str(timeout),
             "AFL_TMPDIR": f"{work}/input",
             "AFL_CUSTOM_MUTATOR_LIBRARY": f"{self._helpers}/mutator.so",
             **({"AFL_CUSTOM_MUTATOR_ONLY": "1"} if task.tokens == "only" else {}),

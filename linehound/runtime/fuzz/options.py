@@ -11,7 +11,7 @@ from linehound.targets import Version
 
 MAX_OPTIONS = 200
 _HANDLER_CHARACTERS = 500
-_PARSES = re.compile(r"\bargv\b|getopt")
+PARSES_ARGUMENTS = re.compile(r"\bargv\b|getopt")
 _QUOTED = re.compile(r'"(--?[A-Za-z][\w-]*=?)"')
 _LETTER = re.compile(r"\bcase\s+'(\w)'\s*:")
 _LETTERS = re.compile(r'(?i:getopt\w*\s*\([^;"]*|opt\w*(?:\[\])?[\s=]+)"[-+:]*((?:\w:{0,2})+)"')
@@ -58,7 +58,7 @@ def learn(sources: Iterable[Source], help_text: str) -> list[Option]:
 
     for source in sources:
         code = "\n".join(code_lines(source.lines))
-        if not _PARSES.search(code):
+        if not PARSES_ARGUMENTS.search(code):
             continue
         for letters in _LETTERS.findall(code):
             for letter, colons in re.findall(r"(\w)(:*)", letters):

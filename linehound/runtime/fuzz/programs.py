@@ -1,18 +1,17 @@
 """The built programs that hold a change, the closest first."""
 
 import math
-import re
 from collections.abc import Collection
 from typing import NamedTuple
 
 from linehound.runtime.build.built import Build
 from linehound.runtime.build.line_map import LineMap
+from linehound.runtime.fuzz.options import PARSES_ARGUMENTS
 from linehound.runtime.source.roles import is_accessory
 from linehound.runtime.source.text import Source
 from linehound.targets import Version
 
 _MAX_EXAMINED, _MAX_PROGRAMS, _MAX_SOURCES = 80, 12, 6
-_ARGUMENTS = re.compile(rb"\bargv\b|getopt")
 
 
 class Program(NamedTuple):
@@ -48,6 +47,7 @@ def holding_change(build: Build, version: Version, changed: Collection[str]) -> 
 def _parsing_arguments(
     build: Build, files: Collection[str], first: Collection[str]
 ) -> list[Source]:
-    counts = {path: len(_ARGUMENTS.findall(build.source_bytes(path))) for path in files}
+    texts = ((path, build.source_bytes(path).decode(errors="replace")) for path in files)
+    counts = {path: len(PARSES_ARGUMENTS.findall(text)) for path, text in texts}
     paths = sorted(filter(counts.get, files), key=lambda path: (path not in first, -counts[path]))
     return [Source(path, build.source_lines(path)) for path in paths[:_MAX_SOURCES]]

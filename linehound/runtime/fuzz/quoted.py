@@ -15,6 +15,7 @@ _INDENTED = re.compile(r"(?:^(?: {2,}|\t).*\S.*\n)+", re.MULTILINE)
 _QUOTED = re.compile(r"""(?<![\w`])(['"`])((?:(?!\1).|\n(?!\n)){1,2000}?)\1(?!\w)""")
 _PREFORMATTED = re.compile(r"<pre>(.{1,4000}?)</pre>", re.DOTALL | re.IGNORECASE)
 _TAG = re.compile(r"<[^<>]*>")
+_WORD = re.compile(r"""'[^']*'|"[^"]*"|<|[^\s<]+""")
 _PROMPT = re.compile(r"[$%#>] ")
 
 
@@ -30,6 +31,14 @@ def code_blocks(page: bytes) -> Iterator[bytes]:
     set_apart = (html.unescape(_TAG.sub("", block)) for block in _PREFORMATTED.findall(text))
     for block in (*(found[2] for found in _FENCED.finditer(text)), *set_apart):
         yield textwrap.dedent(block).lstrip("\n").encode(errors="replace")
+
+
+def command_lines(text: str, program: str) -> Iterator[list[str]]:
+    """The words after the program's name, wherever an option or a file follows it."""
+    start = rf"(?<![\w.-]){re.escape(program)} +(?=-|<|\S+\.\w)"
+    for found in re.finditer(rf"{start}([^`|;&>\n]*)", text[:_MAX_CHARACTERS].replace("\\\n", " ")):
+        words = [word.strip("'\"") for word in _WORD.findall(found[1].rstrip(" .,"))]
+        yield words[:-1] if words[-1:] == ["2"] else words
 
 
 def _contents(text: str) -> Iterator[bytes]:

@@ -54,6 +54,11 @@ class Seed(NamedTuple):
     label: str
     content: bytes
 
+    @property
+    def is_quotation(self) -> bool:
+        """Of the commit's message, or of a bug report."""
+        return self.origin == "literal" and bool(self.label)
+
 
 PLAIN = Seed("literal", "", TRIVIAL)
 

@@ -6,7 +6,6 @@ Their names mean nothing. The fuzzer replaces them with those that the program c
 import struct
 
 TEXTS = (
-    b'<a xmlns="u"><b c="d"/></a>\n',
     b'<p:a xmlns:p="u"><p:b c="d"/></p:a>\n',
     b'{"a": [1, "b"], "c": {"d": 2}}\n',
     b"[a]\nb = c\n",

@@ -14,6 +14,8 @@ typedef struct { char strings[2][STRING_BYTES]; uint8_t is_constant[2]; } Use;
 
 typedef struct {
     uint32_t is_wanted, count;
+    /* Microseconds of processor time for the next run. 0: as long as AFL++ allows. */
+    uint32_t time_limit;
     Use uses[MAX_USES];
     /* What the program's processes learn for each other. */
     uint32_t spoilt_in_a_row;

@@ -28,7 +28,7 @@ def written(
     suffix = settings.suffix
     if not suffix or any(suffix_of(seed).lower() == suffix.lower() for seed in samples):
         return []
-    own = [Seed("literal", f"a plain {suffix}", MEDIA[suffix])] if suffix in MEDIA else []
+    own = [Seed("literal", "", MEDIA[suffix])] if suffix in MEDIA else []
     output, deadline = f"out{suffix}", time.monotonic() + _SECONDS
     found: dict[bytes, str] = {}
     with contextlib.closing(Runner(build, version, settings)) as runner:

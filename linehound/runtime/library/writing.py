@@ -6,12 +6,16 @@ from typing import NamedTuple
 
 from linehound.runtime.library.arguments import Body
 from linehound.runtime.library.library import Library
+from linehound.runtime.library.makers import constant_calls
 from linehound.runtime.library.signatures import Signature, Type, signatures
+from linehound.runtime.source.git import Tree
 from linehound.targets import Api, Declaration
 from linehound.tests import HARNESS_ENTRY, Test
 
 _RELEASE = re.compile(r"free|delete|destroy|close|release|dispose", re.IGNORECASE)
 _READS = re.compile(r"parse|load|read|decode|from", re.IGNORECASE)
+# What else a new object is given, it may have to be prepared for.
+_CONSUMES = re.compile(rf"{_READS.pattern}|feed|push|scan|process|update|compress", re.IGNORECASE)
 # Such a function trusts its caller, or would write over its input.
 _UNFIT_NAME = re.compile(rf"{_RELEASE.pattern}|save|remove|unsafe|unchecked|_fast", re.IGNORECASE)
 _UNFIT_COMMENT = re.compile(r"deprecated|unsafe|trusted", re.IGNORECASE)
@@ -23,16 +27,22 @@ class _Plan(NamedTuple):
     statements: list[str]
 
 
-def harnesses(library: Library, api: Api) -> Iterator[tuple[str, Test]]:
+def harnesses(library: Library, api: Api, tree: Tree) -> Iterator[tuple[str, Test]]:
     """By the function's name, the closest first."""
     known = signatures(library, api) if api.functions else []
+    makers = list(constant_calls(known, tree)) if known else []
     for function in api.functions:
         *scope, name = function.name.split("::")
         if _UNFIT_NAME.search(name) or _UNFIT_COMMENT.search(function.text):
             continue
         overloads = (s for s in known if s.name == name and list(s.scope[-1:]) == scope[-1:])
         writers = ((s, _Writer(s, function.text, known, api.is_cxx)) for s in overloads)
-        plans = ((s, plan) for s, w in writers for plan in (w.alone(), w.on_an_object()) if plan)
+        plans = (
+            (s, plan)
+            for s, w in writers
+            for plan in (w.alone() or w.on_a_new_object(makers), w.on_an_object())
+            if plan
+        )
         for number, (signature, plan) in enumerate(plans, 1):
             text = _source(function, signature, plan, api)
             file = f"fuzz_{name}{f'_{number}' * (number > 1)}.{'cpp' if api.is_cxx else 'c'}"
@@ -58,6 +68,21 @@ class _Writer:
         if release := self._release(own):
             return _Plan(body, self._making("result", call, [], release))
         return _Plan(body, _scoped(own, _showing(own, call, body)))
+
+    def on_a_new_object(self, makers: Sequence[tuple[Signature, list[str]]]) -> _Plan | None:
+        """The function takes the input, and a parser or a context that has just been made."""
+        own = self._own
+        if own.needs_object or not own.parameters or not _CONSUMES.search(own.name):
+            return None
+        for maker, constants in sorted(makers, key=lambda pair: _plainness(pair[0])):
+            body, release = Body(), self._release(maker)
+            if maker.result[:2] != own.parameters[0].type[:2] or not release:
+                continue
+            arguments = body.arguments(own.parameters, self._comment, maker.result)
+            if arguments is not None and body.is_fed:
+                then = _showing(own, _call(own, arguments), body)
+                return _Plan(body, self._making("object", _call(maker, constants), then, release))
+        return None
 
     def on_an_object(self) -> _Plan | None:
         """Another function reads the input into an object, which this one is given."""

@@ -98,7 +98,13 @@ def _make(clang: Clang, afl_runtime: Path | None, folder: Path) -> None:
     run(*compile_c_files, *library, *sorted(_NATIVE.glob("preload/*.c")), "-ldl", "-o", PRELOADED)
     if afl_runtime:
         renamed = (f"--redefine-sym=__sanitizer_cov_trace_{n}=afl_trace_{n}" for n in _CALLBACKS)
-        run(require_tool("objcopy"), *renamed, afl_runtime, "afl.o")
+        run(
+            require_tool("objcopy"),
+            *renamed,
+            "--redefine-sym=random=afl_random",
+            afl_runtime,
+            "afl.o",
+        )
     _write_shims(clang, folder)
 
 

@@ -11,6 +11,7 @@
    With $LINEHOUND_TOKENS, a folder of words, it also makes edits of its own (visits.h). */
 #include "protocol.h"
 #include "restoring.h"
+#include "slow_runs.h"
 #include "visits.h"
 
 enum { CALLS_PER_TURN = 2048 };
@@ -30,7 +31,8 @@ void *afl_custom_init(void *afl, unsigned seed) {
         words[word_count] = (Span){stored[word_count], size};
     }
     own_name = spelled(getenv("LINEHOUND_OWN_NAME"));
-    trace = getenv("LINEHOUND_COMPARED") ? shared_trace() : NULL;
+    trace = shared_trace();
+    traces = trace && getenv("LINEHOUND_COMPARED");
     edits_arguments = getenv("LINEHOUND_ARGUMENTS") != NULL;
     for (; option_count < word_count && words[option_count].at[0] == '-'; option_count++) {}
     reduces = getenv("LINEHOUND_REDUCES") != NULL;
@@ -60,6 +62,12 @@ size_t afl_custom_post_process(void *state, unsigned char *input, size_t size,
     last_run = (Span){*result = input, size};
     if (makes_edits && !has_begun)
         take_in_seed(last_run);
+    if (makes_edits && has_begun && trace) {
+        static long last_start;
+        long start = microseconds();
+        trace->time_limit = limit_after(last_start ? start - last_start : 0);
+        last_start = start;
+    }
     clear_lines();
     restore_files();
     executions++;

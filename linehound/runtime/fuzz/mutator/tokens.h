@@ -107,15 +107,32 @@ static Span any_quoted(Span word) {
 
 static void replace(Span old, Span new, size_t times) { splice_in(text.all, old, new, times); }
 
-/* Each occurrence of the token becomes `new`, padded to `length` with its own last byte. */
-static void replace_everywhere(Span old, Span new, size_t length) {
+/* Each occurrence of the token becomes `new`. */
+static void replace_everywhere(Span old, Span new) {
+    for (int i = 0; i < text.count; i++)
+        put(same(text.tokens[i], old) ? new : text.tokens[i], 1);
+    put_between(end_of(text.tokens[text.count - 1]), end_of(text.all));
+}
+
+/* Each occurrence of either name is padded with its own last byte. */
+static void lengthen(Span name, Span other, size_t length) {
     for (int i = 0; i < text.count; i++) {
-        int matches = same(text.tokens[i], old);
-        put(matches ? new : text.tokens[i], 1);
-        if (matches && length > new.size && out_size < MAX_GROWN)
-            put((Span){end_of(new) - 1, 1}, length - new.size);
+        Span token = text.tokens[i];
+        put(token, 1);
+        if ((same(token, name) || same(token, other)) && length > token.size && out_size < MAX_GROWN)
+            put((Span){end_of(token) - 1, 1}, length - token.size);
     }
     put_between(end_of(text.tokens[text.count - 1]), end_of(text.all));
+}
+
+/* As in a.b or a=b. Code that joins two names often checks the length of each alone. */
+static void lengthen_two(void) {
+    int at = 0;
+    for (int tries = 0; tries < 32; tries++)
+        if ((at = below(text.count)) + 2 < text.count && is_word(*text.tokens[at].at)
+            && ispunct(*text.tokens[at + 1].at) && is_word(*text.tokens[at + 2].at))
+            break;
+    lengthen(text.tokens[at], text.tokens[at + 2 < text.count ? at + 2 : at], any_length());
 }
 
 /* As in ((((x)))): what opens a phrase and what closes it are repeated around its middle. */
@@ -132,8 +149,9 @@ static void nest(Span phrase) {
 }
 
 static void grow(Span word, Span phrase, Span gap) {
-    switch (below(6)) {
-    case 0: case 1: case 2: replace_everywhere(word, word, any_length()); break;
+    switch (below(8)) {
+    case 0: case 1: case 2: lengthen(word, word, any_length()); break;
+    case 6: case 7: lengthen_two(); break;
     case 3: replace(phrase, phrase, 1 + any_length() / phrase.size); break;
     case 4: nest(phrase); break;
     default: replace(gap, (Span){below(2) ? word.at : any_token(&text).at, 1}, any_length());
@@ -149,7 +167,7 @@ static void edit_tokens(Span input, Span other) {
     case 0: case 1: grow(word, phrase, gap); break;
     case 2: replace(phrase, phrase, 2 + below(3)); break;
     case 3: case 4: replace(word, any_word(), 1); break;
-    case 5: replace_everywhere(word, any_word(), 0); break;
+    case 5: replace_everywhere(word, any_word()); break;
     case 6: replace(gap, any_word(), 1); break;
     case 7: case 8: replace(phrase, gap, 0); break;
     case 9: replace(phrase, any_phrase(below(2) ? &donor : &text), 1); break;

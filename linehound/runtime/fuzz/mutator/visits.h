@@ -19,18 +19,23 @@ enum purpose { OF_AFL, HANDED, EDITED, CUT, TRACED, GROWN, PURPOSES };
 enum { TRACED_SHARE = 20, FRUITLESS_SHARE = 3, GROWN_SHARE = 5, GROWN_SHARE_AT_TARGET = 30 };
 
 static Trace *trace;
+static int traces;
 static unsigned char buffers[2][MAX_BYTES], visited[MAX_POOLED_BYTES];
 static unsigned fruitless_traces;
 static long now, turn_ends, spent[PURPOSES], spent_in_all;
 static enum purpose running;
 static struct { Entry *entry; Span input, cut; Lesson *lesson; int cuts, edits; long ends; } visit;
 
-/* What has passed since the last call is charged to the run that was handed out then. */
-static void read_clock(void) {
+static long microseconds(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * SECOND + time.tv_nsec / 1000;
+}
+
+/* What has passed since the last call is charged to the run that was handed out then. */
+static void read_clock(void) {
     long before = now;
-    now = time.tv_sec * 1000000 + time.tv_nsec / 1000;
+    now = microseconds();
     long passed = before ? now - before : 0;
     spent[running] += passed;
     spent_in_all += passed;
@@ -114,7 +119,7 @@ static void judge_cut(void) {
 /* Says whether the input is to run once as it is, for its trace. */
 static int asks_for_trace(void) {
     int share = fruitless_traces < FRUITLESS_TRACES ? TRACED_SHARE : FRUITLESS_SHARE;
-    if (visit.lesson || !trace || visit.input.size > MAX_TRACED_BYTES || !can_afford(TRACED, share))
+    if (visit.lesson || !traces || visit.input.size > MAX_TRACED_BYTES || !can_afford(TRACED, share))
         return 0;
     trace->count = 0;
     trace->is_wanted = 1;

@@ -5,6 +5,7 @@
 #include "tracing.h"
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -23,6 +24,17 @@ static const char *arguments_path;
 static int rewinds, runs, is_traced;
 
 static void leave(void) { syscall(SYS_exit_group, 0); }
+
+/* See mutator/slow_runs.h. */
+static void limit_time(void) {
+    static uint32_t last_limit;
+    uint32_t limit = trace && !is_traced ? trace->time_limit : 0;
+    if (limit && !last_limit)
+        signal(SIGPROF, (void (*)(int))leave);
+    if (limit || last_limit)
+        setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {limit / 1000000, limit % 1000000}}, 0);
+    last_limit = limit;
+}
 
 /* As in AFL++'s persistent mode: its fork server reports the stop, and continues the process. */
 static void wait_for_input(void) { kill(getpid(), SIGSTOP); }
@@ -96,6 +108,7 @@ static int fuzzed_main(int count, char **arguments, char **environment) {
         wait_for_input();
         reopen_stdin();
     }
+    limit_time();
     int own_count = count;
     char **own_arguments = arguments;
     read_arguments(&own_count, &own_arguments);
@@ -112,6 +125,7 @@ EXPORTED int raise(int signal) {
     do
         wait_for_input();
     while (leaves_run_to_a_child());
+    limit_time();
     return 0;
 }
 

@@ -1,5 +1,5 @@
 /* Gives AFL++ what its runtime does not take from clang's own instrumentation: compared strings,
-   and a focus on the code under test (see focus_records in fuzz/fuzzer.py). */
+   and a focus on the code under test (see focus_records in fuzz/focus.py). */
 #include "protocol.h"
 #include "build_id.h"
 #include <dlfcn.h>
@@ -36,6 +36,10 @@ void __sanitizer_weak_hook_strcasecmp(void *pc, const char *a, const char *b, in
 /* toolchain.py renames AFL++'s callbacks from __sanitizer_cov_* to afl_*, so that ours go first. */
 extern unsigned char *__afl_area_ptr;
 void afl_trace_pc_guard_init(uint32_t *start, uint32_t *stop);
+
+/* And its random(), which it calls once for each edge. The sides have different numbers of edges, and
+   a program that never seeds rand() would get other numbers on each. 0 keeps every edge. */
+long afl_random(void) { return 0; }
 
 struct focus { unsigned char build_id[20]; uint32_t holds_target; uint64_t begin, end; };
 struct block { uintptr_t address, starts_function; };
