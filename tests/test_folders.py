@@ -39,7 +39,8 @@ class Holder:
         self.held = temporary_folder(inside=inside)
         return self.held.__enter__().exists()
 
-with Cluster(Settings(workers=1)):
+with Cluster(Settings(workers=1)) as cluster:
+    cluster.join()
     import ray
     actor = ray.remote(Holder).remote()
     assert ray.get(actor.hold.remote(sys.argv[1]))

@@ -1,10 +1,13 @@
 """Starts or joins Ray without letting it contact anything, and drives the Controller actor."""
 
 import contextlib
+import json
 import logging
 import os
 import secrets
+import select
 import signal
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -36,12 +39,16 @@ QUIET = {
 LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 # The matrices here are tiny, and each idle thread of a numeric library slows a worker's start.
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
-_OBJECT_STORE_BYTES = 200 << 20
+# Workers stay in the process group of `head`, and end with it.
+_ONE_GROUP = {"RAY_process_group_cleanup_enabled": "0"}
 # Ray's sockets lie under its temporary folder, and a socket's path has at most 107 bytes.
 _MAX_TEMPORARY_PATH = 20
 # Without room for its logs and sockets, Ray waits half a minute and does not say why.
 _TEMPORARY_BYTES = 8 << 20
 _PRIVATE = "local"
+# Ray's workers import first from the folders in which Ray is started and joined, and the tested
+# project's files must never run outside the sandbox.
+_NO_PROJECT = "/"
 
 
 class ControllerLost(Exception):
@@ -75,18 +82,67 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
                 os.environ[name] = value
 
 
+class _PrivateRay:
+    """A Ray of our own, which starts in the background."""
+
+    def __init__(self, stack: contextlib.ExitStack, cpus: int | None) -> None:
+        self.home = stack.enter_context(private_home())
+        variables = {
+            "HOME": str(self.home),
+            # What the libraries of a killed worker leave behind goes with this folder.
+            "TMPDIR": str(self.home),
+            # Packages that were installed with --user lie under the real home.
+            "PYTHONUSERBASE": os.environ.get("PYTHONUSERBASE") or os.path.expanduser("~/.local"),
+        }
+        # Ray opens its folder to every user, so that lies inside the private one.
+        arguments = (Path(__file__).with_name("head.py"), self.home / "ray", str(cpus or 0))
+        self._head = subprocess.Popen(
+            [sys.executable, "-P", *arguments],
+            cwd=_NO_PROJECT,
+            env=os.environ | _ONE_GROUP | variables,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        )
+        stack.callback(self._end)
+
+    def has_answered(self) -> bool:
+        assert self._head.stdout
+        answer = select.poll()
+        answer.register(self._head.stdout, select.POLLIN)
+        return bool(answer.poll(0))
+
+    def address(self) -> str:
+        """Waits until Ray is up."""
+        assert self._head.stdout
+        answer = json.loads(self._head.stdout.read() or '{"error": "its first process died"}')
+        if "error" in answer:
+            raise ToolError(f"Could not start Ray: {answer['error']}")
+        return str(answer["address"])
+
+    def _end(self) -> None:
+        with self._head, contextlib.suppress(ProcessLookupError):
+            os.killpg(self._head.pid, signal.SIGKILL)
+
+
 class Cluster:
-    """The driver's view of Ray. Use it from the main thread, as a context manager."""
+    """The driver's view of Ray. Use it from the main thread, as a context manager.
+
+    To enter it only sets a private Ray going. `join` it before any work.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._address = None if settings.address == _PRIVATE else settings.address
         self._stack = contextlib.ExitStack()
+        self._private: _PrivateRay | None = None
         self._home: tuple[str, str] | None = None
         self._controller: Any = None
         self._running: dict[Any, str] = {}
 
     def __enter__(self) -> "Cluster":
-        address = None if self._settings.address == _PRIVATE else self._settings.address
+        address = self._address
         is_here = address is None or address.startswith(("127.", "localhost", "[::1]"))
         with self._stack:
             self._stack.enter_context(
@@ -94,33 +150,30 @@ class Cluster:
             )
             # Ray announces a lost worker or node on stdout, which is for the result alone.
             self._stack.enter_context(contextlib.redirect_stdout(sys.stderr))
-            import ray
-
-            self._ray: Any = ray
-            quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
-            if not ray.is_initialized():
-                on_termination = signal.getsignal(signal.SIGTERM)
-                try:
-                    self._home = None if address else (os.path.expanduser("~"), os.getcwd())
-                    # Ray's workers import first from the folder in which Ray is started, and the
-                    # tested project's files must never run outside the sandbox.
-                    with contextlib.chdir("/"):
-                        self._join(address, quiet) if address else self._start(quiet)
-                except ToolError:
-                    raise
-                except Exception as error:  # Ray raises this very class too.
-                    raise ToolError(
-                        f"Could not {'join' if address else 'start'} Ray: {error}"
-                    ) from None
-                # Ray's own handler would exit with no report.
-                if signal.getsignal(signal.SIGTERM) != on_termination:
-                    signal.signal(signal.SIGTERM, on_termination)
-            resources = ray.cluster_resources()
-            self.workers = self._settings.workers or max(1, int(resources.get("CPU", 1)))
-            self._staff = staff_for(self._settings, self.workers, int(resources.get("GPU", 0)))
-            self._stack.callback(self._dismiss)
+            # A program that calls linehound may have a Ray already.
+            if not address and not ("ray" in sys.modules and sys.modules["ray"].is_initialized()):
+                self._home = (os.path.expanduser("~"), os.getcwd())
+                self._private = _PrivateRay(self._stack, self._settings.workers)
             self._stack = self._stack.pop_all()
         return self
+
+    def is_up(self) -> bool:
+        return not self._private or self._private.has_answered()
+
+    def join(self) -> None:
+        import ray
+
+        self._ray: Any = ray
+        if self._private:
+            # Ray's token lies there.
+            with environment({"HOME": str(self._private.home)}):
+                self._connect(self._private.address())
+        elif not ray.is_initialized():
+            self._connect(self._address)
+        resources = ray.cluster_resources()
+        self.workers = self._settings.workers or max(1, int(resources.get("CPU", 1)))
+        self._staff = staff_for(self._settings, self.workers, int(resources.get("GPU", 0)))
+        self._stack.callback(self._dismiss)
 
     def __exit__(self, *exception: object) -> None:
         self._stack.close()
@@ -168,23 +221,15 @@ class Cluster:
                     self._ray.get(self._controller.interrupt.remote(), timeout=5)
                 self._ray.kill(self._controller)
 
-    def _join(self, address: str, options: dict[str, Any]) -> None:
+    def _connect(self, address: str | None) -> None:
+        on_termination = signal.getsignal(signal.SIGTERM)
         self._stack.callback(self._ray.shutdown)
-        self._ray.init(address, **options)
-
-    def _start(self, options: dict[str, Any]) -> None:
-        home = self._stack.enter_context(private_home())
-        self._stack.callback(self._ray.shutdown)
-        # Packages that were installed with --user lie under the real home.
-        user_base = os.environ.get("PYTHONUSERBASE") or os.path.expanduser("~/.local")
-        # What the libraries of a killed worker leave behind goes with this folder.
-        with environment({"HOME": str(home), "TMPDIR": str(home), "PYTHONUSERBASE": user_base}):
-            self._ray.init(
-                _PRIVATE,
-                num_cpus=self._settings.workers,
-                include_dashboard=False,
-                object_store_memory=_OBJECT_STORE_BYTES,
-                # Ray opens this folder to every user, so it lies inside the private one.
-                _temp_dir=str(home / "ray"),
-                **options,
-            )
+        try:
+            with contextlib.chdir(_NO_PROJECT):
+                self._ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        except Exception as error:  # Ray raises this very class too.
+            verb = "start" if self._private else "join"
+            raise ToolError(f"Could not {verb} Ray: {error}") from None
+        # Ray's own handler would exit with no report.
+        if signal.getsignal(signal.SIGTERM) != on_termination:
+            signal.signal(signal.SIGTERM, on_termination)

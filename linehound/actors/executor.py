@@ -30,7 +30,7 @@ class Executor(ProgramActor[ExecutorJob]):
     def __init__(self, brief: Brief, fetch: Fetch) -> None:
         super().__init__(brief, fetch)
         self._bench = Testbench(self.subject, self.builds, self.settings)
-        self._has_told_of_plain_path = False
+        self._has_judged = self._has_told_of_plain_path = False
 
     def perform(self, job: ExecutorJob, result: Result) -> None:
         match job:
@@ -52,7 +52,9 @@ class Executor(ProgramActor[ExecutorJob]):
 
     def _execute(self, job: ExecuteJob, result: Result) -> None:
         known = Known(set(job.known_keys), set(job.known_lines))
-        deadline = time.monotonic() + _BATCH_SECONDS
+        # The first verdict waits for no other.
+        deadline = time.monotonic() + _BATCH_SECONDS * self._has_judged
+        self._has_judged = True
         for input_id, test in job.tests.items():
             trial = self._bench.prove(test, known, at_a_glance=input_id in job.at_a_glance)
             # The log's id counts: format 1 hashed a model's command as it was written.

@@ -1,12 +1,14 @@
-"""Workers as threads of this process, for `check` and `mcp`, which start no Ray."""
+"""Workers as threads of this process, for `check` and `mcp`, and while Ray starts."""
 
 import asyncio
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from linehound.actors.control.opening import Opening
 from linehound.actors.control.pool import Pool
+from linehound.actors.control.search import TICK_SECONDS
 from linehound.actors.controller import Controller
 from linehound.actors.debugger import Debugger
 from linehound.actors.executor import Executor
@@ -14,6 +16,8 @@ from linehound.actors.jobs import Job, Worker
 from linehound.actors.messages import Launch, Result
 from linehound.actors.mutator import Mutator
 from linehound.actors.shared.program import ProgramActor, ProgramHost, packed_build
+from linehound.actors.staffing import roles_for
+from linehound.summary import Status, status_of
 from linehound.tasks import Role
 
 
@@ -60,3 +64,25 @@ def thread_pools(cores: int) -> Iterator[dict[Role, Pool]]:
 def run_here(launch: Launch, executors: int) -> None:
     with thread_pools(executors) as pools:
         asyncio.run(Controller({"executor": pools["executor"]}).run(launch))
+
+
+def open_here(
+    launch: Launch,
+    executors: int,
+    is_ray_up: Callable[[], bool],
+    show: Callable[[list[Status]], None],
+) -> Launch | None:
+    """Begin a search while Ray starts. Returns what is left of it, if anything is."""
+
+    async def play(pool: Pool) -> Launch | None:
+        search = Opening(launch, {"executor": pool}, is_ray_up)
+        # One of each is enough for the policy to ask for it.
+        slots = dict.fromkeys(roles_for(search.state.settings), 1)
+        search.share(slots | {"executor": executors})
+        playing = asyncio.create_task(search.play())
+        while not (await asyncio.wait([playing], timeout=TICK_SECONDS))[0]:
+            show([status_of(search.state)])
+        return playing.result()
+
+    with thread_pools(executors) as pools:
+        return asyncio.run(play(pools["executor"]))

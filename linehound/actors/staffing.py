@@ -22,6 +22,11 @@ class Staff(NamedTuple):
     gpus: int = 0
 
 
+def roles_for(settings: Settings) -> list[Role]:
+    gpus = gpus_needed(settings.model) + gpus_needed(settings.judge)
+    return [role for group in staff_for(settings, 1, gpus) for role in group.roles]
+
+
 def staff_for(settings: Settings, workers: int, gpus: int) -> list[Staff]:
     """Each worker is a core that an Executor and a Mutator share: the fuzzer yields to trials."""
     staff = [Staff(("executor",), workers, cpus=0.5), Staff(("mutator",), workers, cpus=0.5)]

@@ -1,5 +1,8 @@
 """The driver: builds each run in turn and keeps the cluster supplied with searches."""
 
+import asyncio
+import contextlib
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
@@ -7,16 +10,20 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from linehound.actors.cluster import Cluster, ControllerLost
+from linehound.actors.local import open_here
 from linehound.actors.messages import Launch
-from linehound.errors import ToolError
+from linehound.errors import LinehoundError, ToolError
 from linehound.settings import Settings
 from linehound.storage.folder import Folder
 from linehound.storage.outbox import delivered
 from linehound.storage.stored import StoredRun
 from linehound.summary import Status
+from linehound.workflows.launching import end_with_fault
 
 _POLL_SECONDS = 0.5
 _MAX_LOST_CONTROLLERS = 5
+# More would only wait for Python's lock.
+_MAX_THREADS = 4
 
 
 class Display(Protocol):
@@ -53,39 +60,76 @@ def conduct(
     if not ready:
         return
     with Cluster(settings) as cluster:
+        cluster.join()
         ways = min(count, jobs or cluster.workers, cluster.workers)
-        cluster.open(ways)
-        running: dict[str, Launch] = {}
-        lost = 0
-        while True:
-            while len(running) < ways and (
-                launch := ready.popleft() if ready else next(waiting, None)
-            ):
-                running[launch.folder] = launch
-                cluster.start(launch)
-            if not running:
-                return
-            if len(running) < ways and not equal_shares:
-                ways = len(running)
-                cluster.divide(ways)
-            try:
-                finished, statuses = cluster.poll(_POLL_SECONDS)
-            except ControllerLost as error:
-                lost += 1
-                if lost == _MAX_LOST_CONTROLLERS:
-                    raise ToolError(f"The Controller keeps dying: {error}") from None
-                display.tell("The Controller was lost. Going on from the log.")
-                ready.extend(_unfinished(running.values(), ended))
-                running.clear()
-                cluster.open(ways)
-                continue
-            display.show(statuses)
-            for location, fault in finished.items():
-                del running[location]
-                lost = 0
-                if fault:
-                    raise ToolError(fault[0])
-                ended(Folder(location))
+        _supply(cluster, ready, waiting, ways, display, ended, equal_shares)
+
+
+def conduct_one(launch: Launch, settings: Settings, display: Display) -> None:
+    """A new search on one machine begins in this process, and may end before Ray is up."""
+    # Ray's Controller reads the log so far, which must not wait for a store.
+    can_open = launch.started and not settings.address and not Folder(launch.folder).is_remote
+    if not can_open or _is_in_event_loop():
+        conduct([launch], 1, settings, display, lambda folder: None)
+        return
+    threads = min(settings.workers or len(os.sched_getaffinity(0)), _MAX_THREADS)
+    with Cluster(settings) as cluster:
+        if not (rest := open_here(launch, threads, cluster.is_up, display.show)):
+            return
+        try:
+            cluster.join()
+        except LinehoundError as error:
+            end_with_fault(Folder(launch.folder), error)
+            return
+        _supply(cluster, deque([rest]), iter(()), 1, display, lambda folder: None, False)
+
+
+def _is_in_event_loop() -> bool:
+    """As in a notebook. A thread cannot run two."""
+    with contextlib.suppress(RuntimeError):
+        return bool(asyncio.get_running_loop())
+    return False
+
+
+def _supply(
+    cluster: Cluster,
+    ready: deque[Launch],
+    waiting: Iterator[Launch],
+    ways: int,
+    display: Display,
+    ended: Callable[[Folder], None],
+    equal_shares: bool,
+) -> None:
+    cluster.open(ways)
+    running: dict[str, Launch] = {}
+    lost = 0
+    while True:
+        while len(running) < ways and (launch := ready.popleft() if ready else next(waiting, None)):
+            running[launch.folder] = launch
+            cluster.start(launch)
+        if not running:
+            return
+        if len(running) < ways and not equal_shares:
+            ways = len(running)
+            cluster.divide(ways)
+        try:
+            finished, statuses = cluster.poll(_POLL_SECONDS)
+        except ControllerLost as error:
+            lost += 1
+            if lost == _MAX_LOST_CONTROLLERS:
+                raise ToolError(f"The Controller keeps dying: {error}") from None
+            display.tell("The Controller was lost. Going on from the log.")
+            ready.extend(_unfinished(running.values(), ended))
+            running.clear()
+            cluster.open(ways)
+            continue
+        display.show(statuses)
+        for location, fault in finished.items():
+            del running[location]
+            lost = 0
+            if fault:
+                raise ToolError(fault[0])
+            ended(Folder(location))
 
 
 def _unfinished(launches: Iterable[Launch], ended: Callable[[Folder], None]) -> Iterator[Launch]:

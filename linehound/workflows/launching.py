@@ -150,6 +150,13 @@ def record_fault(run: PlannedRun, folder: Folder, error: LinehoundError) -> None
     _write_whole_log(folder, _started(run, subject, 0.0), [], (str(error), error.exit_status))
 
 
+def end_with_fault(folder: Folder, error: LinehoundError) -> None:
+    """A run that cannot go on keeps what it has found, and can be resumed."""
+    journal = Journal(folder, None)
+    journal.record(closing_event(journal.state, (str(error), error.exit_status)))
+    journal.close()
+
+
 def _started(run: PlannedRun, subject: Subject, build_seconds: float) -> RunStarted:
     return RunStarted(
         name=run.name,

@@ -26,7 +26,7 @@ from linehound.storage.spool import Spool
 from linehound.storage.stored import StoredRun
 from linehound.targets import Work
 from linehound.workflows import launching, resuming
-from linehound.workflows.conductor import Display, conduct
+from linehound.workflows.conductor import Display, conduct_one
 from linehound.workflows.given import GivenInputs
 
 
@@ -174,7 +174,7 @@ def _carry_out(launch: Launch, settings: Settings, display: Display) -> None:
     if settings.policy == "check":
         run_here(launch, settings.workers or len(os.sched_getaffinity(0)))
     else:
-        conduct([launch], 1, settings, display, lambda folder: None)
+        conduct_one(launch, settings, display)
 
 
 @contextlib.contextmanager

@@ -52,7 +52,8 @@ import tempfile
 from linehound.actors.cluster import Cluster
 from linehound.settings import Settings
 
-with Cluster(Settings(workers=1)):
+with Cluster(Settings(workers=1)) as cluster:
+    cluster.join()
     import ray
     folder = ray.get(ray.remote(lambda: tempfile.mkdtemp()).remote())
 print(folder)

@@ -133,6 +133,13 @@ class InProcess:
         for worker in self._threads:
             worker.thread.shutdown()
 
+    def is_up(self):
+        """So every search begins in the driver, and is handed over once it needs more."""
+        return False
+
+    def join(self):
+        pass
+
     def open(self, ways):
         async def hire(role, is_only):
             kind = {"executor": Executor, "mutator": Mutator, "debugger": Debugger}.get(role)

@@ -37,6 +37,13 @@ class Journal:
         """Search time stands still until the workers are ready, and between a kill and a resume."""
         self._clock_zero = time.monotonic() - self.state.seconds
 
+    def stop_clock(self) -> None:
+        self._clock_zero = None
+
+    @property
+    def is_clock_running(self) -> bool:
+        return self._clock_zero is not None
+
     @property
     def seconds(self) -> float:
         if self._clock_zero is None:

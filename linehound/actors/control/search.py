@@ -49,7 +49,8 @@ class Search:
             left = max(0.0, self._end_at - time.monotonic())
             self._stop_at = self._end_at - min(_CLOSING_SECONDS, _CLOSING_SHARE * left)
 
-        for event in launch.opening if launch.started else [events.Resumed()]:
+        # A stored search with an opening of its own was only handed over.
+        for event in launch.opening if launch.started or launch.opening else [events.Resumed()]:
             self._journal.record(event, launch.tests)
         self._journal.flush()
 
@@ -89,7 +90,9 @@ class Search:
 
     async def _get_ready(self) -> None:
         """Loading a model and fetching the builds are no part of the budget, and may fail."""
-        roles = [role for role in self.state.work.slots if role in ("executor", *MODEL_ROLES)]
+        await self._prepare([r for r in self.state.work.slots if r in ("executor", *MODEL_ROLES)])
+
+    async def _prepare(self, roles: list[Role]) -> None:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(
                 None if self._launch.deadline is None else self._stop_at - time.monotonic()
@@ -170,7 +173,7 @@ class Search:
         self._news.set()
 
     def _take_in(self, task_id: int, task: Task, result: Result) -> None:
-        findings = len(self.state.corpus.findings)
+        findings, is_first = len(self.state.corpus.findings), not self.state.corpus.trial_count
         for event in result.events:
             self._journal.record(event, result.tests)
         # A search can do without the debugger, and without opinions that nothing depends on.
@@ -190,7 +193,7 @@ class Search:
         )
         # A reply is paid for, and a crash may never be found again: neither waits for a tick.
         is_precious = task.role in MODEL_ROLES or any(map(_is_crash, result.events))
-        if is_precious or len(self.state.corpus.findings) > findings:
+        if is_precious or is_first or len(self.state.corpus.findings) > findings:
             self._journal.flush()
 
     def _finish(self) -> None:

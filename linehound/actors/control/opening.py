@@ -1,0 +1,64 @@
+"""The first seconds of a search, in which Executors in this process stand in for a starting Ray."""
+
+from collections.abc import Callable, Mapping
+
+from msgspec.structs import replace
+
+from linehound import events
+from linehound.actors.control.pool import Pool
+from linehound.actors.control.search import Search
+from linehound.actors.messages import Launch
+from linehound.tasks import Decision, Dispatch, Role
+
+
+class _Held(Exception):
+    """The policy asks for a task that is Ray's. Nothing is logged, and it will ask again."""
+
+
+class _Paused(Exception):
+    pass
+
+
+class Opening(Search):
+    """It pauses with no task open, so a Controller goes on from the log and repeats nothing."""
+
+    def __init__(
+        self, launch: Launch, pools: Mapping[Role, Pool], is_ray_up: Callable[[], bool]
+    ) -> None:
+        super().__init__(launch, pools)
+        self._is_ray_up = is_ray_up
+
+    async def play(self) -> Launch | None:
+        """What is left for Ray, or None if the search has ended."""
+        try:
+            await self.run()
+        except _Paused:
+            return replace(self._launch, started=None, opening=(events.Tick(),), tests={})
+        return None
+
+    async def _get_ready(self) -> None:
+        await self._prepare(["executor"])
+
+    def _consult(self) -> bool:
+        try:
+            if not super()._consult():
+                return False
+        except _Held:
+            # To wait for Ray is no part of the budget.
+            self._journal.stop_clock()
+            is_due = True
+        else:
+            if not self._journal.is_clock_running:
+                self._journal.start_clock()
+            is_due = self._is_ray_up()
+        if is_due and not self._tasks:
+            raise _Paused
+        return True
+
+    def _carry_out(self, decision: Decision, by_policy: bool) -> None:
+        if isinstance(decision, Dispatch):
+            # A search that has stopped is ended sooner here.
+            is_late = self._is_ray_up() and not self.state.lifecycle.stopped
+            if is_late or decision.task.role != "executor":
+                raise _Held
+        super()._carry_out(decision, by_policy)
