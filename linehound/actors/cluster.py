@@ -39,8 +39,14 @@ QUIET = {
 LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 # The matrices here are tiny, and each idle thread of a numeric library slows a worker's start.
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
-# Workers stay in the process group of `head`, and end with it.
-_ONE_GROUP = {"RAY_process_group_cleanup_enabled": "0"}
+_PRIVATE_ONLY = {
+    # Workers stay in the process group of `head`, and end with it.
+    "RAY_process_group_cleanup_enabled": "0",
+    # With no dashboard, nobody reads these.
+    "RAY_enable_metrics_collection": "0",
+    "RAY_event_stats": "0",
+    "RAY_task_events_report_interval_ms": "0",
+}
 # Ray's sockets lie under its temporary folder, and a socket's path has at most 107 bytes.
 _MAX_TEMPORARY_PATH = 20
 # Without room for its logs and sockets, Ray waits half a minute and does not say why.
@@ -99,7 +105,7 @@ class _PrivateRay:
         self._head = subprocess.Popen(
             [sys.executable, "-P", *arguments],
             cwd=_NO_PROJECT,
-            env=os.environ | _ONE_GROUP | variables,
+            env=os.environ | _PRIVATE_ONLY | variables,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

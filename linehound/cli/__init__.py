@@ -1,5 +1,7 @@
 """The `linehound` command. Each command imports its work as it runs, so `--help` is quick."""
 
+import gc
+import os
 import shlex
 import sys
 from typing import Annotated, NoReturn
@@ -12,6 +14,8 @@ from linehound.cli.interrupts import INTERRUPTED, Interrupts
 from linehound.cli.options import Command
 from linehound.cli.output import Ended, print_json
 from linehound.errors import Interrupted, LinehoundError
+
+_OBJECTS_PER_COLLECTION = 100_000
 
 app = typer.Typer(
     help="Regression inputs for C and C++ commits, proved by running them.",
@@ -56,6 +60,10 @@ def _options(
 
 def main() -> None:
     interrupts = Interrupts()
+    # Imports and call graphs make many objects and no garbage, which Python would keep looking for.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    # numpy starts a thread for each core as it is imported, and they spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app()
     except Ended as ended:

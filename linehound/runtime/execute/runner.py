@@ -28,6 +28,9 @@ _STARTS = 12
 _OPEN_SANDBOXES = 6
 _SHOWN_BYTES = 1500
 _LISTED_FILES = 20
+# To store them is a fifth of a short run. Only reports show them, and those come from fresh runs.
+# At 0 the sanitizer could not tell where a block is freed twice.
+_NO_ALLOCATION_STACKS = ":malloc_context_size=1"
 # The one line that does not go to its log.
 _SANITIZERS_WORD = b"AddressSanitizer:DEADLYSIGNAL\n"
 
@@ -188,6 +191,9 @@ class Runner:
         def launch(work: str) -> tuple[Sequence[str], Mapping[str, str]]:
             command = self._stage.command(test, work)
             options = f'log_path="{work}/log/report"{":redzone=2048" * setup.memory.is_shifted}'
+            # A leak is known by its stack of allocation.
+            if setup.forks and "leak" not in self._settings.sanitizers:
+                options += _NO_ALLOCATION_STACKS
             variables = self._stage.variables(command, work, options)
             return [command.program, *command.arguments], variables | NOT_FUZZED
 
