@@ -4,6 +4,8 @@
 
 SUITE_FOLDER is what `python bench/debian.py` made. Nothing else may run on the machine: CPU time
 is that of the whole machine, since sandboxed processes are no children of ours.
+
+Each line gives linehound's figure, its baseline, their ratio, and the target for that.
 """
 
 import argparse
@@ -33,8 +35,21 @@ from linehound.workflows import demo
 from linehound.workflows.prepare import Preparer
 
 INPUTS = 1500
-# The policy of `check`, named so that it runs on Ray as any search does.
-JUDGE_ONLY = "linehound.policies.check:Check"
+# The policy of `check` as a search. With an address, Ray's actors judge even the first inputs.
+JUDGE_ONLY = ("--policy", "linehound.policies.check:Check", "--address", "local")
+# By how a row's label begins: whether the ratio is to be at most or at least this.
+TARGETS = {
+    "cold cache": ("<=", 3.0),
+    "next commit": ("<=", 0.3),
+    "warm cache": ("<=", 0.5),
+    "judged in check": ("<=", 1.0),
+    "judged in a search": ("<=", 0.5),
+    "two Executors": (">=", 1.7),
+    "whole system / afl-fuzz": (">=", 0.95),
+    "check of edited": ("<=", 3.0),
+    "a program on both sides": ("<=", 1.3),
+    "harness": (">=", 0.8),
+}
 BARE_RAY = """
 import ray
 from linehound.actors.cluster import private_home, environment
@@ -85,7 +100,7 @@ class Subject:
         return run
 
     def until_first_trial(self, commit: str) -> float:
-        """From the command's start until the Controller's log shows a judged input."""
+        """From the command's start until the log shows a judged input."""
         started = time.time()
         process, out = self.start("commit", commit, "--budget", "1", "--seeds", self.inputs(1))
         process.wait()
@@ -207,7 +222,7 @@ def judging(subject: Subject) -> Iterator[tuple[str, float, float]]:
         return subject.linehound("check", subject.commit, inputs)
 
     def search(inputs: Path, workers: int = CORES) -> StoredRun:
-        options = ("--policy", JUDGE_ONLY, "--seeds", inputs, "--workers", str(workers))
+        options = (*JUDGE_ONLY, "--seeds", inputs, "--workers", str(workers))
         return subject.linehound("commit", subject.commit, *options)
 
     def seconds_each(run: StoredRun) -> float:
@@ -289,6 +304,12 @@ def rows_of(
         yield from ROWS[row](subject)
 
 
+def against_target(label: str, ratio: float) -> str:
+    relation, target = next(goal for start, goal in TARGETS.items() if label.startswith(start))
+    is_met = ratio <= target if relation == "<=" else ratio >= target
+    return f"{relation} {target:<4} {'met' if is_met else 'MISSED'}"
+
+
 def main() -> None:
     subjects = ["tiny", "lua", "libxml2", *library_speed.LIBRARIES]
     parser = argparse.ArgumentParser(description=__doc__)
@@ -302,7 +323,8 @@ def main() -> None:
         try:
             for label, ours, theirs in rows_of(name, arguments, work):
                 figures = f"{ours:8.2f} {theirs:8.2f} {ours / theirs:6.2f}"
-                print(f"{name:8} {label:54} {figures}", flush=True)
+                target = against_target(label, ours / theirs)
+                print(f"{name:8} {label:54} {figures}  {target}", flush=True)
         finally:
             shutil.rmtree(work)
 

@@ -57,6 +57,7 @@ def test_no_worker_imports_from_the_tested_project(tmp_path):
     for name in ("msgspec", "pyarrow", "numpy"):
         (repo / f"{name}.py").write_text(f"open({str(mark)!r}, 'w')\n")
     options = [*on(repo, tmp_path / "run"), *seeds_in(tmp_path / "s", BUG)]
-    command = [Path(sys.executable).with_name("linehound"), "commit", *options]
+    # With an address, Ray's workers judge even the first seed.
+    command = [Path(sys.executable).with_name("linehound"), "commit", "--address=local", *options]
     done = subprocess.run(command, cwd=repo, capture_output=True, text=True)
     assert (done.returncode, mark.exists()) == (1, False), done.stderr
