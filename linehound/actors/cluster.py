@@ -230,6 +230,8 @@ class Cluster:
     def _connect(self, address: str | None) -> None:
         on_termination = signal.getsignal(signal.SIGTERM)
         self._stack.callback(self._ray.shutdown)
+        # Ray would keep the token of the last cluster that this process has joined.
+        self._ray._raylet.AuthenticationTokenLoader.instance().reset_cache()
         try:
             with contextlib.chdir(_NO_PROJECT):
                 self._ray.init(address, logging_level=logging.ERROR, log_to_driver=False)

@@ -64,6 +64,24 @@ print(folder)
 
 
 @pytest.mark.slow
+def test_one_program_can_start_a_second_ray_and_each_has_a_token_of_its_own():
+    script = """
+from pathlib import Path
+from linehound.actors.cluster import Cluster
+from linehound.settings import Settings
+
+for _ in range(2):
+    with Cluster(Settings(workers=1)) as cluster:
+        cluster.join()
+        import ray
+        token = ray.get(ray.remote(lambda: (Path.home() / ".ray/auth_token").read_text()).remote())
+    print(token)
+"""
+    tokens = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert len(set(tokens)) == 2
+
+
+@pytest.mark.slow
 def test_cleverest_finds_the_bug_through_ctrl_c_and_pays_for_no_reply_twice(repo, tmp_path):
     out = tmp_path / "run"
     replies = [block(MISS), block(DIFFERENT), Stall(), block(NEAR), block(BUG)]
