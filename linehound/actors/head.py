@@ -35,7 +35,7 @@ def _start(folder: str, cpus: int | None) -> Any:
         include_dashboard=False,
         # Nothing scales a private Ray, and nobody reads its workers' logs.
         no_monitor=True,
-        include_log_monitor=False,
+        include_log_monitor=False,  # type: ignore[arg-type]  # Ray calls it a string.
     )
     return BareNode(options, head=True, shutdown_at_exit=False, ray_init_cluster=True)
 

@@ -124,8 +124,6 @@ class StandIns:
         headers = defaultdict(list)
         for path in sorted(self._tracked):
             if is_source(path) and not path.endswith(_UNITS):
-                for name in mentioned_definitions(
-                    Source(path, self._build.source_lines(path)).text
-                ):
+                for name in mentioned_definitions(self._build.source_bytes(path)):
                     headers[name].append(path)
         return headers
