@@ -51,7 +51,8 @@ import tempfile
 from linehound.actors.cluster import Cluster
 from linehound.settings import Settings
 
-with Cluster(Settings(workers=1)):
+with Cluster(Settings(workers=1)) as cluster:
+    cluster.join()
     import ray
     folder = ray.get(ray.remote(lambda: tempfile.mkdtemp()).remote())
 print(folder)
@@ -59,6 +60,24 @@ print(folder)
     folder = Path(subprocess.check_output([sys.executable, "-c", script], text=True).strip())
     assert folder.is_absolute()
     assert not folder.exists()
+
+
+@pytest.mark.slow
+def test_one_program_can_start_a_second_ray_and_each_has_a_token_of_its_own():
+    script = """
+from pathlib import Path
+from linehound.actors.cluster import Cluster
+from linehound.settings import Settings
+
+for _ in range(2):
+    with Cluster(Settings(workers=1)) as cluster:
+        cluster.join()
+        import ray
+        token = ray.get(ray.remote(lambda: (Path.home() / ".ray/auth_token").read_text()).remote())
+    print(token)
+"""
+    tokens = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert len(set(tokens)) == 2
 
 
 @pytest.mark.slow
