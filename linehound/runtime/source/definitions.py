@@ -49,7 +49,8 @@ def _defined_by(nodes: list[Node]) -> Node | None:
 
 def constant_values(path: str, text: bytes, names: Collection[str]) -> Iterator[tuple[str, str]]:
     """The text that each of those macros and enumerators stands for."""
-    source = Source(path, text[: syntax.MAX_BYTES].decode(errors="replace").splitlines())
+    # With its last line end, it is the text whose tree `syntax` may have already.
+    source = Source(path, (text[: syntax.MAX_BYTES] + b"\n").decode(errors="replace").splitlines())
     if wanted := mentioned_definitions(text).intersection(names):
         macros = Macros(source)
         for macro in (macro for name in sorted(wanted) for macro in macros.named(name)):

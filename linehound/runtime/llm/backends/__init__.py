@@ -5,7 +5,6 @@ from importlib.util import find_spec
 
 from linehound.errors import ModelError, UsageError
 from linehound.runtime.llm.backends.base import Model
-from linehound.runtime.llm.backends.hosted import HostedModel
 from linehound.runtime.llm.backends.huggingface import HuggingFaceModel
 from linehound.runtime.llm.backends.vllm_engine import VllmModel
 
@@ -51,4 +50,6 @@ def open_model(name: str, api_base: str | None = None, context_window: int | Non
         return HuggingFaceModel(weights, context_window)
     if backend == "vllm":
         return VllmModel(weights, context_window, gpus_needed(name))
+    from linehound.runtime.llm.backends.hosted import HostedModel
+
     return HostedModel(name, api_base, context_window)
