@@ -22,6 +22,8 @@ class Turn(NamedTuple):
     # The closest first.
     members: list[str]
     file: str
+    # How many rounds that file of that family has had.
+    earlier: int
 
 
 def stage(state: State, input_id: str) -> int:
@@ -67,7 +69,8 @@ def next_turn(
     if with_arguments and corpus.inputs[best].has_own_arguments:
         # Far from the change, an option is likelier to be missing than a file's detail.
         files.insert(len(files) if stage(state, best) else 0, COMMAND_FILE)
-    return Turn(families[family], min(files, key=lambda file: rounds_of_file[family, file]))
+    file = min(files, key=lambda file: rounds_of_file[family, file])
+    return Turn(families[family], file, rounds_of_file[family, file])
 
 
 def has_had_its_turn(state: State, lane: Lane, candidates: Iterable[str]) -> bool:

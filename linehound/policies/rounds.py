@@ -23,11 +23,11 @@ class _Kind(NamedTuple):
     comparisons: bool = False
 
 
-# Each lane goes through these, and starts at its own number.
+# The rounds of one file go through these. Odd lanes begin in the middle.
 KINDS = (
     _Kind(focus=True, edits="only"),
-    _Kind(focus=False, edits="also", comparisons=True),
     _Kind(focus=True, edits="only", is_on_other_side=True),
+    _Kind(focus=False, edits="also", comparisons=True),
     _Kind(focus=True, edits="also"),
 )
 
@@ -38,19 +38,19 @@ def promising(state: State) -> list[str]:
 
 
 def new_round(state: State, lane: int, turn: int) -> Fuzz | None:
-    settings, corpus, kind = state.settings, state.corpus, KINDS[(lane + turn) % len(KINDS)]
-    is_on_other_side = kind.is_on_other_side and settings.uses("other-side") and corpus.lines_run
-    side: Side = "after" if is_on_other_side else state.suspect
-
+    settings, corpus = state.settings, state.corpus
     wanted = _closest(state) if settings.uses("ranking") else [*corpus.seeds, *corpus.pioneers]
-    file = None
+    file, nth = None, turn + lane % 2 * len(KINDS) // 2
     # With no sandbox, a made-up argument could name any of the user's files.
     with_arguments = settings.uses("arguments") and settings.uses("tokens") and settings.sandbox
     if corpus.has_whole_tests and (
-        chosen := next_turn(state, side, promising(state), with_arguments)
+        chosen := next_turn(state, state.suspect, promising(state), with_arguments)
     ):
-        file = chosen.file
+        file, nth = chosen.file, chosen.earlier
         wanted = [chosen.members[0], *wanted, *chosen.members]
+    kind = KINDS[nth % len(KINDS)]
+    is_on_other_side = kind.is_on_other_side and settings.uses("other-side") and corpus.lines_run
+    side: Side = "after" if is_on_other_side else state.suspect
     seeds = fuzzable(state, side, wanted, file) or fuzzable(state, side, corpus.seeds)
     if not (seeds := _affordable(state, seeds, file)):
         return None

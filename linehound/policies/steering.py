@@ -8,8 +8,8 @@ from linehound.tasks import Dispatch
 
 # Seconds. The Mutator carries the finds of a round over to the next, so little is lost by a change.
 PATIENCE, LONGEST_ROUND = 5.0, 25.0
-# A round with no focus finds something all the time, and most of it is beside the point.
-LONGEST_BROAD_ROUND = 12.0
+# With no focus, most finds are beside the point. On the other side, the bug does not crash.
+LONGEST_ROUND_ASIDE = 7.0
 _MAX_FAILED_ROUNDS = 4
 
 
@@ -38,7 +38,9 @@ def steer_fuzzers(state: State) -> Dispatch | None:
 
 def _has_stalled(state: State, lane: Lane) -> bool:
     idle, age = state.seconds - lane.progress_at, state.seconds - lane.round_started
-    return idle > PATIENCE or age > (LONGEST_ROUND if lane.task.focus else LONGEST_BROAD_ROUND)
+    is_broad = not lane.task.focus and lane.task.tokens != "only" and state.settings.uses("focus")
+    is_aside = is_broad or lane.task.side != state.suspect
+    return idle > PATIENCE or age > (LONGEST_ROUND_ASIDE if is_aside else LONGEST_ROUND)
 
 
 def _news_for(state: State, lane: Lane) -> list[str]:

@@ -5,6 +5,7 @@ It climbs: each step adds one thing to the best command so far, and runs it on a
 
 import contextlib
 import itertools
+import math
 import re
 import time
 from collections import Counter
@@ -26,6 +27,8 @@ from linehound.targets import Usage, Version
 from linehound.tests import INPUT, Command, Test
 
 _RUN_SECONDS = 0.7
+# Once a changed function has run, the fuzzer makes better use of the time than more trials would.
+_SECONDS_AFTER_A_GAIN = 3.0
 _FIRST_SAMPLES, _LATER_SAMPLES = 8, 3
 _OUTPUT_SUFFIXES = 8
 _MAX_ARGUMENTS, _MAX_DRIVERS, _MAX_PIONEERS, _MAX_QUOTED = 8, 3, 30, 4
@@ -120,6 +123,7 @@ class Chooser:
         self._samples, self._suffix = samples, settings.suffix
         self._options: dict[str, list[options.Option]] = {}
         self._tried: dict[Form, Tried | None] = {}
+        self._enough_at = math.inf
         self._seen: set[object] = {None}
 
     def _usages(self) -> tuple[Usage, ...]:
@@ -135,7 +139,7 @@ class Chooser:
                 climbing += self._begin(program)
                 if time.monotonic() > deadline:
                     break
-            while climbing and time.monotonic() < deadline:
+            while climbing and time.monotonic() < min(deadline, self._enough_at):
                 self._step(climbing)
             # Of equals the first wins, which is the shorter.
             found = sorted(filter(None, self._tried.values()), key=_closeness, reverse=True)
@@ -248,6 +252,8 @@ class Chooser:
         if results:
             closeness, named, sample = max(results, key=lambda result: result[0])
             tried = Tried(named, closeness, sample, len(coverages) > 1, len(self._seen) > known)
+            if tried.is_pioneer and (closeness.is_in_function or self._enough_at < math.inf):
+                self._enough_at = time.monotonic() + _SECONDS_AFTER_A_GAIN
             tried.steps, self._tried[form] = self._steps_from(named), tried
         return self._tried[form]
 

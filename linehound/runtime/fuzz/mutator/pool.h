@@ -6,7 +6,7 @@
 #include "coverage.h"
 #include "editing.h"
 
-enum { MAX_POOL = 4096, MAX_POOLED_BYTES = 1 << 17, WEIGHT_OF_THE_CLOSEST = 24 };
+enum { MAX_POOL = 4096, SMALL_BYTES = 256, MAX_POOLED_BYTES = 1 << 17, WEIGHT_OF_THE_CLOSEST = 24 };
 
 typedef struct {
     Span input;
@@ -26,22 +26,29 @@ static Closeness best = {FAR, 0, 0};
 
 static Span copy_of(Span span) { return (Span){memcpy(malloc(span.size), span.at, span.size), span.size}; }
 
+static Entry *place_in_pool(Entry entry) {
+    Entry *place = &pool[pool_count < MAX_POOL ? pool_count++ : below(MAX_POOL)];
+    entry.input = copy_of(entry.input);
+    free((void *)place->input.at);
+    *place = entry;
+    return place;
+}
+
 /* The input of the last run, if that covered something new or it comes from outside. */
 static Entry *add_to_pool(Span input, int is_given) {
-    Entry entry = {input, closeness_of_run(), news_of_run(), .has_new_line = has_run_a_new_line()};
+    Entry entry = {input, closeness_of_run(), news_of_run(), !reduces, has_run_a_new_line(), input.size};
     if (!input.size || input.size > MAX_POOLED_BYTES || !(is_given || entry.news.count || entry.has_new_line))
         return NULL;
     best.nearest = entry.closeness.nearest < best.nearest ? entry.closeness.nearest : best.nearest;
     best.sum = entry.closeness.sum > best.sum ? entry.closeness.sum : best.sum;
-    Entry *place = &pool[pool_count < MAX_POOL ? pool_count++ : below(MAX_POOL)];
-    entry.input = copy_of(input);
-    entry.changed_at = input.size;
-    /* Far from the target, all that a sample holds may be needed. */
-    entry.is_reduced = !reduces || (is_given && entry.closeness.nearest > 0);
-    entry.news.count *= !is_given;
-    free((void *)place->input.at);
-    *place = entry;
-    return place;
+    if (!is_given)
+        return place_in_pool(entry);
+    /* All that a sample holds may be needed, so only a copy of it is made smaller. */
+    entry.news.count = 0;
+    if (reduces && entry.closeness.nearest <= 0 && entry.has_new_line && input.size > SMALL_BYTES)
+        place_in_pool(entry);
+    entry.is_reduced = 1;
+    return place_in_pool(entry);
 }
 
 static float weight_of(const Entry *entry) {
