@@ -86,7 +86,12 @@ def has_had_its_turn(state: State, lane: Lane, candidates: Iterable[str]) -> boo
 
 
 def _families(state: State, side: Side, candidates: Iterable[str]) -> dict[_Family, list[str]]:
-    usable = (i for i in dict.fromkeys(candidates) if can_seed(state, side, i))
+    inputs, pioneers = state.corpus.inputs, state.corpus.pioneers
+    usable = [i for i in dict.fromkeys(candidates) if can_seed(state, side, i)]
+    # Most commands that a fuzzer makes up do no more than the one that it began with.
+    earned = {inputs[i].command for i in usable if inputs[i].origin != "fuzzer"}
+    earned |= {inputs[i].command for i in pioneers}
+    usable = [i for i in usable if inputs[i].command in earned]
     families: dict[_Family, list[str]] = {}
     for input_id in sorted(usable, key=state.corpus.rank):
         families.setdefault(_family_of(state, input_id), []).append(input_id)

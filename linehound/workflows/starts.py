@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,15 +11,16 @@ from msgspec.structs import replace
 from linehound.errors import UsageError
 from linehound.events import Origin
 from linehound.policies import Policy
-from linehound.runtime.fuzz import own_harnesses, programs, seeds, writers
+from linehound.runtime.fuzz import examples, own_harnesses, programs, seeds, writers
 from linehound.runtime.fuzz.commands import Choice, Chooser, Tried
 from linehound.runtime.library import writing
+from linehound.runtime.library.signatures import signatures
 from linehound.settings import Settings
 from linehound.targets import Side, other_side
 from linehound.tests import INPUT, Test
 from linehound.workflows.prepare import Prepared, Tell
 
-_MAX_OWN_HARNESSES, _MAX_WRITTEN_HARNESSES = 4, 4
+_MAX_OWN_HARNESSES, _MAX_WRITTEN_HARNESSES, _MAX_EXAMPLES = 4, 4, 4
 _MAX_TRIED = 12
 # Each has a command of its own, and so costs a new sandbox.
 _MAX_RECORDED, _RECORDED = 50, "the project's tests"
@@ -166,7 +168,7 @@ def _driver_of(tried: Tried) -> _Driver:
 
 
 def _harnesses(prepared: Prepared, settings: Settings) -> Iterator[_Driver]:
-    """The project's own that lead to the change, and those written from declarations."""
+    """The project's own that lead to the change, those written from declarations, and examples."""
     view, subject, tree = prepared.library, prepared.subject, prepared.trees["after"]
     if not view or not settings.uses("harnesses"):
         return
@@ -187,9 +189,19 @@ def _harnesses(prepared: Prepared, settings: Settings) -> Iterator[_Driver]:
         words = (*prepared.subject.dictionary, *own_harnesses.words_of(driver.label, tree))
         prepared.subject = replace(prepared.subject, dictionary=tuple(dict.fromkeys(words)))
         yield driver
-    if subject.api:
-        library = view.interfaces["after"].library
-        written = (
-            _Driver("declaration", *pair) for pair in writing.harnesses(library, subject.api, tree)
-        )
-        yield from islice(filter(compiles, islice(written, _MAX_TRIED)), _MAX_WRITTEN_HARNESSES)
+    if not (subject.api and subject.api.functions):
+        return
+    known = signatures(view.interfaces["after"].library, subject.api)
+    written = (_Driver("declaration", *p) for p in writing.harnesses(known, subject.api, tree))
+    yield from islice(filter(compiles, islice(written, _MAX_TRIED)), _MAX_WRITTEN_HARNESSES)
+
+    names = {function.name for function in subject.api.functions}
+    leading = [signature for signature in known if signature.name in names]
+    built = {PurePosixPath(c.source).name for c in prepared.builds["after"].manifest.commands}
+    shown = (
+        _Driver("literal", "", test)
+        for path, example in examples.reading_a_file(tree, top, subject)
+        for test in [example] * (PurePosixPath(path).name not in built)
+        + list(examples.switched(example, leading))
+    )
+    yield from islice(filter(compiles, islice(shown, _MAX_TRIED // 2)), _MAX_EXAMPLES)

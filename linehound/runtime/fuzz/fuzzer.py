@@ -153,7 +153,10 @@ class Fuzzer:
         self._hangs += len(hangs)
         queue = self._new_in("queue")
         wanted = [name for name in queue if "+cov" in name]
-        if self._task.tokens:
+        if self._name == COMMAND_FILE:
+            # Each new command costs the Executor a sandbox.
+            wanted = self._reported()
+        elif self._task.tokens:
             wanted = self._reported() + wanted[-_UNREPORTED_PER_SLICE:]
         else:
             wanted += [name for name in queue if "+cov" not in name][:_RECOUNTS_PER_SLICE]

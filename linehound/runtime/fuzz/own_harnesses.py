@@ -2,12 +2,13 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 
 from linehound.runtime.fuzz.seeds import Seed
 from linehound.runtime.fuzz.words import dictionary
 from linehound.runtime.source.git import Tree, printable
+from linehound.runtime.source.names import bare_name
 from linehound.runtime.source.roles import is_accessory
 from linehound.targets import Subject
 from linehound.tests import (
@@ -28,19 +29,24 @@ _ENTRY = re.compile(rb'^[^#"\n]*(".+")', re.MULTILINE)
 _NOT_A_NAME = re.compile(r"fuzz(er)?|harness|target|seed|corpus|test|[\W_]")
 
 
-def leading_to_change(tree: Tree, top: str, subject: Subject) -> Iterator[tuple[str, Test]]:
-    """Those that call a function on a way to the change, the closest first. `top` ends in /."""
+def leading_to_change(
+    tree: Tree, top: str, subject: Subject, fits: Callable[[bytes], bool] = is_harness
+) -> Iterator[tuple[str, Test]]:
+    """The sources that call a function on a way to the change, the closest first.
+
+    `top` ends in /.
+    """
     distances: dict[bytes, int] = {}
     for version in subject.sides.values():
         for function, distance in version.approaches:
-            distances.setdefault(function.name.rpartition("::")[2].encode(), distance)
+            distances.setdefault(bare_name(function.name).encode(), distance)
     for entry in ("main", HARNESS_ENTRY):
         distances.pop(entry.encode(), None)
     paths = [p for p in tree.files if p.startswith(top) and p.endswith(SOURCE_SUFFIXES)]
     paths = sorted(filter(is_accessory, paths), key=lambda path: "fuzz" not in path.lower())
     ranked = []
     for path, text in tree.read(paths[:_MAX_SOURCES]):
-        if is_harness(text):
+        if fits(text):
             files = {path: text, **_helpers(tree, path, text)}
             called = {name for content in files.values() for name in _CALL.findall(content)}
             if near := [distances[name] for name in called & distances.keys()]:

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from linehound.runtime.library.arguments import Body
-from linehound.runtime.library.library import Library
 from linehound.runtime.library.makers import constant_calls
-from linehound.runtime.library.signatures import Signature, Type, signatures
+from linehound.runtime.library.signatures import Signature, Type
 from linehound.runtime.source.git import Tree
 from linehound.targets import Api, Declaration
 from linehound.tests import HARNESS_ENTRY, Test
@@ -27,9 +26,8 @@ class _Plan(NamedTuple):
     statements: list[str]
 
 
-def harnesses(library: Library, api: Api, tree: Tree) -> Iterator[tuple[str, Test]]:
+def harnesses(known: Sequence[Signature], api: Api, tree: Tree) -> Iterator[tuple[str, Test]]:
     """By the function's name, the closest first."""
-    known = signatures(library, api) if api.functions else []
     makers = list(constant_calls(known, tree)) if known else []
     for function in api.functions:
         *scope, name = function.name.split("::")

@@ -70,16 +70,21 @@ static void splice_in(Span input, Span old, Span new, size_t times) {
     put_between(end_of(old), end_of(input));
 }
 
+/* One of the first numbers in the code that could be a buffer's size, or 0. */
+static size_t stated_length(void) {
+    size_t chosen = 0;
+    for (int i = 0, count = 0; i < word_count && count < 6; i++) {
+        size_t number = atol((const char *)words[i].at);
+        if (number >= 32 && number <= MAX_GROWN / 2 && !below(++count))
+            chosen = number;
+    }
+    return chosen;
+}
+
 /* Buffers have round sizes, or sizes that the code spells out. */
 static size_t any_length(void) {
-    size_t length = below(2) ? 16u << below(11) : (below(2) ? 10 : 50) * ONE_OF(size_t, 1, 10, 100, 1000);
-    for (int tries = below(2) * 24; tries && word_count; tries--) {
-        size_t stated = atol((const char *)word_of_the_code().at);
-        if (stated >= 16 && stated <= MAX_GROWN / 2) {
-            length = stated;
-            break;
-        }
-    }
+    size_t length = below(3) ? stated_length() : 0;
+    length = length ?: below(2) ? 16u << below(11) : (below(2) ? 10 : 50) * ONE_OF(size_t, 1, 10, 100, 1000);
     switch (below(4)) {
     case 0: return length - 2 + below(5);
     case 1: return length - below(length / 2);

@@ -8,7 +8,7 @@
 #include <time.h>
 
 enum { EDITS_PER_VISIT = 96, FAILED_CUTS = 10, FRUITLESS_TRACES = 12, REPORTS_A_SECOND = 6 };
-enum { MAX_TRACED_BYTES = 8192 };
+enum { MAX_TRACED_BYTES = 8 << 10, HUGE_BYTES = 24 << 10 };
 /* In microseconds. A slow input gets no more time than a quick one. */
 enum { TIME_PER_VISIT = 60000, TIME_TO_REDUCE = 250000, TIME_PER_TURN = 500000, FREE_TIME = 200000 };
 enum { TIME_FOR_KEYWORDS = 150000, SECOND = 1000000 };
@@ -206,5 +206,6 @@ static Span next_edit(void) {
     if (input.size <= 2 * visit.input.size + 256)
         return to_run(input, EDITED);
     int share = visit.entry->closeness.nearest <= 0 ? GROWN_SHARE_AT_TARGET : GROWN_SHARE;
+    share /= input.size > HUGE_BYTES ? 2 : 1;
     return can_afford(GROWN, share) ? to_run(input, GROWN) : NONE;
 }
