@@ -66,7 +66,7 @@ def idle_lanes(monkeypatch):
     def perform_then_idle(mutator, job, result):
         perform(mutator, job, result)
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while (now := mutator._round) and now.number == 0 and time.monotonic() < deadline:
+        while (now := mutator._round) and not now.job.task.round and time.monotonic() < deadline:
             if now.fuzzer._new_in("crashes"):
                 break
             time.sleep(0.05)

@@ -46,3 +46,15 @@ def test_a_test_with_no_file_is_not_fuzzed(policy):
     search = Simulation(policy, model="none", run=None)
     judge(search, give(search, "prog --version", "reached"))
     assert isinstance(search.consult()[0], Stop)
+
+
+@pytest.mark.parametrize(
+    ("settings", "file"),
+    [({}, "command"), ({"sandbox": False}, "a"), ({"without": ("arguments",)}, "a")],
+)
+def test_made_up_arguments_are_fuzzed_first_while_the_change_is_far(settings, file):
+    search = Simulation("hound", slots=SLOTS | {"mutator": 1}, model="none", run=None, **settings)
+    chosen = Test(Command.parse("prog -v a"), {"a": b"1"}, is_generated=True)
+    search.record(added := events.InputAdded.of(chosen, None, "literal"))
+    judge(search, (added.id, "none"))
+    assert [task.file for task in search.running(Fuzz).values()] == [file]

@@ -5,8 +5,7 @@ from simulated_search import SLOTS, Simulation, added, called, trial
 
 from linehound import events
 from linehound.policies.hound import FREE_READS, STALL_CALLS
-from linehound.policies.rounds import CYCLE
-from linehound.policies.steering import FOCUSED_PATIENCE
+from linehound.policies.steering import LONGEST_ROUND, LONGEST_ROUND_ASIDE, PATIENCE
 from linehound.tasks import (
     AskQueries,
     Debug,
@@ -14,7 +13,6 @@ from linehound.tasks import (
     Fuzz,
     Generate,
     LookUp,
-    Minimise,
     Query,
     Stop,
 )
@@ -81,41 +79,40 @@ def test_a_fuzzers_find_is_shown_to_the_model():
     assert task.examples[0] == find.id
 
 
-def test_a_round_starts_anew_from_an_input_that_came_a_stage_closer():
-    search, _ = seeded()
-    (task_id,) = search.running(Generate)
-    given = search.answer(task_id, "on the line", "reached", (40, 50))
-    end_slices(search, after=3.0)
-    started = [(task.round, task.seeds[0]) for _, task in lanes(search).values()]
-    assert started == [(CYCLE, given)] * 2
+def end_slices_with(search, discoveries, after):
+    for lane, (task_id, _) in lanes(search).items():
+        search.finish(task_id, events.Fuzzed(lane, 100, discoveries=discoveries), after=after)
+        after = 0.0
 
 
-def test_a_large_input_on_the_line_is_made_small_before_it_is_fuzzed():
-    search = Simulation("hound", model="none")
-    large, small = added("x" * 5000, origin="repository"), added("x", origin="minimiser")
-    search.record(large)
-    search.execute(large.id, "reached", (50,))
-    ((task_id, task),) = search.running(Minimise).items()
-    assert task.input == large.id
-    assert not lanes(search)
-    shrunk = events.Minimised(original=large.id, trial=trial(small.id, "reached", (50,)))
-    search.finish(task_id, small, shrunk)
-    _, focused = lanes(search)[1]
-    assert (focused.seeds[0], focused.narrow) == (small.id, True)
-    assert not search.state.minimising, "the end of the search still minimises at length"
-
-
-def test_a_stalled_focused_round_gives_way_to_another():
+def test_a_round_goes_on_while_it_discovers_but_not_for_ever():
     search, _ = seeded(model="none", slots={**SLOTS, "generator": 0})
-    assert [task.focus for _, task in lanes(search).values()] == [False, True]
-    end_slices(search, after=FOCUSED_PATIENCE + 1)
+    assert [task.focus for _, task in lanes(search).values()] == [True, False]
+    end_slices_with(search, 1, after=LONGEST_ROUND_ASIDE + 1)
     assert {lane: task.round for lane, (_, task) in lanes(search).items()} == {0: 0, 1: 1}
+    end_slices_with(search, 1, after=LONGEST_ROUND)
+    assert lanes(search)[0][1].round == 1
+
+
+def test_a_stalled_round_gives_way_to_another():
+    search, _ = seeded(model="none", without=("ranking",))
+    end_slices_with(search, 0, after=PATIENCE + 1)
+    assert [task.round for _, task in lanes(search).values()] == [1, 1]
+
+
+def test_huge_samples_that_come_nowhere_near_are_no_seeds():
+    search = Simulation("hound", model="none")
+    huge, small = added("x" * 50_000, origin="repository"), added("x", origin="repository")
+    search.record(huge, small)
+    (task_id,) = search.running(Execute)
+    search.finish(task_id, *(events.TrialFinished(trial(each.id)) for each in (huge, small)))
+    assert {task.seeds for _, task in lanes(search).values()} == {(small.id,)}
 
 
 def test_a_fix_is_also_fuzzed_on_the_side_that_has_the_new_branch():
     for without, sides in [((), {"before", "after"}), (("other-side",), {"before"})]:
         search, _ = seeded(goal="reproduce", without=without)
-        end_slices(search, after=FOCUSED_PATIENCE + 1)
+        end_slices(search, after=PATIENCE + 1)
         assert {task.side for _, task in lanes(search).values()} == sides
 
 

@@ -70,6 +70,16 @@ def test_replay_names_the_first_decision_that_differs(run):
     assert "iteration 1 of 1" in ending.stderr
 
 
+def test_replay_checks_only_the_inputs_of_a_policy_that_has_changed_since(run):
+    def older(event):
+        return replace(event, policy_revision=0) if isinstance(event, events.RunStarted) else event
+
+    rewrite(run, older)
+    ending = linehound("replay", run)
+    assert (ending.status, ending["decisions"], ending["inputs"]) == (0, 0, 2)
+    assert "no decision is checked" in ending.stderr
+
+
 def test_replay_names_an_input_that_shows_something_else(run):
     rewrite(run, unfinished_with(goal="reproduce"))
     (mismatch,) = linehound("replay", run)["mismatches"]

@@ -268,10 +268,9 @@ class Fuzzer:
         return "leak" not in self._settings.sanitizers
 
     def _may_rewind(self) -> bool:
-        """It relies on the sanitizer's heap. The stock policies stay as AFL++ is."""
-        is_wanted = self._task.tokens or self._task.focus or self._task.dictionary
+        """libc's own heap would not survive it."""
         has_heap = "address" in self._settings.sanitizers and self._may_share_a_process()
-        return bool(is_wanted) and has_heap and self._settings.uses("rewinding")
+        return has_heap and self._settings.uses("rewinding")
 
 
 def _words_for(subject: Subject, test: Test, name: str) -> list[str]:

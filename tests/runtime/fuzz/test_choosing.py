@@ -110,7 +110,7 @@ def test_blocks_and_quotations_of_the_message_are_seeds():
         "Don't crash, it's bad\n\n    $ cat a\n    [?]\n    $ prog a\n\n"
         "Or printf 'a\\x00b' | prog\n\n```xml\n<a/>\n```\n"
     )
-    contents = {seed.content for seed in quoted.in_text(message, "")}
+    contents = set(quoted.quotations(message))
     assert contents >= {b"[?]\n", b"a\0b", b"<a/>\n"} and not any(b"crash" in c for c in contents)
 
 

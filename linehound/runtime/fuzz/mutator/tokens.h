@@ -91,9 +91,12 @@ static Span any_value(void) {
 
 static int is_quote(int c) { return c == '"' || c == '\''; }
 
-/* Between a pair of quotes, or else the word. */
-static Span any_quoted(Span word) {
+/* Between a pair of quotes or, in a text that has none, of spaces. */
+static Span any_quoted(void) {
     const unsigned char *end = end_of(text.all), *open = NULL, *place = any_place(text.all);
+    Span word = {place, 0};
+    for (; word.at > text.all.at && !isspace(word.at[-1]); word.at--) {}
+    for (; end_of(word) < end && !isspace(*end_of(word)); word.size++) {}
     for (const unsigned char *at = text.all.at; at < end; at++)
         if (!open && is_quote(*at) && (at == text.all.at || !is_word(at[-1])))
             open = at;
@@ -186,8 +189,8 @@ static void edit_tokens(Span input, Span other) {
         replace(below(2) ? gap : (Span){end_of(token_where(&text, opens)), 0},
                 spelled(ONE_OF(const char *, "\u00e9", "\u20ac", "\U0001f600")), 1 + mostly_small(64));
         break;
-    case 15: case 16: case 17: replace(any_quoted(word), any_value(), 1); break;
-    case 18: word = any_quoted(word), replace((Span){end_of(word) - below(2) * word.size, 0}, any_value(), 1); break;
+    case 15: case 16: case 17: replace(any_quoted(), any_value(), 1); break;
+    case 18: word = any_quoted(), replace((Span){end_of(word) - below(2) * word.size, 0}, any_value(), 1); break;
     default: put_between(input.at, gap.at);
     }
 }

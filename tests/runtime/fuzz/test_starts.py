@@ -1,0 +1,104 @@
+"""First tests that are no sample: from messages, manuals, writers, examples and makers."""
+
+import pytest
+from judging import trial_of
+from projects import INCLUDES, change, commit, make_repo, program
+
+from linehound.policies import load_policy
+from linehound.runtime.fuzz import quoted
+from linehound.settings import Settings
+from linehound.workflows.prepare import Preparer
+from linehound.workflows.starts import starting_tests
+
+MAKEFILE = """\
+all: libbox.a reader encode
+libbox.a: box.o
+\tar rcs $@ $^
+reader: reader.o box.o
+"""
+HEADER = """\
+#include <stddef.h>
+#define BOX_VERSION 3
+typedef struct box box;
+box *box_create(int version, void *hooks);
+void box_free(box *b);
+int box_parse(box *b, const char *data, size_t size);
+int box_save(const char *path, int is_packed, int size);
+"""
+LIBRARY = (
+    INCLUDES
+    + """
+#include "box.h"
+struct box { int version; };
+box *box_create(int version, void *hooks) { return calloc(1, sizeof(box)); }
+void box_free(box *b) { free(b); }
+static int weigh(int n) { return n + %d; }
+int box_parse(box *b, const char *data, size_t size) { return weigh(size); }
+int box_save(const char *path, int is_packed, int size) { return weigh(is_packed); }
+"""
+)
+FILES = {
+    "Makefile": MAKEFILE,
+    "box.h": HEADER,
+    "box.c": LIBRARY % 0,
+    "reader.c": program(
+        'if (argc > 3 && !strcmp(argv[1], "--lev" "el") && !strcmp(argv[2], "9x9"))',
+        "    return box_parse(box_create(BOX_VERSION, NULL), text, size);",
+        above='#include "box.h"',
+    ),
+    "encode.c": INCLUDES
+    + 'int main(int c, char **v) { if (c == 3) fputs("BOX1", fopen(v[2], "w")); }',
+    "examples/save.c": '#include "box.h"\n'
+    "int main(int c, char **argv) { box_save(argv[1], 0 /* no */, 1); }",
+    "doc/manual.html": "<p>As in</p><pre>\n<b>open</b> &lt;lid&gt; now\n</pre>",
+}
+
+
+@pytest.fixture(scope="module")
+def starts(tmp_path_factory):
+    repo = make_repo(tmp_path_factory.mktemp("starts"), FILES)
+    commit(repo, {"box.c": LIBRARY % 1}, "Weigh more\n\nSee `reader --level 9x9 poc.box`.")
+    settings = Settings(repo=str(repo), suffix=".box", budget=10)
+    prepared = Preparer(settings, print, True).commit("HEAD")
+    return [
+        each.test for each in starting_tests(prepared, settings, load_policy("hound"), [], print)
+    ]
+
+
+def contents(tests):
+    return {content for test in tests for content in test.files.values()}
+
+
+def test_the_command_of_the_message_is_tried(starts):
+    assert "reader --level 9x9 input.box" in {str(test.command) for test in starts}
+
+
+def test_samples_come_from_the_projects_writer_and_its_manual(starts):
+    assert contents(starts) >= {b"BOX1", b"open <lid> now\n"}
+
+
+def test_an_example_runs_as_it_is_and_with_a_switch_turned_but_no_size(starts):
+    calls = {each.partition(b"box_save")[2] for each in contents(starts) if b"argv[1], " in each}
+    assert calls == {b"(argv[1], %d /* no */, 1); }" % value for value in (0, 1)}
+
+
+def test_a_harness_makes_its_object_as_the_project_does(starts):
+    (harness,) = [each for each in contents(starts) if b"box_parse(" in each]
+    assert b"box_create(BOX_VERSION, NULL)" in harness and b"box_free(object)" in harness
+
+
+@pytest.mark.parametrize(
+    ("text", "commands"),
+    [
+        ("$ ./bin/tool -a 'b c' \\\n in.x > /dev/null", [["-a", "b c", "in.x"]]),
+        ("Run tool <poc 2>&1", [["<", "poc"]]),
+        ("The tool crashes, as does mytool -x.", []),
+    ],
+)
+def test_a_command_is_told_from_prose(text, commands):
+    assert list(quoted.command_lines(text, "tool")) == commands
+
+
+def test_more_branches_do_not_shift_unseeded_random_numbers(tmp_path):
+    sides = (program('printf("%d", rand());', more) for more in ("", "if (size > 99) return 1;"))
+    assert trial_of(change(tmp_path, *sides)).outcome == "reached"
