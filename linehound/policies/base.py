@@ -24,11 +24,15 @@ class Policy(ABC):
     # Whether the run starts with the repository's samples and literals among its inputs.
     wants_repository_seeds: ClassVar[bool] = False
 
-    # Goes up when the policy decides otherwise than before. `replay` checks only its own runs.
+    # Goes up when the policy decides otherwise than before, and is stored with each run.
     revision: ClassVar[int] = 1
 
     @abstractmethod
     def decide(self, state: State) -> Decision: ...
+
+    def has_revised(self, decision: Decision, since: int) -> bool:
+        """Whether such decisions are not those of that revision, so `replay` passes over them."""
+        return since != self.revision
 
 
 def goal_met(state: State) -> Stop | None:

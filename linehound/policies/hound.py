@@ -22,7 +22,9 @@ from linehound.tasks import (
     Debug,
     Decision,
     Dispatch,
+    Fuzz,
     Generate,
+    Minimise,
     Stop,
     Wait,
 )
@@ -56,6 +58,12 @@ class Hound(Policy):
             nothing_left = "neither the model nor a fuzzer has anything left to try"
             return Stop(state.usage.generator_spent or nothing_left)
         return Wait("all are at work")
+
+    def has_revised(self, decision: Decision, since: int) -> bool:
+        is_of_fuzzing = isinstance(decision, Dispatch) and isinstance(
+            decision.task, Fuzz | Minimise
+        )
+        return since < self.revision and is_of_fuzzing
 
 
 def _use_model(state: State) -> Dispatch | None:

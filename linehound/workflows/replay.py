@@ -69,17 +69,24 @@ def _decision_mismatches(run: StoredRun, result: Replay, tell: Tell) -> Iterator
     """Only the first: after it, the log no longer is one that this policy would have made."""
     state = State(run.state.started)
     policy = load_policy(state.settings.policy)
-    if policy.revision != state.started.policy_revision:
-        tell(f"{run.folder.name}: {state.settings.policy} has changed, so no decision is checked")
-        return
+    since, unchecked = state.started.policy_revision, 0
     for record in run.records():
         if isinstance(event := record.event, Decided) and event.by == "policy":
-            result.decisions += 1
-            if (decision := policy.decide(state)) != event.decision:
-                place = f"{run.folder.name}: event {record.seq}"
-                yield f"{place} was {event.decision}, and is now {decision}"
-                return
+            decision = policy.decide(state)
+            is_same = decision == event.decision
+            if not is_same and any(
+                policy.has_revised(d, since) for d in (decision, event.decision)
+            ):
+                unchecked += 1
+            else:
+                result.decisions += 1
+                if not is_same:
+                    place = f"{run.folder.name}: event {record.seq}"
+                    yield f"{place} was {event.decision}, and is now {decision}"
+                    return
         state.apply(record)
+    if unchecked:
+        tell(f"{run.folder.name}: the policy has since changed {unchecked} of its decisions")
 
 
 def _kept(run: StoredRun) -> Iterator[tuple[str, Trial, Test]]:

@@ -70,14 +70,15 @@ def test_replay_names_the_first_decision_that_differs(run):
     assert "iteration 1 of 1" in ending.stderr
 
 
-def test_replay_checks_only_the_inputs_of_a_policy_that_has_changed_since(run):
+def test_replay_passes_over_the_decisions_that_a_policy_has_revised(run):
     def older(event):
+        event = unfinished_with(iterations=1)(event)
         return replace(event, policy_revision=0) if isinstance(event, events.RunStarted) else event
 
     rewrite(run, older)
     ending = linehound("replay", run)
-    assert (ending.status, ending["decisions"], ending["inputs"]) == (0, 0, 2)
-    assert "no decision is checked" in ending.stderr
+    assert (ending.status, ending["mismatches"], ending["inputs"]) == (0, [], 2)
+    assert "the policy has since changed" in ending.stderr
 
 
 def test_replay_names_an_input_that_shows_something_else(run):
