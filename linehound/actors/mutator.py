@@ -8,7 +8,7 @@ from linehound.actors.jobs import FuzzJob, LastHarvestJob, MutatorJob
 from linehound.actors.messages import Brief, Result
 from linehound.actors.shared.program import Fetch, ProgramActor
 from linehound.corpus import CRASHES
-from linehound.runtime.fuzz.fuzzer import MAX_CARRIED, PATIENT_TIMEOUT_MS, TIMEOUT_MS, Fuzzer
+from linehound.runtime.fuzz.fuzzer import MAX_CARRIED, Fuzzer
 from linehound.runtime.fuzz.parts import with_part
 
 # One harvest holds only so many finds, and a fuzzer that runs on may never cease to crash.
@@ -33,7 +33,8 @@ class Mutator(ProgramActor[MutatorJob]):
     def __init__(self, brief: Brief, fetch: Fetch) -> None:
         super().__init__(brief, fetch)
         self._round: _Round | None = None
-        self._timeout_ms = TIMEOUT_MS
+        # The programs whose seeds AFL++ has refused, though they ran well for the Executor.
+        self._delicate: set[str] = set()
         # By kind of round, an ordered set of what the earlier ones have found.
         self._carried: dict[str, dict[bytes, None]] = {}
 
@@ -63,9 +64,12 @@ class Mutator(ProgramActor[MutatorJob]):
                 return
             now = self._round = self._start(job)
         harvest = now.fuzzer.harvest(task.seconds)
-        if harvest.refuses_seeds and self._timeout_ms == TIMEOUT_MS:
+        if (
+            harvest.refuses_seeds
+            and (program := now.job.test.command.program) not in self._delicate
+        ):
             self.close()
-            self._timeout_ms = PATIENT_TIMEOUT_MS
+            self._delicate.add(program)
             now = self._round = self._start(now.job)
             harvest = now.fuzzer.harvest(task.seconds)
         for label, content in harvest.finds.items():
@@ -105,8 +109,9 @@ class Mutator(ProgramActor[MutatorJob]):
 
     def _start(self, job: FuzzJob) -> _Round:
         task, (build, test) = job.task, self.runnable(job.task.side, job.test)
+        is_cautious = job.test.command.program in self._delicate
         fuzzer = Fuzzer(
-            task, test, job.file, job.seeds, build, self.subject, self.settings, self._timeout_ms
+            task, test, job.file, job.seeds, build, self.subject, self.settings, is_cautious
         )
         begun = _Round(job, fuzzer)
         fuzzer.feed(self._carried.get(begun.kind, ()))

@@ -27,8 +27,8 @@ from linehound.tests import COMMAND_FILE, INPUT, Command, Test
 
 _POLL_SECONDS = 0.1
 _FOREVER = 20 * 86400
-# A slower input counts as a hang. Where no seed is so quick, the limit is the second one.
-TIMEOUT_MS, PATIENT_TIMEOUT_MS = 250, 1000
+# A slower input counts as a hang.
+_TIMEOUT_MS, _CAUTIOUS_TIMEOUT_MS = 250, 1000
 # A hang costs a whole time-out on each side to judge, and most are the same loop.
 _HANGS_PER_ROUND = 2
 _FINDS_PER_SLICE = 200
@@ -89,9 +89,12 @@ class Fuzzer:
         build: Build,
         subject: Subject,
         settings: Settings,
-        timeout_ms: int = TIMEOUT_MS,
+        is_cautious: bool = False,
     ) -> None:
-        """It mutates the part `name` of `test`, from the contents `seeds`, and keeps the rest."""
+        """It mutates the part `name` of `test`, from the contents `seeds`, and keeps the rest.
+
+        A cautious one gives each input a process of its own, and more time.
+        """
         self._task, self._settings, self._test, self._name = task, settings, test, name
         self._afl = tools.require_tool("afl-fuzz")
         self._stage = Stage(build, settings)
@@ -105,7 +108,7 @@ class Fuzzer:
         self._may_load_plug_ins = not all(m.is_program for m in build.manifest.modules)
         self._words = _words_for(subject, test, name) if task.dictionary else []
         self._place = f"input/{name}" if name == COMMAND_FILE else self._stage.place_of(name)
-        self._timeout_ms = timeout_ms
+        self._is_cautious = is_cautious
         self._focus, lines = b"", LineMap.of(build, program)
         if task.focus:
             self._focus = focus_records(subject.sides[task.side], lines, task.narrow)
@@ -209,7 +212,8 @@ class Fuzzer:
 
     def _launch(self, work: str) -> tuple[Sequence[str], Mapping[str, str]]:
         task, suffix = self._task, self._settings.suffix
-        timeout = min(self._timeout_ms, max(5, int(self._settings.timeout * 1000)))
+        longest = _CAUTIOUS_TIMEOUT_MS if self._is_cautious else _TIMEOUT_MS
+        timeout = min(longest, max(5, int(self._settings.timeout * 1000)))
         seed = (self._settings.seed * 1009 + task.round) * 1009 + task.lane
         options = ["-i", f"{work}/seeds", "-o", f"{work}/out", "-t", str(timeout), "-s", str(seed)]
         test = self._test
@@ -270,7 +274,7 @@ class Fuzzer:
     def _may_rewind(self) -> bool:
         """libc's own heap would not survive it."""
         has_heap = "address" in self._settings.sanitizers and self._may_share_a_process()
-        return has_heap and self._settings.uses("rewinding")
+        return has_heap and self._settings.uses("rewinding") and not self._is_cautious
 
 
 def _words_for(subject: Subject, test: Test, name: str) -> list[str]:
