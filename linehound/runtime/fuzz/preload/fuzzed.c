@@ -122,6 +122,8 @@ EXPORTED int raise(int signal) {
         return ((__typeof__(&raise))dlsym(RTLD_NEXT, "raise"))(signal);
     if (is_traced)
         leave();
+    /* When that loop ends, AFL++'s runtime stops recording for good. */
+    is_spoilt = 1;
     do
         wait_for_input();
     while (leaves_run_to_a_child());
