@@ -168,6 +168,9 @@ class Build:
             return str(real.relative_to(self.tree))
         return str(real.relative_to(SOURCE)) if real.is_relative_to(SOURCE) else None
 
+    def source_of(self, command: CompileCommand) -> str | None:
+        return self.relative(os.path.join(command.directory, command.source))
+
     def source_bytes(self, path: str) -> bytes:
         """A file of the tree, or nothing if it is not there or is a link that leads outside."""
         file = (self.tree / path).resolve()

@@ -37,7 +37,7 @@ def is_stale_origin(before: Build, after: Build, path: str) -> bool:
     if not path.lower().endswith(GRAMMARS):
         return False
     name = f'{os.path.basename(path)}"'.encode()
-    units = {after.relative(os.path.join(c.directory, c.source)) for c in after.manifest.commands}
+    units = {after.source_of(c) for c in after.manifest.commands}
     generated = [unit for unit in units if unit and name in after.source_bytes(unit)]
     return bool(generated) and all(
         before.source_bytes(u) == after.source_bytes(u) for u in generated

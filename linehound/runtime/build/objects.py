@@ -70,6 +70,6 @@ def _with_reads(build: Build, unit: Unit) -> Unit:
         done = build.sandbox().run(argv, cwd=command.directory, timeout=_PREPROCESS_SECONDS)
     except (subprocess.TimeoutExpired, OSError):
         return unit
-    names = done.stdout.decode(errors="replace").replace("\\\n", " ").split()[1:]
+    names = records.prerequisites(done.stdout.decode(errors="replace"))
     reads = [os.path.join(command.directory, name) for name in names]
     return unit if done.returncode else Unit(unit.call, reads)

@@ -1,14 +1,13 @@
 """A finished build made again as its makers would: with their optimiser, and no sanitizer."""
 
 import os
-import subprocess
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
 from linehound import cache
-from linehound.folders import remove_tree
+from linehound.folders import copy_tree, remove_tree
 from linehound.runtime.build.built import MANIFEST, Build, log_of
 from linehound.runtime.build.line_map import find_modules
 from linehound.runtime.build.records import RECORDS
@@ -28,7 +27,7 @@ def plain_build(build: Build) -> Build | None:
 
     def make(folder: Path) -> None:
         tree, log = folder / "tree", log_of(key)
-        subprocess.run(["cp", "-a", "--reflink=auto", build.tree, tree], capture_output=True)
+        copy_tree(build.tree, tree)
         _remove_compiled(tree)
         log.parent.mkdir(parents=True, exist_ok=True)
         Workshop(method, True, log).run(method.recipe.compile, folder)

@@ -31,7 +31,7 @@ def units_for(build: Build, path: str) -> list[CompileCommand]:
     stem = PurePosixPath(path).stem.encode()
 
     def remoteness(command: CompileCommand) -> int:
-        unit = build.relative(os.path.join(command.directory, command.source)) or ""
+        unit = build.source_of(command) or ""
         return 0 if unit == path else 1 if stem in build.source_bytes(unit) else 2
 
     return sorted(build.manifest.commands, key=remoteness)[:_MAX_UNITS]

@@ -94,6 +94,12 @@ def _absolute(directory: str, name: str) -> str:
     return os.path.normpath(os.path.join(directory, name))
 
 
+def prerequisites(rule: str) -> list[str]:
+    """Of the make rule that the compiler writes for `-MT unit`."""
+    words = re.findall(r"(?:\\.|[^\s\\])+", rule.removeprefix("unit:"))
+    return [re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words]
+
+
 def concessions(folder: Path) -> tuple[tuple[str, str], ...]:
     return tuple(sorted({(words[0], words[1]) for words in _records(folder, "concession")}))
 

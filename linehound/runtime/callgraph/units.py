@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import os
-import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,6 +13,7 @@ from msgspec import Struct
 from linehound import cache
 from linehound.folders import temporary_folder
 from linehound.runtime.build.built import SOURCE, Build, CompileCommand
+from linehound.runtime.build.records import prerequisites
 from linehound.runtime.callgraph.facts import FORMAT, Unit
 from linehound.runtime.callgraph.ir import read_unit
 from linehound.runtime.native import toolchain
@@ -70,7 +70,7 @@ class _Analyser:
         """Each distinct command whose source is still there, after that source's path."""
         found = []
         for command in self._build.manifest.commands:
-            path = self._build.relative(os.path.join(command.directory, command.source))
+            path = self._build.source_of(command)
             if path and self._digest(path):
                 flags = tuple(flag for flag in command.flags if flag not in _POSITION_FLAGS)
                 found.append((path, msgspec.structs.replace(command, flags=flags)))
@@ -116,7 +116,7 @@ class _Analyser:
             unit = read_unit(module, regions, relative)
         except (LookupError, ValueError) as error:
             raise _Unanalysable(f"its IR has a form that is not known ({error!r})") from None
-        inputs = filter(None, map(relative, _prerequisites(rule)))
+        inputs = filter(None, map(relative, prerequisites(rule)))
         return _Entry(unit, {path: self._digest(path) for path in inputs})
 
     def _run_clang(self, compiler: str, words: list[str], directory: str, output: Path) -> str:
@@ -154,8 +154,3 @@ def _read_output(file: Path) -> str:
     if file.is_symlink() or not file.is_file():
         raise _Unanalysable("clang wrote no IR for it")
     return file.read_text(errors="replace")
-
-
-def _prerequisites(rule: str) -> list[str]:
-    words = re.findall(r"(?:\\.|[^\s\\])+", rule.removeprefix("unit:"))
-    return [re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words]

@@ -1,34 +1,22 @@
 """One afl-fuzz process in the sandbox, whose finds are collected while it runs."""
 
-import functools
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
 
-from msgspec.structs import replace
-
-from linehound import cache
 from linehound.errors import ToolError
 from linehound.runtime.build.built import Build
-from linehound.runtime.build.line_map import LineMap
-from linehound.runtime.execute.stage import LOADER_VARIABLES, Stage
-from linehound.runtime.fuzz.focus import focus_records, watched_lines
-from linehound.runtime.fuzz.layout import layout_of
+from linehound.runtime.fuzz.invocation import REPORTED, Invocation
 from linehound.runtime.fuzz.skeletons import TEXTS
-from linehound.runtime.native import toolchain, tools
-from linehound.runtime.sandbox.bubblewrap import Mount
 from linehound.runtime.sandbox.supervisor import MEMORY_MB, Ended, Supervisor
 from linehound.settings import MAX_INPUT_BYTES, Settings
 from linehound.targets import Subject
 from linehound.tasks import Fuzz
-from linehound.tests import COMMAND_FILE, INPUT, Command, Test
+from linehound.tests import COMMAND_FILE, Test
 
 _POLL_SECONDS = 0.1
 _FOREVER = 20 * 86400
-# A slower input counts as a hang.
-_TIMEOUT_MS, _CAUTIOUS_TIMEOUT_MS = 250, 1000
 # A hang costs a whole time-out on each side to judge, and most are the same loop.
 _HANGS_PER_ROUND = 2
 _FINDS_PER_SLICE = 200
@@ -39,26 +27,8 @@ _RECOUNTS_PER_SLICE = 2
 _UNREPORTED_PER_SLICE = 3
 # The program can write to the count, and no sum of counts may overflow.
 _COUNT_BYTES = 5
-_REPORTED = "reported"
 # Of the finds that go on to the next round.
 MAX_CARRIED, _MAX_CARRIED_BYTES = 500, 1 << 15
-# afl-fuzz sleeps for two seconds if it does not know one of these.
-_ENVIRONMENT = {
-    # These stand in for the host settings that afl-fuzz would like to have changed.
-    "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES": "1",
-    "AFL_SKIP_CPUFREQ": "1",
-    "AFL_NO_AFFINITY": "1",
-    "AFL_NO_UI": "1",
-    "AFL_QUIET": "1",
-    "AFL_FAST_CAL": "1",
-    "AFL_FORKSRV_INIT_TMOUT": "30000",
-}
-# The Executors get the report. Here a crash only has to be quick, and memory to stay small.
-_QUICK_CRASHES = (
-    "handle_segv=0:handle_abort=0:handle_sigill=0:handle_sigfpe=0:handle_sigbus=0:"
-    "malloc_context_size=0:max_allocation_size_mb=512:quarantine_size_mb=8"
-)
-_OPTION = re.compile(r"--?[A-Za-z]")
 _BAD_SEEDS = re.compile(
     r"valid input seed|All test cases|results in a (crash|timeout)|No usable test"
 )
@@ -95,43 +65,14 @@ class Fuzzer:
 
         A cautious one gives each input a process of its own, and more time.
         """
-        self._task, self._settings, self._test, self._name = task, settings, test, name
-        self._afl = tools.require_tool("afl-fuzz")
-        self._stage = Stage(build, settings)
-        program = build.find_program(test.command.program)
-        if program not in build.programs:
-            raise ToolError(
-                f"AFL++ cannot fuzz the script {program}. Name a built program in --run."
-            )
-        sandbox = self._stage.sandbox.with_mounts(Mount(_compiled_helpers(), "/fuzzing"))
-        self._helpers = sandbox.path("/fuzzing")
-        self._may_load_plug_ins = not all(m.is_program for m in build.manifest.modules)
-        self._words = _words_for(subject, test, name) if task.dictionary else []
-        self._place = f"input/{name}" if name == COMMAND_FILE else self._stage.place_of(name)
-        self._is_cautious = is_cautious
-        self._focus, lines = b"", LineMap.of(build, program)
-        if task.focus:
-            self._focus = focus_records(subject.sides[task.side], lines, task.narrow)
+        self._task, self._name = task, name
         self._seen: set[str] = set()
         self._fed = self._hangs = self._executions = self._discoveries = 0
         self._ended: Ended | None = None
 
-        self._supervisor = Supervisor(sandbox, self._launch)
-        workspace = self._supervisor.workspace
-        self._stage.set_up(workspace, test)
-        workspace.make_folders("seeds", "inbox", "words", "kept", "pool", _REPORTED)
-        for number, other in enumerate(test.files.keys() - {name, INPUT}):
-            workspace.write(f"kept/{number}", test.files[other])
-            workspace.link(f"kept/{number}.path", other)
-        for number, seed in enumerate(seeds):
-            workspace.write(f"seeds/{number:05}", seed)
-        for number, word in enumerate(self._words):
-            workspace.write(f"words/{number}", word.encode("latin-1"))
-        workspace.write("focus", self._focus)
-        if task.tokens:
-            workspace.write("watched", watched_lines(subject.sides[task.side], lines))
-            workspace.write("flags", lines.header.ljust(lines.size, b"\0"))
-        workspace.write("layout", layout_of(build, lines))
+        invocation = Invocation(task, test, name, build, subject, settings, is_cautious)
+        self._supervisor = Supervisor(invocation.sandbox, invocation.launch)
+        invocation.set_up(self._supervisor.workspace, seeds)
         if task.tokens and name != COMMAND_FILE and settings.uses("literal-seeds"):
             self.feed(TEXTS)
         self._supervisor.begin(_FOREVER, 2 * MEMORY_MB)
@@ -185,8 +126,8 @@ class Fuzzer:
         ]
 
     def _reported(self) -> list[str]:
-        numbers = filter(str.isdigit, self._supervisor.workspace.names(_REPORTED))
-        return [name for number in numbers if (name := f"{_REPORTED}/{number}") not in self._seen]
+        numbers = filter(str.isdigit, self._supervisor.workspace.names(REPORTED))
+        return [name for number in numbers if (name := f"{REPORTED}/{number}") not in self._seen]
 
     def _new_executions(self) -> int:
         count = self._supervisor.workspace.read("count") or b""
@@ -210,100 +151,9 @@ class Fuzzer:
             return f"AFL++ stopped: {reason[1].strip() if reason else 'no reason given'}"
         raise ToolError(f"AFL++ could not start: {said.strip()[-600:]}")
 
-    def _launch(self, work: str) -> tuple[Sequence[str], Mapping[str, str]]:
-        task, suffix = self._task, self._settings.suffix
-        longest = _CAUTIOUS_TIMEOUT_MS if self._is_cautious else _TIMEOUT_MS
-        timeout = min(longest, max(5, int(self._settings.timeout * 1000)))
-        seed = (self._settings.seed * 1009 + task.round) * 1009 + task.lane
-        options = ["-i", f"{work}/seeds", "-o", f"{work}/out", "-t", str(timeout), "-s", str(seed)]
-        test = self._test
-        if self._name == test.command.stdin == INPUT:
-            # AFL++ then makes this file the program's standard input, and it may be named too.
-            fed = test.command.with_input_at(f"{work}/input/.cur_input{suffix}")
-            test = replace(test, command=replace(fed, stdin=None))
-            options += ["-e", suffix[1:]] if suffix else []
-        else:
-            options += ["-f", f"{work}/{self._place}"]
-        command = self._stage.command(test, work)
-        options += ["-x", f"{work}/words"] if self._words else []
-        options += ["-c", "0"] if task.comparisons else []
-        variables = self._stage.variables(command, work, _QUICK_CRASHES)
-        variables["LD_PRELOAD"] += f":{self._helpers}/fuzzed.so"
-        targets = {name: variables.pop(name) for name in LOADER_VARIABLES}
-        if self._may_rewind():
-            targets |= {"LINEHOUND_REWIND": "1", "__AFL_PERSISTENT": "1"}
-        environment = {
-            "AFL_TARGET_ENV": " ".join(f'{name}="{value}"' for name, value in targets.items()),
-            **variables,
-            **_ENVIRONMENT,
-            "AFL_HANG_TMOUT": str(timeout),
-            "AFL_TMPDIR": f"{work}/input",
-            "AFL_CUSTOM_MUTATOR_LIBRARY": f"{self._helpers}/mutator.so",
-            **({"AFL_CUSTOM_MUTATOR_ONLY": "1"} if task.tokens == "only" else {}),
-            **({} if task.trim else {"AFL_DISABLE_TRIM": "1"}),
-            **{f"LINEHOUND_{name}": value for name, value in self._own_variables(work, command)},
-        }
-        # Nice, so that an Executor that has an input to judge gets the core.
-        start = [tools.require_tool("nice"), "-n5", *tools.fixed_addresses(), self._afl]
-        return [*start, *options, "--", command.program, *command.arguments], environment
-
-    def _own_variables(self, work: str, command: Command) -> Iterator[tuple[str, str]]:
-        """For the C that is loaded into afl-fuzz and into the program."""
-        uses, is_one_input = self._settings.uses, self._test.files.keys() == {INPUT}
-        for name in ("inbox", "count", "layout", "trace", "reported", "pool", "watched", "flags"):
-            yield name.upper(), f"{work}/{name}"
-        yield "OWN_NAME", PurePosixPath(self._place).name
-        optional = {
-            "STDIN": command.stdin,
-            "KEPT": not is_one_input and f"{work}/kept",
-            "TOKENS": self._task.tokens and f"{work}/words",
-            "FOCUS": bool(self._focus) and f"{work}/focus",
-            "ARGUMENTS": self._name == COMMAND_FILE and f"{work}/{self._place}",
-            "PLUG_INS": self._may_load_plug_ins,
-            "PERSISTENT": is_one_input and self._may_share_a_process(),
-            "COMPARED": uses("comparisons"),
-            "REDUCES": uses("shrinking"),
-            "DIRECTED": uses("ranking"),
-        }
-        yield from ((name, str(value)) for name, value in optional.items() if value)
-
-    def _may_share_a_process(self) -> bool:
-        """A leak shows only as a process ends."""
-        return "leak" not in self._settings.sanitizers
-
-    def _may_rewind(self) -> bool:
-        """libc's own heap would not survive it."""
-        has_heap = "address" in self._settings.sanitizers and self._may_share_a_process()
-        return has_heap and self._settings.uses("rewinding") and not self._is_cautious
-
-
-def _words_for(subject: Subject, test: Test, name: str) -> list[str]:
-    """A program's options come first for its arguments, and are of no use in its files."""
-    words = [word for word in subject.dictionary if not _OPTION.match(word)]
-    if name != COMMAND_FILE:
-        return words
-    usages = (u for u in subject.usages if PurePosixPath(test.command.program).match(u.program))
-    options = [option.removesuffix("VALUE").strip() for usage in usages for option in usage.options]
-    return [*filter(str.isascii, options), *words]
-
 
 def _path_of(name: str) -> str:
-    return name if name.startswith(_REPORTED) else f"out/default/{name}"
-
-
-def _compiled_helpers() -> Path:
-    """The mutator, which afl-fuzz loads, and the library that the fuzzed program loads."""
-    here, current = Path(__file__).parent, toolchain.current()
-    compile_c = (current.clang.c, "-O2", "-w", "-shared", "-fPIC", f"-I{here.parent / 'native'}")
-    preloaded = ("-fno-builtin", "-fvisibility=hidden", "-Wl,-z,initfirst,-z,now", "-ldl")
-
-    def make(folder: Path) -> None:
-        run = functools.partial(toolchain.make_helper, folder, *compile_c)
-        run(here / "mutator/mutator.c", "-o", "mutator.so")
-        run(here / "preload/fuzzed.c", *preloaded, "-o", "fuzzed.so")
-
-    sources = [path.read_bytes() for path in sorted(here.rglob("*.[ch]"))]
-    return cache.obtain("toolchains", cache.key_of(current.key, sources), make)
+    return name if name.startswith(REPORTED) else f"out/default/{name}"
 
 
 def _identity(path: str) -> str:

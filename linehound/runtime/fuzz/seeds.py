@@ -159,7 +159,7 @@ def literals(tree: Tree, subject: Subject) -> list[Seed]:
         for text in string_literals(code.decode(errors="replace"))
         if len(text) >= 12 and b"%" not in text
     }
-    written = _most_relevant(strings, subject)[: _MAX_LITERALS // 2]
+    written = most_relevant(strings, subject)[: _MAX_LITERALS // 2]
     words = [word.encode("latin-1") for word in subject.dictionary if len(word) > 1]
     starts = [word.ljust(64, b"\0") for word in words[: _MAX_LITERALS // 2]]
     return [Seed("literal", "", content) for content in (*written, *starts)]
@@ -170,10 +170,10 @@ def documented(tree: Tree, subject: Subject) -> list[Seed]:
     paths = sorted(filter(_MANUAL.search, tree.files), key=lambda path: path.count("/"))
     pages = [page[:_MAX_PAGE_BYTES] for _, page in tree.read(paths[:_MAX_PAGES])]
     blocks = {block for page in pages for block in code_blocks(page) if 8 < len(block) < 2000}
-    return [Seed("literal", "", block) for block in _most_relevant(blocks, subject)[:_MAX_EXAMPLES]]
+    return [Seed("literal", "", block) for block in most_relevant(blocks, subject)[:_MAX_EXAMPLES]]
 
 
-def _most_relevant(contents: Iterable[bytes], subject: Subject) -> list[bytes]:
+def most_relevant(contents: Iterable[bytes], subject: Subject) -> list[bytes]:
     texts = {content.decode("latin-1"): content for content in sorted(contents)}
     relevance = _relevance({text: text for text in texts}, description(subject))
     return [texts[text] for text in sorted(texts, key=lambda text: -relevance[text])]

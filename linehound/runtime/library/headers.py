@@ -100,7 +100,7 @@ def _guessed(build: Build, parts: Parts, headers: list[str]) -> list[str]:
     texts |= {
         path: build.source_bytes(path)
         for command in build.manifest.commands
-        if (path := build.relative(os.path.join(command.directory, command.source)))
+        if (path := build.source_of(command))
     }
     mains = [text for text in texts.values() if has_main(text)]
     stems = {PurePosixPath(path).stem for path, text in texts.items() if not has_main(text)}

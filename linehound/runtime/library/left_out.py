@@ -82,7 +82,7 @@ class LeftOut:
     def _commands_of(self, path: str) -> list[CompileCommand]:
         build = self._build
         named = (c for c in build.manifest.commands if c.source.endswith(os.path.basename(path)))
-        return [c for c in named if build.relative(os.path.join(c.directory, c.source)) == path]
+        return [c for c in named if build.source_of(c) == path]
 
     def _reading(self, path: str) -> tuple[list[CompileCommand], set[int]]:
         """The units that read the file, and the lines that any of them keeps."""
