@@ -32,9 +32,11 @@ int main(int argc, char **argv) {
             changed(9);
     FILE *in = optind < argc ? fopen(argv[optind], "r") : NULL;
     while (in && fscanf(in, "%%31s = %%31s", key, value) == 2)
-        if (same(key, "operation") && same(value, "unheard-of"))
+        if (getenv("INCLUDES"))
+            changed(9 * (*value == 'i' && !access(value, F_OK)));
+        else if (same(key, "operation") && same(value, "unheard-of"))
             has_mode = 1;
-        else if (has_mode && same(key, "inclusion") && !access(value, F_OK) && same(value, "input"))
+        else if (has_mode && same(key, "inclusion"))
             changed(9);
 }
 """
@@ -120,9 +122,15 @@ def test_keywords_are_learnt_from_what_the_program_compares(fuzz):
     with fuzz(test, "input", tokens="only", focus=True) as fuzzer:
         finds, crash = finds_until_a_crash(fuzzer)
         kept = fuzzer.pool()
-    assert {b"operation", b"unheard-of", b"inclusion", b"input"} <= set(crash.split())
+    assert all(word in crash for word in (b"operation", b"unheard-of", b"inclusion"))
     assert any(name.startswith("reported/") for name in finds)
     assert any(b"unheard-of" in content for content in kept)
+
+
+def test_a_file_comes_to_name_itself(fuzz):
+    test = Test(Command.parse("INCLUDES=1 tool input"), {"input": b"a = b\n"})
+    with fuzz(test, "input", without=("literal-seeds",), tokens="only", focus=True) as fuzzer:
+        assert b"input" in finds_until_a_crash(fuzzer)[1]
 
 
 def test_an_option_and_its_value_are_found(fuzz):
