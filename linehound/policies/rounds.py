@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from linehound.policies.families import next_turn, stage
+from linehound.policies.families import can_seed, next_turn, stage
 from linehound.policies.fuzzing import fuzzable
 from linehound.state import State
 from linehound.targets import Side
@@ -40,6 +40,7 @@ def promising(state: State) -> list[str]:
 def new_round(state: State, lane: int, turn: int) -> Fuzz | None:
     settings, corpus = state.settings, state.corpus
     wanted = _closest(state) if settings.uses("ranking") else [*corpus.seeds, *corpus.pioneers]
+    suits_other_side = True
     file, nth = None, turn + lane % 2 * len(KINDS) // 2
     # With no sandbox, a made-up argument could name any of the user's files.
     with_arguments = settings.uses("arguments") and settings.uses("tokens") and settings.sandbox
@@ -47,10 +48,11 @@ def new_round(state: State, lane: int, turn: int) -> Fuzz | None:
         chosen := next_turn(state, state.suspect, promising(state), with_arguments)
     ):
         file, nth = chosen.file, chosen.earlier
+        suits_other_side = can_seed(state, "after", chosen.members[0])
         wanted = [chosen.members[0], *wanted, *chosen.members]
     kind = KINDS[nth % len(KINDS)]
     is_on_other_side = kind.is_on_other_side and settings.uses("other-side") and corpus.lines_run
-    side: Side = "after" if is_on_other_side else state.suspect
+    side: Side = "after" if is_on_other_side and suits_other_side else state.suspect
     seeds = fuzzable(state, side, wanted, file) or fuzzable(state, side, corpus.seeds)
     if not (seeds := _affordable(state, seeds, file)):
         return None

@@ -1,6 +1,7 @@
 """Tests with files of their own take turns in the fuzzer."""
 
 import pytest
+from msgspec.structs import replace
 from simulated_search import SLOTS, Simulation, trial
 
 from linehound import events
@@ -58,3 +59,17 @@ def test_made_up_arguments_are_fuzzed_first_while_the_change_is_far(settings, fi
     search.record(added := events.InputAdded.of(chosen, None, "literal"))
     judge(search, (added.id, "none"))
     assert [task.file for task in search.running(Fuzz).values()] == [file]
+
+
+def test_a_test_that_the_commit_cannot_run_stays_on_the_parents_side():
+    slots = SLOTS | {"mutator": 1}
+    search = Simulation("hound", slots=slots, model="none", run=None, goal="reproduce")
+    near, far = give(search, "prog a", a=b"1")[0], give(search, "prog -x c", c=b"1")[0]
+    ran = trial(near, "reached", lines=(1,))
+    ran = replace(ran, sides=ran.sides | {"after": replace(ran.sides["after"], ending="timeout")})
+    search.consult()
+    search.finish(1, events.TrialFinished(ran), events.TrialFinished(trial(far)))
+    for _ in range(8):
+        ((task_id, task),) = search.running(Fuzz).items()
+        assert task.seeds == {"a": (near,), "c": (far,)}[task.file]
+        search.finish(task_id, events.Fuzzed(0, 100), after=11.0)
