@@ -10,6 +10,8 @@
 
 BEGIN {
     count = 0
+    # Clang tells the fuzzer of compared integers, but only the sanitizer of compared pointers.
+    print "\t.weakref __sanitizer_ptr_cmp, __sanitizer_cov_trace_cmp8"
     # What kind of code this is shows only after it, so the file is read twice.
     while (ARGC > 1 && (getline < ARGV[1]) > 0) {
         if (!in_call_sites && /^\t/) continue

@@ -130,3 +130,8 @@ COMPARISONS(1, uint8_t)
 COMPARISONS(2, uint16_t)
 COMPARISONS(4, uint32_t)
 COMPARISONS(8, uint64_t)
+
+/* So does each new order of magnitude of an index, on either side of zero. */
+void __sanitizer_cov_trace_gep(intptr_t index) {
+    note_gap((uintptr_t)__builtin_return_address(0), index > 0 ? index : 0, index < 0 ? -index : 0);
+}

@@ -85,7 +85,11 @@ checks=()
 # A partial link would take in the sanitizer's runtime, and the final one would have it twice.
 if [[ $LINEHOUND_SANITIZERS && ($module != partial || ${sources[*]}) ]]; then
     checks=("-fsanitize=$LINEHOUND_SANITIZERS" -fno-sanitize-recover=all)
-    [[ -e $here/afl.o ]] && checks+=("-fsanitize-coverage=trace-pc-guard,pc-table,trace-cmp")
+    if [[ -e $here/afl.o ]]; then
+        checks+=("-fsanitize-coverage=trace-pc-guard,pc-table,trace-cmp,trace-gep")
+        # line_flags.awk leads its calls to the fuzzer. -fsanitize=pointer-compare would end coverage.
+        checks+=(-mllvm -asan-detect-invalid-pointer-cmp)
+    fi
     # The sanitizer's list of variables would keep --gc-sections from dropping a dead table.
     if [[ $LINEHOUND_LEVEL && ${sources[*]} && ${kept[*]} == *-f@(data|function)-sections* ]]; then
         checks+=(-mllvm -asan-globals=0)
