@@ -11,7 +11,7 @@ from linehound.errors import ToolError
 from linehound.runtime.execute.statements import shrink_program
 from linehound.runtime.execute.testbench import Testbench
 from linehound.runtime.sandbox.bubblewrap import SandboxLost
-from linehound.tests import INPUT, Test, is_code
+from linehound.tests import INPUT, Command, Test, is_code
 from linehound.verdicts import Trial
 
 _LINES = re.compile(rb"[^\n]*\n|[^\n]+")
@@ -102,18 +102,23 @@ def _with_smaller_file(
 
 def _with_a_part_less(test: Test) -> Iterator[Test]:
     command = test.command
+    yield from (replace(test, command=shorter) for shorter in _shorter(command))
+    for name in test.files:
+        if name != command.stdin and not (name == INPUT and INPUT in str(command)):
+            others = {other: test.files[other] for other in test.files if other != name}
+            yield replace(test, files=others)
+
+
+def _shorter(command: Command) -> Iterator[Command]:
     words, variables = command.arguments, command.variables
     # An option goes with its value, or alone.
     for length in (2, 1):
         for at in reversed(range(len(words) - length + 1)):
-            yield Test(replace(command, arguments=words[:at] + words[at + length :]), test.files)
+            yield replace(command, arguments=words[:at] + words[at + length :])
     for at in range(len(variables)):
-        yield Test(replace(command, variables=variables[:at] + variables[at + 1 :]), test.files)
+        yield replace(command, variables=variables[:at] + variables[at + 1 :])
     if command.stdin:
-        yield Test(replace(command, stdin=None), test.files)
-    for name in test.files:
-        if name != command.stdin and not (name == INPUT and INPUT in str(command)):
-            yield Test(command, {other: test.files[other] for other in test.files if other != name})
+        yield replace(command, stdin=None)
 
 
 def shrink(

@@ -3,7 +3,8 @@ from hypothesis import strategies as st
 from judging import NEW, OLD, PATIENT, bench_for
 from projects import change, program
 
-from linehound.runtime.execute.minimiser import minimise, shrink
+from linehound.runtime.execute.minimiser import minimise, shrink, shrink_test
+from linehound.tests import Command, Test
 
 
 @given(st.binary(max_size=40), st.binary(min_size=1, max_size=4), st.binary(max_size=40))
@@ -42,3 +43,9 @@ def test_an_input_that_ends_does_not_shrink_to_one_that_hangs(tmp_path):
             bench, bench.test_of(b"ab;"), bench.prove_input(b"ab;"), PATIENT
         )
     assert (smaller.files["@@"], confirmed.sides["after"].ending) == (b";", "exit")
+
+
+def test_a_generated_test_stays_so_with_fewer_arguments_and_files():
+    test = Test(Command.parse("A=1 tool -v in < in"), {"in": b"x", "other": b"y"}, True)
+    smaller = shrink_test(test, lambda candidate: True, lambda: False, is_free=True)
+    assert smaller == Test(Command("tool"), {}, is_generated=True)
