@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from linehound.events import InputAdded, Origin, StoredFile
 from linehound.project_tests import SuiteResult
 from linehound.targets import Line, Side
-from linehound.tests import COMMAND_FILE, INPUT, SOURCE_SUFFIXES, Command, is_code
+from linehound.tests import COMMAND_FILE, FAIL_ALLOCATION, INPUT, SOURCE_SUFFIXES, Command, is_code
 from linehound.verdicts import SCORE, Trial
 
 # Only so many of the fuzzer's trials stay in memory, besides those that made progress.
@@ -55,6 +55,10 @@ class InputInfo(NamedTuple):
         """Whether linehound or a model chose them, and the files lie where a fuzzer leaves them."""
         is_chosen = self.is_generated and not self.has_source and INPUT not in self.sizes
         return is_chosen and " " in (self.command or "")
+
+    @property
+    def fails_an_allocation(self) -> bool:
+        return FAIL_ALLOCATION in (self.command or "")
 
     @property
     def likeliest_file(self) -> str:

@@ -2,7 +2,6 @@
 
 from linehound.state import State
 from linehound.tasks import Dispatch, FailAllocations
-from linehound.tests import FAIL_ALLOCATION
 
 _SECONDS = 2.5
 # With this pause, they take at most a quarter of one Executor's time after the first few.
@@ -23,7 +22,7 @@ def fail_allocations(state: State) -> Dispatch | None:
         input_id
         for input_id in corpus.pioneers
         if input_id not in corpus.starved
-        and FAIL_ALLOCATION not in (corpus.inputs[input_id].command or "")
+        and not corpus.inputs[input_id].fails_an_allocation
         and (runs := corpus.trials[input_id].sides.values())
         and any(run.nearby for run in runs)
         and not any(run.failure or run.cut_short for run in runs)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from linehound.state import Lane, State
 from linehound.targets import Side
-from linehound.tests import COMMAND_FILE, FAIL_ALLOCATION
+from linehound.tests import COMMAND_FILE
 
 TURN_SECONDS = 10.0
 _FILES_OF_A_FAMILY = 8
@@ -37,10 +37,8 @@ def stage(state: State, input_id: str) -> int:
 
 def can_seed(state: State, side: Side, input_id: str) -> bool:
     """AFL++ cannot start from an input that crashes or hangs; that one is a finding already."""
-    if FAIL_ALLOCATION in (state.corpus.inputs[input_id].command or ""):
-        return False
-    trial = state.corpus.trials.get(input_id)
-    if not trial or not state.corpus.inputs[input_id].size:
+    info, trial = state.corpus.inputs[input_id], state.corpus.trials.get(input_id)
+    if not trial or not info.size or info.fails_an_allocation:
         return False
     return not (trial.sides[side].failure or trial.sides[side].cut_short)
 

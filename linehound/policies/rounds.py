@@ -23,7 +23,7 @@ class _Kind(NamedTuple):
     comparisons: bool = False
 
 
-# The rounds of one file go through these. Odd lanes begin in the middle.
+# The rounds of one file go through these. With `--run`, odd lanes begin in the middle.
 KINDS = (
     _Kind(focus=True, edits="only"),
     _Kind(focus=True, edits="only", is_on_other_side=True),
@@ -54,11 +54,12 @@ def new_round(state: State, lane: int, turn: int) -> Fuzz | None:
     is_on_other_side = kind.is_on_other_side and settings.uses("other-side") and corpus.lines_run
     side: Side = "after" if is_on_other_side and suits_other_side else state.suspect
     seeds = fuzzable(state, side, wanted, file) or fuzzable(state, side, corpus.seeds)
-    if not (seeds := _affordable(state, seeds, file)):
+    sizes = {seed: corpus.inputs[seed].sizes.get(file or INPUT, 0) for seed in seeds}
+    if not (seeds := _affordable(state, sizes)):
         return None
 
     is_of_arguments = file == COMMAND_FILE
-    sizes = (corpus.inputs[seed].sizes.get(file or INPUT, _LARGE_BYTES) for seed in seeds)
+    has_small_seed = any(0 < sizes[seed] <= _SMALL_BYTES for seed in seeds)
     edits = "only" if is_of_arguments else kind.edits
     return Fuzz(
         lane=lane,
@@ -68,25 +69,19 @@ def new_round(state: State, lane: int, turn: int) -> Fuzz | None:
         dictionary=settings.uses("dictionary"),
         tokens=edits if settings.uses("tokens") else None,
         trim=False,
-        comparisons=kind.comparisons
-        and settings.uses("comparisons")
-        and min(sizes) <= _SMALL_BYTES,
+        comparisons=kind.comparisons and settings.uses("comparisons") and has_small_seed,
         # An option mostly leads to the change through code that is no caller of it.
         focus=kind.focus and settings.uses("focus") and not is_of_arguments,
         file=file,
     )
 
 
-def _affordable(state: State, seeds: list[str], file: str | None) -> list[str]:
+def _affordable(state: State, sizes: dict[str, int]) -> list[str]:
     """AFL++ runs each seed several times before it begins, and a large one is slow ever after."""
-
-    def size(seed: str) -> int:
-        return state.corpus.inputs[seed].sizes.get(file or INPUT, 0)
-
-    large = [seed for seed in seeds if size(seed) > _LARGE_BYTES]
-    useful = [seed for seed in large if size(seed) <= _HUGE_BYTES or stage(state, seed)]
+    large = [seed for seed in sizes if sizes[seed] > _LARGE_BYTES]
+    useful = [seed for seed in large if sizes[seed] <= _HUGE_BYTES or stage(state, seed)]
     dropped = set(large).difference(useful[:_MOST_LARGE_SEEDS])
-    return [seed for seed in seeds if seed not in dropped][:MOST_SEEDS] or large[:_MOST_LARGE_SEEDS]
+    return [seed for seed in sizes if seed not in dropped][:MOST_SEEDS] or large[:_MOST_LARGE_SEEDS]
 
 
 def _closest(state: State) -> list[str]:
