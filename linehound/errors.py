@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+OWN_FAULT = "This is a fault in linehound itself."
+
 
 class LinehoundError(Exception):
     exit_status = 3

@@ -13,7 +13,7 @@ from linehound.cli import campaigns, export, mcp, message, searches, setup, sql,
 from linehound.cli.interrupts import INTERRUPTED, Interrupts
 from linehound.cli.options import Command
 from linehound.cli.output import Ended, print_json
-from linehound.errors import Interrupted, LinehoundError
+from linehound.errors import OWN_FAULT, Interrupted, LinehoundError
 
 _OBJECTS_PER_COLLECTION = 100_000
 
@@ -90,7 +90,7 @@ def _fail_with(error: BaseException) -> NoReturn:
         case OSError():
             _fail(str(error), LinehoundError.exit_status)
     sys.excepthook(type(error), error, error.__traceback__)
-    _fail("This is a fault in linehound itself.", LinehoundError.exit_status)
+    _fail(OWN_FAULT, LinehoundError.exit_status)
 
 
 def _fail(message: str, status: int) -> NoReturn:

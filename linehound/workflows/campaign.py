@@ -1,6 +1,7 @@
 """Many runs over one cluster: a campaign of a suite, or a benchmark of policies on it."""
 
 import contextlib
+import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from linehound.actors.messages import Launch
 from linehound.config.loading import file_settings, load_settings
 from linehound.config.suite import load_suite
 from linehound.config.trust import UNTRUSTED, Trust, options_to_resume, seal_of
-from linehound.errors import Interrupted, LinehoundError, ToolError, UsageError
+from linehound.errors import OWN_FAULT, Interrupted, LinehoundError, ToolError, UsageError
 from linehound.events import RunStarted
 from linehound.policies import load_policy
 from linehound.report import write_overview
@@ -150,7 +151,8 @@ def _carry_out(
         for run in pending:
             own = folder / RUNS / run.name
             try:
-                launch = _launch(run, own, purse, display)
+                with _own_faults_as_errors():
+                    launch = _launch(run, own, purse, display)
             except LinehoundError as error:
                 if not own.parts():
                     launching.record_fault(run, own, error)
@@ -165,7 +167,7 @@ def _carry_out(
             # No build may take CPU from a search that is being measured.
             for run in {run.case: run for run in pending}.values():
                 own = folder / RUNS / run.name
-                with contextlib.suppress(LinehoundError):
+                with contextlib.suppress(LinehoundError), _own_faults_as_errors():
                     if started := _begun(own):
                         resuming.relaunch(started, run.settings, own, display.tell)
                     else:
@@ -187,6 +189,17 @@ def _carry_out(
         options = options_to_resume(run.settings for run in pending)
         raise Interrupted(folder.location, options) from None
     return write_overview(folder)
+
+
+@contextlib.contextmanager
+def _own_faults_as_errors() -> Iterator[None]:
+    """One odd target must not end a campaign, and again at each `resume`. A full disk may."""
+    try:
+        yield
+    except (LinehoundError, OSError):
+        raise
+    except Exception as error:
+        raise ToolError(f"{OWN_FAULT}\n{traceback.format_exc(-3)}") from error
 
 
 def _begun(own: Folder) -> RunStarted | None:

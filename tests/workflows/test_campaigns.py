@@ -47,6 +47,25 @@ def test_one_targets_failure_does_not_stop_the_others(repo, tmp_path):
     assert ending.status == 1
 
 
+def test_nor_does_a_fault_of_our_own_in_preparing_one(repo, tmp_path, monkeypatch):
+    (tmp_path / "odd.py").write_text(
+        "from linehound.policies.check import Check\n"
+        "class Odd(Check):\n"
+        "    faults = [IndexError('out of range')]\n"
+        "    @property\n"
+        "    def wants_repository_seeds(self):\n"
+        "        if self.faults:\n"
+        "            raise self.faults.pop()\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    suite, seeds = suite_of(tmp_path, "odd,HEAD", "good,HEAD"), seeds_in(tmp_path / "seeds", BUG)
+    ending = linehound(
+        "campaign", suite, *on(repo, tmp_path / "out"), "--policy", "odd:Odd", *seeds
+    )
+    assert outcomes(ending) == {"odd": "error", "good": "bug"}
+    assert "IndexError: out of range" in StoredRun(tmp_path / "out/runs/odd").summary.error
+
+
 def test_names_beyond_ascii_work_in_an_ascii_locale(repo, tmp_path):
     suite = suite_of(tmp_path, "Зона,no-such-commit")
     ended = subprocess.run(

@@ -96,6 +96,8 @@ def comment_below(lines: list[str], number: int) -> list[str]:
 
 def comment_above(lines: list[str], number: int) -> list[str]:
     """The comment that ends above that line, or one blank line higher."""
+    if number > len(lines):  # By #line, a function can claim a place that no file has.
+        return []
     end = number - 1 - (number > 1 and not lines[number - 2].strip())
     start = end
     if end and lines[end - 1].rstrip().endswith("*/"):

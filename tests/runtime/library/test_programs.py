@@ -153,6 +153,21 @@ def test_a_header_alone_needs_no_build_file(tmp_path):
     assert linehound("commit", "--without", "fuzzer", *on(repo, tmp_path))["outcome"] == "differs"
 
 
+def test_a_public_function_may_claim_a_file_that_is_gone(tmp_path):
+    """As when a Makefile renames what yacc wrote."""
+    parser = (
+        '#include "word.h"\n#line 900 "y.tab.c"\nint parse(const char *t) { return first(t); }\n'
+    )
+    files = {
+        "Makefile": "libword.a: parser.o first.o\n\t$(AR) rcs $@ $^\n",
+        "word.h": "int parse(const char *text);\nint first(const char *text);\n",
+        "parser.c": parser,
+    }
+    first = "int first(const char *text) {\n    return *text == '%s';\n}\n"
+    repo = make_repo(tmp_path / "repo", files | {"first.c": first % "A"}, {"first.c": first % "B"})
+    assert linehound("commit", "--without", "fuzzer", *on(repo, tmp_path))["outcome"] == "differs"
+
+
 def test_a_line_of_a_template_that_only_the_test_instantiates_is_reached(tmp_path):
     header = "template <class T> T twice(T value) {\n    return %s;\n}\n"
     sides = ({"twice.hpp": header % text} for text in ("value + value", "2 * value"))
