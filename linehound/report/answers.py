@@ -141,7 +141,12 @@ def _next(result: Result) -> Iterator[Sentence]:
         yield Sentence("Mend the bug before you merge.")
     elif _of_kind(result, "difference") and not _of_kind(result, "fixed"):
         yield Sentence("See that the new behaviour is what you meant.")
-    if result.changed_lines.reached < result.changed_lines.executable and result.outcome != "bug":
+    if result.finished and not (result.usage.trials or result.usage.calls or result.regression):
+        yield Sentence(
+            "linehound found no program or function that it could give an input to. "
+            "Give it a command with `--run`, a C or C++ program with `--test`, or a `--model`."
+        )
+    elif result.changed_lines.reached < result.changed_lines.executable and result.outcome != "bug":
         ways = "`--seeds` or `--test` with something that comes close, or a longer `--budget`"
         model = "" if result.usage.calls else ", or name a `--model`"
         what = "rest" if result.changed_lines.reached else "change"

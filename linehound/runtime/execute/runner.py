@@ -113,7 +113,7 @@ class Runner:
         memory: Memory = USUAL,
     ) -> Run:
         """A `fresh` run is a newly started process; any other may be a fork of a waiting one."""
-        program, fault = self._program(test.command.program), ""
+        program, fault, run = self._program(test.command.program), "", None
         for _ in range(_STARTS):
             setup, supervisor = self._supervisor(program, test, memory, fresh)
             try:
@@ -138,6 +138,11 @@ class Runner:
             if execution.ending == "timeout" and not execution.stderr.size:
                 fault = "it ran out of time first. Give it more with --timeout"
                 break
+        is_made_up = test.is_generated or test.command.failed_allocation
+        if run and is_made_up:
+            # If it starts with no arguments or variables, the test is at fault and not the host.
+            self.run(Test(Command(test.command.program)), fresh=True)
+            return run
         raise ToolError(
             f"{program.path} did not get as far as its own code: {fault.strip()[:500]}\n"
             "`linehound doctor` tells whether this host can run sanitized programs. If the "

@@ -10,6 +10,8 @@ from linehound.runtime.library.signatures import Parameter, Type
 
 _LENGTH = re.compile(r"len|size|count|bytes|cap|^(n|nb|sz|cb)$", re.IGNORECASE)
 _FILE_NAME = re.compile(r"file|path|fname", re.IGNORECASE)
+# Any other `void *` may be a context.
+_OUTPUT = re.compile(r"p?(de?st(ination)?|out(put)?)(_?buf(fer)?)?", re.IGNORECASE)
 _MAY_BE_NULL = r"(\b(or|be|if) NULL|\boptional)"
 _TAKEN = ("", "data", "size", "option", "object", "result", "file", "kept")
 
@@ -65,7 +67,8 @@ class Body:
             return self._block(parameter, "size", is_filled=True)
         if _is_string(kind) or (is_text and (kind.is_const or not (has_text or is_counted))):
             return self._string(parameter)
-        if kind.is_buffer and not kind.is_const and (is_text or is_counted):
+        is_output = is_text or is_counted or (has_text and _OUTPUT.fullmatch(parameter.name))
+        if kind.is_buffer and not kind.is_const and is_output:
             return self._block(parameter, "size" if is_counted else "8 * size + 4096")
         pointed = kind._replace(pointers=kind.pointers - 1)
         is_result = pointed.is_buffer or (pointed.is_scalar and not kind.is_const)

@@ -49,7 +49,8 @@ class Compiled(NamedTuple):
     def running(self, test: Test) -> Test:
         """As a test like any other, of the compiled program."""
         files = {name: content for name, content in test.files.items() if not is_code(name)}
-        return Test(replace(test.command, program=f"{ADDED}/{PROGRAM}"), files)
+        command = replace(test.command, program=f"{ADDED}/{PROGRAM}")
+        return replace(test, command=command, files=files)
 
 
 def compile_test(library: Library, name: str, code: dict[str, bytes]) -> Compiled:

@@ -1,18 +1,24 @@
 """Programs and harnesses that call a library: given, written by a model, found and made."""
 
+import contextlib
 from pathlib import Path
 
 import pytest
 from model_server import ModelServer
+from msgspec.structs import replace
 from projects import build_of, make_repo
 from searching import block, linehound, logged, served_by
 
 from linehound import events
 from linehound.runtime.build.built import Build
+from linehound.runtime.execute.allocations import telling_failures
+from linehound.runtime.execute.testbench import Testbench
 from linehound.runtime.library.compiling import compile_test
 from linehound.runtime.library.library import Library
 from linehound.runtime.library.parts import parts_of
 from linehound.settings import Settings
+from linehound.tests import INPUT, Test
+from linehound.workflows.prepare import Preparer
 
 MAKEFILE = "libkey.a: src/key.o\n\t$(AR) rcs $@ $^\nCFLAGS = -Iinclude -DROOM=8\n"
 HEADER = """#include <stddef.h>
@@ -166,6 +172,45 @@ def test_a_public_function_may_claim_a_file_that_is_gone(tmp_path):
     first = "int first(const char *text) {\n    return *text == '%s';\n}\n"
     repo = make_repo(tmp_path / "repo", files | {"first.c": first % "A"}, {"first.c": first % "B"})
     assert linehound("commit", "--without", "fuzzer", *on(repo, tmp_path))["outcome"] == "differs"
+
+
+def test_a_test_that_keeps_its_program_from_starting_does_not_end_the_search(tmp_path):
+    """The changed `main` has the name of the harness's, whose allocation is then made to fail."""
+    files = {
+        "Makefile": "libword.a: word.o\n\t$(AR) rcs $@ $^\n",
+        "word.h": "int first(const char *text);\n",
+    }
+    word = "int first(const char *text) {\n    return *text == '%s';\n}\n"
+    repo = make_repo(tmp_path / "repo", files | {"word.c": word % "A"}, {"word.c": word % "B"})
+    settings = Settings(repo=str(repo), timeout=30)
+    prepared = Preparer(settings, print, True).commit("HEAD")
+    harness = b"""#include "word.h"
+int LLVMFuzzerTestOneInput(const char *data, unsigned long size) { return size && first(data); }
+"""
+    test = Test.of_source("fuzz.c", harness, is_generated=True).with_files({INPUT: b"A"})
+    builds = {side: build.as_built() for side, build in prepared.builds.items()}
+    with contextlib.closing(Testbench(prepared.subject, builds, settings)) as bench:
+        assert telling_failures(bench, test, ["main"], 60) == []
+        missing = replace(test, command=replace(test.command, arguments=("no-such-file",)))
+        assert bench.try_once(missing).outcome == "none"
+
+
+def test_a_harness_gives_room_to_an_untyped_output(tmp_path):
+    header = """#include <string.h>
+static inline int put(void *dst, const void *src, size_t n) {
+    return !memcpy(dst, src, n) + %d;
+}
+"""
+    repo = make_repo(tmp_path / "repo", {"put.h": header % 0}, {"put.h": header % 1})
+    assert linehound("commit", "--without", "fuzzer", *on(repo, tmp_path))["outcome"] == "differs"
+
+
+def test_the_summary_says_when_there_was_nothing_to_give_an_input_to(tmp_path):
+    function = "static inline int size_of(struct tree *tree) {\n    return %d;\n}\n"
+    sides = ({"tree.h": "struct tree;\n" + function % size} for size in (0, 1))
+    ending = linehound("commit", *on(make_repo(tmp_path / "repo", *sides), tmp_path))
+    assert (ending["outcome"], ending["usage"]["trials"]) == ("none", 0)
+    assert "no program or function that" in (tmp_path / "run/summary.md").read_text()
 
 
 def test_a_line_of_a_template_that_only_the_test_instantiates_is_reached(tmp_path):
