@@ -28,6 +28,8 @@ CRASHES = ("abort", "assertion", "segv", "illegal-instruction", "trap", "arithme
 # The identity of a failure that comes in every run, though not always at the same place.
 WANDERING = "wandering"
 
+_THROWING = {"__cxa_throw", "__cxa_rethrow", "std::rethrow_exception"}
+
 
 class Frame(Struct, frozen=True, omit_defaults=True):
     """`line` is set for frames inside the project, and only for those."""
@@ -59,6 +61,12 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     @property
     def project_frames(self) -> list[Frame]:
         return [frame for frame in self.frames if frame.line]
+
+    @property
+    def is_uncaught_exception(self) -> bool:
+        """One that the caller could have caught: not in `noexcept` code, nor in another thread."""
+        names = {frame.function for frame in self.frames}
+        return bool(names & _THROWING) and "std::terminate" in names and "start_thread" not in names
 
     @property
     def functions(self) -> tuple[str, ...]:

@@ -67,8 +67,12 @@ class OneSide:
         if not made:
             # The project's tests and examples check their inputs by assertions, if at all.
             paths = [frame.line.path for frame in failure.project_frames if frame.line]
-            is_own = paths and all(map(is_accessory, paths))
+            # An exception is the fault of the one who should have caught it.
+            blamed = paths[-1:] if failure.is_uncaught_exception else paths
+            is_own = blamed and all(map(is_accessory, blamed))
             return "one of the project's tests fails on a command made up for it" if is_own else ""
+        if failure.is_uncaught_exception:
+            return "the generated test does not catch an exception of the library's"
         # By an assertion, or with a null pointer that it was given.
         if failure.kind in CRASHES and not failure.project_frames:
             return "the generated test fails in its own code, outside the library"

@@ -4,22 +4,18 @@ import re
 from collections.abc import Iterable, Iterator
 
 from linehound.runtime.library.signatures import Signature
-from linehound.runtime.source.git import Tree
-from linehound.runtime.source.roles import is_accessory
-from linehound.tests import SOURCE_SUFFIXES
 
 _MAKES = re.compile(r"create|new|alloc|init|make", re.IGNORECASE)
 _CONSTANT = rb'\s*(?:[A-Z][A-Z_0-9]*|nullptr|true|false|-?\d+|"[\w .+-]*")\s*'
-_MAX_FILES = 400
 
 
-def constant_calls(known: Iterable[Signature], tree: Tree) -> Iterator[tuple[Signature, list[str]]]:
+def constant_calls(
+    known: Iterable[Signature], code: bytes
+) -> Iterator[tuple[Signature, list[str]]]:
     """Those that need no argument, or that the project calls with constants alone.
 
     Arguments are never guessed: a wrong one could make a sound library crash.
     """
-    paths = sorted((p for p in tree.files if p.endswith(SOURCE_SUFFIXES)), key=is_accessory)
-    code = b"\n".join(content for _, content in tree.read(paths[::-1][:_MAX_FILES]))
     for maker in known:
         is_object = maker.result.pointers == 1 and not maker.result.is_buffer
         if maker.needs_object or not is_object or not _MAKES.search(maker.name):

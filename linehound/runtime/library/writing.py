@@ -7,7 +7,8 @@ from typing import NamedTuple
 from linehound.runtime.library.arguments import Body
 from linehound.runtime.library.makers import constant_calls
 from linehound.runtime.library.signatures import Signature, Type
-from linehound.runtime.source.git import Tree
+from linehound.runtime.source.git import Tree, is_source
+from linehound.runtime.source.roles import is_accessory
 from linehound.targets import Api, Declaration
 from linehound.tests import HARNESS_ENTRY, Test
 
@@ -19,6 +20,8 @@ _CONSUMES = re.compile(rf"{_READS.pattern}|feed|push|scan|process|update|compres
 _UNFIT_NAME = re.compile(rf"{_RELEASE.pattern}|save|remove|unsafe|unchecked|_fast", re.IGNORECASE)
 _UNFIT_COMMENT = re.compile(r"deprecated|unsafe|trusted", re.IGNORECASE)
 _HEADERS = ("stdint.h", "stdio.h", "stdlib.h", "string.h")
+_THROWS = re.compile(rb"\bthrow\s+[\w:]+\s*[({<;]|_THROW\s*\(")
+_MAX_FILES = 400
 
 
 class _Plan(NamedTuple):
@@ -28,7 +31,8 @@ class _Plan(NamedTuple):
 
 def harnesses(known: Sequence[Signature], api: Api, tree: Tree) -> Iterator[tuple[str, Test]]:
     """By the function's name, the closest first."""
-    makers = list(constant_calls(known, tree)) if known else []
+    code = _code_of(tree) if known else b""
+    makers, may_throw = list(constant_calls(known, code)), api.is_cxx and _THROWS.search(code)
     for function in api.functions:
         *scope, name = function.name.split("::")
         if _UNFIT_NAME.search(name) or _UNFIT_COMMENT.search(function.text):
@@ -42,9 +46,25 @@ def harnesses(known: Sequence[Signature], api: Api, tree: Tree) -> Iterator[tupl
             if plan
         )
         for number, (signature, plan) in enumerate(plans, 1):
-            text = _source(function, signature, plan, api)
+            text = _source(function, signature, _catching(plan) if may_throw else plan, api)
             file = f"fuzz_{name}{f'_{number}' * (number > 1)}.{'cpp' if api.is_cxx else 'c'}"
             yield function.name, Test.of_source(file, text.encode(), is_generated=True)
+
+
+def _code_of(tree: Tree) -> bytes:
+    """Tests and examples first."""
+    paths = sorted(filter(is_source, tree.files), key=is_accessory)
+    return b"\n".join(content for _, content in tree.read(paths[::-1][:_MAX_FILES]))
+
+
+def _catching(plan: _Plan) -> _Plan:
+    """An exception is a library's answer to a bad input, and no failure."""
+    inside = (f"    {line}" for line in plan.statements)
+    handler = [
+        "} catch (const std::exception &error) {",
+        '    printf("threw %s\\n", error.what());',
+    ]
+    return plan._replace(statements=["try {", *inside, *handler, "}"])
 
 
 class _Writer:
@@ -169,7 +189,8 @@ def _source(function: Declaration, signature: Signature, plan: _Plan, api: Api) 
         lines = ["for (int option = 0; option < 2; option++) {", *(f"    {n}" for n in lines), "}"]
     linkage = 'extern "C" ' * api.is_cxx
     namespace = signature.scope[: len(signature.scope) - signature.needs_object][:1]
-    headers = _HEADERS + ("string",) * any("std::" in line for line in lines)
+    used = (name for name in ("exception", "string") if any(f"std::{name}" in n for n in lines))
+    headers = (*_HEADERS, *used)
     return "\n".join(
         [
             *(f"#include <{header}>" for header in headers),
