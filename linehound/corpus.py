@@ -98,6 +98,9 @@ class Corpus:
     # Ordered sets. A model's input or a crash never waits behind seeds or the fuzzer's queue.
     urgent: dict[str, None] = field(default_factory=dict)
     routine: dict[str, None] = field(default_factory=dict)
+    # Those of `routine` that a fuzzer found.
+    waiting_finds: dict[str, None] = field(default_factory=dict)
+    seeds_taken_at: float = 0.0
     in_flight: set[str] = field(default_factory=set)
     seeds: list[str] = field(default_factory=list)
     # An ordered set of the inputs that crashed in a fuzzer.
@@ -172,11 +175,15 @@ class Corpus:
     def enqueue(self, input_id: str, urgent: bool) -> None:
         if input_id not in self.trials and not self.is_pending(input_id):
             (self.urgent if urgent else self.routine)[input_id] = None
+            if not urgent and self.inputs[input_id].origin == "fuzzer":
+                self.waiting_finds[input_id] = None
 
-    def take(self, input_ids: tuple[str, ...]) -> None:
+    def take(self, input_ids: tuple[str, ...], seconds: float = 0.0) -> None:
         for input_id in input_ids:
-            self.urgent.pop(input_id, None)
-            self.routine.pop(input_id, None)
+            if input_id in self.routine and input_id not in self.waiting_finds:
+                self.seeds_taken_at = seconds
+            for queue in (self.urgent, self.routine, self.waiting_finds):
+                queue.pop(input_id, None)
             self.in_flight.add(input_id)
 
     def put_back(self, input_ids: tuple[str, ...]) -> None:

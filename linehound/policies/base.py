@@ -1,7 +1,8 @@
 """What a policy is, and the steps that most policies share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 from typing import ClassVar
 
 from linehound.state import Attempt, State
@@ -45,13 +46,21 @@ def goal_met(state: State) -> Stop | None:
 
 def routine(state: State) -> Dispatch | None:
     """Follow up on the model's replies, and run the inputs that wait."""
+    return pressing(state) or judging(state, state.corpus.routine)
+
+
+def pressing(state: State) -> Dispatch | None:
+    """The part of `routine` that must not wait: the model's replies, and crashes."""
     for task in _affordable_chores(state):
         if state.has_room(task.role):
             return Dispatch(task, "the model's reply calls for it")
-    if state.corpus.backlog and state.has_room("executor"):
-        batch = state.corpus.next_batch(_URGENT_BATCH, _ROUTINE_BATCH)
-        return Dispatch(Execute(inputs=batch), "inputs wait to be judged")
-    return None
+    return judging(state, state.corpus.urgent, _URGENT_BATCH)
+
+
+def judging(state: State, queue: Collection[str], most: int = _ROUTINE_BATCH) -> Dispatch | None:
+    if not (queue and state.has_room("executor")):
+        return None
+    return Dispatch(Execute(inputs=tuple(islice(queue, most))), "inputs wait to be judged")
 
 
 def is_idle(state: State) -> bool:

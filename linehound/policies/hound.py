@@ -5,12 +5,14 @@ import itertools
 from msgspec.structs import replace
 
 from linehound.policies.allocations import fail_allocations
+from linehound.policies.backlog import judge_backlog
 from linehound.policies.base import (
     Policy,
     closest_of,
     generations,
     goal_met,
     is_idle,
+    pressing,
     routine,
 )
 from linehound.policies.closing import MAX_ASSESSED
@@ -22,6 +24,7 @@ from linehound.tasks import (
     Debug,
     Decision,
     Dispatch,
+    Execute,
     Fuzz,
     Generate,
     Minimise,
@@ -45,13 +48,13 @@ class Hound(Policy):
     revision = 2
 
     def decide(self, state: State) -> Decision:
-        if decision := goal_met(state) or routine(state):
+        if decision := goal_met(state) or pressing(state):
             return decision
         if state.seconds < SEED_SECONDS and any(
             map(state.corpus.is_pending, state.corpus.seeds[-200:])
         ):
-            return Wait("the seeds are being judged")
-        for step in (_use_model, fail_allocations, steer_fuzzers, _use_judge):
+            return routine(state) or Wait("the seeds are being judged")
+        for step in (fail_allocations, judge_backlog, _use_model, steer_fuzzers, _use_judge):
             if decision := step(state):
                 return decision
         if is_idle(state):
@@ -60,10 +63,10 @@ class Hound(Policy):
         return Wait("all are at work")
 
     def has_revised(self, decision: Decision, since: int) -> bool:
-        is_of_fuzzing = isinstance(decision, Dispatch) and isinstance(
-            decision.task, Fuzz | Minimise
+        is_scheduled_anew = isinstance(decision, Dispatch) and isinstance(
+            decision.task, Execute | Fuzz | Minimise
         )
-        return since < self.revision and is_of_fuzzing
+        return since < self.revision and is_scheduled_anew
 
 
 def _use_model(state: State) -> Dispatch | None:

@@ -30,6 +30,8 @@ KINDS = (
     _Kind(focus=False, edits="also", comparisons=True),
     _Kind(focus=True, edits="also"),
 )
+# Until a changed function has run, what is missing is mostly syntax, which lies outside the focus.
+_WHILE_FAR_AWAY = _Kind(focus=False, edits="only")
 
 
 def promising(state: State) -> list[str]:
@@ -51,7 +53,9 @@ def new_round(state: State, lane: int, turn: int) -> Fuzz | None:
         suits_other_side = can_seed(state, "after", chosen.members[0])
         wanted = [chosen.members[0], *wanted, *chosen.members]
     kind = KINDS[nth % len(KINDS)]
-    is_on_other_side = kind.is_on_other_side and settings.uses("other-side") and corpus.lines_run
+    if kind.is_on_other_side and not corpus.lines_run:
+        kind = _WHILE_FAR_AWAY
+    is_on_other_side = kind.is_on_other_side and settings.uses("other-side")
     side: Side = "after" if is_on_other_side and suits_other_side else state.suspect
     seeds = fuzzable(state, side, wanted, file) or fuzzable(state, side, corpus.seeds)
     sizes = {seed: corpus.inputs[seed].sizes.get(file or INPUT, 0) for seed in seeds}

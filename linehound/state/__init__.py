@@ -171,7 +171,7 @@ class State(FlatView):
         self.work.dispatched(task_id, task)
         match task:
             case Execute():
-                self.corpus.take(task.inputs)
+                self.corpus.take(task.inputs, self.seconds)
             case Fuzz():
                 self.fuzzers.dispatched(task, self.seconds, bool(self.lifecycle.stopped))
             case Minimise():

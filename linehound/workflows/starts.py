@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from itertools import islice, zip_longest
+from itertools import islice, pairwise, zip_longest
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -29,6 +29,8 @@ _CHOOSING_SHARE, _CHOOSING_SECONDS = 0.2, (2.0, 30.0)
 # Samples for all that is chosen together. Each costs about 10 ms.
 _SHARED_SAMPLES, _FEWEST_SAMPLES, _FEWEST_OF_CORPUS = 600, 40, 80
 _QUOTATIONS_FOR_ALL = 10
+# Where the samples of one command give way to the next one's. Each change costs a new sandbox.
+_TURNS = (0, 12, 64, None)
 _NO_READER = (
     "Found nothing that reads an input and holds the change. Say how to run the program, as in "
     "--run 'prog @@', or name a --harness."
@@ -90,14 +92,18 @@ def starting_tests(
     quotations = [seed for seed in (*given, *samples) if seed.is_quotation]
     for reader in map(_driver_of, choice.readers):
         starts += reader.starts(quotations[:_QUOTATIONS_FOR_ALL])
-    starts += [Start("repository", _RECORDED, test) for test in recorded[:_MAX_RECORDED]]
+    groups = [[Start("repository", _RECORDED, test) for test in recorded[:_MAX_RECORDED]]]
     literals = [seed for seed in samples if seed.origin == "literal" and not seed.label]
     files = [seed for seed in samples if seed.origin != "literal"]
     for place, driver in enumerate(drivers, 1):
         third = max(_FEWEST_SAMPLES, _SHARED_SAMPLES // (2 * place)) // 3
         plain = seeds.Seed(driver.origin, driver.label, seeds.TRIVIAL)
         own = [*driver.corpus, *files][: max(2 * third, min(len(driver.corpus), _FEWEST_OF_CORPUS))]
-        starts += driver.starts([plain, *given, *quotations, *own, *literals[:third]])
+        starts += driver.starts([plain, *given, *quotations])
+        groups.append(list(driver.starts([*own, *literals[:third]])))
+    # The search may end before all are judged, and each command and harness is to have a chance.
+    for first, end in pairwise(_TURNS):
+        starts += (start for group in groups for start in group[first:end])
     return starts
 
 

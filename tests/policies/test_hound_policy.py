@@ -4,12 +4,14 @@ from msgspec.structs import replace
 from simulated_search import SLOTS, Simulation, added, called, trial
 
 from linehound import events
+from linehound.policies.backlog import PAUSE
 from linehound.policies.hound import FREE_READS, STALL_CALLS
 from linehound.policies.steering import LONGEST_ROUND, LONGEST_ROUND_ASIDE, PATIENCE
 from linehound.tasks import (
     AskQueries,
     Debug,
     Execute,
+    FailAllocations,
     Fuzz,
     Generate,
     LookUp,
@@ -114,6 +116,43 @@ def test_a_fix_is_also_fuzzed_on_the_side_that_has_the_new_branch():
         search, _ = seeded(goal="reproduce", without=without)
         end_slices(search, after=PATIENCE + 1)
         assert {task.side for _, task in lanes(search).values()} == sides
+
+
+def test_far_from_the_change_the_second_round_counts_all_coverage():
+    search, _ = seeded(lines=(), model="none", goal="reproduce")
+    end_slices(search, after=PATIENCE + 1)
+    task = lanes(search)[0][1]
+    assert (task.round, task.side, task.focus, task.tokens) == (1, "before", False, "only")
+
+
+def with_many_samples(allocating=()):
+    """One has run, and the rest are still waiting when the fuzzer starts."""
+    search, close = seeded(model="none", slots={**SLOTS, "executor": 1, "mutator": 1})
+    search.state.subject = replace(search.state.subject, allocating=allocating)
+    search.record(*(added(f"sample {n}", origin="repository") for n in range(300)), after=10)
+    return search, close
+
+
+def judge_batch(search, after):
+    ((task_id, task),) = search.running(Execute).items()
+    search.finish(task_id, *(events.TrialFinished(trial(i)) for i in task.inputs), after=after)
+    return task.inputs
+
+
+def test_samples_that_are_left_over_leave_time_to_the_fuzzer_and_its_finds():
+    search, _ = with_many_samples()
+    judge_batch(search, after=1.0)
+    assert not search.running(Execute)
+    task_id, _ = lanes(search)[0]
+    find = added("mutant", origin="fuzzer", task_id=task_id)
+    search.finish(task_id, find, after=PAUSE)
+    assert judge_batch(search, after=0.1) == (find.id,)
+    assert len(judge_batch(search, after=1.0)) > 1
+
+
+def test_allocations_do_not_wait_for_the_samples():
+    search, close = with_many_samples(allocating=("parse",))
+    assert [task.input for task in search.running(FailAllocations).values()] == [close]
 
 
 def test_queries_that_come_with_inputs_are_answered_before_the_next_call():
