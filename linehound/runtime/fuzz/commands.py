@@ -20,11 +20,12 @@ from linehound.errors import ToolError
 from linehound.runtime.build.built import Build, matching_programs
 from linehound.runtime.execute.runner import Run, Runner
 from linehound.runtime.fuzz import options, quoted
+from linehound.runtime.fuzz.forms import Form, quoted_form, with_option
 from linehound.runtime.fuzz.programs import Program
-from linehound.runtime.fuzz.seeds import Seed, one_of_each_kind, suffix_of
+from linehound.runtime.fuzz.seeds import PLAIN, Seed, one_of_each_kind, suffix_of
 from linehound.settings import Settings
 from linehound.targets import Usage, Version
-from linehound.tests import INPUT, Command, Test
+from linehound.tests import INPUT, Test
 
 _RUN_SECONDS = 0.7
 # Once a changed function has run, the fuzzer makes better use of the time than more trials would.
@@ -32,31 +33,12 @@ _SECONDS_AFTER_A_GAIN = 3.0
 _FIRST_SAMPLES, _LATER_SAMPLES = 8, 3
 _OUTPUT_SUFFIXES = 8
 _MAX_ARGUMENTS, _MAX_DRIVERS, _MAX_PIONEERS, _MAX_QUOTED = 8, 3, 30, 4
-_FILE = re.compile(r"[^-].*\.[A-Za-z]\w{0,7}|.*/.*|(?i:\$?(poc|file|input|crash).*)")
 # A command that has not gained in so many steps lets the next one have a turn.
 _PATIENCE = 30
 # More lines are progress only if they are this many times more, as when a usage error is past.
 _CLEAR_LEAD = 1.5
-
-
-class Form(NamedTuple):
-    """A command, in which INPUT stands for a file that is called input, with the suffix."""
-
-    program: str
-    options: tuple[str, ...] = ()
-    operands: tuple[str, ...] = ()
-    feeds_stdin: bool = False
-    suffix: str = ""
-
-    @property
-    def command(self) -> Command:
-        stdin = INPUT if self.feeds_stdin else None
-        return Command(self.program, (*self.options, *self.operands), stdin)
-
-    def test(self, content: bytes) -> Test:
-        name, command = f"input{self.suffix}", self.command
-        files = {name: content} if command.mentions(INPUT) else {}
-        return Test(command.with_input_at(name), files, is_generated=True)
+# Two runs differ if so many times more lines do than between two runs of one test.
+_ABOVE_CHANCE = 3
 
 
 class Closeness(NamedTuple):
@@ -125,6 +107,9 @@ class Chooser:
         self._tried: dict[Form, Tried | None] = {}
         self._enough_at = math.inf
         self._seen: set[object] = {None}
+        self._accessories: set[str] = set()
+        # By program: in how many lines two runs of one test have differed, as by a random seed.
+        self._chance: dict[str, int] = {}
 
     def _usages(self) -> tuple[Usage, ...]:
         known = self._options.items()
@@ -146,6 +131,8 @@ class Chooser:
             drivers = self._leading(found)
             pioneers = [tried for tried in found if tried.is_pioneer][:_MAX_PIONEERS]
             readers = {tried.form.program: tried for tried in reversed(found) if tried.reads}
+            for tried in pioneers:
+                self._drop_unread_input(tried)
             for tried in (*drivers, *pioneers, *readers.values()):
                 self._drop_suffix(tried)
         return Choice(drivers, pioneers, list(readers.values())[::-1], self._usages())
@@ -164,9 +151,24 @@ class Chooser:
 
     def _misses_its_input(self, tried: Tried) -> bool:
         """A program may read its input, and turn all samples away at the same place."""
-        empty = tried.form.test(b"")
-        run = self._run(empty if tried.form.feeds_stdin else Test(empty.command))
-        return bool(run and Closeness.of(run) != tried.closeness)
+        test, empty = tried.form.test(tried.sample.content), tried.form.test(b"")
+        runs = map(self._run, (test, empty if tried.form.feeds_stdin else Test(empty.command)))
+        return self._differ(test, list(filter(None, runs)))
+
+    def _differ(self, test: Test, runs: Sequence[Run]) -> bool:
+        """Whether any ran other lines than the first, which is of `test`."""
+        most = max((_lines_apart(runs[0], other) for other in runs[1:]), default=0)
+        program = test.command.program
+        if most and program not in self._chance:
+            again = filter(None, (self._run(test) for _ in range(2)))
+            self._chance[program] = max((_lines_apart(runs[0], run) for run in again), default=0)
+        return most > _ABOVE_CHANCE * self._chance.get(program, 0)
+
+    def _drop_unread_input(self, tried: Tried) -> None:
+        """A test program may come closest whatever it is given. With no input it is not fuzzed."""
+        is_suspect = tried.form.program in self._accessories and not tried.reads
+        if is_suspect and not self._misses_its_input(tried):
+            tried.sample = PLAIN._replace(content=b"")
 
     def _drop_suffix(self, tried: Tried) -> None:
         """Unless the program goes by it."""
@@ -178,6 +180,7 @@ class Chooser:
         short = PurePosixPath(program.path).name
         is_unique = matching_programs(short, self._build.programs) == [program.path]
         name = short if is_unique else program.path
+        self._accessories.update([name] * program.is_accessory)
         helped = self._run(Form(name, ("--help",)).test(b""))
         said = (helped.stdout + helped.stderr).decode(errors="replace") if helped else ""
         learnt = options.learn(program.sources, said)
@@ -187,7 +190,7 @@ class Chooser:
         if {"-i", "-o"} <= {option.name for option in learnt}:
             forms.append(Form(name, ("-i", INPUT, "-o", "out")))
         told = itertools.islice(quoted.command_lines(self._message, short), _MAX_QUOTED)
-        forms += (_form_of(name, words) for words in told)
+        forms += (quoted_form(name, words) for words in told)
         leaders = one_of_each_kind(self._samples)[:_FIRST_SAMPLES]
         best: list[Tried] = []
         for tried in filter(None, (self._try(form, leaders) for form in forms)):
@@ -215,7 +218,7 @@ class Chooser:
     def _steps_from(self, form: Form) -> Iterator[tuple[Form, str]]:
         """Each with the word that it is about."""
         unused = [o for o in self._options[form.program] if o.name not in form.options]
-        varied = (step for option in unused for step in _with_option(form, option))
+        varied = (step for option in unused for step in with_option(form, option))
         yield from itertools.islice(varied, _PATIENCE // 2)
         yield form._replace(feeds_stdin=True), ""
         yield form._replace(operands=(*form.operands, "a")), ""
@@ -237,21 +240,22 @@ class Chooser:
     def _try(self, form: Form, samples: Sequence[Seed]) -> Tried | None:
         """The file has the suffix of the first sample, unless another comes closer with its own."""
         results: list[tuple[Closeness, Form, Seed]] = []
-        known, coverages = len(self._seen), set()
+        known, runs = len(self._seen), list[Run]()
         for sample in samples if form.command.mentions(INPUT) else samples[:1]:
             named = form._replace(suffix=self._suffix or form.suffix or suffix_of(sample))
             if not (run := self._run(named.test(sample.content))) or not run.coverage:
                 break
-            execution, flags = run.execution, run.coverage[1]
+            execution = run.execution
             self._seen.update(execution.nearby, execution.reached, [execution.failure_key])
-            coverages.add(flags.tobytes())
+            runs.append(run)
             if execution.cut_short:
                 break
             results.append((Closeness.of(run), named, sample))
         self._tried[form] = None
         if results:
             closeness, named, sample = max(results, key=lambda result: result[0])
-            tried = Tried(named, closeness, sample, len(coverages) > 1, len(self._seen) > known)
+            reads = self._differ(results[0][1].test(results[0][2].content), runs)
+            tried = Tried(named, closeness, sample, reads, len(self._seen) > known)
             if tried.is_pioneer and (closeness.is_in_function or self._enough_at < math.inf):
                 self._enough_at = time.monotonic() + _SECONDS_AFTER_A_GAIN
             tried.steps, self._tried[form] = self._steps_from(named), tried
@@ -264,26 +268,10 @@ class Chooser:
             return None
 
 
-def _form_of(program: str, words: list[str]) -> Form:
-    """Of a quoted command. Its first file becomes the input, and later ones are outputs."""
-    arguments, feeds_stdin = words[: words.index("<")] if "<" in words else words, "<" in words
-    files = [word for word in arguments if _FILE.fullmatch(word)]
-    named = {file: f"out{PurePosixPath(file).suffix}" for file in files}
-    named |= dict.fromkeys(files[: not feeds_stdin], INPUT)
-    operands = () if files or feeds_stdin else (INPUT,)
-    return Form(program, tuple(named.get(w, w) for w in arguments), operands, feeds_stdin)
-
-
-def _with_option(form: Form, option: options.Option) -> Iterator[tuple[Form, str]]:
-    word = option.name.strip("-=").lower()
-    values = ["1"] if option.is_numeric else [INPUT, "1"]
-    for value in [*values * option.takes_value, *[""] * (not option.needs_value)]:
-        is_joined = option.name.endswith("=") or not value
-        added = (option.name + value,) if is_joined else (option.name, value)
-        yield form._replace(options=(*form.options, *added)), word
-    if option.takes_value and not form.options and not option.name.endswith("="):
-        # Parsers often forget that the value may be missing.
-        yield form._replace(operands=(*form.operands, option.name)), word
+def _lines_apart(one: Run, other: Run) -> int:
+    if not (one.coverage and other.coverage):
+        return 0
+    return int(np.count_nonzero(one.coverage[1] != other.coverage[1]))
 
 
 def _closeness(tried: Tried) -> Closeness:

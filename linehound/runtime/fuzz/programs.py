@@ -18,6 +18,8 @@ class Program(NamedTuple):
     path: str
     # Those that deal with its arguments.
     sources: list[Source]
+    # A test or an example.
+    is_accessory: bool
 
 
 def holding_change(build: Build, version: Version, changed: Collection[str]) -> list[Program]:
@@ -39,7 +41,7 @@ def holding_change(build: Build, version: Version, changed: Collection[str]) -> 
         distance = min((mains[file] for file in files if file in mains), default=math.inf)
         ranked.append(((distance == math.inf, bool(accessories), distance), path, files))
     return [
-        Program(path, _parsing_arguments(build, files, mains))
+        Program(path, _parsing_arguments(build, files, mains), any(map(is_accessory, files)))
         for _, path, files in sorted(ranked, key=lambda each: each[0])[:_MAX_PROGRAMS]
     ]
 

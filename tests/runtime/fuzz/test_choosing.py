@@ -67,6 +67,25 @@ def test_the_program_and_option_that_reach_the_change_are_chosen(repo, tmp_path)
     assert "fgetc(in) == '!'" in missed["reason"] and "linehound line tool.c:" in missed["next"]
 
 
+def test_a_test_program_that_reads_nothing_gets_no_sample_though_its_runs_vary(tmp_path):
+    coins = "".join(f"    if (chance >> {bit} & 1)\n        sum++;\n" for bit in range(64))
+    selftest = f"""#include <sys/random.h>
+int twice(int);
+int main(void) {{
+    unsigned long chance, sum = 0;
+    getrandom(&chance, sizeof chance, 0);
+{coins}    return !twice(1);
+}}
+"""
+    twice = "int twice(int n) {\n    return %s;\n}\n"
+    files = {"Makefile": "example: example.c twice.c\n", "example.c": selftest}
+    files |= {"twice.c": twice % "n + n"} | {f"tests/{n}.txt": f"sample {n}" for n in range(4)}
+    repo = make_repo(tmp_path / "repo", files, {"twice.c": twice % "2 * n"})
+    ending = linehound("commit", "--without", "fuzzer", *on(repo, tmp_path))
+    assert ending["outcome"] == "reached"
+    assert {each.size for each in logged(ending["out"], events.InputAdded)} == {0}
+
+
 def test_check_finds_what_reads_an_input(repo, tmp_path):
     assert (
         linehound("check", "HEAD", repo / "tests/one.key", *on(repo, tmp_path))["outcome"]
