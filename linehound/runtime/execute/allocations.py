@@ -1,19 +1,29 @@
 """Makes tests of one that comes to the change, by having one of its allocations fail."""
 
+import functools
+import operator
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from linehound.runtime.execute.testbench import Testbench
-from linehound.targets import Line, Side
+from linehound.targets import Line, Side, other_side
 from linehound.tests import FAIL_ALLOCATION, MAX_COMMAND_BYTES, Test
 from linehound.verdicts import Trial
 
 _LIST = "allocations"
 # Of the allocations at one place: the first few, and the last.
 _FIRST = 6
+
+
+class _Try(NamedTuple):
+    test: Test
+    trial: Trial
+    # Whether both sides make the allocation that it names.
+    is_shared: bool
 
 
 def telling_failures(
@@ -23,42 +33,48 @@ def telling_failures(
     deadline = time.monotonic() + seconds
     plain = bench.try_once(test)
     limit = bench.short_limit(max(run.seconds for run in plain.sides.values()))
-    trials: list[tuple[Test, Trial]] = []
-    for each in _variants(bench, test, functions):
+    listings = bench.file_written(_failing(test, 0, ",".join(functions)), _LIST)
+    counts = [Counter(text.decode(errors="replace").split()) for text in listings]
+    tries: list[_Try] = []
+    for nth, place in _turns(counts):
         if time.monotonic() > deadline:
             break
-        trials.append((each, bench.try_once(each, limit)))
+        if len(str((each := _failing(test, nth, place)).command)) < MAX_COMMAND_BYTES:
+            is_shared = all(own[place] >= nth for own in counts)
+            tries.append(_Try(each, bench.try_once(each, limit), is_shared))
 
-    # A commit can change the order of allocations, so the other side may fail at another one.
-    failures = {
-        side: {trial.sides[side].failure_signature for _, trial in trials} for side in plain.sides
-    }
     known: set[str | tuple[Side, Line] | None] = {plain.key, *plain.reached}
     found = []
-    for each, trial in trials:
-        own = {run.failure_signature for run in trial.sides.values()} - {None}
+    for each in tries:
+        trial = each.trial
         is_one_sided = "failure" in trial.differences
-        if is_one_sided and own <= set.intersection(*failures.values()):
+        if is_one_sided and all(_fails_on_the_other_side_too(each, s, tries) for s in trial.sides):
             continue
         if news := {*trial.reached, *[trial.key] * is_one_sided} - known:
             known |= news
-            found.append(each)
+            found.append(each.test)
     return found
 
 
-def _variants(bench: Testbench, test: Test, functions: Sequence[str]) -> Iterator[Test]:
+def _fails_on_the_other_side_too(own: _Try, side: Side, tries: Sequence[_Try]) -> bool:
+    """A commit can reorder allocations, or give their places other names."""
+    failure = own.trial.sides[side].failure
+    return not failure or any(
+        other.signature == failure.signature
+        or (other.kind == failure.kind and not (own.is_shared or each.is_shared))
+        for each in tries
+        if (other := each.trial.sides[other_side(side)].failure)
+    )
+
+
+def _turns(counts: Sequence[Counter[str]]) -> list[tuple[int, str]]:
     """Each place has its first turn before any has a second. The closest come first."""
-    counts: Counter[str] = Counter()
-    for listed in bench.file_written(_failing(test, 0, ",".join(functions)), _LIST):
-        counts |= Counter(listed.decode(errors="replace").split())
     turns = [
         (min(nth, _FIRST), place.count(","), nth, place)
-        for place, count in counts.items()
+        for place, count in functools.reduce(operator.or_, counts).items()
         for nth in {*range(1, min(count, _FIRST) + 1), count}
     ]
-    for _, _, nth, place in sorted(turns):
-        if len(str((each := _failing(test, nth, place)).command)) < MAX_COMMAND_BYTES:
-            yield each
+    return [(nth, place) for _, _, nth, place in sorted(turns)]
 
 
 def _failing(test: Test, nth: int, place: str) -> Test:

@@ -40,3 +40,9 @@ def test_a_bug_that_is_added_gates_only_if_asked(tmp_path, options, status):
     assert (ending.status, ending["findings"][0]["failure"]["side"]) == (status, "after")
     again = shlex.split(ending["reproduce"])[1:]
     assert linehound(*again, "--out", tmp_path / "again", "--minimise-for", "0").status == status
+
+
+def test_giving_its_place_another_name_fixes_nothing(tmp_path):
+    ending = search(tmp_path, UNCHECKED, UNCHECKED.replace("pair(", "both("), "--goal", "reproduce")
+    assert ending["outcome"] != "bug"
+    assert not [finding for finding in ending["findings"] if finding["failure"]]
