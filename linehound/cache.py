@@ -21,7 +21,7 @@ IN_USE_SECONDS = 24 * 3600
 _COMPLETE = "complete"
 _KINDS = (
     *("builds", "configured", "includes", "graphs", "toolchains", "demos", "snapshots"),
-    *("libraries", "programs"),
+    *("libraries", "programs", "strings"),
 )
 _LOG = logging.getLogger(__name__)
 

@@ -209,7 +209,7 @@ def caveat_of(trial: Trial) -> str | None:
     if trial.finding == "new-code":
         return "The test compiles only on the commit, so no parent vouches for it."
     for side, run in trial.sides.items():
-        if run.failure and run.failure.excuse:
+        if run.failure and run.failure.excuse and trial.finding != "fixed":
             return f"This is not taken for a regression: {run.failure.excuse}."
         if not run.failure or trial.finding not in ("difference", "fixed"):
             continue

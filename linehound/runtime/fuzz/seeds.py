@@ -9,6 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+import msgspec
+
+from linehound import __version__, cache
 from linehound.errors import UsageError
 from linehound.events import Origin
 from linehound.files import read_within
@@ -152,17 +155,24 @@ def literals(tree: Tree, subject: Subject) -> list[Seed]:
     changed = {change.new_path for change in subject.changes}
     tests.sort(key=lambda path: path not in changed)
     codes = [source[: 1 << 18] for _, source in tree.read(tests[:200]) if b'"' in source]
-    strings = {
-        text
-        for code, total in zip(codes, itertools.accumulate(map(len, codes)), strict=True)
-        if total <= _MAX_TEST_CODE_BYTES
-        for text in string_literals(code.decode(errors="replace"))
-        if len(text) >= 12 and b"%" not in text
-    }
+    totals = itertools.accumulate(map(len, codes))
+    codes = [c for c, total in zip(codes, totals, strict=True) if total <= _MAX_TEST_CODE_BYTES]
+    strings = {text for text in _strings_in(codes) if len(text) >= 12 and b"%" not in text}
     written = most_relevant(strings, subject)[: _MAX_LITERALS // 2]
     words = [word.encode("latin-1") for word in subject.dictionary if len(word) > 1]
     starts = [word.ljust(64, b"\0") for word in words[: _MAX_LITERALS // 2]]
     return [Seed("literal", "", content) for content in (*written, *starts)]
+
+
+def _strings_in(codes: list[bytes]) -> list[bytes]:
+    """From the cache, since most commits leave the tests alone."""
+
+    def make(folder: Path) -> None:
+        found = {text for code in codes for text in string_literals(code.decode(errors="replace"))}
+        (folder / "all").write_bytes(msgspec.msgpack.encode(found))
+
+    folder = cache.obtain("strings", cache.key_of(__version__, codes), make)
+    return msgspec.msgpack.decode((folder / "all").read_bytes(), type=list[bytes])
 
 
 def documented(tree: Tree, subject: Subject) -> list[Seed]:
