@@ -39,9 +39,9 @@ def telling_failures(
     for nth, place in _turns(counts):
         if time.monotonic() > deadline:
             break
-        if len(str((each := _failing(test, nth, place)).command)) < MAX_COMMAND_BYTES:
+        if len(str((variant := _failing(test, nth, place)).command)) < MAX_COMMAND_BYTES:
             is_shared = all(own[place] >= nth for own in counts)
-            tries.append(_Try(each, bench.try_once(each, limit), is_shared))
+            tries.append(_Try(variant, bench.try_once(variant, limit), is_shared))
 
     known: set[str | tuple[Side, Line] | None] = {plain.key, *plain.reached}
     found = []
