@@ -30,8 +30,6 @@ KINDS = (
     _Kind(focus=False, edits="also", comparisons=True),
     _Kind(focus=True, edits="also"),
 )
-# Until a changed function has run, what is missing is mostly syntax, which lies outside the focus.
-_WHILE_FAR_AWAY = _Kind(focus=False, edits="only")
 
 
 def promising(state: State) -> list[str]:
@@ -53,9 +51,7 @@ def new_round(state: State, lane: int, turn: int) -> Fuzz | None:
         suits_other_side = can_seed(state, "after", chosen.members[0])
         wanted = [chosen.members[0], *wanted, *chosen.members]
     kind = KINDS[nth % len(KINDS)]
-    if kind.is_on_other_side and not corpus.lines_run:
-        kind = _WHILE_FAR_AWAY
-    is_on_other_side = kind.is_on_other_side and settings.uses("other-side")
+    is_on_other_side = kind.is_on_other_side and settings.uses("other-side") and corpus.lines_run
     side: Side = "after" if is_on_other_side and suits_other_side else state.suspect
     seeds = fuzzable(state, side, wanted, file) or fuzzable(state, side, corpus.seeds)
     sizes = {seed: corpus.inputs[seed].sizes.get(file or INPUT, 0) for seed in seeds}

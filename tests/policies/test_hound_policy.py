@@ -118,13 +118,6 @@ def test_a_fix_is_also_fuzzed_on_the_side_that_has_the_new_branch():
         assert {task.side for _, task in lanes(search).values()} == sides
 
 
-def test_far_from_the_change_the_second_round_counts_all_coverage():
-    search, _ = seeded(lines=(), model="none", goal="reproduce")
-    end_slices(search, after=PATIENCE + 1)
-    task = lanes(search)[0][1]
-    assert (task.round, task.side, task.focus, task.tokens) == (1, "before", False, "only")
-
-
 def with_many_samples(allocating=()):
     """One has run, and the rest are still waiting when the fuzzer starts."""
     search, close = seeded(model="none", slots={**SLOTS, "executor": 1, "mutator": 1})

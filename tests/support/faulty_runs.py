@@ -63,6 +63,11 @@ def survive(repo, folder, victims, chance):
     def finished_tasks():
         return sum(isinstance(record.event, events.TaskFinished) for record in log())
 
+    def all_mutators_fuzz():
+        """One that is killed as it starts has no task to lose."""
+        lanes = {event.lane for event in logged(out, events.Fuzzed)}
+        return lanes and len(lanes) >= len(driver.actors("Mutator"))
+
     kept = []
     with ModelServer(model) as server, contextlib.ExitStack() as stack:
         options = [*served_by(server), *POLICY, *seeds_in(folder / "seeds", NEAR)]
@@ -86,6 +91,8 @@ def survive(repo, folder, victims, chance):
                         with contextlib.suppress(ProcessLookupError):
                             os.kill(child, signal.SIGKILL)
             else:
+                if victim == "Mutator":
+                    driver.until(all_mutators_fuzz, "a fuzzer in each Mutator")
                 pids = driver.until(functools.partial(driver.actors, victim), f"a {victim}")
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(chance.choice(pids), signal.SIGKILL)
