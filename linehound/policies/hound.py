@@ -12,8 +12,8 @@ from linehound.policies.base import (
     generations,
     goal_met,
     is_idle,
+    judging,
     pressing,
-    routine,
 )
 from linehound.policies.closing import MAX_ASSESSED
 from linehound.policies.steering import steer_fuzzers
@@ -53,7 +53,7 @@ class Hound(Policy):
         if state.seconds < SEED_SECONDS and any(
             map(state.corpus.is_pending, state.corpus.seeds[-200:])
         ):
-            return routine(state) or Wait("the seeds are being judged")
+            return judging(state, state.corpus.routine) or Wait("the seeds are being judged")
         for step in (fail_allocations, judge_backlog, _use_model, steer_fuzzers, _use_judge):
             if decision := step(state):
                 return decision

@@ -40,9 +40,10 @@ def holding_change(build: Build, version: Version, changed: Collection[str]) -> 
             continue
         distance = min((mains[file] for file in files if file in mains), default=math.inf)
         ranked.append(((distance == math.inf, bool(accessories), distance), path, files))
+    ranked.sort(key=lambda each: each[0])
     return [
-        Program(path, _parsing_arguments(build, files, mains), any(map(is_accessory, files)))
-        for _, path, files in sorted(ranked, key=lambda each: each[0])[:_MAX_PROGRAMS]
+        Program(path, _parsing_arguments(build, files, mains), is_aside)
+        for (_, is_aside, _), path, files in ranked[:_MAX_PROGRAMS]
     ]
 
 
