@@ -7,7 +7,7 @@ from typing import Literal
 from linehound.phrases import MESSAGE_BREAK
 
 # "nothing": it says that behaviour stays. "tidying": it speaks only of the code's form or cost.
-# "guarding": it stops bad input or a crash.
+# "guarding": it stops bad input, a crash or a leak.
 Purpose = Literal["nothing", "tidying", "guarding", "other"]
 
 _BEHAVIOUR = r"(behaviou?r(al)?|functional(ity)?|semantics?)"
@@ -25,12 +25,8 @@ _RESTRICTED = re.compile(
     r"\b(for|when|unless|if|on|with|except|but|other(wise)?|apart|aside|besides|beyond|default)\b",
     re.IGNORECASE,
 )
-_REFACTORS = re.compile(r"([\w./()\[\] -]+[:\]] *)?(refactor(ing)?|cosmetics?)\b", re.IGNORECASE)
-_DOES_MORE = re.compile(
-    r"\b(fix|add|support|allow|handle|implement|improv|correct|reject|chang|remov|drop|bug)"
-    r"|\b(now|new|also|no longer)\b|!:",
-    re.IGNORECASE,
-)
+# What is said in an item of a list, or after "also", is said of a part of the commit.
+_OF_A_PART = re.compile(r"(?<=\n) *[-*] .*(\n +\S.*)*|\b[Aa]lso\b.*(\n.+)*")
 
 _TRAILER = re.compile(r"^([A-Z]\w*(-\w+)+|Fixes|Closes|Resolves|Refs?|Bug|Link): .*", re.MULTILINE)
 _AREA = re.compile(r"^(\[[^]]*] *|[\w./()*, -]{1,30}[:;] +)+")
@@ -39,35 +35,50 @@ _CODE = (
     r"(\w(_\w|\(\)|::\w)|(?-i:[a-z][A-Z])|\b(str[clnt]\w{2,4}|mem(c\w\w|set|move)|\w*(printf|alloc)"
     r"|struct|field|function|helper|macro|variable|pointer|enum\w*|loop|buffer|array|code)s?\b)"
 )
+_SMALL = r"((a|some|more|minor|small|tiny|slight(ly)?|further|code) )*"
+_REFACTORS = re.compile(rf"{_SMALL}(refactor|cosmetic)", re.IGNORECASE)
+# How a title opens whose whole point is the code's form or cost. Further on in a title, words such
+# as "fast path" only say where the change is.
 _TIDIES = re.compile(
-    r"\b(refactor|clean(ed|ing|s)?[ -]?up|simplif|simpler|reorgani[sz]|restructur|rearrang|tidy"
-    r"|janitorial|cosmetic|moderni[sz]|renam|factor(ed)? out"
+    rf"{_SMALL}(refactor|clean(ed|ing|s)?[ -]?up|simplif|simpler|reorgani[sz]|restructur"
+    r"|rearrang|tidy|janitorial|cosmetic|moderni[sz]|factor(ed)? out"
     r"|inlin(e|ing) (the )?(function|call|helper)"
-    r"|optimi[sz]|speed[ -]?up|faster|fast[ -]?path|perf(ormance)?\b|more efficient|readab"
-    r"|(code|coding) (style|duplication)|(dead|unreachable|duplicated?) code|^details?\b"
-    r"|(unused|redundant|unnecessary|needless|useless|unneeded) (\w+ )?"
+    r"|optimi[sz](e[ds]?|ing|ations?)\b|speed[ -]?up|faster|(add (a )?)?fast[ -]?path (for|in|to)"
+    r"|(improve )?(perf|performance|readability)\b"
+    r"|make .* (faster|simpler|more (efficient|readable))$|details?\b"
+    r"|(remov|delet|drop)\w* (\w+ )?(dead|unreachable|duplicated?|unused|redundant|unnecessary"
+    r"|needless|useless|unneeded) (\w+ )?"
     r"(code|var|func|param|arg|field|member|macro|check|test|call|cast|cop|alloc|assign|cond|branch)"
     r"|(reduce|avoid|save|less|fewer) (\w+ ){0,2}(memory|allocation|copies|copying|stack usage)"
-    r"|(fix|avoid|silence|suppress|address|eliminat)\w* (\S+ ){0,4}warnings?\b|appease|pacify"
-    r"|(fix|avoid|plug|prevent)\w* (\S+ ){0,3}(mem(ory)? ?)?leaks?\b"
-    r"|^(rewr[io]t|rework|reimplement|reus[ei]|unif[yi]|consolidat)"
-    rf"|^(us|replac|mov|extract|split|merg|convert|switch)(e|e?d|t?ing)? (?=.*{_CODE}))",
+    r"(?! (leak|error|fail))|fix (a |the )?(typos? in comment|comment|build|cod(e|ing) style)"
+    r"|(fix|avoid|silenc|suppress|address|eliminat)\w* "
+    r"(?=.*(compil|gcc|clang|msvc|build|cast|unused|(?-i:-W)))(\S+ ){0,4}warnings?\b|appease|pacify"
+    r"|rewr[io]t|rework|reimplement|reus[ei]|unif[yi]|consolidat"
+    # To use a constant is most often to pass a flag.
+    r"|(us|replac|mov|extract|split|merg|convert|switch|renam)(e|e?d|t?ing)? "
+    rf"(?!(?-i:[A-Z_]{{4}}))(?=.*{_CODE}))",
     re.IGNORECASE,
 )
 _CHANGES_BEHAVIOUR = re.compile(
-    r"\b(fix|bug|correct|incorrect|wrong|reject|support|allow|no longer|behaviou?r|side.effect"
-    r"|output|option|message|compress|round|precis|accura|also\b)|!:|(?<!\S)--\w",
+    r"\b(fix|bug|(in)?correct|proper|wrong|reject|support|allow|honou?r|restor|no longer)|!:",
     re.IGNORECASE,
 )
-_SPEAKS_OF_OUTPUT = re.compile(
-    r"\b(print|format|report|display|show|log|error|diagnos|help|usage|order|default|handl)",
+_DOES_MORE = re.compile(
+    r"\b(behaviou?r|side.effect|output|option|message|compress|round|precis|accura"
+    r"|(also|now|race|(print|report|show|accept)s)\b)|(?<!\S)--\w",
+    re.IGNORECASE,
+)
+_TITLE_DOES_MORE = re.compile(
+    r"\b(print|format|report|display|show|log|error|diagnos|help\b|usage|order|default|handl)"
+    r"|(\band|,) (add|implement|change|make|enable|disable)\b",
     re.IGNORECASE,
 )
 _GUARDS = re.compile(
     r"\b((buffer|heap|stack)[ -](over|under)|over-?(run|read|write)|past (the )?end"
     r"|out.of.bounds|bounds? check"
     r"|oob\b|crash|segfault|segv|null.(pointer|ptr|deref)|use.after.free|double.free|harden|CVE-"
-    r"|validat|reject|refus|malformed|corrupt|^check|^add\w* (\w+ ){0,3}(checks?|test for)\b)",
+    r"|validat|reject|refus|malformed|corrupt|leak"
+    r"|^check|^add\w* (\w+ ){0,3}(checks?|test for)\b)",
     re.IGNORECASE,
 )
 _REFUSES = re.compile(
@@ -136,26 +147,26 @@ class Announced:
 
 
 def _purpose(message: str) -> Purpose:
-    if _says_it_changes_nothing(message):
-        return "nothing"
     title, _, body = message.partition("\n")
     words = _AREA.sub("", title)
-    if _TIDIES.search(title) or _TIDIES.search(words):
-        rest = _TIDIES.sub("", title)
-        says_more = _SPEAKS_OF_OUTPUT.search(_AREA.sub("", rest)) or _GUARDS.search(message)
-        if not (says_more or _CHANGES_BEHAVIOUR.search(f"{rest} {_TIDIES.sub('', body)}")):
-            return "tidying"
+    opening = _TIDIES.match(words) or _TIDIES.match(title)
+    rest = title.replace(opening[0], "", 1) if opening else title
+    if not _CHANGES_BEHAVIOUR.search(rest) and _says_it_changes_nothing(message):
+        return "nothing"
+    says_more = any(
+        says.search(f"{rest}\n{body}") for says in (_CHANGES_BEHAVIOUR, _DOES_MORE, _GUARDS)
+    )
+    if opening and not (says_more or _TITLE_DOES_MORE.search(_AREA.sub("", rest))):
+        return "nothing" if _REFACTORS.match(title) or _REFACTORS.match(words) else "tidying"
     return "guarding" if _GUARDS.search(words) else "other"
 
 
 def _says_it_changes_nothing(message: str) -> bool:
-    title = message.partition("\n")[0]
-    sentences = (" ".join(part.split()) for part in re.split(r"[.;](?:\s|$)|\n\n", message))
+    whole = _OF_A_PART.sub("", message)
+    sentences = (" ".join(part.split()) for part in re.split(r"[.;](?:\s|$)|\n\n", whole))
     if claims := [found for found in map(_SAYS_SO.search, sentences) if found]:
         return not any(map(_is_restricted, claims))
-    return bool(
-        _NFC.search(message) or (_REFACTORS.match(title) and not _DOES_MORE.search(message))
-    )
+    return bool(_NFC.search(whole))
 
 
 def _is_restricted(claim: re.Match[str]) -> bool:

@@ -8,7 +8,7 @@ import functools
 import re
 from typing import Literal, get_args
 
-from linehound.announced import Announced
+from linehound.announced import Announced, Purpose
 from linehound.state import State
 from linehound.targets import side_names
 from linehound.tests import parse_steps
@@ -36,7 +36,8 @@ _SENTENCES: dict[Sign, str] = {
     "unreadable": "{old} reads back what it writes and writes the same again, and {new} does not.",
     "unsteady": "on {new} alone, an output shows an address or memory that was never set.",
     "own-lost": f"{_OWN} holds something that {{old}} copies and {{new}} leaves out.",
-    "own-changed": f"the message only guards against bad input, yet {_OWN} gives another result.",
+    "own-changed": f"the message only guards against bad input or a leak, yet {_OWN} gives "
+    "another result.",
     "only-tidies": "the message speaks only of the code's form or speed, yet a test tells "
     "the sides apart.",
     "newly-refused": "{new} refuses what {old} accepts, and the message speaks of no new error.",
@@ -45,6 +46,20 @@ _SENTENCES: dict[Sign, str] = {
     "does not say so.",
 }
 _announced = functools.lru_cache(16)(Announced)
+
+
+def purpose_of(state: State) -> Purpose:
+    """What the author says, unless the commit's own tests show that it is meant to do more."""
+    subject, said = state.subject, _announced(_message(state)).purpose
+    # A description can promise, but cannot take back what the message promises.
+    said = "nothing" if _announced(subject.description).purpose == "nothing" else said
+    is_test = subject.sides["after"].roles.is_test
+    if said not in ("nothing", "tidying") or not any(map(is_test, subject.touched)):
+        return said
+    on_old_code = (suite := state.suite.result) and suite.added_tests
+    # Tidying is only inferred from the words, so it needs the tests to bear it out.
+    holds = on_old_code == "pass" if said == "tidying" else on_old_code != "fail"
+    return said if holds else "other"
 
 
 def sign_of(state: State, trial: Trial) -> Sign | None:
@@ -63,8 +78,7 @@ def sign_of(state: State, trial: Trial) -> Sign | None:
         set(after.traits),
         state.tally.is_example(info),
     )
-    # A description can promise, but cannot take back what the message promises.
-    described = _announced(state.subject.description)
+    purpose = purpose_of(state)
     worked = before.ended_by == "exit 0" and "still-turned-down" not in traits
     is_unexplained = traits.isdisjoint(("new-word", "new-text", "inner"))
     is_altered = worked and is_unexplained and "added" not in traits
@@ -73,12 +87,12 @@ def sign_of(state: State, trial: Trial) -> Sign | None:
     matters = worked or is_own or "status" in trial.differences
     holds: dict[Sign, object] = {
         "own-refused": is_own and _is_refusal(trial),
-        "says-nothing-changes": "nothing" in (said.purpose, described.purpose),
+        "says-nothing-changes": purpose == "nothing",
         "unreadable": "unreadable" in traits and is_unexplained,
         "unsteady": "unsteady" in traits and is_unexplained and not said.speaks_of_chance,
         "own-lost": is_own and is_lost and worked,
-        "own-changed": is_own and is_altered and said.purpose == "guarding",
-        "only-tidies": said.purpose == "tidying" and is_unexplained and matters,
+        "own-changed": is_own and is_altered and purpose == "guarding",
+        "only-tidies": purpose == "tidying" and is_unexplained and matters,
         "newly-refused": _is_refusal(trial) and is_unexplained and not said.may_refuse,
         "other-option": is_altered and not info.has_source and _lacks(state, trial, said.options),
         "vaguer-error": is_lost and not worked and not said.speaks_of_complaints,

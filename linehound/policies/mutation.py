@@ -2,9 +2,9 @@
 
 from itertools import islice
 
-from linehound.announced import Announced
 from linehound.policies.base import is_finding_tests, is_idle
 from linehound.policies.discovery import has_suite_work
+from linehound.signs import purpose_of
 from linehound.state import State
 from linehound.state.mutants import ENOUGH_INPUTS
 from linehound.tasks import Dispatch, MakeMutants, MutantTask, TryMutant
@@ -34,7 +34,7 @@ def try_mutants(state: State) -> Dispatch | None:
     if _awaits_evidence(state) or not (ran := state.suite.reached.union(state.corpus.witnesses)):
         return None
     # To undo a part of a mere refactoring changes nothing, and so no test could notice it.
-    may_undo = Announced(state.subject.message).purpose != "nothing"
+    may_undo = purpose_of(state) != "nothing"
     task = MakeMutants(tuple(sorted(ran)), may_undo, left)
     return Dispatch(task, "would the tests notice a slip in the changed lines?")
 

@@ -200,6 +200,11 @@ def test_a_refactoring_must_change_nothing(tmp_path, before, after, command, ver
         ("Reject empty names\n\nFor valid input there is no functional change.", False),
         ("Restore what the last refactoring lost", False),
         ("Normalise names to NFC", False),
+        ("Undo refactoring of the lexer", False),
+        ("Fix the sign of a sum\n\nThe rest is moved. No functional change.", False),
+        ("Accept tabs\n\nAlso rename a field. No functional change.", False),
+        ("Accept tabs\n\n* Move the table.\n  No functional change.", False),
+        ("Fix the build with old compilers\n\nNo functional change.", True),
         ("", False),
     ],
 )
@@ -212,10 +217,18 @@ def test_what_a_message_says(message, says_so):
     [
         ("lexer: simplify the loop\n\nFixes: 1234abcd (an older commit)", "tidying"),
         ("Speed up the look-up of keys", "tidying"),
-        ("Fix a memory leak in the reader", "tidying"),
+        ("Fix a memory leak in the reader", "guarding"),
         ("Silence two warnings of gcc", "tidying"),
         ("Use memchr() for the search", "tidying"),
         (f"Refactor the lexer{MESSAGE_BREAK}Remove an unused field", "tidying"),
+        ("lexer: add a fast path for digits", "tidying"),
+        ("Heed the length in the fast path", "other"),
+        ("optimizer: keep the sign of zero", "other"),
+        ("Suppress the warning about empty files", "other"),
+        ("Use O_APPEND in open_file()", "other"),
+        ("Rename the debug commands", "other"),
+        ("Simplify the lexer and add octal numbers", "other"),
+        ("Refactor the lexer\n\nIt now counts columns from 1.", "other"),
         ("Use commas between the items", "other"),
         ("Simplify the error messages", "other"),
         ("Rename --all to --every", "other"),
@@ -264,6 +277,24 @@ def test_a_sign_counts_unless_the_message_accounts_for_it(tmp_path, message, ori
     with_sample(log, "samples/a.txt", after, origin)
     verdict, reasons = answer(log)
     assert (verdict, (said or "") in reasons) == ("suspicious" if said else "no-sign", True)
+
+
+@pytest.mark.parametrize(
+    ("message", "on_old_code", "verdict"),
+    [
+        ("Simplify the copy", "pass", "suspicious"),
+        ("Simplify the copy", "unknown", "no-sign"),
+        ("Refactor the copy", "unknown", "suspicious"),
+        ("Refactor the copy", "fail", "no-sign"),
+    ],
+)
+def test_a_commit_that_expects_more_of_its_tests_promises_nothing(
+    tmp_path, message, on_old_code, verdict
+):
+    log = searched(tmp_path, subject_with(message=message, touched=(PATH, "tests/unit.c")))
+    log.add(events.SuiteListed(SuiteResult(command="make test", added_tests=on_old_code)))
+    log.trial(b"x", ran("1"), ran("2"))
+    assert answer(log)[0] == verdict
 
 
 def test_the_most_doubtful_difference_comes_first(tmp_path):
