@@ -1,4 +1,4 @@
-"""Gives each fuzzer on a machine a core of its own, while there are enough.
+"""Gives each fuzzer a core of its own while there are enough, but lets trials go first on it.
 
 Each execution wakes three processes in turn, which is much quicker on one core. AFL++ would see to
 that itself, but from its sandbox it cannot tell which cores other fuzzers have.
@@ -8,11 +8,16 @@ import contextlib
 import os
 import random
 from collections.abc import Iterator
+from pathlib import Path
 
+import psutil
 from filelock import FileLock, Timeout
 
 from linehound import cache
 from linehound.runtime.native import tools
+
+# It leaves a fuzzer a tenth of a core that something else wants.
+NICENESS = 10
 
 
 @contextlib.contextmanager
@@ -29,3 +34,16 @@ def own_core() -> Iterator[list[str]]:
             yield [tools.require_tool("taskset"), "-c", str(core)]
         return
     yield []
+
+
+def give_way(process_id: int) -> None:
+    """Most kernels share a core among sessions first, and heed `nice` only within each.
+
+    The sandbox and AFL++ both start sessions. A user may lower only ten a second, so call it again.
+    """
+    with contextlib.suppress(psutil.Error):
+        for process in psutil.Process(process_id).children(recursive=True):
+            session = Path(f"/proc/{process.pid}/autogroup")
+            with contextlib.suppress(OSError):
+                if session.read_text().endswith(" nice 0\n"):
+                    session.write_text(str(NICENESS))

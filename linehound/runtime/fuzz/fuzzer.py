@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from linehound.runtime.build.built import Build
-from linehound.runtime.fuzz.cores import own_core
+from linehound.runtime.fuzz.cores import give_way, own_core
 from linehound.runtime.fuzz.invocation import REPORTED, Invocation
 from linehound.runtime.fuzz.skeletons import TEXTS
 from linehound.runtime.sandbox.deadline import shortened
@@ -100,6 +100,8 @@ class Fuzzer:
         deadline = time.monotonic() + shortened(seconds)
         while not self._ended and time.monotonic() < deadline and not self._new_in("crashes"):
             self._ended = self._supervisor.wait(_POLL_SECONDS)
+            if not self._executions:
+                give_way(self._supervisor.process_id)
         hangs = self._new_in("hangs")[: max(0, _HANGS_PER_ROUND - self._hangs)]
         self._hangs += len(hangs)
         queue = self._new_in("queue")

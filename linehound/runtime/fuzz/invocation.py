@@ -12,6 +12,7 @@ from linehound.errors import ToolError
 from linehound.runtime.build.built import Build
 from linehound.runtime.build.line_map import LineMap
 from linehound.runtime.execute.stage import LOADER_VARIABLES, Stage
+from linehound.runtime.fuzz.cores import NICENESS
 from linehound.runtime.fuzz.focus import focus_records, watched_lines
 from linehound.runtime.fuzz.layout import layout_of
 from linehound.runtime.native import toolchain, tools
@@ -129,8 +130,7 @@ class Invocation:
             **({} if task.trim else {"AFL_DISABLE_TRIM": "1"}),
             **{f"LINEHOUND_{name}": value for name, value in self._own_variables(work, command)},
         }
-        # Nice, so that an Executor that has an input to judge gets the core.
-        start = [tools.require_tool("nice"), "-n5", *tools.fixed_addresses(), self._afl]
+        start = [tools.require_tool("nice"), f"-n{NICENESS}", *tools.fixed_addresses(), self._afl]
         argv = [*on_its_core, *start, *options, "--", command.program, *command.arguments]
         if not test.earlier:
             return argv, environment

@@ -97,6 +97,7 @@ class Supervisor:
                     stderr=self._stderr,
                 )
             stack.callback(stop, process)
+            self.process_id = process.pid
             self.threads, folder_descriptor = self._greeting()
             self.workspace = Workspace(folder_descriptor, sandbox.mounted_in_work())
             stack.callback(self.workspace.close)
