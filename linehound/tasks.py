@@ -53,6 +53,8 @@ class RunCases(_Task, frozen=True):
     pair: Pair = SIDES
     # Whether the ways in which they start the project's programs become tests of the search.
     records: bool = False
+    # It uses an Executor's spare time, and so does not count against the tests' share.
+    is_help: bool = False
 
 
 class ConfirmCase(_Task, frozen=True):

@@ -1,5 +1,6 @@
 """Beside any policy: finds the first tests, and runs the project's own."""
 
+import functools
 import math
 from collections.abc import Iterable
 from itertools import islice
@@ -18,6 +19,8 @@ _SUITE_SHARE, _SUITE_SHARE_OF_ONE = 0.8, 0.5
 # Of a last Executor, once the seeds have had it for so many seconds.
 _LEAST_SHARE, _HEAD_START = 1 / 3, 6.0
 _BATCH, _SHORTEST_SECONDS = 512, 0.3
+# A helping Executor must soon be free for crashes, so a test gets only the larger of these two.
+_HELP_SHARE, _HELP_SECONDS = 0.05, 4.0
 # Of the time left, for a last test. If it needs more, the project's own build may still finish it.
 _LAST_SHARE = 0.75
 # More regressions than this say nothing new, and each costs its reruns.
@@ -50,10 +53,11 @@ def decide_beside(policy: Policy, state: State) -> Decision:
         return routine(state) or suite or Wait("the first tests are being found")
     decision = policy.decide(state)
     if not isinstance(decision, Stop):
-        spare = (finding or suite) if has_room and isinstance(decision, Wait) else None
-        return spare or decision
+        is_spare = has_room and isinstance(decision, Wait)
+        return (is_spare and (finding or suite or _help(state, fed))) or decision
     if is_finding or _suite_tasks(state):
-        return suite or Wait("tests are still being found or run")
+        spare = _help(state, fed) if has_room else None
+        return suite or spare or Wait("tests are still being found or run")
     # With nothing else to do, the project's tests have the rest of the budget.
     return (has_room and _suite(state, fed, is_alone=True)) or decision
 
@@ -121,22 +125,20 @@ def _suite(state: State, fed: tasks.Fed, is_alone: bool = False) -> Dispatch | N
     is_unbuilt = suite.listed and suite.listed.result.problem and not suite.listed.cases
     if not suite.listings or (is_unbuilt and suite.listings == 1 and is_alone):
         return Dispatch(tasks.ListCases(seconds=left), "look for the project's own tests")
-    if suite.problem or left < _SHORTEST_SECONDS or _suite_tasks(state) >= lanes:
+    if suite.problem or left < _SHORTEST_SECONDS or _suite_tasks(state, with_help=False) >= lanes:
         return None
 
-    def batch(names: Iterable[str], most: int = _BATCH) -> tuple[str, ...]:
-        return tuple(islice((name for name in names if name not in suite.in_flight), most))
-
+    batch = functools.partial(_batch, state)
     is_guarded = any(map(guards_code, suite.on_old_code.values()))
     guards = batch(name for name in suite.guards if name in suite.changed or not is_guarded)
     if guards and (not suite.waiting or left < allowed / 2):
         task = tasks.RunCases(cases=guards, seconds=left, pair=ON_OLD_CODE)
         return Dispatch(task, "would the commit's tests notice if its code were taken back?")
-    records = fed == "all" and not settings.command
+    records = _records(state, fed)
     # Two more builds are to leave time for a run.
     has_parent = "before" in state.subject.sides
     fallback_seconds = 3 * suite.listed.plain_seconds if suite.listed and has_parent else math.inf
-    if cases := batch(suite.waiting, min(_BATCH, math.ceil(len(suite.waiting) / lanes))):
+    if cases := _share_of_waiting(state):
         # While others wait, one test gets no more than half of the time that is left.
         last = _LAST_SHARE * left if rest - _LAST_SHARE * left > fallback_seconds else left
         seconds = left / 2 if len(suite.waiting) > 1 else last
@@ -155,9 +157,38 @@ def _suite(state: State, fed: tasks.Fed, is_alone: bool = False) -> Dispatch | N
     return None
 
 
+def _help(state: State, fed: tasks.Fed) -> Dispatch | None:
+    """Many tests sleep, or need only one side, and so leave a core free."""
+    suite, budget = state.suite, state.settings.budget
+    seconds = max(_HELP_SHARE * budget, _HELP_SECONDS)
+    is_under_way = suite.trials and suite.in_flight and not (suite.problem or suite.refuses_help)
+    if not is_under_way or state.seconds + seconds > budget:
+        return None
+    if not (cases := _share_of_waiting(state)):
+        return None
+    task = tasks.RunCases(cases, seconds, records=_records(state, fed), is_help=True)
+    return Dispatch(task, "an Executor has time to help with the project's tests")
+
+
+def _records(state: State, fed: tasks.Fed) -> bool:
+    return fed == "all" and not state.settings.command
+
+
+def _batch(state: State, names: Iterable[str], most: int = _BATCH) -> tuple[str, ...]:
+    return tuple(islice((name for name in names if name not in state.suite.in_flight), most))
+
+
+def _share_of_waiting(state: State) -> tuple[str, ...]:
+    waiting = state.suite.waiting
+    share = math.ceil(len(waiting) / max(1, state.slots.get("executor", 1)))
+    return _batch(state, waiting, min(_BATCH, share))
+
+
 def _discovery_tasks(state: State) -> int:
-    return sum(isinstance(t, tasks.FindTests | tasks.SuiteTask) for t in state.running.values())
+    finding = sum(isinstance(task, tasks.FindTests) for task in state.running.values())
+    return finding + _suite_tasks(state, with_help=False)
 
 
-def _suite_tasks(state: State) -> int:
-    return sum(isinstance(task, tasks.SuiteTask) for task in state.running.values())
+def _suite_tasks(state: State, with_help: bool = True) -> int:
+    own = [task for task in state.running.values() if isinstance(task, tasks.SuiteTask)]
+    return sum(with_help or not (isinstance(t, tasks.RunCases) and t.is_help) for t in own)

@@ -1,6 +1,6 @@
 """When a server is fuzzed with exchanges."""
 
-from linehound.policies.base import is_idle
+from linehound.policies.turns import has_turn
 from linehound.state import State
 from linehound.tasks import Dispatch, VaryExchanges
 
@@ -12,12 +12,9 @@ _MOST_SEEDS = 24
 
 def vary_exchanges(state: State) -> Dispatch | None:
     past, corpus = state.exchanges, state.corpus
-    is_busy = any(isinstance(task, VaryExchanges) for task in state.running.values())
-    if past.is_spent or is_busy or not (corpus.with_server and state.has_room("executor")):
+    if past.is_spent or not (corpus.with_server and state.settings.uses("servers")):
         return None
-    if not state.settings.uses("servers"):
-        return None
-    if past.rounds and state.seconds < past.ended_at + _PAUSE and not is_idle(state):
+    if not has_turn(state, VaryExchanges, _PAUSE):
         return None
     # The fuzzer knows its own finds, and a server that never answered is nothing to start from.
     usable = (

@@ -1,6 +1,6 @@
 """When sequences of a library's calls are varied."""
 
-from linehound.policies.base import is_finding_tests, is_idle
+from linehound.policies.turns import has_turn
 from linehound.state import State
 from linehound.tasks import Dispatch, VarySequences
 
@@ -16,10 +16,7 @@ def vary_sequences(state: State) -> Dispatch | None:
     is_library = api and api.functions and "before" in state.subject.sides
     if not (settings.uses("sequences") and is_possible and is_library):
         return None
-    is_busy = any(isinstance(task, VarySequences) for task in state.running.values())
-    if past.is_spent or is_busy or not state.has_room("executor") or is_finding_tests(state):
-        return None
-    if past.rounds and state.seconds < past.ended_at + _PAUSE and not is_idle(state):
+    if past.is_spent or not has_turn(state, VarySequences, _PAUSE):
         return None
     task = VarySequences(round=past.rounds, seconds=_SECONDS)
     return Dispatch(task, "call the changed code in other orders, and with other values")

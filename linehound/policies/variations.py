@@ -1,6 +1,6 @@
 """When a test is varied, and which. The project's own tests set up states that no fuzzer finds."""
 
-from linehound.policies.base import is_finding_tests, is_idle
+from linehound.policies.turns import has_turn
 from linehound.settings import Technique
 from linehound.state import State
 from linehound.tasks import Dispatch, Vary
@@ -19,10 +19,7 @@ def vary(state: State) -> Dispatch | None:
     is_free = state.started.discovers and settings.sandbox and not settings.command
     if not is_free or not any(map(settings.uses, _TECHNIQUES)):
         return None
-    is_busy = any(isinstance(task, Vary) for task in state.running.values())
-    if is_busy or not state.has_room("executor") or is_finding_tests(state):
-        return None
-    if state.seconds < varied.ended_at + _PAUSE / state.slots["executor"] and not is_idle(state):
+    if not has_turn(state, Vary, _PAUSE / max(1, state.slots.get("executor", 1))):
         return None
     shares = {
         input_id: (varied.turns[input_id] + 1) * place**0.75

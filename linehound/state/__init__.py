@@ -61,6 +61,8 @@ class State:
         self.running: dict[int, Task] = {}
         self.busy: Counter[Role] = Counter()
         self.next_task_id = 1
+        # When a task of each kind last ended.
+        self.ended_at: dict[type[Task], float] = {}
 
         self.corpus = Corpus()
         self.tally = Tally(self.subject)
@@ -221,7 +223,7 @@ class State:
                 self.mutants.tried(event, task)
                 self._aim_past_the_suite()
             case events.Varied():
-                self.varied.went_on(event, self.seconds)
+                self.varied.went_on(event)
             case events.TestsFound():
                 self._tests_found(event)
             case events.ScriptRan(error=str(error)):
@@ -348,6 +350,7 @@ class State:
     def _task_ended(self, task_id: int, finished: events.TaskFinished | None) -> None:
         task = self.running.pop(task_id)
         self.busy[task.role] -= 1
+        self.ended_at[type(task)] = self.seconds
         match task:
             case Execute():
                 self.corpus.put_back(task.inputs)
@@ -355,7 +358,7 @@ class State:
                 self.lanes[task.lane].running = False
             case VarySequences() | VaryExchanges():
                 past = self.sequences if isinstance(task, VarySequences) else self.exchanges
-                past.ended_at, past.is_spent = self.seconds, bool(finished and finished.problem)
+                past.is_spent = bool(finished and finished.problem)
             case ListCases() | RunCases() | ConfirmCase():
                 self.suite.ended(task, finished)
             case MakeMutants() | TryMutant():

@@ -34,7 +34,6 @@ class Rounds:
     """Of varying sequences of calls, or exchanges with a server."""
 
     rounds: int = 0
-    ended_at: float = 0.0
     # Further rounds would find nothing new, or none can be run.
     is_spent: bool = False
 
@@ -68,6 +67,8 @@ class Suite:
     in_flight: set[str] = field(default_factory=set)
     seconds: float = 0.0
     problem: str | None = None
+    # An Executor with time to spare has failed to help, as when it could not build them in time.
+    refuses_help: bool = False
 
     def found(self, event: SuiteListed) -> None:
         self.listed, self.waiting = event, dict.fromkeys(event.cases)
@@ -87,11 +88,14 @@ class Suite:
     def ended(self, task: SuiteTask, finished: TaskFinished | None) -> None:
         """`finished` is None for a task that was cancelled."""
         problem = finished and finished.problem
-        self.seconds += finished.seconds if finished else 0
+        is_help = isinstance(task, RunCases) and task.is_help
+        self.seconds += finished.seconds if finished and not is_help else 0
         self.is_answered |= bool(finished)
         if isinstance(task, RunCases):
             self.in_flight.difference_update(task.cases)
-            if problem and task.pair == SIDES:
+            if is_help:
+                self.refuses_help |= bool(problem)
+            elif problem and task.pair == SIDES:
                 self.problem = problem
             elif problem:
                 queues = {AS_MADE: self.to_run_plainly, BOTH_AS_MADE: self.too_slow}

@@ -14,15 +14,13 @@ class Variations:
     exhausted: set[str] = field(default_factory=set)
     # The tests that have come of them.
     made: list[str] = field(default_factory=list)
-    ended_at: float = float("-inf")
 
     def dispatched(self, input_id: str) -> None:
         """A task that ends with no word of what is left is not tried again."""
         self.turns[input_id] += 1
         self.exhausted.add(input_id)
 
-    def went_on(self, event: Varied, seconds: float) -> None:
-        self.ended_at = seconds
+    def went_on(self, event: Varied) -> None:
         if event.next is not None:
             self.positions[event.input] = event.next
             self.exhausted.discard(event.input)

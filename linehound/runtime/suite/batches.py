@@ -11,7 +11,7 @@ _SECONDS, _GROWTH = 3.0, 4
 # A batch that takes so many times what was expected holds a slow case.
 _PATIENCE, _LEAST_SECONDS = 3, 2.0
 # So many cases that run the change are run on the parent too, to show what the commit mends.
-_COMPARED = 500
+_COMPARED = 200
 
 
 class Batches:
