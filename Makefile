@@ -60,17 +60,27 @@ lint: .venv/installed-for-tests
 lock:
 	$(BIN)/pip freeze --exclude-editable | grep == | sed 's/+.*//' > constraints.txt
 
-.venv/installed: pyproject.toml constraints.txt scripts/system-packages
+.venv/created: scripts/system-packages
 	scripts/system-packages
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
 		"linehound needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
+	touch $@
+
+.venv/installed: .venv/created pyproject.toml constraints.txt
 	$(INSTALL) .
 	touch $@
 
-# Compiling all their modules would take minutes, and the tests import few of them.
-.venv/installed-for-tests: .venv/installed
+# With -j, apt and pip work side by side.
+.venv/installed-for-tests: .venv/test-tools .venv/extras
+	touch $@
+
+.venv/test-tools: .venv/created
 	scripts/system-packages --test
+	touch $@
+
+# Compiling all their modules would take minutes, and the tests import few of them.
+.venv/extras: .venv/installed
 	$(INSTALL) '.[dev]' --no-compile
 	@for extra in $(OPTIONAL_EXTRAS); do \
 		log=.venv/$$extra.log; \
