@@ -1,13 +1,14 @@
 """What is started beside any policy, and what the verdict says if that does not finish."""
 
 from msgspec.structs import replace
-from simulated_search import Simulation, added
+from simulated_search import Simulation, added, trial
 
 from linehound import events
 from linehound.policies.discovery import decide_beside
+from linehound.policies.turns import has_turn
 from linehound.project_tests import SuiteResult
 from linehound.summary import summarise
-from linehound.tasks import Execute, FindTests, ListCases, RunCases, Stop
+from linehound.tasks import Execute, FindTests, ListCases, RunCases, Stop, Vary
 
 UNLISTED = "The search ended before the project's own tests were built and listed."
 
@@ -64,3 +65,36 @@ def test_one_executor_takes_turns_between_the_seeds_and_the_projects_tests():
     listed = events.SuiteListed(SuiteResult(command="ctest", total=1), ("one",))
     search.record(listed, events.TaskFinished(task_id=task_id, seconds=5), after=5)
     assert search.running(Execute)
+
+
+def with_cases_under_way(count):
+    search, names = simulation(), tuple(f"case{n}" for n in range(count))
+    listed = events.SuiteListed(SuiteResult(command="ctest", total=count), names)
+    search.finish(*search.running(ListCases), listed)
+    ((task_id, _),) = search.running(RunCases).items()
+    search.finish(task_id, events.CaseTried(task_id, trial(names[0])))
+    return search
+
+
+def test_an_idle_executor_takes_other_cases_and_only_for_a_short_time():
+    own, helping = with_cases_under_way(9).running(RunCases).values()
+    assert own.cases == ("case1", "case2", "case3", "case4") and own.seconds == 40
+    assert helping.cases == ("case5", "case6", "case7", "case8") and helping.seconds == 5
+
+
+def test_a_helper_that_cannot_build_the_tests_does_not_end_them():
+    search = with_cases_under_way(9)
+    own, helping = search.running(RunCases)
+    search.record(events.TaskFinished(helping, 5, "not built in time"))
+    assert list(search.running(RunCases)) == [own]
+    assert search.state.suite.result.problem is None
+
+
+def test_variations_pause_longer_while_the_projects_tests_wait():
+    search = with_cases_under_way(2)
+    ((task_id, _),) = search.running(RunCases).items()
+    search.state.ended_at[Vary] = search.state.seconds
+    search.record(events.Tick(), after=5)
+    assert has_turn(search.state, Vary, 1) and not has_turn(search.state, Vary, 2)
+    search.finish(task_id, events.CaseTried(task_id, trial("case1")))
+    assert has_turn(search.state, Vary, 2)

@@ -1,7 +1,9 @@
 """The real afl-fuzz, in the sandbox."""
 
 import contextlib
+from pathlib import Path
 
+import psutil
 import pytest
 from msgspec.structs import replace
 from projects import change, program
@@ -104,6 +106,18 @@ def test_executions_are_counted_while_nothing_is_found(fuzz):
     with fuzz(b"a") as fuzzer:
         harvests = (fuzzer.harvest(0.2) for _ in range(SLICES))
         assert any(harvest.executions and not harvest.finds for harvest in harvests)
+
+
+@pytest.mark.skipif(not Path("/proc/self/autogroup").exists(), reason="the kernel has none")
+def test_the_fuzzed_program_gives_way_in_its_own_session_too(fuzz):
+    own = Path("/proc/self/autogroup").read_text()
+    with fuzz(b"seed") as fuzzer:
+        assert any(fuzzer.harvest(0.5).executions for _ in range(SLICES))
+        family = psutil.Process().children(recursive=True)
+        (afl,) = (process for process in family if process.name() == "afl-fuzz")
+        for process in (afl, *afl.children()):
+            assert Path(f"/proc/{process.pid}/autogroup").read_text().endswith(" nice 10\n")
+    assert Path("/proc/self/autogroup").read_text() == own
 
 
 def test_a_seed_that_crashes_is_a_problem_of_the_round_and_no_error(fuzz):
