@@ -51,7 +51,8 @@ _PRIVATE_ONLY = {
 _MAX_TEMPORARY_PATH = 20
 # Without room for its logs and sockets, Ray waits half a minute and does not say why.
 _TEMPORARY_BYTES = 8 << 20
-_PRIVATE = "local"
+# As an address, this names a Ray of our own.
+LOCAL_ADDRESS = "local"
 # Ray's workers import first from the folders in which Ray is started and joined, and the tested
 # project's files must never run outside the sandbox.
 _NO_PROJECT = "/"
@@ -140,7 +141,7 @@ class Cluster:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._address = None if settings.address == _PRIVATE else settings.address
+        self._address = None if settings.address == LOCAL_ADDRESS else settings.address
         self._stack = contextlib.ExitStack()
         self._private: _PrivateRay | None = None
         self._home: tuple[str, str] | None = None

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from linehound import cache
-from linehound.actors.cluster import environment
+from linehound.actors.cluster import LOCAL_ADDRESS, environment
 from linehound.errors import LinehoundError, ToolError
 from linehound.folders import temporary_folder
 from linehound.runtime import callgraph
@@ -197,7 +197,8 @@ class _Machine:
                 self._settings, out=str(folder), workers=1, budget=_PATIENCE_SECONDS, minimise_for=0
             )
             (seed := folder / "seed").write_bytes(_OVERFLOWING)
-            settings = replace(settings, seeds=str(seed))
+            # With no address, the search would find this bug before Ray is up.
+            settings = replace(settings, seeds=str(seed), address=LOCAL_ADDRESS)
             summary = single.search("commit", "HEAD", settings, Silent()).summary
         if not summary.regression:
             raise ToolError(summary.error or f"A known bug gave the outcome {summary.outcome}.")

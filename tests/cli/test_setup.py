@@ -10,10 +10,12 @@ from pathlib import Path
 
 import pytest
 from projects import commit, make_repo, program
-from searching import BUG, keys_repo, linehound, on, seeds_in
+from searching import BUG, InProcess, keys_repo, linehound, on, seeds_in
 
 from linehound import cache
+from linehound.errors import ToolError
 from linehound.runtime.sandbox import bubblewrap
+from linehound.workflows import conductor, doctor
 
 PROGRAMS = "all: hello prog\n%: %.c\n\t$(CC) -o $@ $<\n"
 KEY = ("if (text[0] == 'k') {", 'puts("a key");', "puts(text + {});", "}")
@@ -89,6 +91,18 @@ def test_doctor_names_a_broken_tool_and_skips_what_needs_it(tmp_path, monkeypatc
     assert [name for name in checks if checks[name]["status"] == "failed"] == ["sandbox"]
     assert "No permissions" in checks["sandbox"]["detail"] and "bubblewrap" in ending.stderr
     assert checks["gdb"]["status"] == "skipped"
+
+
+def test_doctor_does_not_pass_a_ray_that_cannot_start(monkeypatch):
+    def fail(self):
+        raise ToolError("Could not start Ray: no port")
+
+    monkeypatch.setattr(conductor, "Cluster", InProcess)
+    monkeypatch.setattr(InProcess, "join", fail)
+    probes = {probe.name: probe for probe in doctor._Machine(True).probes()}
+    probes["git"].attempt()
+    with pytest.raises(ToolError, match="no port"):
+        probes["Ray"].attempt()
 
 
 def test_after_init_the_plain_command_works(tmp_path, monkeypatch):
