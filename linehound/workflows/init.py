@@ -6,8 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from linehound import cache
-from linehound.config.loading import user_settings
+from linehound.config.loading import is_inside, user_settings
 from linehound.config.project import PROJECT_FILE
 from linehound.errors import UsageError
 from linehound.runtime.build.builder import Builder
@@ -22,7 +24,7 @@ from linehound.workflows.prepare import Tell
 _TRIAL_SECONDS = 4.0
 _WRITTEN = (
     *("run", "suffix", "build", "define", "public_headers", "test_cflags", "test_libs"),
-    *("project_tests", "sanitizers", "timeout"),
+    *("harness", "project_tests", "sanitizers", "timeout"),
 )
 
 
@@ -44,6 +46,11 @@ def initialise(flags: Mapping[str, object], force: bool, tell: Tell) -> Initiali
     file = repository.folder / PROJECT_FILE
     if os.path.lexists(file) and not force:
         raise UsageError(f"{file} exists already. Edit it, or replace it with --force.")
+    if settings.harness and not is_inside(settings.harness, repository.root):
+        raise UsageError(
+            f"{PROJECT_FILE} can name only a harness in the repository. Move {settings.harness} "
+            "there, or give --harness to each command."
+        )
     program = settings.command.program if settings.command and settings.run else None
     tree = repository.tree(repository.resolve("HEAD"))
     build = Builder(repository, settings, tell, tree.revision).build(tree, "HEAD", program)
@@ -52,6 +59,10 @@ def initialise(flags: Mapping[str, object], force: bool, tell: Tell) -> Initiali
         build.find_program(program)
         run, suffix = settings.run, settings.suffix
         evidence = f"Each commit is run as {run}"
+    elif settings.harness:
+        run, suffix = "", settings.suffix
+        settings = replace(settings, harness=os.path.relpath(settings.harness, file.parent))
+        evidence = f"Each commit is run through {settings.harness}"
     else:
         run, suffix = _example(build, samples, settings)
         evidence = "linehound chooses what to run for each commit"

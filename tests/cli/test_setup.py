@@ -142,6 +142,14 @@ def test_init_records_what_it_is_given_and_replaces_a_file_only_if_forced(tmp_pa
     assert written(repo) == {"goal": "auto", **given}
 
 
+def test_init_records_a_harness_by_its_path_in_the_repository(tmp_path):
+    repo = project(tmp_path / "repo", {"fuzz/one.c": "int LLVMFuzzerTestOneInput() { return 0; }"})
+    refused = linehound("init", "--repo", repo, "--harness", tmp_path / "other.c")
+    assert refused.status == 2 and "in the repository" in refused["error"]
+    linehound("init", "--repo", repo, "--harness", repo / "fuzz/one.c")
+    assert written(repo) == {"goal": "auto", "harness": "fuzz/one.c"}
+
+
 def test_cache_shows_its_size_and_clears_only_its_own(tmp_path, monkeypatch):
     monkeypatch.setenv("LINEHOUND_CACHE", str(tmp_path))
     (tmp_path / "notes").write_text("mine")
