@@ -90,7 +90,7 @@ def status_of(state: State) -> Status:
         trials=corpus.judged,
         executions=usage.executions,
         calls=usage.calls,
-        cost=usage.cost if usage.cost_is_known else None,
+        cost=usage.known_cost,
         reached=len(state.suite.reached.union(corpus.witnesses)),
         executable=len(state.suite.reached.union(state.subject.executable_targets())),
         doing=_closing_work(state) if state.stopped else ", ".join(sorted(+state.busy)),

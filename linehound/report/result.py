@@ -82,7 +82,7 @@ def read_result(run: StoredRun) -> model.Result:
             calls=usage.calls,
             tokens=usage.tokens,
             cached_tokens=usage.cached_tokens,
-            cost=usage.cost if usage.cost_is_known else None,
+            cost=usage.known_cost,
             trials=state.corpus.judged,
             fuzzer_executions=usage.executions,
         ),

@@ -25,6 +25,27 @@ class Usage:
     refusal: str | None = None
     opinion: str | None = None
 
+    @property
+    def known_cost(self) -> float | None:
+        return self.cost if self.cost_is_known else None
+
+    @property
+    def billed_calls(self) -> int:
+        return self.calls + self.abandoned_calls
+
+    @property
+    def billed_tokens(self) -> int:
+        return int(self.tokens * self._billed_share)
+
+    @property
+    def billed_cost(self) -> float:
+        return self.cost * self._billed_share
+
+    @property
+    def _billed_share(self) -> float:
+        """Nobody tells what an abandoned call has used, so it is taken for an average one."""
+        return 1 + self.abandoned_calls / max(1, self.calls)
+
     def model_called(self, event: ModelCalled) -> None:
         self.calls += 1
         self.tokens += event.prompt_tokens + event.reply_tokens

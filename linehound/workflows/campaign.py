@@ -278,5 +278,6 @@ class _Purse:
 
     def settle(self, run: StoredRun) -> None:
         state, usage = run.state, run.state.usage
-        used = (min(state.seconds, state.settings.budget), usage.calls, usage.tokens, usage.cost)
+        seconds = min(state.seconds, state.settings.budget)
+        used = (seconds, usage.billed_calls, usage.billed_tokens, usage.billed_cost)
         self._taken[run.folder.name] = dict(zip(_BUDGETS, used, strict=True))

@@ -8,14 +8,18 @@ import sys
 from pathlib import Path
 
 import pytest
+from logs import Log
 from model_server import Fault, ModelServer
 from projects import commit
 from searching import BUG, MISS, NEAR, block, keys_repo, linehound, logged, on, seeds_in, served_by
 from simulated_search import Simulation, added
 
 from linehound import events
+from linehound.settings import Settings
+from linehound.storage.campaign import Limits
 from linehound.storage.stored import StoredRun
-from linehound.tasks import Fuzz, Generate
+from linehound.tasks import Cancel, Fuzz, Generate
+from linehound.workflows.campaign import _Purse
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 EXAMPLE = "fuzz_then_ask:FuzzThenAsk"
@@ -88,6 +92,16 @@ def test_an_overall_cap_is_shared_and_what_a_target_leaves_goes_to_the_next(repo
         )
     assert [run["usage"]["calls"] for run in ending["runs"]] == [1, 3, 3]
     assert len(server.prompts) == 7
+
+
+def test_an_abandoned_call_counts_against_the_overall_caps(tmp_path):
+    log = Log(tmp_path / "first")
+    log.call(Generate("hound"), cost=0.25)
+    log.add(events.Decided(Cancel(log.dispatch(Generate("hound")), "the search is over")))
+    purse = _Purse(Limits(max_calls=5, max_cost=2.0), runs=2)
+    purse.settle(log.finish())
+    allotted = purse.allot("second", Settings())
+    assert (allotted.max_calls, allotted.max_cost) == (3, 1.5)
 
 
 def test_overall_time_and_tokens_are_shared_among_targets_that_run_at_once(repo, tmp_path):

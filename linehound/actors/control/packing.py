@@ -136,11 +136,9 @@ def allowance(state: State, role: Role, seconds: float) -> Allowance:
     if role not in tasks.MODEL_ROLES:
         return Allowance(seconds=seconds)
     settings, usage = state.settings, state.usage
-    # What an abandoned call used is never told, so it is taken for an average one.
-    scale = 1 + usage.abandoned_calls / max(1, usage.calls)
     left = settings.budget - state.seconds - _LAST_TRY_SECONDS
     return Allowance(
-        None if settings.max_tokens is None else settings.max_tokens - int(usage.tokens * scale),
-        None if settings.max_cost is None else settings.max_cost - usage.cost * scale,
+        None if settings.max_tokens is None else settings.max_tokens - usage.billed_tokens,
+        None if settings.max_cost is None else settings.max_cost - usage.billed_cost,
         max(left, _JUDGE_PATIENCE) if role == "judge" else left,
     )
