@@ -124,13 +124,19 @@ def size() -> int:
 
 
 @contextlib.contextmanager
-def used_by_a_run() -> Iterator[None]:
-    """What is used meanwhile is spared until the end, and then falls under the limit."""
+def trimmed_afterwards() -> Iterator[None]:
+    """A wrong limit is refused at once, so that nothing can fail when the work is done."""
     room = _limit()
-    with leases.Lease():
-        yield
+    yield
     with contextlib.suppress(OSError):
         _evict_beyond(room)
+
+
+@contextlib.contextmanager
+def used_by_a_run() -> Iterator[None]:
+    """What is used meanwhile is spared until the end, and then falls under the limit."""
+    with trimmed_afterwards(), leases.Lease():
+        yield
 
 
 def trim() -> None:

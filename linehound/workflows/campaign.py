@@ -114,6 +114,7 @@ def _begin(plan: Plan, flags: Mapping[str, object], display: Display) -> dict[st
         return _carry_out(plan, folder, display)
 
 
+@cache.trimmed_afterwards()
 def _carry_out(
     plan: Plan, folder: Folder, display: Display, trust: Trust | None = None
 ) -> dict[str, object]:
@@ -154,7 +155,9 @@ def _carry_out(
                 with _own_faults_as_errors():
                     launch = _launch(run, own, purse, display)
             except LinehoundError as error:
-                if not own.parts():
+                if own.parts():
+                    display.tell(f"{run.name} cannot go on: {error}")
+                else:
                     launching.record_fault(run, own, error)
                 launch = None
             if launch:
@@ -194,7 +197,6 @@ def _carry_out(
     finally:
         for lease in leases.values():
             lease.close()
-    cache.trim()
     return write_overview(folder)
 
 

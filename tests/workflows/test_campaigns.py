@@ -71,6 +71,12 @@ def test_nor_does_a_fault_of_our_own_in_preparing_one(repo, tmp_path, monkeypatc
     assert "IndexError: out of range" in StoredRun(tmp_path / "out/runs/odd").summary.error
 
 
+def test_a_wrong_limit_of_the_cache_is_refused_before_any_run(repo, tmp_path, monkeypatch):
+    monkeypatch.setenv("LINEHOUND_CACHE_GB", "lots")
+    ending = linehound("campaign", "last:1", *on(repo, tmp_path / "out"))
+    assert ending.status == 2 and not (tmp_path / "out/runs").exists()
+
+
 def test_names_beyond_ascii_work_in_an_ascii_locale(repo, tmp_path):
     suite = suite_of(tmp_path, "Зона,no-such-commit")
     ended = subprocess.run(
