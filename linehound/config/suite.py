@@ -86,7 +86,7 @@ def _file_cases(file: Path, chosen: dict[str, Any]) -> Iterator[PlannedRun]:
     projects: dict[str, tuple[dict[str, Any], str | None]] = {}
     names = _Names()
     for row in rows:
-        own = shared | _row_settings(row, file.parent)
+        own = layered(shared, _row_settings(row, file.parent))
         # A row's repository is part of what the row is, so --repo only stands in for a missing one.
         repo = own.get("repo") or chosen["repo"]
         if repo not in projects:

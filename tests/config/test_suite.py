@@ -148,3 +148,10 @@ def test_a_bad_range_is_refused(app, monkeypatch, source, told):
     monkeypatch.setattr(suite, "MAX_TARGETS", 2)
     with pytest.raises(UsageError, match=told):
         load_suite(source, {"repo": str(app)})
+
+
+def test_a_targets_harness_overrides_the_command_of_the_whole_suite(tmp_path):
+    file = tmp_path / "suite.toml"
+    file.write_text('run = "prog @@"\n[[target]]\ncommit = "HEAD"\nharness = "fuzz.c"\n')
+    (case,) = load_suite(str(file), {"repo": str(tmp_path)})
+    assert (case.settings.run, case.settings.harness) == (None, str(tmp_path / "fuzz.c"))
