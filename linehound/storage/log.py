@@ -17,7 +17,7 @@ from linehound.storage.migration import Migration
 # Raise it when an older linehound would misread the log, and add a step to `Migration`.
 FORMAT = 3
 _FORMAT_KEY = b"linehound.format"
-_SCHEMA = pa.schema(
+SCHEMA = pa.schema(
     [
         ("run", pa.string()),
         ("seq", pa.int64()),
@@ -54,14 +54,14 @@ class LogWriter:
     def _write_part(self, file: pa.NativeFile) -> None:
         with pq.ParquetWriter(
             file,
-            _SCHEMA,
+            SCHEMA,
             compression="zstd",
             use_dictionary=["run", "event"],
             write_statistics=["seq", "event"],
             write_page_checksum=True,
         ) as part:
             for rows in self._groups():
-                part.write_table(pa.table(list(map(list, zip(*rows, strict=True))), schema=_SCHEMA))
+                part.write_table(pa.table(list(map(list, zip(*rows, strict=True))), schema=SCHEMA))
 
     def _groups(self) -> Iterator[list[tuple[object, ...]]]:
         rows: list[tuple[object, ...]] = []

@@ -1,5 +1,6 @@
 """SQL over the log of one run or of a whole campaign. The views are defined in views.sql."""
 
+import re
 from importlib.resources import files
 
 import duckdb
@@ -10,10 +11,11 @@ from linehound.errors import UsageError
 from linehound.folders import temporary_folder
 from linehound.storage.campaign import read_plan
 from linehound.storage.folder import Folder
-from linehound.storage.log import _SCHEMA, check_parts
+from linehound.storage.log import SCHEMA, check_parts
 from linehound.storage.stored import StoredRun
 
-VIEWS = ("runs", "trials", "model_calls", "decisions", "findings", "inputs", "files", "events")
+_DEFINITIONS = files(__package__).joinpath("views.sql").read_text("utf-8")
+VIEWS = sorted(re.findall(r"CREATE VIEW (\w+)", _DEFINITIONS))
 _PLANNED = pa.schema(
     (name, pa.string()) for name in ("run", "kind", "target", "case_name", "variant", "problem")
 )
@@ -43,7 +45,7 @@ def query(folder: Folder, sql: str) -> pa.Table:
         database.register("log", log)
         database.register("planned", _planned(folder))
         database.create_function("verdict_of", verdict_of)
-        database.execute(files(__package__).joinpath("views.sql").read_text("utf-8"))
+        database.execute(_DEFINITIONS)
         database.execute("SET enable_progress_bar = false")
         database.execute("SET enable_external_access = false; SET lock_configuration = true")
         try:
@@ -67,7 +69,7 @@ def _log(folder: Folder) -> dataset.Dataset:
     options = dataset.ParquetFragmentScanOptions(pre_buffer=False, page_checksum_verification=True)
     parquet = dataset.ParquetFileFormat(default_fragment_scan_options=options)
     fragments = [parquet.make_fragment(part, folder.filesystem) for part in parts]
-    return _Log(fragments, _SCHEMA, parquet, folder.filesystem)
+    return _Log(fragments, SCHEMA, parquet, folder.filesystem)
 
 
 def _planned(folder: Folder) -> pa.Table:

@@ -11,7 +11,7 @@ from linehound import events, tasks
 from linehound.cli.sql import sql
 from linehound.errors import UsageError
 from linehound.storage.folder import Folder
-from linehound.storage.sql import VIEWS, query
+from linehound.storage.sql import query
 
 
 def rows(folder, text):
@@ -76,7 +76,7 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
 
 @pytest.mark.parametrize("text", ["FROM trails", "SELEC 1", "", "SELECT 'x'::INT"])
 def test_a_bad_query_lists_the_views(run, text):
-    with pytest.raises(UsageError, match=", ".join(VIEWS)):
+    with pytest.raises(UsageError, match=r"views are decisions, .*, project_tests, runs, trials"):
         query(run.folder, text)
 
 
