@@ -1,5 +1,6 @@
 """Whole searches through LiteLLM, gdb and AFL++. Only the model's replies are scripted."""
 
+import asyncio
 import itertools
 import socket
 from importlib.util import find_spec
@@ -25,8 +26,12 @@ from searching import (
 )
 
 from linehound import events
+from linehound.actors.generator import Generator
+from linehound.actors.jobs import ReadyJob
+from linehound.actors.messages import Allowance
 from linehound.actors.staffing import staff_for
 from linehound.errors import ModelError
+from linehound.runtime.llm.backends import open_model
 from linehound.runtime.llm.backends.hosted import load_litellm
 from linehound.settings import Settings
 from linehound.storage.stored import StoredRun
@@ -260,3 +265,14 @@ def test_a_whole_run_with_a_local_model_as_generator_and_judge(repo, tmp_path):
     assert {call.purpose for call in calls} == {"generate", "assess"}
     assert all(call.reply and call.reply_tokens for call in calls)
     assert any(finding["opinion"] for finding in ending["findings"])
+
+
+def test_searches_that_share_a_generator_each_keep_their_context_window():
+    generator, job = Generator(open_model), ReadyJob("", b"", "generator", 0, Allowance())
+
+    async def window(given):
+        settings = Settings(model=MODEL, api_base=server.url, context_window=given)
+        return (await generator.get_ready(job, settings)).info.context_window
+
+    with ModelServer([]) as server:
+        assert [asyncio.run(window(given)) for given in (4000, 9000)] == [4000, 9000]

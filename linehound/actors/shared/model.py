@@ -141,7 +141,7 @@ class ModelActor(ABC, Generic[OwnJob]):
 
     def __init__(self, open_model: Opener) -> None:
         self._open_model = open_model
-        self._models: dict[str, Model] = {}
+        self._models: dict[tuple[str, str | None, int | None], Model] = {}
 
     @abstractmethod
     def chosen(self, settings: Settings) -> tuple[str, str | None]:
@@ -157,10 +157,11 @@ class ModelActor(ABC, Generic[OwnJob]):
         return self._open_model(name, endpoint, settings.context_window)
 
     async def get_ready(self, job: Job, settings: Settings) -> Caller:
-        name, _ = self.chosen(settings)
-        if name not in self._models:
-            self._models[name] = self.open(settings)
-        return await Caller.ready(name, self._models[name], job.task_id, job.allowance)
+        name, endpoint = self.chosen(settings)
+        # The runs of a campaign or benchmark may give one model different windows.
+        if (key := (name, endpoint, settings.context_window)) not in self._models:
+            self._models[key] = self.open(settings)
+        return await Caller.ready(name, self._models[key], job.task_id, job.allowance)
 
     def aftermath(self, reply: Reply, settings: Settings) -> list[events.Event]:
         """What the user must be told of a reply. A refusal ends the calls of that model."""
