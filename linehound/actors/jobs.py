@@ -172,4 +172,4 @@ class Worker(Protocol):
         """Let go of what was kept for a search that has ended."""
 
     def dismiss(self) -> None:
-        """End it, if that can be done in the midst of a job."""
+        """End its job as soon as that can be done. It is given no other."""

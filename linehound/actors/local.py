@@ -38,7 +38,7 @@ class ThreadWorker:
         self.thread.submit(self._host.forget, search)
 
     def dismiss(self) -> None:
-        pass
+        self._host.called_off.set()
 
 
 @contextlib.contextmanager
@@ -61,6 +61,7 @@ def thread_pools(cores: int) -> Iterator[dict[Role, Pool]]:
         }
     finally:
         for worker in threads:
+            worker.dismiss()
             worker.thread.shutdown(wait=False)
 
 

@@ -1,6 +1,7 @@
 """What the Executor, the Mutator and the Debugger share: the builds, and a host to live in."""
 
 import contextlib
+import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -59,13 +60,16 @@ class ProgramHost:
         self._actors: dict[str, ProgramActor[Any]] = {}
         self._leases: dict[str, Lease] = {}
         self._last_brief = b""
+        # Any thread may set this. The job at hand then ends before its next run in the sandbox.
+        self.called_off = threading.Event()
 
     def perform(self, job: Job) -> Result:
         started, result = time.monotonic(), Result()
         try:
             actor = self._actor_for(job)
             if not isinstance(job, ReadyJob):
-                with deadline.after(started + job.allowance.seconds - time.monotonic()):
+                left = started + job.allowance.seconds - time.monotonic()
+                with deadline.after(left, self.called_off):
                     actor.perform(job, result)
         except deadline.OutOfTime:
             result.is_out_of_time = True

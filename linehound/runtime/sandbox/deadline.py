@@ -6,10 +6,11 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
+from threading import Event
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
-_AT = ContextVar("deadline", default=math.inf)
+_AT = ContextVar[tuple[float, Event | None]]("deadline", default=(math.inf, None))
 
 
 class OutOfTime(Exception):
@@ -17,8 +18,9 @@ class OutOfTime(Exception):
 
 
 @contextlib.contextmanager
-def after(seconds: float) -> Iterator[None]:
-    token = _AT.set(time.monotonic() + seconds)
+def after(seconds: float, called_off: Event | None = None) -> Iterator[None]:
+    """Once another thread has set `called_off`, no further run starts."""
+    token = _AT.set((time.monotonic() + seconds, called_off))
     try:
         yield
     finally:
@@ -31,11 +33,12 @@ def lifted() -> contextlib.AbstractContextManager[None]:
 
 def shortened(seconds: float) -> float:
     """So many seconds, or what is left if that is less."""
-    return min(seconds, _AT.get() - time.monotonic())
+    at, called_off = _AT.get()
+    return min(seconds, 0.0 if called_off and called_off.is_set() else at - time.monotonic())
 
 
 def check() -> None:
-    if time.monotonic() >= _AT.get():
+    if shortened(math.inf) <= 0:
         raise OutOfTime
 
 

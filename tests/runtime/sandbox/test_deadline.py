@@ -2,6 +2,7 @@
 
 import contextlib
 import subprocess
+import threading
 
 import pytest
 
@@ -19,6 +20,14 @@ def run_once(seconds):
 def test_the_deadline_ends_a_command_in_any_thread():
     with deadline.after(0.2), deadline.threads() as pool, pytest.raises(deadline.OutOfTime):
         pool.submit(run_once, None).result()
+
+
+def test_no_command_starts_once_the_job_is_called_off():
+    with deadline.after(500, called_off := threading.Event()):
+        deadline.check()
+        called_off.set()
+        with pytest.raises(deadline.OutOfTime):
+            run_once(None)
 
 
 def test_a_command_with_a_shorter_limit_of_its_own_times_out():
