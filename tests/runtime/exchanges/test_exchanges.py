@@ -9,10 +9,14 @@ from servers import dangling_repo, server
 
 from linehound.runtime.discover.programs import holding_change
 from linehound.runtime.discover.servers import server_of
-from linehound.runtime.exchanges.search import ExchangeSearch, _needed
+from linehound.runtime.exchanges.rounds import ExchangeRounds
+from linehound.runtime.exchanges.search import ExchangeSearch, NoExchanges, _needed
+from linehound.runtime.execute.exchange import Server
 from linehound.runtime.execute.testbench import Testbench
 from linehound.runtime.suite.bench import SuiteBench
 from linehound.targets import SIDES
+from linehound.tasks import VaryExchanges
+from linehound.tests import Command, Test
 from linehound.workflows.prepare import Preparer
 
 
@@ -40,6 +44,18 @@ def test_only_the_exchanges_that_are_needed_stay():
     wanted = [(b"0",), (b"170",), (b"299",)]
     assert _needed(exchanges, lambda tried: set(wanted) <= set(tried)) == wanted
     assert _needed(exchanges, lambda _: False) == []
+
+
+def test_a_server_that_the_commit_adds_does_not_end_the_search(tmp_path):
+    makefile = "{}: main.c\n\t$(CC) $(CFLAGS) -o $@ $^\n"
+    old = {"Makefile": makefile.format("old"), "main.c": "int main(void) { return 0; }\n"}
+    new = {"Makefile": makefile.format("new"), "main.c": "int main(void) { return 1; }\n"}
+    repo = make_repo(tmp_path, old, new)
+    prepared = preparer(repo, run=None).commit("HEAD")
+    rounds = ExchangeRounds(prepared.subject, prepared.builds, settings_for(repo, run=None))
+    seed = Server(Test(Command("new", is_server=True)), "7171").test((b"hello",))
+    with contextlib.closing(rounds), pytest.raises(NoExchanges, match="Only one side"):
+        rounds.run(VaryExchanges(round=0, seconds=1, seeds=()), [seed], ())
 
 
 @pytest.mark.slow
