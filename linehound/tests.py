@@ -135,6 +135,9 @@ class Command(Struct, frozen=True, omit_defaults=True):
         """An input that is not named is the standard input."""
         return self if self.stdin or self.mentions(INPUT) else replace(self, stdin=INPUT)
 
+    def with_variable(self, name: str, value: str) -> "Command":
+        return replace(self, variables=(*self.variables, (name, value)))
+
     def with_input_at(self, path: str) -> "Command":
         return Command(
             self.program,
@@ -254,6 +257,15 @@ class Test(Struct, frozen=True, omit_defaults=True):
         if not self.is_input:
             return hashlib.sha256(msgspec.msgpack.encode(self, order="sorted")).hexdigest()
         return content_id(self.files[INPUT], None if self.command == usual else str(self.command))
+
+    def is_within_limits(self) -> bool:
+        """Whether a test that linehound has put together can be logged and read again."""
+        try:
+            self.check()
+            size = len(self.command_text.encode())
+        except (BadTest, UnicodeEncodeError):
+            return False
+        return size <= MAX_COMMAND_BYTES and len(self.steps) <= MAX_STEPS
 
     def check(self) -> None:
         """Raises `BadTest` unless a folder can hold it, within the limits."""

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from linehound.errors import UsageError
 from linehound.events import content_id
-from linehound.tests import BadTest, Command, Test, check_names
+from linehound.tests import MAX_STEPS, BadTest, Command, Test, check_names
 
 TEXT = st.text("ab =<>|;$`'\"\\\n@#é", max_size=6) | st.sampled_from(["env", "A=b", "<", "@@"])
 COMMANDS = st.builds(
@@ -73,3 +73,11 @@ def test_an_inputs_identity_is_its_content_id():
     usual, other = Command.for_inputs("prog @@"), Command.for_inputs("prog -x")
     assert Test.of_input(usual, b"a").identity(usual) == content_id(b"a")
     assert Test.of_input(other, b"a").identity(usual) == content_id(b"a", str(other))
+
+
+def test_a_made_up_test_that_the_log_could_not_hold_is_not_within_limits():
+    step = Command("prog", ("a",))
+    assert Test.of_steps([step] * MAX_STEPS, {}).is_within_limits()
+    assert not Test.of_steps([step] * (MAX_STEPS + 1), {}).is_within_limits()
+    for argument in ("not-utf-8-\udcff", "é" * 3000, "two\nlines"):
+        assert not Test(Command("prog", (argument,))).is_within_limits()

@@ -38,4 +38,6 @@ def nearest(version: Version, build: Build) -> Iterator[tuple[str, Test]]:
     usable = [(p, text) for p, text in cases if nearness(text) and len(text) <= _MAX_CASE_BYTES]
     usable.sort(key=lambda case: (-nearness(case[1]), len(case[1])))
     for path, text in usable[:_MAX_CASES]:
-        yield path, Test.of_source(path.removeprefix(top), text + b"\n", is_generated=True)
+        test = Test.of_source(path.removeprefix(top), text + b"\n", is_generated=True)
+        if test.is_within_limits():
+            yield path, test

@@ -48,11 +48,8 @@ def leading_to_change(
     for _, path, files in sorted(ranked):
         name = path.removeprefix(top)
         test = Test.of_source(name, files[name]).with_files(files)
-        try:
-            test.check()
-        except tests.BadTest:
-            continue
-        yield printable(path), test
+        if test.is_within_limits():
+            yield printable(path), test
 
 
 def corpus_of(harness: str, tree: Tree) -> list[Seed]:

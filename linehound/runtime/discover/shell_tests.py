@@ -3,7 +3,6 @@
 No script is run, so what only a run could tell is guessed from the project's files, or left out.
 """
 
-import contextlib
 import posixpath
 import re
 import shlex
@@ -14,7 +13,7 @@ from itertools import groupby
 from linehound.runtime.build.built import Build
 from linehound.runtime.llm.guard import is_ours
 from linehound.runtime.source.git import printable
-from linehound.tests import MAX_COMMAND_BYTES, BadTest, Command, Test
+from linehound.tests import MAX_COMMAND_BYTES, Command, Test
 
 _SCRIPT = re.compile(r"(\.(sh|bash|bats|test|at|t)|(^|/)[^./]+)(\.in)?$")
 _MAX_SCRIPTS, _MAX_SCRIPT_BYTES, _MAX_COMMANDS = 500, 1 << 17, 100
@@ -85,8 +84,7 @@ class _Reader:
                         continue
                     variables = {name: values[name] for name in exported if name in values}
                     piped = _printed_by(earlier) if lead == "|" else None
-                    with contextlib.suppress(BadTest):
-                        yield from self._test(words, variables, stdin, piped, folder)
+                    yield from self._test(words, variables, stdin, piped, folder)
                     earlier = words
 
     def _test(
@@ -110,9 +108,8 @@ class _Reader:
         files |= {"stdin": piped} if piped else {}
         command = Command(self._programs[names[start]], arguments, stdin or None, tuple(known))
         # How the project starts a program is vouched for, but not how well it has been read.
-        (test := Test(command, files, is_generated=True)).check()
-        text = str(command)
-        if (arguments or stdin) and _UNKNOWN not in text and len(text) <= MAX_COMMAND_BYTES:
+        test = Test(command, files, is_generated=True)
+        if (arguments or stdin) and _UNKNOWN not in str(command) and test.is_within_limits():
             yield test
 
     def _placed(self, word: str, folder: str) -> str:

@@ -6,7 +6,6 @@ down to the messages that show it on a fresh server.
 """
 
 import bisect
-import contextlib
 import itertools
 import random
 import re
@@ -23,7 +22,7 @@ from linehound.runtime.execute.volatile import Volatile, without_common_lines
 from linehound.runtime.sandbox.deadline import threads
 from linehound.settings import Settings
 from linehound.targets import Line, Side, Subject
-from linehound.tests import BadTest, Test
+from linehound.tests import Test
 
 # A small batch keeps a state that never ends, such as a full table, from hiding what needs none.
 _BATCH_SIZES = (100, 3000, 3000)
@@ -236,10 +235,8 @@ class ExchangeSearch:
                 fewer = needed[:at] + needed[at + 1 :]
                 needed = fewer if fewer and holds(fewer) else needed
         whole = tuple(itertools.chain(*((*exchange, HANG_UP) for exchange in needed)))
-        with contextlib.suppress(BadTest):
-            (test := self._server.test(whole)).check()
-            return test
-        return None
+        test = self._server.test(whole)
+        return test if test.is_within_limits() else None
 
 
 def _first_words(lines: bytes) -> tuple[bytes, ...]:

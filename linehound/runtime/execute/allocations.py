@@ -79,5 +79,4 @@ def _turns(counts: Sequence[Counter[str]]) -> list[tuple[int, str]]:
 
 
 def _failing(test: Test, nth: int, place: str) -> Test:
-    variables = (*test.command.variables, (FAIL_ALLOCATION, f"{nth}:{place}"))
-    return replace(test, command=replace(test.command, variables=variables))
+    return replace(test, command=test.command.with_variable(FAIL_ALLOCATION, f"{nth}:{place}"))

@@ -57,8 +57,7 @@ class MutantRuns:
     def _run(
         self, test: Test, number: int, fresh: bool = False, timeout: float | None = None
     ) -> Run:
-        switch = (switch_of(number), "1")
-        steps = [replace(step, variables=(*step.variables, switch)) for step in test.steps]
+        steps = [step.with_variable(switch_of(number), "1") for step in test.steps]
         return self._side.run(test.with_steps(steps), fresh=fresh, timeout=timeout)
 
 

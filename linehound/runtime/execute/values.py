@@ -13,8 +13,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from linehound import cache
 from linehound.runtime.build.built import SOURCE, Build, Module
 from linehound.runtime.execute.changed_functions import ChangedFunctions
@@ -103,7 +101,7 @@ class Values:
         """By function and number of call. Nothing if the breakpoints disturb the program."""
         if not (plan := self._plan(side, test)):
             return {}
-        steps = [replace(s, variables=(*s.variables, (_VARIABLE, plan))) for s in test.steps]
+        steps = [step.with_variable(_VARIABLE, plan) for step in test.steps]
         run = self._sides[side].run(test.with_steps(steps), memory=memory)
         if run.execution.ended_by != usual.execution.ended_by:
             return {}
@@ -116,7 +114,7 @@ class Values:
         if test.source and isinstance(made := self._sides[side].compiled(test), Compiled):
             build, test = made.build, made.running(test)
             headers = sorted(map(posixpath.basename, self._sides[side].interface.library.headers))
-        programs = {build.find_program(step.program) for step in test.steps}
+        programs = set(map(build.find_program, test.programs))
         if (key := (build.key, *sorted(programs))) not in self._plans:
             # An exit status shows what main() returns.
             changed = {name: path for name, path in self._functions.paths.items() if name != "main"}

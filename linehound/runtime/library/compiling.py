@@ -52,8 +52,7 @@ class Compiled(NamedTuple):
     def running(self, test: Test) -> Test:
         """As a test like any other, of the compiled program."""
         files = {name: content for name, content in test.files.items() if not is_code(name)}
-        variables = (*test.command.variables, _NO_TIMES)
-        command = replace(test.command, program=f"{ADDED}/{PROGRAM}", variables=variables)
+        command = replace(test.command.with_variable(*_NO_TIMES), program=f"{ADDED}/{PROGRAM}")
         return replace(test, command=command, files=files)
 
 

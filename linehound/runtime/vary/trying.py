@@ -17,7 +17,7 @@ from linehound.runtime.vary.environment import Environment, switched_on
 from linehound.settings import Settings, Technique
 from linehound.targets import Subject
 from linehound.tasks import Vary
-from linehound.tests import MAX_COMMAND_BYTES, BadTest, Command, Test, is_code
+from linehound.tests import Command, Test, is_code
 from linehound.verdicts import Trial
 
 # A longer text gets no other literals, though the excerpts of a script do.
@@ -84,7 +84,7 @@ class Variations:
 
         def news_of(each: Variation) -> set[object]:
             """An excerpt is worth having for a line that the whole script runs too."""
-            if each.test == test or not _is_valid(each.test):
+            if each.test == test or not each.test.is_within_limits():
                 return set()
             is_part = each.technique == "excerpts"
             limit = self._bench.short_limit(0 if is_part else took)
@@ -163,14 +163,6 @@ def _of_script(test: Test, name: str) -> Iterator[Variation]:
         yield Variation("excerpts", test.with_files({name: excerpt}), is_excerpt=True)
         if (printing := scripts.printing(excerpt, script)) != excerpt:
             yield Variation("excerpts", test.with_files({name: printing}))
-
-
-def _is_valid(test: Test) -> bool:
-    try:
-        test.check()
-    except BadTest:
-        return False
-    return len(test.command_text) <= MAX_COMMAND_BYTES
 
 
 def _shown_by(trial: Trial) -> set[object]:
