@@ -152,7 +152,8 @@ def function_of(signature: Signature, is_cxx: bool) -> Function | None:
         is_counted = any(map(is_length, signature.parameters[at + 1 : at + 2]))
         if slot := _slot(parameter, slots[-1] if slots else None, is_counted, is_cxx):
             slots.append(slot)
-        elif parameter.has_default:
+        # A buffer needs its length, even where that has a default.
+        elif parameter.has_default and not (slots and slots[-1].role == "buffer"):
             break
         else:
             return None

@@ -10,6 +10,8 @@ from searching import linehound
 
 from linehound.runtime.build.built import Build
 from linehound.runtime.execute.testbench import Testbench
+from linehound.runtime.library.signatures import Parameter, Signature, Type
+from linehound.runtime.sequences.functions import function_of
 from linehound.runtime.sequences.search import SequenceSearch
 from linehound.settings import Settings
 from linehound.workflows.prepare import Preparer
@@ -263,3 +265,12 @@ def test_a_call_that_is_now_refused_is_not_blamed_for_what_follows(edited):
     )
     assert found[0][1].finding == "difference"
     assert not any(trial.failure for _, trial in found)
+
+
+@pytest.mark.parametrize(("name", "is_called"), [("size", True), ("path_size", False)])
+def test_a_buffer_is_never_passed_without_its_length(name, is_called):
+    buffer = Parameter(Type("char", 1, False, "Char_S"), "char *", "out", False, ())
+    length = Parameter(Type("size_t", 0, False, "ULong"), "size_t", name, True, ())
+    nothing = Type("void", 0, False, "Void")
+    fill = Signature("fill", (), "", "a.h", (1, 1), frozenset(), nothing, (buffer, length))
+    assert bool(function_of(fill, is_cxx=True)) == is_called
