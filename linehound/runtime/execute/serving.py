@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from linehound import cache
 from linehound.errors import UsageError
 from linehound.runtime.execute.stage import Stage
-from linehound.runtime.native import toolchain
 from linehound.runtime.sandbox.bubblewrap import WORK, Mount, Sandbox
+from linehound.runtime.sandbox.helpers import compiled_helpers
 from linehound.runtime.sandbox.supervisor import Ended, ended_so
 from linehound.runtime.sandbox.surroundings import as_tester
 from linehound.runtime.sandbox.workspace import Workspace
@@ -21,7 +20,7 @@ from linehound.tests import INPUT, Command, Test
 CLIENT = Path(__file__).with_name("client.c")
 # In the work folder: each step's script and outputs.
 FOLDER = "steps"
-_SOURCE, _CONDUCTOR = CLIENT.with_name("conductor.c"), "/conductor"
+_CONDUCTOR = "/conductor"
 _STEP = re.compile(r"^step ([0-2]) (\d{1,3}) (\d+\.\d+)$", re.MULTILINE)
 _SAID_CHARACTERS = 300
 
@@ -53,14 +52,7 @@ def for_servers(sandbox: Sandbox) -> Sandbox:
             "A test with a server needs the sandbox, which has a loopback of its own. "
             "Leave out --no-sandbox."
         )
-    ours = toolchain.current()
-
-    def make(folder: Path) -> None:
-        flags = ("-O2", "-w", f"-I{Path(toolchain.__file__).parent}")
-        toolchain.make_helper(folder, ours.clang.c, *flags, _SOURCE, "-o", "conductor")
-
-    key = cache.key_of(ours.key, _SOURCE.read_bytes(), CLIENT.read_bytes())
-    program = cache.obtain("toolchains", key, make) / "conductor"
+    program = compiled_helpers(CLIENT.parent, {"conductor": ["conductor.c"]}) / "conductor"
     return as_tester(sandbox).with_mounts(Mount(program, _CONDUCTOR))
 
 

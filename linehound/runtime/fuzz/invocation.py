@@ -1,13 +1,11 @@
 """How afl-fuzz is started for a round: its options, its variables and its folder."""
 
-import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
-from linehound import cache
 from linehound.errors import ToolError
 from linehound.runtime.build.built import Build
 from linehound.runtime.build.line_map import LineMap
@@ -15,8 +13,9 @@ from linehound.runtime.execute.stage import LOADER_VARIABLES, Stage
 from linehound.runtime.fuzz.cores import NICENESS
 from linehound.runtime.fuzz.focus import focus_records, watched_lines
 from linehound.runtime.fuzz.layout import layout_of
-from linehound.runtime.native import toolchain, tools
+from linehound.runtime.native import tools
 from linehound.runtime.sandbox.bubblewrap import Mount
+from linehound.runtime.sandbox.helpers import LIBRARY, compiled_helpers
 from linehound.runtime.sandbox.workspace import Workspace
 from linehound.settings import Settings
 from linehound.targets import Subject
@@ -69,7 +68,7 @@ class Invocation:
         program = build.find_program(test.command.program)
         if program not in build.programs:
             raise ToolError(f"AFL++ cannot fuzz the script {program}, only a built program.")
-        self.sandbox = self._stage.sandbox.with_mounts(Mount(_compiled_helpers(), "/fuzzing"))
+        self.sandbox = self._stage.sandbox.with_mounts(Mount(_fuzzing_helpers(), "/fuzzing"))
         self._helpers = self.sandbox.path("/fuzzing")
         self._words = _words_for(subject, test, name) if task.dictionary else []
         self._place = f"input/{name}" if name == COMMAND_FILE else self._stage.place_of(name)
@@ -178,16 +177,11 @@ def _words_for(subject: Subject, test: Test, name: str) -> list[str]:
     return [*filter(str.isascii, options), *words]
 
 
-def _compiled_helpers() -> Path:
+def _fuzzing_helpers() -> Path:
     """The mutator, which afl-fuzz loads, and the library that the fuzzed program loads."""
-    here, current = Path(__file__).parent, toolchain.current()
-    compile_c = (current.clang.c, "-O2", "-w", "-shared", "-fPIC", f"-I{here.parent / 'native'}")
     preloaded = ("-fno-builtin", "-fvisibility=hidden", "-Wl,-z,initfirst,-z,now", "-ldl")
-
-    def make(folder: Path) -> None:
-        run = functools.partial(toolchain.make_helper, folder, *compile_c)
-        run(here / "mutator/mutator.c", "-o", "mutator.so")
-        run(here / "preload/fuzzed.c", *preloaded, "-o", "fuzzed.so")
-
-    sources = [path.read_bytes() for path in sorted(here.rglob("*.[ch]"))]
-    return cache.obtain("toolchains", cache.key_of(current.key, sources), make)
+    recipes = {
+        "mutator.so": ("mutator/mutator.c", *LIBRARY),
+        "fuzzed.so": ("preload/fuzzed.c", *LIBRARY, *preloaded),
+    }
+    return compiled_helpers(Path(__file__).parent, recipes)

@@ -16,19 +16,17 @@ from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 from msgspec.structs import replace
 
-from linehound import cache
 from linehound.errors import ToolError
 from linehound.folders import temporary_folder
 from linehound.runtime.build.built import Build
 from linehound.runtime.build.line_map import LineMap, find_modules
 from linehound.runtime.execute.exchange import HANG_UP, Exchange
-from linehound.runtime.native import toolchain
+from linehound.runtime.sandbox.helpers import LIBRARY, compiled_helpers
 from linehound.runtime.sandbox.workspace import Workspace
 from linehound.targets import Function, Line, Target
 
 # What the sandbox calls the recorder, the folder of one test's runs, and the modules' copies.
 RECORDER, RECORDING, MODULES = "/recorder.so", "/recording", "/modules"
-_SOURCE, _SOCKETS = map(Path(__file__).with_name, ("recorder.c", "recorder_sockets.h"))
 # So many calls that ran a changed line are kept, and so many others.
 _CALLS_OF_A_KIND = 400
 _SYMBOL, _FUNCTION = struct.Struct("<IB3xQ8x"), 2
@@ -81,15 +79,9 @@ class _Module(NamedTuple):
 
 
 def recorder() -> Path:
-    ours = toolchain.current()
     macros = (f'-DRECORDING="{RECORDING}"', f'-DMODULES="{MODULES}"')
-
-    def make(folder: Path) -> None:
-        flags = ("-O2", "-w", "-shared", "-fPIC", "-Wl,-z,now", *macros)
-        toolchain.make_helper(folder, ours.clang.c, *flags, _SOURCE, "-ldl", "-o", "recorder.so")
-
-    key = cache.key_of(ours.key, _SOURCE.read_bytes(), _SOCKETS.read_bytes(), macros)
-    return cache.obtain("toolchains", key, make) / "recorder.so"
+    recipe = ("recorder.c", *LIBRARY, "-Wl,-z,now", *macros, "-ldl")
+    return compiled_helpers(Path(__file__).parent, {"recorder.so": recipe}) / "recorder.so"
 
 
 @contextlib.contextmanager

@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from linehound import cache
 from linehound.roles import words_in
 from linehound.runtime.build.built import SOURCE, Build
 from linehound.runtime.execute.sides import Sides
 from linehound.runtime.llm.guard import is_ours
-from linehound.runtime.native import toolchain
+from linehound.runtime.sandbox.helpers import LIBRARY, compiled_helpers
 from linehound.targets import Subject
 from linehound.tests import FAIL_ALLOCATION, Command, Test
 
@@ -154,11 +153,5 @@ def _altered(content: bytes) -> bytes:
 
 
 def _watcher() -> Path:
-    ours, source = toolchain.current(), Path(__file__).with_name("watcher.c")
-    headers = Path(toolchain.__file__).with_name("preload")
-    flags = ("-O2", "-w", "-shared", "-fPIC", "-s", f"-I{headers}", f'-DNOTES="{_NOTES}"')
-
-    def make(folder: Path) -> None:
-        toolchain.make_helper(folder, ours.clang.c, *flags, source, "-ldl", "-o", _WATCHER)
-
-    return cache.obtain("toolchains", cache.key_of(ours.key, source.read_bytes()), make) / _WATCHER
+    recipe = ("watcher.c", *LIBRARY, "-s", f'-DNOTES="{_NOTES}"', "-ldl")
+    return compiled_helpers(Path(__file__).parent, {_WATCHER: recipe}) / _WATCHER
