@@ -129,7 +129,11 @@ def summarise(state: State, ending: RunFinished | None = None) -> Summary:
 
     ending, suite = ending or state.finished, state.suite.result
     error = ending.error if ending else None
-    shown = max(best.outcome if best else "none", outcome_of_suite(suite), key=SCORE.__getitem__)
+    shown = outcome_of_suite(suite)
+    if best and SCORE[best.outcome] >= SCORE[shown]:
+        shown = best.outcome
+    else:
+        best = None  # No input may pose as the proof of what only the project's tests show.
     outcome: Outcome | Literal["error"] = shown if state.subject.sides else "nothing-to-test"
     if error and not best and shown == "none":
         outcome = "error"

@@ -49,9 +49,11 @@ def suite_ran(log, standing="passes", after=None, lines=(CHECK,)):
 def test_a_regression_of_the_suite_is_a_bug_in_every_report(tmp_path):
     log = Log(tmp_path)
     suite_ran(log, "regression", TestRun("failed", 1, crashed().failure))
+    log.trial(b"unrelated", ran(), ran(reached=(CHECK,)))
     assert goal_met(log.flush().state)
     run = log.finish()
     result = result_of(run)
+    assert (result["input"], result["reproduce"]) == (None, None)
     assert (result["outcome"], result["regression"], result["exit_status"]) == ("bug", True, 1)
     assert result["project_tests"]["tests"][0]["standing"] == "regression"
     write_reports(run)
@@ -59,6 +61,7 @@ def test_a_regression_of_the_suite_is_a_bug_in_every_report(tmp_path):
         text = (tmp_path / name).read_text()
         assert "parse_all" in text
         assert "heap-buffer-overflow" in text
+    assert "run its tests: make test" in (tmp_path / "summary.md").read_text()
 
 
 @pytest.mark.parametrize("standing", ["fails-on-both", "flaky", "new-test-fails", "unconfirmed"])

@@ -44,8 +44,10 @@ _OBSTACLES: dict[Obstacle, str] = {
 
 def regressions(result: Result) -> Iterator[tuple[str, list[str]]]:
     """For each, a title and the lines that say how it fails."""
-    suite, discreet = result.project_tests, result.hide_inputs
-    for test in suite.regressions if suite else ():
+    if not (suite := result.project_tests):
+        return
+    discreet = result.hide_inputs
+    for test in suite.regressions:
         run = test.runs["after"]
         title = f"the project's test {test.name} {_how(run, discreet)}"
         details = [f"It passed before and failed after in {count(test.reruns, 'fresh run')}."]
@@ -56,7 +58,7 @@ def regressions(result: Result) -> Iterator[tuple[str, list[str]]]:
             details += [f"#{number} {frame.function}  {frame.line}" for number, frame in frames]
         elif not discreet:
             details += run.output.splitlines()
-        yield title, details
+        yield title, [*details, f"To run it, build the project and run its tests: {suite.command}"]
 
 
 def overview(result: Result) -> list[str]:

@@ -18,15 +18,15 @@ from linehound.storage.folder import Folder
 from linehound.storage.stored import StoredRun
 from linehound.summary import outcome_of_suite
 from linehound.tests import Test
-from linehound.verdicts import SCORE, Trial
+from linehound.verdicts import SCORE, Outcome, Trial
 from linehound.workflows.later_revision import LaterRevision
 from linehound.workflows.prepare import Tell
 from linehound.workflows.resuming import stored_builds
 
 
 class Replay(Struct):
-    # The best of the stored runs.
-    outcome: str = "none"
+    # The outcome and the input are those of the best stored run.
+    outcome: Outcome = "none"
     input: str | None = None
     decisions: int = 0
     inputs: int = 0
@@ -42,15 +42,15 @@ def replay(
     trust: Trust = UNTRUSTED,
 ) -> Replay:
     """With `rev`, the kept inputs are a regression suite for that revision instead."""
-    result, best = Replay(), 0
+    result = Replay()
     for own in folder.runs():
         run = StoredRun(own)
         started = run.state.started
-        if (trial := run.summary.best) and SCORE[trial.outcome] > best:
-            best = SCORE[trial.outcome]
-            result.outcome, result.input = trial.outcome, own.locate(run.input_name(trial.input))
-        if SCORE[outcome := outcome_of_suite(run.summary.project_tests)] > best:
-            best, result.outcome, result.input = SCORE[outcome], outcome, None
+        trial = run.summary.best
+        outcome = trial.outcome if trial else outcome_of_suite(run.summary.project_tests)
+        if SCORE[outcome] > SCORE[result.outcome]:
+            result.outcome = outcome
+            result.input = own.locate(run.input_name(trial.input)) if trial else None
         trust.check(own, started.settings, loads_policy=not rev)
         if repo:
             started = replace(started, settings=replace(started.settings, repo=repo))
