@@ -208,7 +208,7 @@ class Cluster:
     def divide(self, ways: int) -> None:
         self._controller.divide.remote(ways)
 
-    def poll(self, seconds: float) -> tuple[dict[str, tuple[str, int] | None], list[Status]]:
+    def poll(self, seconds: float) -> tuple[dict[str, str | None], list[Status]]:
         """The folders of the ended searches, each with its fault, and how the rest stand."""
         ray = self._ray
         try:

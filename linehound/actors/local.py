@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -17,6 +18,7 @@ from linehound.actors.messages import Launch, Result
 from linehound.actors.mutator import Mutator
 from linehound.actors.shared.program import ProgramActor, ProgramHost, packed_build
 from linehound.actors.staffing import roles_for
+from linehound.settings import Settings
 from linehound.summary import Status, status_of
 from linehound.tasks import Role
 
@@ -39,6 +41,10 @@ class ThreadWorker:
 
     def dismiss(self) -> None:
         self._host.called_off.set()
+
+
+def cores_for(settings: Settings) -> int:
+    return settings.workers or len(os.sched_getaffinity(0))
 
 
 @contextlib.contextmanager

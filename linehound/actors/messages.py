@@ -68,7 +68,7 @@ class Launch(Struct, frozen=True, kw_only=True):
 
     folder: str
     started: RunStarted | None = None
-    # Notices and seeds, with the seeds themselves by their ids.
+    # The events that are logged first, such as notices and seeds, and the tests that they add.
     opening: tuple[Event, ...] = ()
     tests: Mapping[str, Test] = {}
     # For a stored search: the settings that the user confirmed, and the builds that are here.

@@ -164,15 +164,15 @@ class Controller(_Shell):
             pools |= dict.fromkeys(group.roles, pool)
         self._controller = controller.Controller(pools, ways)
 
-    async def run(self, launch: bytes) -> tuple[str, int] | None:
-        """A fault that kept the log from being written, if any."""
+    async def run(self, launch: bytes) -> str | None:
+        """Returns the fault that kept the log from being written, if there is one."""
         try:
             with contextlib.suppress(asyncio.CancelledError):
                 await self._controller.run(msgspec.msgpack.decode(launch, type=Launch))
         except LinehoundError as error:
-            return str(error), error.exit_status
+            return str(error)
         except OSError as error:
-            return f"The Controller failed: {error}", ToolError.exit_status
+            return f"The Controller failed: {error}"
         return None
 
     async def divide(self, ways: int) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
@@ -12,9 +11,10 @@ from msgspec.structs import replace
 
 from linehound.actors.cluster import Cluster, ControllerLost
 from linehound.actors.control.journal import Journal
-from linehound.actors.local import open_here
+from linehound.actors.local import cores_for, open_here
 from linehound.actors.messages import Launch
 from linehound.errors import LinehoundError, ToolError
+from linehound.events import Resumed
 from linehound.runtime.llm.backends import is_local
 from linehound.settings import Settings
 from linehound.storage.folder import Folder
@@ -73,7 +73,7 @@ def conduct_one(launch: Launch, settings: Settings, display: Display) -> None:
     if not can_open or _is_in_event_loop():
         conduct([launch], 1, settings, display, lambda folder: None)
         return
-    threads = min(settings.workers or len(os.sched_getaffinity(0)), _MAX_THREADS)
+    threads = min(cores_for(settings), _MAX_THREADS)
     # To load a model's weights can take longer than a whole budget.
     launch = replace(
         launch, waits_on_budget=not any(map(is_local, (settings.model, settings.judge)))
@@ -132,7 +132,7 @@ def _supply(
             del running[location]
             lost = 0
             if fault:
-                raise ToolError(fault[0])
+                raise ToolError(fault)
             ended(Folder(location))
 
 
@@ -144,4 +144,5 @@ def _unfinished(launches: Iterable[Launch], ended: Callable[[Folder], None]) -> 
         elif StoredRun(folder).state.finished:
             ended(folder)
         else:
-            yield replace(launch, started=None, opening=(), tests={}, waits_since=time.monotonic())
+            rest = replace(launch, started=None, opening=(Resumed(),), tests={})
+            yield replace(rest, waits_since=time.monotonic())

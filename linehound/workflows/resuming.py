@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from linehound.actors.messages import Brief, Launch
 from linehound.errors import ToolError, UsageError
-from linehound.events import RunStarted
+from linehound.events import Resumed, RunStarted
 from linehound.runtime.build.built import Build
 from linehound.runtime.native import toolchain
 from linehound.runtime.source.git import Repository
@@ -33,6 +33,7 @@ def relaunch(started: RunStarted, confirmed: Settings, folder: Folder, tell: Tel
     sides = {side: replace(v, build=builds[side].key) for side, v in started.subject.sides.items()}
     return Launch(
         folder=folder.location,
+        opening=(Resumed(),),
         brief=Brief(confirmed, replace(started.subject, sides=sides)),
         can_fuzz=toolchain.current().can_fuzz,
     )

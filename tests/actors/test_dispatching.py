@@ -53,7 +53,7 @@ def search(folder, make, policy="check", idle=0, **settings):
         launch = Launch(
             folder=str(folder),
             started=policy and started(policy=policy, **settings),
-            opening=tuple(SEEDS),
+            opening=tuple(SEEDS) if policy else (events.Resumed(),),
             tests={seed.id: Test.of_input(Command("prog"), b"x") for seed in SEEDS},
         )
         await Controller({"executor": pool}).run(launch)

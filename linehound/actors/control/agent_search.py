@@ -1,14 +1,12 @@
 """A search that a coding agent drives. Its calls and the search with no model run side by side."""
 
-import asyncio
-import time
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 
 from linehound import events
 from linehound.actors.control.journal import Journal
 from linehound.actors.control.pool import Pool
-from linehound.actors.control.search import TICK_SECONDS, Search
+from linehound.actors.control.search import Search
 from linehound.actors.messages import Launch, Result
 from linehound.errors import ToolError, UsageError
 from linehound.policies.agent import follow_up
@@ -34,7 +32,8 @@ class AgentSearch(Search):
 
     def __init__(self, launch: Launch, pools: Mapping[Role, Pool]) -> None:
         super().__init__(launch, pools)
-        self._works, self._flushed = 0, time.monotonic()
+        # How many calls of `work` are under way.
+        self._works = 0
 
     @property
     def journal(self) -> Journal:
@@ -111,17 +110,6 @@ class AgentSearch(Search):
             self._dispatcher.close()
             self._journal.close()
             self._news.set()
-
-    async def _await_news(self) -> None:
-        if time.monotonic() > self._flushed + TICK_SECONDS:
-            self._journal.flush()
-            self._flushed = time.monotonic()
-        self._news.clear()
-        try:
-            async with asyncio.timeout(TICK_SECONDS):
-                await self._news.wait()
-        except TimeoutError:
-            self.record(events.Tick())
 
     def _enter(self) -> None:
         self.raise_fault()

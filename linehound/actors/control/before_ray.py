@@ -5,11 +5,10 @@ from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 
-from linehound import events
 from linehound.actors.control.pool import Pool
 from linehound.actors.control.search import Decider, Search
 from linehound.actors.messages import Launch
-from linehound.tasks import Decision, Dispatch, FindTests, Role
+from linehound.tasks import Decision, Dispatch, FindTests, Role, Task
 
 
 class _Held(Exception):
@@ -17,7 +16,7 @@ class _Held(Exception):
 
 
 class _Paused(Exception):
-    pass
+    """No task is open, and the rest of the search is Ray's."""
 
 
 class SearchBeforeRay(Search):
@@ -34,7 +33,7 @@ class SearchBeforeRay(Search):
         try:
             await self.run()
         except _Paused:
-            rest = replace(self._launch, started=None, opening=(events.Tick(),), tests={})
+            rest = replace(self._launch, started=None, opening=(), tests={})
             return replace(rest, waits_since=time.monotonic() - self._unlogged_seconds)
         return None
 
@@ -57,16 +56,17 @@ class SearchBeforeRay(Search):
             raise _Paused
         return True
 
-    @property
-    def _awaits_suite(self) -> bool:
-        return self.state.settings.runs_project_tests and not self.state.stopped
-
     def _carry_out(self, decision: Decision, by: Decider = "controller") -> None:
-        if isinstance(decision, Dispatch):
-            # A search that has stopped is ended sooner here.
-            is_late = self._is_ray_up() and not self.state.stopped
-            # The project's tests may take minutes, and a seed that hangs must not hold them up.
-            is_brief = isinstance(decision.task, FindTests) or not self._awaits_suite
-            if is_late or decision.task.role != "executor" or not is_brief:
-                raise _Held
+        if isinstance(decision, Dispatch) and not self._runs_here(decision.task):
+            raise _Held
         super()._carry_out(decision, by)
+
+    def _runs_here(self, task: Task) -> bool:
+        if task.role != "executor":
+            return False
+        if self.state.stopped:
+            return True  # To end the search here is quicker than to hand it over.
+        # The project's tests may take minutes, so they are Ray's, and a seed that hangs here would
+        # keep them waiting.
+        is_brief = isinstance(task, FindTests) or not self.state.settings.runs_project_tests
+        return is_brief and not self._is_ray_up()

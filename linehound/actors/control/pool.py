@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from typing import Any
 
 from linehound.actors.jobs import Worker, WorkerLost
 from linehound.errors import ToolError
@@ -22,7 +23,8 @@ class Pool:
         self._start, self._size, self._jobs_each = start, size, jobs_each
         self.capacity = size * jobs_each
         self._workers: set[Worker] = set()
-        self._starting: set[asyncio.Task[None]] = set()
+        # Each start that is under way, and whether it is that of the only worker.
+        self._starting: dict[asyncio.Task[Any] | None, bool] = {}
         self._idle: list[Worker] = []
         self._waiters: dict[asyncio.Future[Worker], None] = {}
         self._failed_starts = 0
@@ -81,11 +83,9 @@ class Pool:
     def _grow(self) -> None:
         room = len(self._workers) + len(self._starting) < self._size
         wanted = len(self._waiters) > len(self._starting) * self._jobs_each
-        is_only = not self._workers and not any(t.get_name() == "only" for t in self._starting)
+        is_only = not self._workers and not any(self._starting.values())
         if self._waiters and ((room and wanted) or is_only):
-            self._starting.add(
-                asyncio.create_task(self._add(is_only), name="only" if is_only else None)
-            )
+            self._starting[asyncio.create_task(self._add(is_only))] = is_only
 
     async def _add(self, is_only: bool) -> None:
         try:
@@ -103,5 +103,5 @@ class Pool:
             self._workers.add(worker)
             for _ in range(self._jobs_each):
                 self.release(worker)
-        self._starting.discard(asyncio.current_task())
+        del self._starting[asyncio.current_task()]
         self._grow()

@@ -62,10 +62,10 @@ class Search:
             left = max(0.0, self._end_at - time.monotonic())
             self._stop_at = self._end_at - min(_CLOSING_SECONDS, _CLOSING_SHARE * left)
 
-        # A stored search with an opening of its own was only handed over.
-        for event in launch.opening if launch.started or launch.opening else [events.Resumed()]:
+        for event in launch.opening:
             self._journal.record(event, launch.tests)
         self._journal.flush()
+        self._flushed_at = time.monotonic()
 
     def share(self, slots: dict[Role, int]) -> None:
         """Set how many tasks of each role this search may have running."""
@@ -83,23 +83,27 @@ class Search:
             self._start_clock()
             for task_id, task in self.state.running.items():
                 self._start(task_id, task)
-            flushed = time.monotonic()
             while not self._error and time.monotonic() < self._end_at and self._consult():
-                self._news.clear()
-                try:
-                    async with asyncio.timeout(TICK_SECONDS):
-                        await self._news.wait()
-                except TimeoutError:
-                    self._journal.record(events.Tick())
-                if time.monotonic() > flushed + TICK_SECONDS:
-                    self._journal.flush()
-                    flushed = time.monotonic()
+                await self._await_news()
             self._finish()
         finally:
             for running in self._tasks.values():
                 running.cancel()
             self._dispatcher.close()
             self._journal.close()
+
+    async def _await_news(self) -> None:
+        """Waits until a task has ended, or logs a tick if none does in time."""
+        if time.monotonic() > self._flushed_at + TICK_SECONDS:
+            self._journal.flush()
+            self._flushed_at = time.monotonic()
+        self._news.clear()
+        try:
+            async with asyncio.timeout(TICK_SECONDS):
+                await self._news.wait()
+        except TimeoutError:
+            if not self.state.finished:
+                self._journal.record(events.Tick())
 
     async def _get_ready(self) -> None:
         """Loading a model and fetching the builds may fail."""
