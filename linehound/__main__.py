@@ -1,13 +1,10 @@
 """The process around the command. It imports nothing of ours until Ctrl-C is safe."""
 
-import gc
 import os
 import signal
 import sys
 
 _COULD_NOT_TEST, _INTERRUPTED = 3, 130
-# At Python's own 700, the search for cycles takes a tenth of the time until the first test.
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def start() -> None:
@@ -16,7 +13,6 @@ def start() -> None:
         # Names from git and suites are UTF-8, and must be usable as paths and in output.
         os.environ["PYTHONUTF8"] = "1"
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         from linehound.cli import main, streams
 

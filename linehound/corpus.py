@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from linehound.events import InputAdded, Origin, StoredFile
+from linehound.events import WRITTEN, InputAdded, Origin, StoredFile
 from linehound.targets import Line, Side
 from linehound.tests import (
     COMMAND_FILE,
@@ -74,7 +74,7 @@ class InputInfo(NamedTuple):
     @property
     def is_written(self) -> bool:
         """Whether a model wrote it, or a model's script."""
-        return self.origin in ("model", "script")
+        return self.origin in WRITTEN
 
     @property
     def fails_an_allocation(self) -> bool:

@@ -29,6 +29,9 @@ Origin = Literal[
     "sequence",
     "exchange",
 ]
+# The origins of what a model wrote, itself or through a script.
+WRITTEN: tuple[Origin, ...] = ("model", "script")
+Purpose = Literal["generate", "queries", "assess", "screen", "message"]
 Intent = Literal["intended", "misuse", "unspecified", "suspicious", "unsure"]
 # The worst first.
 Severity = Literal["high", "medium", "low"]
@@ -217,7 +220,7 @@ class ToolCall(Struct, frozen=True):
 
 class ModelCalled(_Event, frozen=True):
     task_id: int
-    purpose: Literal["generate", "queries", "assess", "screen", "message"]
+    purpose: Purpose
     model: str
     # With `follows`, only what was added to the conversation.
     prompt: str

@@ -4,6 +4,7 @@ from difflib import SequenceMatcher
 
 import numpy as np
 
+from linehound.phrases import clipped
 from linehound.verdicts import FirstDifference
 
 _LINES, _WIDTH, _BYTES = 5, 160, 16
@@ -44,5 +45,5 @@ def _lines(text: str) -> list[str]:
 
 
 def _shown(lines: list[str]) -> tuple[str, ...]:
-    cut = [line if len(line) <= _WIDTH else f"{line[:_WIDTH]}…" for line in lines[:_LINES]]
+    cut = [clipped(line, _WIDTH) for line in lines[:_LINES]]
     return (*cut, *["…"] * (len(lines) > _LINES))

@@ -15,6 +15,10 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def clipped(text: str, most: int) -> str:
+    return text[:most] + "…" * (len(text) > most)
+
+
 def failure_title(kind: str, functions: Sequence[str]) -> str:
     return f"{kind} in `{functions[0]}`" if functions else kind
 

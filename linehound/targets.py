@@ -14,6 +14,7 @@ from linehound.roles import Roles
 from linehound.settings import Goal
 from linehound.tests import Test
 
+SubjectKind = Literal["commit", "line"]
 Side = Literal["before", "after"]
 # "plain" is the commit as its makers build it, and "plain-before" its parent. "old-code" has the
 # commit's tests on the parent's code, and "new-code" the parent's tests on the commit's.
@@ -199,7 +200,7 @@ class Version(Struct, frozen=True):
 class Subject(Struct, frozen=True, kw_only=True):
     """A commit has both sides, a line only "after", and a commit with nothing to test neither."""
 
-    kind: Literal["commit", "line"]
+    kind: SubjectKind
     project: str
     # What the user asked for: a revision, BASE...HEAD or FILE:LINE.
     name: str

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from linehound import events
 from linehound.actors.jobs import GenerateJob
 from linehound.actors.messages import Brief, Result
-from linehound.actors.shared.model import REPLY_TOKENS, Caller, ModelActor, Purpose
+from linehound.actors.shared.model import REPLY_TOKENS, Caller, ModelActor
 from linehound.actors.shared.written import Intake
 from linehound.prompts import render
 from linehound.runtime.llm import tools
@@ -35,7 +35,7 @@ class Generator(ModelActor[GenerateJob]):
         return settings.model, settings.api_base
 
     async def perform(self, job: GenerateJob, brief: Brief, caller: Caller) -> Result:
-        purpose: Purpose = "generate" if isinstance(job.task, Generate) else "queries"
+        purpose: events.Purpose = "generate" if isinstance(job.task, Generate) else "queries"
         writer, asked = _Writer(job, brief, caller), None
         if job.thread:
             last = job.thread[-1]

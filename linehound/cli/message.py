@@ -35,15 +35,15 @@ def message(
     """Score a commit message by what it tells a test writer, and say what is missing."""
     import msgspec
 
+    from linehound.config.loading import read_report
     from linehound.report.text import visible
     from linehound.runtime.llm.message import analyse
+    from linehound.runtime.llm.message import reduce as reduced
     from linehound.runtime.source.git import Repository
-    from linehound.workflows.message import variant
+    from linehound.workflows.message import enhanced
 
     if report and not enhance:
         raise UsageError("--report is read only with --enhance.")
-    from linehound.config.loading import read_report
-
     bug_report = read_report(report) if report else ""
     repository = Repository(repo)
     before, after = repository.sides(revision)
@@ -52,12 +52,10 @@ def message(
     analyses = {"original": (original, analyse(original))}
     settings = Settings(model=model, api_base=api_base, context_window=context_window)
     if enhance:
-        text = variant(
-            "enhanced", original, repository.changes(before, after), settings, bug_report
-        )
+        text = enhanced(original, repository.changes(before, after), settings, bug_report)
         analyses["enhanced"] = text, analyse(text)
     if reduce:
-        text = variant("reduced", original, (), settings)
+        text = reduced(original)
         analyses["reduced"] = text, analyse(text)
 
     if as_json:

@@ -43,14 +43,14 @@ def _print_table(answer: "pa.Table") -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
-    from linehound.phrases import count
+    from linehound.phrases import clipped, count
     from linehound.report.text import one_line
 
     def cell(value: object) -> Text:
         if value is None:
             return Text("NULL", "dim")
         text = f"{round(value, 6)}" if isinstance(value, float) else _as_text(value)
-        return Text(one_line(text[:_CELL_CHARACTERS]) + "…" * (len(text) > _CELL_CHARACTERS))
+        return Text(one_line(clipped(text, _CELL_CHARACTERS)))
 
     columns = (Column(cell(name), overflow="fold") for name in answer.column_names)
     table = Table(*columns, box=None, pad_edge=False)

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -23,8 +23,7 @@ from linehound.runtime.source.git import Repository
 from linehound.runtime.source.tracked import Tracked
 from linehound.settings import Settings
 from linehound.storage.campaign import PlannedRun
-
-Kind = Literal["commit", "line"]
+from linehound.targets import SubjectKind
 
 _FILE_SUFFIXES = (".toml", ".csv", ".tsv", ".txt")
 _LINE = re.compile(r".+:[1-9][0-9]{0,8}")
@@ -144,7 +143,7 @@ def _labels(row: Row, keys: Iterable[str]) -> dict[str, str]:
     return labels
 
 
-def _target(labels: dict[str, str], source: str) -> tuple[Kind, str, str]:
+def _target(labels: dict[str, str], source: str) -> tuple[SubjectKind, str, str]:
     commit, line, either, rev = map(labels.get, TARGET_KEYS)
     if either and (line or commit):
         raise UsageError(f"{source}give either target, or commit or line.")

@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from linehound.phrases import count, failure_title, some_of
+from linehound.phrases import clipped, count, failure_title, some_of
 from linehound.report import mutants, patch, places, project_tests, wording
 from linehound.report.model import FailureResult, FindingResult, LineResult, Result
 from linehound.report.text import shell_line
@@ -89,7 +89,7 @@ def quoted(own: tuple[str, ...], other: tuple[str, ...]) -> str:
     same = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
     start = max(same - 4, 0) if len(own[0]) > _QUOTED_CHARACTERS else 0
     text = "… " * bool(start) + " ".join(words[start:]).strip()
-    return f"`{text[:_QUOTED_CHARACTERS]}{'…' * (len(text) > _QUOTED_CHARACTERS)}`"
+    return f"`{clipped(text, _QUOTED_CHARACTERS)}`"
 
 
 def _untested(result: Result) -> Iterator[Sentence]:

@@ -5,6 +5,7 @@ from difflib import SequenceMatcher
 from itertools import islice
 from typing import NamedTuple
 
+from linehound.phrases import clipped
 from linehound.report.model import LineResult, Result
 from linehound.report.mutants import missed_by_line
 from linehound.report.text import shorten
@@ -46,7 +47,7 @@ def listings(subject: Subject, result: Result) -> list[Listing]:
         for row in islice(all_rows, room):
             before = coverage.get(("before", old_path, row.old)) if row.sign in "- " else None
             after = coverage.get(("after", new_path, row.new)) if row.sign in "+ " else None
-            text = row.text[:_LINE_CHARACTERS] + "…" * (len(row.text) > _LINE_CHARACTERS)
+            text = clipped(row.text, _LINE_CHARACTERS)
             mutants = missed.get((new_path, row.new), []) if row.sign in "+ " else []
             shown.append(CodeRow(row._replace(text=text), after or before, mutants))
         room -= len(shown)

@@ -4,12 +4,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from linehound.conclusion import Evidence, Verdict
+from linehound.conclusion import Evidence, LineStatus, Verdict
 from linehound.events import Contract, Intent, Origin, Severity
 from linehound.project_tests import SuiteResult
 from linehound.settings import Goal
 from linehound.storage.campaign import Grade
-from linehound.targets import Side, Work
+from linehound.targets import Side, SubjectKind, Work
 from linehound.verdicts import Channel, Claim, FindingKind, FirstDifference, Outcome
 
 RunOutcome = Outcome | Literal["error", "not-run"]
@@ -126,7 +126,7 @@ class FindingResult(Struct, frozen=True, kw_only=True):
 
 
 class LineResult(Place, frozen=True):
-    status: Literal["reached", "not-reached", "not-executable"]
+    status: LineStatus
     # None also for a line that only the project's own tests reached.
     input: str | None
     by_project_tests: bool = False
@@ -215,7 +215,7 @@ class Result(Struct, frozen=True, kw_only=True):
     out: str | None = None
 
     name: str
-    kind: Literal["commit", "line"]
+    kind: SubjectKind
     project: str = ""
     target: str
     title: str = ""

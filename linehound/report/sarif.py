@@ -10,6 +10,7 @@ import msgspec
 
 from linehound import __version__
 from linehound.report import project_tests, wording
+from linehound.report.answers import missed_lines
 from linehound.report.model import FindingResult, Place, ProjectFrame, Result
 from linehound.report.text import visible
 from linehound.targets import Side
@@ -96,8 +97,7 @@ def _alerts(result: Result) -> Iterator[tuple[str, Json]]:
     for title, _ in project_tests.regressions(result):
         yield _alert(result, "regression", f"Regression: {title}.", None, identity=title)
     if result.outcome == "none" and result.verdict in (None, "inconclusive"):
-        missed = [line for line in result.changed_lines.lines if line.status == "not-reached"]
-        first = min(missed, key=lambda line: line.side, default=None)
+        first = next(iter(missed_lines(result)), None)
         text = " ".join(
             [wording.head(result).meaning, *result.reasons, f"{wording.exercised(result)}."]
         )

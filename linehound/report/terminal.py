@@ -6,7 +6,7 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from linehound.phrases import count
+from linehound.phrases import clipped, count
 from linehound.report import model, project_tests, wording
 from linehound.report.answers import Answer, answers
 from linehound.report.model import FindingResult, Result
@@ -197,8 +197,7 @@ def _print_input(shown: model.InputResult, console: Console) -> None:
 def _print_lines(text: str, most: int, console: Console) -> None:
     lines = visible(text).splitlines()
     for line in lines[:most] + ["…"] * (len(lines) > most):
-        cut = line if len(line) <= _WIDTH else f"{line[:_WIDTH]}…"
-        console.print(Text.assemble(("  │ ", "dim"), cut), soft_wrap=True)
+        console.print(Text.assemble(("  │ ", "dim"), clipped(line, _WIDTH)), soft_wrap=True)
 
 
 def _print_indented(console: Console, *parts: str | tuple[str, str]) -> None:

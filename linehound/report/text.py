@@ -82,3 +82,7 @@ def dollars(cost: float | None) -> str:
     if cost is None:
         return "unknown"
     return f"${cost:.4f}" if 0 < cost < 0.1 else f"${cost:,.2f}"
+
+
+def price(cost: float | None) -> str:
+    return "cost unknown" if cost is None else dollars(cost)

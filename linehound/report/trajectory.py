@@ -8,7 +8,7 @@ from linehound import events, tasks
 from linehound.events import Record
 from linehound.phrases import count
 from linehound.report import wording
-from linehound.report.text import dollars, duration, shorten
+from linehound.report.text import duration, price, shorten
 from linehound.state import State
 from linehound.targets import Line, Side
 from linehound.verdicts import Trial
@@ -183,9 +183,8 @@ class Trajectory:
             self._add(at, f"Reached {count(len(lines), 'new line')}", about, tone="good")
 
     def _model_called(self, step: Step, call: events.ModelCalled) -> None:
-        price = "cost unknown" if call.cost is None else dollars(call.cost)
         tokens = f"{call.prompt_tokens:,} + {call.reply_tokens:,} tokens"
-        step.facts.append(f"{call.model}, {tokens}, {price}, {duration(call.seconds)}")
+        step.facts.append(f"{call.model}, {tokens}, {price(call.cost)}, {duration(call.seconds)}")
         if call.problem:
             step.facts.append(call.problem)
         self._attach(step, "Added to the conversation" if call.follows else "Prompt", call.prompt)

@@ -9,7 +9,7 @@ from linehound.events import Origin
 from linehound.phrases import count
 from linehound.report import model, project_tests
 from linehound.report.model import FindingResult, Result
-from linehound.report.text import dollars, duration
+from linehound.report.text import dollars, duration, price
 from linehound.summary import EXIT_LEVEL_NOT_MET
 from linehound.targets import Side, other_side, side_names
 from linehound.verdicts import Channel, FindingKind, FirstDifference, Trial
@@ -250,8 +250,7 @@ def spending(usage: model.UsageResult) -> list[str]:
     if usage.fuzzer_executions:
         parts.append(count(usage.fuzzer_executions, "fuzzer execution"))
     if usage.calls:
-        cost = "cost unknown" if usage.cost is None else dollars(usage.cost)
-        parts += [count(usage.calls, "model call"), count(usage.tokens, "token"), cost]
+        parts += [count(usage.calls, "model call"), count(usage.tokens, "token"), price(usage.cost)]
     return parts
 
 

@@ -23,7 +23,7 @@ class Tally:
         self.runs_of_line.update(trial.reached)
         self.turned_away.update((s, r.turned_away) for s, r in trial.sides.items() if r.turned_away)
         has_run = trial.sides["after"].ending != "not-compiled"
-        self.by_model += has_run and info.origin in ("model", "script")
+        self.by_model += has_run and info.is_written
         if (
             trial.key
             and trial.confirmed

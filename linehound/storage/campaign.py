@@ -9,7 +9,7 @@ from linehound.errors import ToolError, UsageError
 from linehound.settings import Settings
 from linehound.storage.folder import CAMPAIGN, Folder
 from linehound.storage.log import FORMAT
-from linehound.targets import Work
+from linehound.targets import SubjectKind, Work
 
 GRADE = "grade.json"
 
@@ -19,7 +19,7 @@ Stored = TypeVar("Stored", bound=Struct)
 class PlannedRun(Struct, frozen=True, kw_only=True):
     # The run's folder under runs/.
     name: Annotated[str, Meta(pattern=r"^[^./][^/]*$")]
-    kind: Literal["commit", "line"]
+    kind: SubjectKind
     # REV, BASE...HEAD or FILE:LINE. A line is meant in `rev`.
     target: str
     rev: str = "HEAD"

@@ -68,8 +68,7 @@ class StoredRun:
                 for name, content in test.files.items():
                     self.folder.write(f"{place}/{name}", content)
                 self.folder.write(f"{place}/{COMMAND_FILE}", f"{test.command_text}\n".encode())
-            if script := self.state.corpus.inputs[input_id].script:
-                source = self.state.scripts[script].source
+            if source := self.state.script_of(input_id):
                 self.folder.write(f"{_stem(input_id)}.generator.py", source.encode())
 
 

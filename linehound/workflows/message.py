@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import re
 from collections.abc import Sequence
-from typing import Literal
 
 from linehound.actors.messages import Allowance
 from linehound.actors.shared.model import Caller, Unaffordable
@@ -24,16 +23,10 @@ from linehound.targets import FileChange, Subject
 REPLY_TOKENS = 4096
 
 
-def variant(
-    kind: Literal["enhanced", "reduced"],
-    message: str,
-    changes: Sequence[FileChange],
-    settings: Settings,
-    report: str = "",
+def enhanced(
+    message: str, changes: Sequence[FileChange], settings: Settings, report: str = ""
 ) -> str:
-    """Call it outside an event loop. Enhancing makes one call of the settings' model."""
-    if kind == "reduced":
-        return reduce(message)
+    """Makes one call of the settings' model. Call it outside an event loop."""
     if not settings.has_model:
         raise UsageError("Enhancing a message needs a model. Name one with --model.")
     return asyncio.run(_enhance([message, diff_text(changes), report], settings, Allowance()))[0]

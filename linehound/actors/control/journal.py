@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Mapping
 from functools import cached_property, partial
 
-from linehound.events import Event, InputAdded, Record, RunStarted
+from linehound.events import WRITTEN, Event, InputAdded, Record, RunStarted
 from linehound.state import State
 from linehound.storage.contents import joined, restored
 from linehound.storage.folder import LOG, Folder
@@ -49,7 +49,7 @@ class Journal:
         if isinstance(event, InputAdded) and event.id not in self._spool:
             self._spool[event.id] = joined(tests[event.id])
             self._log.append(record, event.id, partial(self._spool.__getitem__, event.id))
-        elif isinstance(event, InputAdded) and event.origin not in ("model", "script"):
+        elif isinstance(event, InputAdded) and event.origin not in WRITTEN:
             return  # Nothing runs twice. A model's repeat is logged, to be told what it showed.
         else:
             self._log.append(record)

@@ -6,7 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from linehound.actors.jobs import Job, ReadyJob
 from linehound.actors.messages import Allowance, Brief, Result
 from linehound.actors.shared.recorded import PREFIX, RecordedModel, RepliesUsedUp
 from linehound.errors import LinehoundError, ModelError, UsageError
+from linehound.events import Purpose
 from linehound.runtime.llm.backends import base, open_model
 from linehound.runtime.llm.backends.base import Model, ModelInfo, Reply, Request
 from linehound.settings import Settings
@@ -32,7 +33,6 @@ _LEAST_PROMPT_CHARACTERS = 300
 # What a chat template adds around the messages.
 _FRAMING_TOKENS = 32
 
-Purpose = Literal["generate", "queries", "assess", "screen", "message"]
 # Given a model's name, its endpoint and its context window.
 Opener = Callable[[str, str | None, int | None], Model]
 # Given a number of characters.

@@ -14,7 +14,7 @@ from linehound.errors import ModelError, UsageError
 from linehound.runtime.llm.message import BLANK, analyse, reduce
 from linehound.settings import Settings
 from linehound.targets import FileChange
-from linehound.workflows.message import variant
+from linehound.workflows.message import enhanced
 
 pytestmark = pytest.mark.skipif(not find_spec("spacy"), reason="needs the message extra")
 needs_pipeline = pytest.mark.skipif(not find_spec("en_core_web_sm"), reason="needs en_core_web_sm")
@@ -112,7 +112,7 @@ def test_an_overflow_shortens_the_diff_and_an_unusable_reply_is_an_error():
     changes = [FileChange("a.c", "a.c", "+x\n" * 100_000, (), ())]
     with ModelServer([OVERFLOW, "Better", Answer("Bett", "length")]) as server:
         settings = Settings(model=MODEL, api_base=server.url)
-        assert variant("enhanced", "Fix", changes, settings) == "Better"
+        assert enhanced("Fix", changes, settings) == "Better"
         with pytest.raises(ModelError, match="cut-off"):
-            variant("enhanced", "Fix", changes, settings)
+            enhanced("Fix", changes, settings)
     assert len(server.prompts[1]) < 0.6 * len(server.prompts[0])
