@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from linehound import phrases
 from linehound.phrases import count
-from linehound.report import project_tests, wording
+from linehound.report import campaign_wording, project_tests, wording
 from linehound.report.answers import Answer, answers
 from linehound.report.model import Benchmark, FindingResult, InputResult, Overview, Result
 from linehound.report.text import duration, one_line, shorten, visible
@@ -24,7 +24,7 @@ def run_markdown(result: Result) -> str:
 
 
 def overview_markdown(overview: Overview) -> str:
-    head = wording.overview_head(overview)
+    head = campaign_wording.head(overview)
     blocks = [
         f"## linehound: {head.headline}",
         head.meaning,
@@ -41,7 +41,7 @@ def overview_markdown(overview: Overview) -> str:
             wording.standing(run),
             wording.exercised(run) if run.revisions else "",
             duration(run.seconds) if run.revisions else "",
-            prose(wording.remark(run)),
+            prose(campaign_wording.remark(run)),
         ]
         for run in pressing_first
     ]
@@ -139,15 +139,15 @@ def _input_blocks(shown: InputResult) -> Iterator[str]:
 
 
 def _benchmark_blocks(benchmark: Benchmark) -> Iterator[str]:
-    yield from map(prose, wording.catches(benchmark))
+    yield from map(prose, campaign_wording.catches(benchmark))
     for heading, scores in (("Overall", benchmark.overall), ("By case", benchmark.cases)):
         yield f"### {heading}"
         rows = [
-            [code(row.case or "all"), code(row.variant), *wording.score_cells(row)]
+            [code(row.case or "all"), code(row.variant), *campaign_wording.score_cells(row)]
             for row in scores
         ]
-        yield _table(["Case", "Variant", *wording.SCORE_COLUMNS], rows)
-    yield wording.SCORE_METHOD
+        yield _table(["Case", "Variant", *campaign_wording.SCORE_COLUMNS], rows)
+    yield campaign_wording.SCORE_METHOD
 
 
 def _list(items: Iterable[str]) -> str:

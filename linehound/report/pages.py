@@ -11,12 +11,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from linehound.phrases import count
-from linehound.report import project_tests, text, wording
+from linehound.report import campaign_wording, project_tests, text, wording
 from linehound.report.answers import answers
+from linehound.report.benchmark import by_variant, is_scored
+from linehound.report.charts import Charts
 from linehound.report.listing import listings, side_by_side
 from linehound.report.model import Overview, Result
 from linehound.report.plot import Chart, step_chart
-from linehound.report.progress import Progress
 from linehound.report.result import files_of
 from linehound.report.trajectory import Trajectory
 from linehound.storage.stored import StoredRun
@@ -28,10 +29,10 @@ _FINDINGS_IN_FULL = 25
 
 def run_page(run: StoredRun, result: Result) -> str:
     state, harness = run.state, run.state.subject.harness
-    progress, trajectory = Progress(result), Trajectory(state)
+    charts, trajectory = Charts(result), Trajectory(state)
     # A running search may have logged more since the state was folded.
     for record in takewhile(lambda record: record.seconds <= state.seconds, run.records()):
-        progress.take(record)
+        charts.take(record)
         trajectory.take(record)
     return _render(
         "run.html",
@@ -48,7 +49,7 @@ def run_page(run: StoredRun, result: Result) -> str:
         },
         numbers={location: number for number, location in enumerate(result.inputs, 1)},
         listings=listings(state.subject, result),
-        charts=progress.charts(),
+        charts=charts.drawn(),
         steps=trajectory.steps(),
         findings_in_full=_FINDINGS_IN_FULL,
     )
@@ -60,9 +61,6 @@ def overview_page(overview: Overview) -> str:
 
 
 def _bugs_over_time(runs: list[Result]) -> Chart:
-    # Importing numpy would slow every `check`.
-    from linehound.report.benchmark import by_variant, is_scored
-
     series = {}
     for group in by_variant(filter(is_scored, runs)):
         times = sorted(run.clean_bug_seconds for run in group if run.clean_bug_seconds is not None)
@@ -90,6 +88,7 @@ def _environment() -> Environment:
     style = files("linehound.report").joinpath("templates/style.css").read_text("utf-8")
     environment.globals.update(
         wording=wording,
+        campaign_wording=campaign_wording,
         project_tests=project_tests,
         count=count,
         duration=text.duration,

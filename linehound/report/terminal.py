@@ -7,7 +7,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from linehound.phrases import clipped, count
-from linehound.report import model, project_tests, wording
+from linehound.report import campaign_wording, model, project_tests, wording
 from linehound.report.answers import Answer, answers
 from linehound.report.model import FindingResult, Result
 from linehound.report.result import read_result
@@ -63,7 +63,7 @@ def print_ending(run: StoredRun, console: Console) -> None:
 def print_overview(result: dict[str, object], console: Console) -> None:
     overview = msgspec.convert(result, model.Overview)
     if benchmark := overview.benchmark:
-        catches = wording.catches(benchmark)
+        catches = campaign_wording.catches(benchmark)
         _print_runs([run for run in overview.runs if run.error or catches], console)
         _print_scores(benchmark, console)
         for sentence in catches:
@@ -72,9 +72,9 @@ def print_overview(result: dict[str, object], console: Console) -> None:
         _print_runs(overview.runs, console)
     console.print()
     if overview.verdict and not benchmark:
-        head = wording.overview_head(overview)
+        head = campaign_wording.head(overview)
         console.print(Text(f"Verdict: {head.headline}", _STYLES[head.tone]))
-    console.print(Text(wording.tally(overview), "bold"))
+    console.print(Text(campaign_wording.tally(overview), "bold"))
     console.print(Text(", ".join(wording.spending(overview.usage)), "dim"))
     _print_field(console, "Report", Folder(overview.out).locate("report.html"))
 
@@ -90,22 +90,22 @@ def _print_runs(runs: list[Result], console: Console) -> None:
             Text(wording.standing(run), _STYLES[wording.head(run).tone]),
             f"{lines.reached} of {lines.executable}" if run.revisions else "",
             duration(run.seconds) if run.revisions else "",
-            Text(one_line(wording.remark(run))),
+            Text(one_line(campaign_wording.remark(run))),
         )
     console.print()
     console.print(table)
 
 
 def _print_scores(benchmark: model.Benchmark, console: Console) -> None:
-    table = _table("Case", "Variant", *wording.SCORE_COLUMNS)
+    table = _table("Case", "Variant", *campaign_wording.SCORE_COLUMNS)
     for scores in (*benchmark.cases, *benchmark.overall):
-        cells = [scores.case or "all", scores.variant, *wording.score_cells(scores)]
+        cells = [scores.case or "all", scores.variant, *campaign_wording.score_cells(scores)]
         table.add_row(
             *(Text(one_line(cell)) for cell in cells), style="bold" if scores.case is None else ""
         )
     console.print()
     console.print(table)
-    console.print(Text(wording.SCORE_METHOD, "dim"))
+    console.print(Text(campaign_wording.SCORE_METHOD, "dim"))
 
 
 def _table(*headings: str) -> Table:

@@ -1,7 +1,6 @@
-"""The sentences that all reports share, so that they say the same."""
+"""The sentences about a run that all reports share, so that they say the same."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from linehound.conclusion import Verdict
@@ -9,7 +8,7 @@ from linehound.events import Origin
 from linehound.phrases import count
 from linehound.report import model, project_tests
 from linehound.report.model import FindingResult, Result
-from linehound.report.text import dollars, duration, price
+from linehound.report.text import duration, price
 from linehound.summary import EXIT_LEVEL_NOT_MET
 from linehound.targets import Side, other_side, side_names
 from linehound.verdicts import Channel, FindingKind, FirstDifference, Trial
@@ -51,13 +50,6 @@ ORIGINS: dict[Origin, str] = {
     "allocation": "made by failing an allocation",
     "variation": "made by varying another test",
 }
-SCORE_COLUMNS = ("Runs", "Score", "Bugs", "Seconds to bug", "Calls", "Cost")
-SCORE_METHOD = (
-    "Scores: 0 not reached, 1 reached, 2 differs, 3 bug with the other side running clean. Figures "
-    "are means per run, with every case weighing the same; seconds to bug cover only the runs that "
-    "found one. In brackets, where runs vary: 95% intervals (Wilson for bugs, otherwise a "
-    "bootstrap over cases and then runs). A run with an error scores what it had shown by then."
-)
 _CONTRACTS = {"kept": "keeps", "broken": "breaks", "unsure": "may or may not keep"}
 _SIDES: dict[Side, str] = {"before": "parent", "after": "commit"}
 _CHANNELS: dict[Channel, str] = {
@@ -71,7 +63,7 @@ _CHANNELS: dict[Channel, str] = {
 }
 
 
-_VERDICTS: dict[Verdict, tuple[str, Tone]] = {
+VERDICTS: dict[Verdict, tuple[str, Tone]] = {
     "broken": ("A test fails on {after} in a way that it does not on {before}.", "bad"),
     "suspicious": ("A test shows something that {after} does not seem to intend.", "notable"),
     "inconclusive": ("Too little was tested to say whether {after} is broken.", "notable"),
@@ -93,7 +85,7 @@ def head(result: Result) -> Head:
     """The verdict or, where there is none, what stands in its place."""
     names = side_names(result.work)
     if result.verdict:
-        meaning, tone = _VERDICTS[result.verdict]
+        meaning, tone = VERDICTS[result.verdict]
         strength = f", on {result.evidence} evidence" if result.evidence else ""
         meaning = meaning.format(before=names["before"], after=names["after"])
         return Head(result.verdict + strength, meaning, tone)
@@ -280,72 +272,3 @@ def standing(result: Result) -> str:
     if result.grade and result.finished:
         return f"{headline}, {'caught' if result.grade.caught else 'missed'}"
     return f"{headline} (unfinished)" if result.out and not result.finished else headline
-
-
-def tally(overview: model.Overview) -> str:
-    counts = Counter(standing(run).lower() for run in overview.runs)
-    parts = "; ".join(f"{number} {name}" for name, number in counts.most_common())
-    return f"{count(len(overview.runs), 'run')}: {parts}" if parts else "0 runs"
-
-
-def remark(result: Result) -> str:
-    """The one thing worth saying about a run in a table."""
-    if result.error and not result.regression:
-        return result.error.strip().partition("\n")[0]
-    if result.grade and (problem := result.grade.problem):
-        return f"The fix was not tried: {problem.splitlines()[0]}"
-    titles = (finding_title(finding, discreet=result.hide_inputs) for finding in telling(result))
-    if result.verdict in (None, "no-sign"):
-        return next(titles, "")
-    return result.reasons[0]
-
-
-def score_cells(scores: model.Scores) -> list[str]:
-    """A benchmark's row, under `SCORE_COLUMNS`."""
-    runs = [str(scores.runs)]
-    runs += [count(scores.errors, "error")] if scores.errors else []
-    runs += [f"{scores.unfinished} more unfinished"] if scores.unfinished else []
-    rate = _estimate(scores.bug_rate, "{:.0%}".format)
-    return [
-        ", ".join(runs),
-        _estimate(scores.score, "{:.2f}".format),
-        f"{scores.bugs}, {rate}" if scores.runs else rate,
-        _estimate(scores.seconds_to_bug, "{:,.1f}".format),
-        _estimate(scores.calls, "{:,.1f}".format),
-        "unknown" if scores.runs and not scores.cost else _estimate(scores.cost, dollars),
-    ]
-
-
-def catches(benchmark: model.Benchmark) -> list[str]:
-    """A sentence for each variant, if the suite names regressions with their fixes."""
-    sentences = []
-    for scores in (scores for scores in benchmark.overall if scores.regressions):
-        rate = _estimate(scores.caught_rate, "{:.0%}".format)
-        known = count(scores.regressions, "regression")
-        sentence = f"`{scores.variant}` caught {scores.caught} of {known}: {rate}."
-        if others := scores.runs - scores.regressions:
-            alarms = f"{scores.broken} broken and {scores.suspicious} suspicious"
-            sentence += f" It called {alarms} of {count(others, 'other commit')}."
-        sentences.append(sentence)
-    return sentences
-
-
-def _estimate(estimate: model.Estimate | None, show: Callable[[float], str]) -> str:
-    if estimate is None:
-        return "-"
-    if estimate.low is None or estimate.high is None or show(estimate.low) == show(estimate.high):
-        return show(estimate.value)
-    return f"{show(estimate.value)} ({show(estimate.low)} to {show(estimate.high)})"
-
-
-def overview_head(overview: model.Overview) -> Head:
-    meaning = f"{tally(overview)}."
-    if overview.benchmark:
-        variants = count(len({run.variant for run in overview.runs}), "variant")
-        cases = count(len({run.case for run in overview.runs}), "case")
-        return Head(f"{variants} on {cases}", meaning, "quiet")
-    if overview.verdict:
-        return Head(overview.verdict, meaning, _VERDICTS[overview.verdict][1])
-    untested = sum(not run.tested for run in overview.runs)
-    headline = f"{count(untested, 'target')} not tested" if untested else "No verdict"
-    return Head(headline, meaning, "notable" if untested else "quiet")

@@ -14,7 +14,7 @@ from linehound.targets import Line, Side
 _POINTS, _MOMENTS = 300, 40
 
 
-class Progress:
+class Charts:
     def __init__(self, result: Result) -> None:
         self._result = result
         self._totals: dict[str, float] = defaultdict(float)
@@ -41,7 +41,7 @@ class Progress:
             case events.Fuzzed():
                 self._add("executions", at, event.executions)
 
-    def charts(self) -> list[Chart]:
+    def drawn(self) -> list[Chart]:
         result, series = self._result, self._series
         if not series:
             return []
