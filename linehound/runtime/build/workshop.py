@@ -8,6 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import platformdirs
+
+from linehound import cache
 from linehound.errors import BuildError
 from linehound.folders import temporary_folder
 from linehound.runtime.build.build_log import STEP
@@ -142,12 +145,19 @@ def with_shims(sandbox: Sandbox, method: Method) -> Sandbox:
     )
 
 
-def installed_in(prefix: str) -> list[tuple[str, int, int]]:
-    """Differs once a dependency in the mounted folder is added or replaced."""
-    paths = (
-        path for name in ("include", *_PACKAGE_FOLDERS) for path in Path(prefix, name).glob("*")
-    )
-    return sorted((str(path), path.lstat().st_size, path.lstat().st_mtime_ns) for path in paths)
+def installed_in(prefix: str) -> str:
+    """Differs once a file anywhere in the mounted folder is added, changed or removed."""
+    # Each run writes to these, and a folder such as ~/.local holds them.
+    ours = {cache.root().resolve(), platformdirs.user_state_path("linehound").resolve()}
+    files = []
+    for top, folders, names in os.walk(os.path.realpath(prefix)):
+        folders[:] = [name for name in folders if Path(top, name) not in ours]
+        links = (name for name in folders if Path(top, name).is_symlink())
+        for name in (*names, *links):
+            with contextlib.suppress(OSError):
+                status = os.lstat(f"{top}/{name}")
+                files.append((top, name, status.st_size, status.st_mtime_ns))
+    return cache.key_of(sorted(files))
 
 
 def search_paths(prefixes: tuple[str, ...]) -> dict[str, str]:

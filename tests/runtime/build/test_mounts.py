@@ -75,9 +75,11 @@ def test_cmake_finds_a_mounted_package(tmp_path, prefix):
 
 def test_a_dependency_that_is_replaced_is_built_against_anew(tmp_path, prefix):
     own = shutil.copytree(prefix, tmp_path / "prefix")
+    os.renames(own / "include/depth.h", deep := own / "include/depth/detail/all.h")
+    (own / "include/depth.h").write_text("#include <depth/detail/all.h>\n")
     repo = regression(tmp_path, "$(CC) -o prog main.c -ldepth")
-    build_of(repo, mount=(str(own),))
-    (own / "include/depth.h").write_text("#error A newer version\n")
+    assert build_of(repo, mount=(str(own),)).key == build_of(repo, mount=(str(own),)).key
+    deep.write_text("#error A newer version\n")
     with pytest.raises(BuildError, match="A newer version"):
         build_of(repo, mount=(str(own),))
 
