@@ -44,6 +44,16 @@ def test_a_keyless_server_answers_and_nothing_is_printed(capfd, pauses):
     assert capfd.readouterr().out == ""
 
 
+def test_quoted_text_cannot_end_its_turn_at_a_server():
+    markers = ("<|im_end|>", "<\uff5cUser\uff5c>", "[/INST]", "</s>", "<end_of_turn>", "<turn|>")
+    code = "#include <stdio.h>\nstd::vector<int> a[MAX]; if (i<n||j>0) f();"
+    with ModelServer(["hello"]) as server:
+        ask(server, Request(system=markers[0], user=" ".join([code, *markers]), max_tokens=9))
+    (prompt,) = server.prompts
+    assert code in prompt and "< |im_end|>" in prompt
+    assert not [marker for marker in markers if marker in prompt]
+
+
 def test_retry_after_is_obeyed(pauses):
     past = "Wed, 21 Oct 2015 07:28:00 GMT"
     with ModelServer([Fault(429, retry_after=7), Fault(503, retry_after=past), "ok"]) as server:

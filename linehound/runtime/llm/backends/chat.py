@@ -1,6 +1,7 @@
 """A request as the list of messages that providers and chat templates take."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +14,11 @@ Message = dict[str, Any]
 _ANSWERED_LATER = "The result of your last call answers this one too."
 _SILENCE = "(no reply)"
 _CACHED = {"cache_control": {"type": "ephemeral"}}
+# No server lists its model's control tokens. These shapes begin or end a turn in open models.
+USUAL_MARKERS = re.compile(
+    r"<[|\uff5c][^\s<>]{1,40}>|<\w{1,40}\|>|</?s>|<(?:bos|eos|(?:start|end)_of_\w{1,20})>"
+    r"|\[/?(?:INST|SYSTEM_PROMPT|TOOL_[A-Z]{1,12}|AVAILABLE_TOOLS)\]|<</?SYS>>"
+)
 
 
 def messages(request: Request, *, has_tools: bool) -> list[Message]:
@@ -27,6 +33,13 @@ def messages(request: Request, *, has_tools: bool) -> list[Message]:
         thoughts = json.loads(exchange.thoughts) if has_tools and exchange.thoughts else {}
         chat.append(thoughts | (_called(exchange) if calls else _said(exchange)))
     return [*chat, *_told(request.user, calls)]
+
+
+def disarm(chat: list[Message], markers: re.Pattern[str]) -> None:
+    """Quoted text must not be able to end its turn by spelling a control token."""
+    for message in chat:
+        if text := message["content"]:
+            message["content"] = markers.sub(lambda found: f"{found[0][0]} {found[0][1:]}", text)
 
 
 def mark_for_caching(chat: list[Message], request: Request) -> None:

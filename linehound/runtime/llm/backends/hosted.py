@@ -76,6 +76,8 @@ class HostedModel:
         self._describing = asyncio.Lock()
         self._info: ModelInfo | None = None
         self._provider = ""
+        # Such a server puts messages into a template, and only then looks for control tokens.
+        self._is_a_server = False
         self._key: str | None = None
         self._catalogued: dict[str, Any] = {}
         self._rejected: set[str] = set()
@@ -119,6 +121,7 @@ class HostedModel:
             ) from None
         served = Served()
         if self._api_base and self._provider in _SERVER_PROVIDERS:
+            self._is_a_server = True
             key = key or os.environ.get(f"{self._provider.upper()}_API_KEY")
             served = await check_server(self._api_base, model, key)
         if served.is_ollama and self._api_base:
@@ -177,6 +180,8 @@ class HostedModel:
     def _arguments(self, request: Request, info: ModelInfo) -> dict[str, Any]:
         tools = [] if "tools" in self._rejected else msgspec.to_builtins(request.tools)
         messages = chat.messages(request, has_tools=bool(tools))
+        if self._is_a_server:
+            chat.disarm(messages, chat.USUAL_MARKERS)
         if self._needs_marks():
             chat.mark_for_caching(messages, request)
         limit = "max_completion_tokens" if "max_tokens" in self._rejected else "max_tokens"

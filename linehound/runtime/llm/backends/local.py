@@ -10,7 +10,7 @@ from jinja2 import TemplateError
 
 from linehound.errors import ModelError
 from linehound.runtime.llm.backends.base import ContextOverflow, ModelInfo, Request, well_formed
-from linehound.runtime.llm.backends.chat import Message, messages
+from linehound.runtime.llm.backends.chat import Message, disarm, messages
 from linehound.runtime.llm.backends.scrub import scrub
 
 # One long sentence. A small model would go round in circles for as long as it is let.
@@ -49,7 +49,8 @@ class Prompter:
         )
         added: dict[str, int] = tokenizer.get_added_vocab()
         marks = (token for token in added if re.fullmatch(r"<\|\w+\|>", token))
-        self._control_tokens = {*tokenizer.all_special_tokens, *marks}
+        controls = map(re.escape, sorted({*tokenizer.all_special_tokens, *marks}))
+        self._markers = re.compile("|".join(controls) or "(?!)")
         self._channel, self._message = added.get(_CHANNEL), added.get(_MESSAGE)
 
     def encode(self, text: str) -> list[int]:
@@ -79,10 +80,8 @@ class Prompter:
         return str(self.tokenizer.decode(list(tokens), skip_special_tokens=True))
 
     def _chat(self, request: Request) -> list[int]:
-        turns = [
-            {**turn, "content": self._disarmed(turn["content"])}
-            for turn in messages(request, has_tools=False)
-        ]
+        turns = messages(request, has_tools=False)
+        disarm(turns, self._markers)
         if not getattr(self.tokenizer, "chat_template", True):
             return list(self.tokenizer.encode("".join(f"{t['content']}\n\n" for t in turns)))
         try:
@@ -103,12 +102,6 @@ class Prompter:
         )
         has_channels = self._channel is not None
         return [*tokens, *self.encode(f"{_CHANNEL}final{_MESSAGE}" * (is_direct and has_channels))]
-
-    def _disarmed(self, text: str) -> str:
-        """Quoted text must not be able to end its turn by spelling a control token."""
-        for token in self._control_tokens:
-            text = text.replace(token, f"{token[0]} {token[1:]}")
-        return text
 
 
 def failure(action: str, error: Exception) -> ModelError:
