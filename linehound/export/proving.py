@@ -89,6 +89,8 @@ class Prover:
             *(Mount(Path(prefix), prefix) for prefix in prefixes),
         )
         variables = {"PATH": ":".join([*(f"{prefix}/bin" for prefix in prefixes), SYSTEM_PATH])}
+        # Otherwise steps.sh would start a sandbox of its own, without the mounts.
+        variables["REGRESSION_SANDBOX"] = "no"
         if prefixes:
             libraries = ":".join(library_folders(prefixes))
             variables |= {"LIBRARY_PATH": libraries, "LD_LIBRARY_PATH": libraries}

@@ -104,6 +104,19 @@ def test_the_test_of_a_regression_fails_until_it_is_mended(tmp_path):
     assert run(repo, "sh", RUNNER).returncode == 0
 
 
+def test_a_case_is_confined_until_it_is_committed(fix, tmp_path):
+    repo, outside = shutil.copytree(fix["commit"], tmp_path / "repo"), tmp_path / "outside"
+    (case,) = repo.glob("tests/regression/cases/*/case.sh")
+    script = case.parent.rename(case.parent.with_name("new")) / case.name
+    build = f"set_up 'touch {outside} {repo}/inside; "
+    script.write_text(script.read_text().replace("set_up '", build))
+    done = run(repo, "sh", RUNNER)
+    assert (done.returncode, done.stdout) == (0, "PASS new\n")
+    assert not outside.exists() and not (repo / "inside").exists()
+    commit(repo, {})
+    assert run(repo, "sh", RUNNER).returncode == 0 and outside.exists()
+
+
 def test_a_case_builds_work_with_an_untracked_source_and_no_stale_program(tmp_path):
     repo = change(tmp_path / "repo", program(), SAFE)
     (repo / "main.c").write_text(

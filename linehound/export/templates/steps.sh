@@ -6,11 +6,39 @@ fixed=$(setarch -R echo setarch -R 2>/dev/null)
 
 # set_up [COMMAND]: builds the project, and enters a copy of it with the case's files on top.
 set_up() {
-    from=${source:-$here/$project} work=$(mktemp -d "$temporary/XXXXXX") recipe=${1-}
+    from=${source:-$here/$project}
+    confine
+    work=$(mktemp -d "$temporary/XXXXXX") recipe=${1-}
     stdout=$work/stdout stderr=$work/stderr
     mkdir "$work/scratch" "$work/tmp" && cd "$work/scratch" && exec </dev/null || exit 2
     copy_project "$from" .
     tar -C "$case" --exclude=./case.sh -cf - . | tar -xf - || exit 2
+}
+
+# A model or a stranger's run may have chosen what a case does, and until it is committed nobody
+# need have read it. So it starts again in bubblewrap, which works wherever it could be exported.
+confine() {
+    # The second variable is set where linehound runs your suite, in a sandbox of its own.
+    [ "${REGRESSION_SANDBOX-}" != no ] && [ -z "${LINEHOUND_TOOLCHAIN-}" ] || return 0
+    ! git -C "$case" cat-file -e HEAD:./case.sh 2>/dev/null || return 0
+    set -- bwrap --unshare-all --unshare-user --cap-drop ALL --new-session --die-with-parent
+    "$@" --ro-bind / / --proc /proc true 2>/dev/null || return 0
+    here=$(realpath "$here") built=${built:+$(realpath "$built")} given=${given:+$(realpath "$given")}
+    from=$(realpath "$from") keep=$(realpath -m "${keep:-$temporary}/sandbox") && mkdir -p "$keep" || exit 2
+    set -- "$@" --proc /proc --dev /dev --tmpfs /tmp --unsetenv TMPDIR --setenv REGRESSION_SANDBOX no
+    for path in /usr /bin /sbin /lib* /etc /opt "$here" "$from" "$built" "${given%/*}" "$given" \
+        "$(git -C "$from" rev-parse --show-toplevel 2>/dev/null)" \
+        "$(git -C "$from" rev-parse --path-format=absolute --git-common-dir 2>/dev/null)"; do
+        case $(find "$path" -maxdepth 0 ! -path / ! -path /tmp -printf %y 2>/dev/null) in
+        l) set -- "$@" --symlink "$(readlink "$path")" "$path" ;;
+        ?) set -- "$@" --ro-bind "$path" "$path" ;;
+        esac
+    done
+    "$@" --bind "$keep" "$keep" sh "$here/run.sh" --keep "$keep" ${source:+--source "$from"} \
+        ${built:+--in "$built"} ${given:+--program "$given"} "${case##*/}" </dev/null
+    status=$?
+    case $status in 1 | 2) echo "Until it is committed, a case sees no home or network, unless REGRESSION_SANDBOX=no." ;; esac
+    exit $status
 }
 
 copy_project() {
