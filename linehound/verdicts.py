@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -194,6 +194,11 @@ class Execution(Struct, frozen=True, omit_defaults=True):
     @property
     def failure_key(self) -> str | None:
         return self.failure.key if self.failure else None
+
+    def channel_of(self, first: FirstDifference) -> Channel:
+        """A stream may be named with its step, as in "stdout of step 2"."""
+        name = "files" if first.where in self.files else first.where.partition(" ")[0]
+        return cast(Channel, name)
 
     def observed(self, channel: Channel) -> object:
         match channel:

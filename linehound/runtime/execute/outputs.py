@@ -10,7 +10,7 @@ from linehound.runtime.build.preprocessed import own_line_numbers
 from linehound.runtime.source import diff
 from linehound.targets import FileChange, Side
 
-_MAX_BYTES = 1 << 20
+MAX_BYTES = 1 << 20
 # A number in the range of the heap, the stack and loaded code, in hexadecimal or decimal.
 _ADDRESS = re.compile(
     rb"(?<![0-9a-fA-F])(?:(?:0000)?[5-7][0-9a-fA-F]{11}|(?:[89]|1[0-4])\d{13})(?![0-9a-fA-F])"
@@ -29,7 +29,7 @@ class Outputs:
 
     def comparable(self, outputs: Pair, elsewhere: Callable[[], Pair]) -> Pair:
         """`elsewhere` gives the outputs of runs in which everything has another address."""
-        if max(map(len, outputs)) > _MAX_BYTES:
+        if max(map(len, outputs)) > MAX_BYTES:
             return outputs
         before, after = (_ADDRESS.sub(b"@", output) for output in outputs)
         if before != after and not self._only_moved(before, after):

@@ -23,7 +23,7 @@ from linehound.runtime.execute.progress import Progress
 from linehound.runtime.execute.runner import Memory
 from linehound.runtime.execute.runs import Run, digest
 from linehound.runtime.execute.side import OneSide
-from linehound.runtime.execute.volatile import Volatile, without_common_lines
+from linehound.runtime.execute.volatile import steady_parts, without_common_lines
 from linehound.runtime.sandbox.deadline import threads
 from linehound.runtime.sandbox.supervisor import STACK_BYTES
 from linehound.settings import Settings
@@ -87,7 +87,7 @@ class Sides:
             runs, lambda side, memory: run(side, test, memory=memory, timeout=None), skims
         )
         failures = self._blame.weighed(test, runs)
-        before, after = self._with_comparable_outputs(test, runs["before"], runs["after"])
+        before, after = self._with_comparable_outputs(test, runs["before"], runs["after"], run)
         sides: Executions = {
             "before": replace(before, failure=failures["before"]),
             "after": replace(after, failure=failures["after"]),
@@ -140,7 +140,7 @@ class Sides:
         return self._open(build, Version("", build.key)) if build else None
 
     def _with_comparable_outputs(
-        self, test: Test, before: Run, after: Run
+        self, test: Test, before: Run, after: Run, run: Callable[[Side, Test], Run]
     ) -> tuple[Execution, Execution]:
         old, new = before.execution, after.execution
         if (old.stdout, old.stderr, old.files) == (new.stdout, new.stderr, new.files):
@@ -152,15 +152,19 @@ class Sides:
         def shifted(side: Side) -> Run:
             return self._run(side, test, memory=Memory(is_shifted=True))
 
-        partings = []
+        @functools.cache
+        def again(side: Side) -> Run:
+            # A server's process gets another id only with other memory.
+            rerun = shifted(side) if test.has_server else run(side, test)
+            return {"before": before, "after": after}[side] if rerun.execution.cut_short else rerun
+
+        # Sides that end otherwise differ anyway, and are spared those runs.
+        seeks_noise, partings = test.has_server or old.ended_by == new.ended_by, []
 
         def digests(name: str, of: Callable[[Run], bytes]) -> list[str]:
             outputs: Pair = of(before), of(after)
-            if test.has_server and outputs[0] != outputs[1]:
-                volatile = Volatile()
-                volatile.learn(outputs[0], of(shifted("before")))
-                volatile.learn(outputs[1], of(shifted("after")))
-                outputs = volatile.masked(outputs[0]), volatile.masked(outputs[1])
+            if seeks_noise and outputs[0] != outputs[1]:
+                outputs = steady_parts(outputs, lambda: (of(again("before")), of(again("after"))))
             if outputs[0] != outputs[1]:
                 outputs = self._outputs.comparable(
                     outputs, lambda: (of(shifted("before")), of(shifted("after")))

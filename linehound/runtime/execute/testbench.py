@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from linehound.runtime.build.built import Build
 from linehound.runtime.execute.sides import Executions, Sides
+from linehound.runtime.execute.volatile import steadily_differing
 from linehound.runtime.sandbox import deadline
 from linehound.settings import Settings
 from linehound.targets import Line, Side, Subject
@@ -111,7 +112,8 @@ class Testbench:
             for own in runs.values()
             if any(run.observed(channel) != own[0].observed(channel) for run in own)
         }
-        sides = {side: _common_lines(own) for side, own in runs.items()}
+        noisy -= steadily_differing(runs["after"])
+        sides = {side: _in_common(own) for side, own in runs.items()}
         # Of sides that both fail, at varying places, nothing shows that either is worse.
         if WANDERING in {run.failure_key for run in sides.values()} and len(_failing(sides)) > 1:
             sides = {side: _wandering(run) for side, run in sides.items()}
@@ -165,10 +167,11 @@ def _wandering(run: Execution) -> Execution:
     return replace(run, failure=run.failure and replace(run.failure, identity=WANDERING))
 
 
-def _common_lines(runs: list[Execution]) -> Execution:
-    """The first run, credited only with the lines that ran every time."""
+def _in_common(runs: list[Execution]) -> Execution:
+    """The first run, credited only with the lines and the traits that all have."""
     always = set.intersection(*(set(run.reached) for run in runs))
-    return replace(runs[0], reached=tuple(sorted(always)))
+    traits = tuple(trait for trait in runs[0].traits if all(trait in run.traits for run in runs))
+    return replace(runs[0], reached=tuple(sorted(always)), traits=traits)
 
 
 def _without_reports(trial: Trial) -> Trial:

@@ -1,12 +1,13 @@
 """Finds what marks a difference between two runs that both come to their end."""
 
+import functools
 import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from linehound.runtime.execute.new_literals import NewLiterals
-from linehound.runtime.execute.runner import Memory
+from linehound.runtime.execute.runner import USUAL, Memory
 from linehound.runtime.execute.runs import Run
 from linehound.runtime.execute.side import OneSide
 from linehound.targets import Side
@@ -20,6 +21,7 @@ _NAME = re.compile(rb"[A-Za-z]\w{3,}")
 _MAX_COMPARED_BYTES = 1 << 18
 # A shorter output may be read back by chance.
 _SHORTEST_DOCUMENT = 4
+_SHIFTED = Memory(is_shifted=True)
 
 
 class Traits:
@@ -54,7 +56,9 @@ class Traits:
         # A server's replies hold the time and its process's id.
         if test.has_server:
             return
-        if self._varies("after", test, new, pairs) and not self._varies("before", test, old, pairs):
+        varies = functools.partial(self._varies, test, pairs)
+        # An output that varies in the same memory holds a time or a random number.
+        if varies("after", new) and not (varies("before", old) or varies("after", new, USUAL)):
             yield "unsteady"
 
     def _is_unreadable(self, test: Test, file: str, output: str, both: tuple[bytes, ...]) -> bool:
@@ -74,14 +78,17 @@ class Traits:
         return reads_back and not writes("after", new, new)
 
     def _varies(
-        self, side: Side, test: Test, usual: dict[str, bytes], names: Iterable[str]
+        self,
+        test: Test,
+        names: Iterable[str],
+        side: Side,
+        usual: dict[str, bytes],
+        memory: Memory = _SHIFTED,
     ) -> bool:
-        """Whether those outputs depend on where memory lies, or on what fresh memory holds."""
-        shifted = self._sides[side].run(test, memory=Memory(is_shifted=True))
-        outputs = _outputs(shifted)
-        return not shifted.execution.cut_short and any(
-            outputs.get(n) != usual.get(n) for n in names
-        )
+        """Whether those outputs are others in another run, by default in other memory."""
+        run = self._sides[side].run(test, memory=memory)
+        outputs = _outputs(run)
+        return not run.execution.cut_short and any(outputs.get(n) != usual.get(n) for n in names)
 
 
 def _outputs(run: Run) -> dict[str, bytes]:

@@ -141,6 +141,11 @@ def cases(tmp_path_factory):
             "switch (*text) {",
             """case 'n': printf("%ld %p\\n", t.tv_nsec, (void *)&t); break;""",
             """case 'N': printf("%ld\\n", t.tv_nsec); return is_new;""",
+            """case 'T': printf("at %ld: %d\\n", t.tv_nsec, is_new && text[1]); break;""",
+            """case 'R': sprintf(self, "/tmp/XXXXXX"); mktemp(self);""",
+            """printf("%s\\nis %d\\n", self, is_new && text[1]); break;""",
+            """case 'S': printf("at %ld: %d\\n", t.tv_sec, is_new); usleep(20000); break;""",
+            """case 'A': if (is_new) printf("took %ld\\n", t.tv_nsec); break;""",
             """case 'p': printf("%s %s %s\\n", self, argv[1], __FILE__); break;""",
             """case 'd': puts(__DATE__ " " __TIME__ " " __TIMESTAMP__); break;""",
             "case 's': return is_new * 134;",
@@ -161,6 +166,8 @@ def cases(tmp_path_factory):
     [
         pytest.param(b"n", "reached", (), id="noise"),
         pytest.param(b"N", "differs", ("status",), id="difference-beside-noise"),
+        pytest.param(b"T", "reached", (), id="time-in-a-line"),
+        pytest.param(b"R", "reached", (), id="random-line"),
         pytest.param(b"p", "reached", (), id="own-paths"),
         pytest.param(b"d", "reached", (), id="build-date"),
         pytest.param(b"s", "differs", ("status",), id="status-like-an-abort"),
@@ -176,6 +183,19 @@ def cases(tmp_path_factory):
 def test_what_counts_as_a_difference(cases, content, outcome, differences):
     trial = trial_of(cases, content)
     assert (trial.outcome, trial.differences) == (outcome, differences)
+
+
+def test_the_steady_part_of_an_output_that_varies_is_compared(cases):
+    with bench_for(cases, without=("leaks", "undefined")) as bench:
+        trials = [bench.prove_input(content) for content in (b"T!", b"R!", b"A", b"S")]
+    assert [trial.differences for trial in trials] == [("stdout",)] * 4
+    runs = [trial.sides["after"] for trial in trials]
+    assert [(run.partings[0].at, *run.partings[0].after) for run in runs[:3]] == [
+        ("line 1", "at #: 1"),
+        ("line 2", "is 1"),
+        ("line 1", "took #"),
+    ]
+    assert not any("unsteady" in run.traits for run in runs)
 
 
 def test_leaks_and_undefined_behaviour_can_be_left_alone(cases):
