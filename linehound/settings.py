@@ -1,10 +1,12 @@
 """Everything that a user can set for a run."""
 
+import re
 from pathlib import PurePath
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from linehound.errors import UsageError
 from linehound.tests import INPUT, MAX_FILE_BYTES, Command
 
 Goal = Literal["find", "reproduce", "auto"]
@@ -51,6 +53,12 @@ Count = Annotated[int, Meta(ge=1)]
 NO_MODEL = "none"
 AGENT = "agent"
 MAX_INPUT_BYTES = MAX_FILE_BYTES
+
+# A name alone before the @ is a key only on the web: Azure has its container there.
+_KEY_IN_URI = re.compile(
+    r"https?://[^/]*@|://[^/@]*:(?!\d+/)[^?]*@|://.*[?&][\w-]*(key|token|secret|password|sig)=",
+    re.IGNORECASE,
+)
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -156,3 +164,12 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     def uses(self, technique: Technique) -> bool:
         return technique not in self.without
+
+
+def refuse_keys(uri: str, label: str) -> None:
+    if _KEY_IN_URI.search(uri):
+        raise UsageError(
+            f"{label} is written to the log and the reports, so it may hold no password or key. "
+            "Put that into the provider's variable, such as OPENAI_API_KEY or "
+            "AWS_SECRET_ACCESS_KEY."
+        )

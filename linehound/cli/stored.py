@@ -55,6 +55,9 @@ def resume(
         list[str] | None,
         Option(metavar="PATH", help="Allow a run that has not begun to take its inputs from here."),
     ] = None,
+    agree: Annotated[
+        bool, Option("--agree", help="Allow the budget and the store of somebody else's run.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Go on with an interrupted run or campaign, with what is left of its budget."""
@@ -65,7 +68,9 @@ def resume(
     flags = {"model": model, "api_base": api_base, "address": address, "repo": repo}
     flags |= {"judge_model": judge_model, "judge_api_base": judge_api_base}
     trust = trust_of(no_sandbox, mount, policies)._replace(
-        flags=flag_settings({**flags, "embeddings": embeddings or None}), readable=read or ()
+        flags=flag_settings({**flags, "embeddings": embeddings or None}),
+        readable=read or (),
+        agrees=agree,
     )
     folder = Folder(directory)
     with progress() as display:

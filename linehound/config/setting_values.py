@@ -12,7 +12,7 @@ import msgspec
 from msgspec import inspect
 
 from linehound.errors import UsageError
-from linehound.settings import Settings
+from linehound.settings import Settings, refuse_keys
 
 TYPES = {field.name: field.type for field in msgspec.structs.fields(Settings)}
 del TYPES["tracked_seeds"]
@@ -24,6 +24,7 @@ PATH_LISTS = ("mount", "public_headers")
 GROUPED = re.compile(r"\+?[1-9]\d{0,2}\.\d{3}")
 
 _DURATIONS = ("budget", "deadline", "timeout", "minimise_for")
+_ADDRESSES = ("out", "model", "api_base", "judge_model", "judge_api_base", "address")
 _UNIT_SECONDS = {"ms": 0.001, "sec": 1, "s": 1, "min": 60, "m": 60, "h": 3600, "d": 86400}
 _DURATION_PART = re.compile(rf"(\d{{1,12}}(?:\.\d{{1,12}})?) ?({'|'.join(_UNIT_SECONDS)}) ?")
 _SWITCH_WORDS = {"yes": True, "on": True, "no": False, "off": False}
@@ -57,6 +58,8 @@ def parse_setting(key: str, value: object, label: str) -> tuple[str, Any]:
         checked = _convert(name, value)
     except (ValueError, OverflowError, msgspec.ValidationError):
         raise UsageError(f"{label} is {_shown(value)}, but must be {allowed(name)}.") from None
+    if name in _ADDRESSES:
+        refuse_keys(str(checked), label)
     return name, not checked if spelling in NEGATIONS else checked
 
 

@@ -5,18 +5,21 @@ docs/security.md has the rules.
 
 import contextlib
 import hmac
+import math
 import os
 import secrets
 import shlex
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import platformdirs
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
+from linehound import cache
 from linehound.errors import UsageError
 from linehound.settings import NO_MODEL, Settings
+from linehound.storage.campaign import Plan
 from linehound.storage.folder import Folder
 
 # The settings that say where the user's key and source go.
@@ -27,6 +30,8 @@ _DESTINATIONS = {
     "judge_api_base": "with the judge's endpoint {}",
     "address": "on the Ray cluster at {}",
 }
+# These bound what a model or a cluster costs.
+_LIMITS = ("budget", "minimise_for", "max_calls", "max_tokens", "max_cost", "workers")
 
 
 class _Right(NamedTuple):
@@ -50,6 +55,8 @@ class Trust(NamedTuple):
     variables: Mapping[str, Any] = {}
     # Where a run that has not begun may find its inputs.
     readable: Collection[str] = ()
+    # To the run's terms, whatever they are.
+    agrees: bool = False
 
     def check(self, folder: Folder, stored: Settings, *, loads_policy: bool = True) -> None:
         """Before any of its code or tests is run."""
@@ -74,6 +81,14 @@ class Trust(NamedTuple):
                     f"{folder} may come from anybody, and would copy {real} into its log. "
                     f"If it may, add --read {shlex.quote(str(real))}"
                 )
+
+    def check_terms(self, folder: Folder, terms: str) -> None:
+        if self.agrees:
+            agree_to(terms)
+        elif terms and not _note_of(terms).exists():
+            raise UsageError(
+                f"{folder} may come from anybody, and would {terms}. If it may, add --agree"
+            )
 
     def _require(self, folder: Folder, rights: Iterable[_Right]) -> None:
         if lacking := [right for right in rights if not self._grants(right)]:
@@ -104,6 +119,32 @@ def options_to_resume(settings: Iterable[Settings]) -> list[str]:
     return [word for right in rights for word in right.words]
 
 
+def terms_of(folder: Folder, runs: Sequence[Settings], plan: Plan | None = None) -> str:
+    """What these searches cost or give away, in words. Empty if they use only this machine."""
+    terms = [f"store source code in {folder}"] * folder.is_remote
+    if any(right.option in _DESTINATIONS for each in runs for right in _rights_to_search(each)):
+        # A campaign lowers its runs' limits as they begin, which leaves the highest as it was.
+        highest = {name: max(_limit(each, name) for each in runs) for name in _LIMITS}
+        limits = (f"--{n.replace('_', '-')} {v:g}" for n, v in highest.items() if v < math.inf)
+        terms += [f"search with {' '.join(limits)}"]
+        if plan:
+            totals = {n: v for n, v in asdict(plan.limits).items() if v is not None and n != "jobs"}
+            terms[-1] += f" for each of {len(plan.runs)} targets"
+            terms += [f"keep to --total-{n.removeprefix('max_')} {v:g}" for n, v in totals.items()]
+        if highest["max_cost"] == math.inf and not (plan and plan.limits.max_cost):
+            terms += ["have no limit on cost"]
+    repos = ", ".join(sorted({each.repo for each in runs}))
+    return f"read {repos}, {', and '.join(terms)}" if terms else ""
+
+
+def agree_to(terms: str) -> None:
+    """Notes that this user has chosen them, so that `resume` need not ask."""
+    with contextlib.suppress(OSError):
+        if terms:
+            (note := _note_of(terms)).parent.mkdir(parents=True, exist_ok=True)
+            note.touch()
+
+
 def seal_of(paths: Collection[str]) -> str:
     """Shows later that this user named the paths. Empty if no secret can be kept for that."""
     file = platformdirs.user_state_path("linehound") / "seal"
@@ -115,6 +156,14 @@ def seal_of(paths: Collection[str]) -> str:
         if paths and (secret := file.read_bytes()):
             return hmac.digest(secret, ascii(sorted(set(paths))).encode(), "sha256").hex()
     return ""
+
+
+def _note_of(terms: str) -> Path:
+    return platformdirs.user_state_path("linehound") / "agreed" / cache.key_of(terms)
+
+
+def _limit(settings: Settings, name: str) -> float:
+    return math.inf if (value := getattr(settings, name)) is None else float(value)
 
 
 def _rights_to_run(stored: Settings, loads_policy: bool) -> Iterator[_Right]:

@@ -19,6 +19,7 @@ from pyarrow import fs
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_exponential
 
 from linehound.errors import ToolError, UsageError
+from linehound.settings import refuse_keys
 
 LOG, RUNS, CAMPAIGN = "log", "runs", "campaign.json"
 _OURS = {
@@ -52,6 +53,7 @@ class Folder:
         self.location = os.path.abspath(location) if self.is_local else str(location).rstrip("/")
         self.filesystem, self.path = fs.LocalFileSystem(), self.location
         if not self.is_local:
+            refuse_keys(self.location, "A run's URI")
             try:
                 self.filesystem, self.path = fs.FileSystem.from_uri(_frugal(self.location))
             except (pa.ArrowException, OSError) as error:

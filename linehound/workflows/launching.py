@@ -42,12 +42,6 @@ def new_folder(settings: Settings, name: str) -> Folder:
 def check_settings(settings: Settings) -> Policy:
     """Refuse what cannot work, before anything is built or spent."""
     policy = load_policy(settings.policy)
-    endpoints = filter(None, (settings.api_base, settings.judge_api_base))
-    if any(re.search(r"//[^/]*@|[?&][\w-]*(key|token)=", url, re.IGNORECASE) for url in endpoints):
-        raise UsageError(
-            "--api-base is written to the log, so it may hold no password or key. Put the key "
-            "into the provider's variable, such as OPENAI_API_KEY."
-        )
     for name in {settings.model, settings.judge}:
         require_backend(name)
     needs = {

@@ -14,7 +14,7 @@ from linehound import cache
 from linehound.actors.local import run_here
 from linehound.actors.messages import Launch
 from linehound.config.given_tests import read_tests
-from linehound.config.trust import UNTRUSTED, Trust, options_to_resume, seal_of
+from linehound.config.trust import UNTRUSTED, Trust, agree_to, options_to_resume, seal_of, terms_of
 from linehound.errors import Interrupted, LinehoundError, ToolError, UsageError
 from linehound.report import write_reports
 from linehound.runtime.source.git import Repository
@@ -50,6 +50,7 @@ def search(
         tests=tuple(map(os.fsencode, test_folders)),
     )
     folder = delivered(launching.new_folder(settings, request.name))
+    agree_to(terms_of(folder, [settings]))
     with cache.used_by_a_run(), _claimed_unless_unused(folder), _resumable(folder, settings):
         try:
             _begin(request, folder, display, is_stored=False)
@@ -99,6 +100,7 @@ def resume(folder: Folder, display: Display, trust: Trust = UNTRUSTED) -> Stored
     with cache.used_by_a_run(), folder.claimed(fresh=False):
         if not delivered(folder).parts() and (request := read_request(folder)):
             settings = trust.confirmed(folder, request.run.settings)
+            trust.check_terms(folder, terms_of(folder, [request.run.settings]))
             trust.check_paths(folder, request.paths, request.seal)
             if request.inputs and settings.policy != "check":
                 raise ToolError(f"{folder.locate(REQUEST)} is damaged: only check has inputs.")
@@ -168,6 +170,7 @@ def _go_on(folder: Folder, display: Display, trust: Trust) -> None:
             f"The run in {folder} never began, so start it anew. It ended with: {finished.error}"
         )
     settings = trust.confirmed(folder, state.settings)
+    trust.check_terms(folder, terms_of(folder, [state.settings]))
     with _resumable(folder, settings):
         launch = resuming.relaunch(state.started, settings, folder, display.tell)
         _carry_out(launch, settings, display)

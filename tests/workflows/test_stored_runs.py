@@ -12,6 +12,8 @@ from projects import build_of, commit, git
 from searching import AFTER, BUG, NEAR, block, keys_repo, linehound, on, seeds_in, served_by
 
 from linehound import cache, events
+from linehound.config.trust import Trust, agree_to, terms_of
+from linehound.errors import UsageError
 from linehound.storage.folder import Folder
 from linehound.storage.log import FORMAT, LogWriter
 from linehound.storage.stored import StoredRun
@@ -113,6 +115,21 @@ def test_a_run_is_written_and_read_through_a_uri(original, tmp_path):
     assert linehound("replay", uri)["mismatches"] == []
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["commit", "--out", "file://me:hunter2/x@/run"],
+        ["campaign", "last:1", "--api-base", "http://hunter2@127.0.0.1:9"],
+        ["campaign", "last:1", "--model", "replay/file:///run?sig=hunter2"],
+        ["report", "file:///run?secret_key=hunter2"],
+    ],
+)
+def test_a_key_in_a_uri_is_refused_and_not_repeated(words):
+    ending = linehound(*words)
+    assert ending.status == 2 and "no password or key" in ending["error"]
+    assert "hunter2" not in ending.stdout + ending.stderr
+
+
 def test_a_run_never_overwrites_another(original, run):
     before = {file: file.read_bytes() for file in run.rglob("*") if file.is_file()}
     for command in (["commit"], ["campaign", "last:1"]):
@@ -201,6 +218,25 @@ def test_resume_calls_no_model_until_it_and_its_endpoint_are_named_again(run, mo
         monkeypatch.setenv("LINEHOUND_MODEL", model[1])
         assert linehound("resume", run, "--api-base", mine.url)["outcome"] == "bug"
     assert (len(theirs.prompts), len(mine.prompts)) == (0, 1)
+
+
+def test_resume_asks_before_it_spends_what_this_user_has_not_chosen(run):
+    with ModelServer([block(BUG)]) as server:
+        before_the_first_reply(run, budget=86400.0, max_cost=None)
+        refused = linehound("resume", run, *served_by(server))
+        assert refused.status == 2 and refused["error"].endswith("add --agree")
+        assert "--budget 86400" in refused["error"] and "no limit on cost" in refused["error"]
+        assert not server.prompts
+        assert linehound("resume", run, *served_by(server), "--agree")["outcome"] == "bug"
+
+
+def test_source_goes_only_to_a_store_that_this_user_has_named(run):
+    theirs, stored = Folder(run), [StoredRun(run).state.settings]
+    theirs.is_remote = True
+    with pytest.raises(UsageError, match=f"store source code in {run}"):
+        Trust().check_terms(theirs, terms_of(theirs, stored))
+    agree_to(terms_of(theirs, stored))
+    Trust().check_terms(theirs, terms_of(theirs, stored))
 
 
 @pytest.mark.parametrize(
