@@ -11,7 +11,7 @@ from linehound import cache
 from linehound.actors.messages import Launch
 from linehound.config.loading import file_settings, load_settings
 from linehound.config.suite import load_suite
-from linehound.config.trust import UNTRUSTED, Trust, options_to_resume, seal_of
+from linehound.config.trust import UNTRUSTED, Trust, agree_to, options_to_resume, seal_of, terms_of
 from linehound.errors import OWN_FAULT, Interrupted, LinehoundError, ToolError, UsageError
 from linehound.events import RunStarted
 from linehound.leases import Lease
@@ -109,6 +109,7 @@ def _variant_settings(variant: str) -> dict[str, Any]:
 
 def _begin(plan: Plan, flags: Mapping[str, object], display: Display) -> dict[str, object]:
     folder = launching.new_folder(load_settings(flags), plan.kind)
+    agree_to(terms_of(folder, [run.settings for run in plan.runs], plan))
     with folder.claimed(fresh=True):
         write_plan(folder, replace(plan, seal=seal_of(plan.paths)))
         return _carry_out(plan, folder, display)
@@ -120,7 +121,7 @@ def _carry_out(
 ) -> dict[str, object]:
     """A plan that was stored needs `trust`."""
     purse = _Purse(plan.limits, len(plan.runs))
-    pending, reads_paths = [], False
+    pending, reads_paths, stored_settings = [], False, [run.settings for run in plan.runs]
     for run in plan.runs:
         own = folder / RUNS / run.name
         own.refuse_links()
@@ -132,9 +133,12 @@ def _carry_out(
         if state and state.subject.sides:
             run = replace(run, settings=state.settings)
             purse.reserve(run.name, state.settings)
+            stored_settings.append(state.settings)
         else:
             reads_paths = True
         pending.append(replace(run, settings=trust.confirmed(own, run.settings)) if trust else run)
+    if trust and pending:
+        trust.check_terms(folder, terms_of(folder, stored_settings, plan))
     if trust and reads_paths:
         trust.check_paths(folder, plan.paths, plan.seal)
 
