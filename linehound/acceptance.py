@@ -23,7 +23,7 @@ def accepted_in(text: str) -> set[str]:
 
 
 def name_of_finding(subject: Subject, trial: Trial) -> str:
-    """What happens, and in which functions. Inputs and line numbers change with each push."""
+    """A name says what happens and where, since inputs and line numbers change with each push."""
     if failure := trial.failure:
         return _name(trial.finding, trial.failing_side, failure.kind, *failure.functions[:1])
     places = set()

@@ -18,7 +18,7 @@ from linehound.folders import remove_tree
 DEFAULT_GIGABYTES = 10.0
 # How long the log of a failed build is kept.
 _LOG_SECONDS = 24 * 3600
-# Written last, and holds the entry's size. Its time of change is the entry's last use.
+# This file is written last, and holds the entry's size. It is touched at each use.
 _COMPLETE = "complete"
 _APPENDED = "appended"
 _KINDS = (
@@ -51,7 +51,7 @@ def find(kind: str, key: str) -> Path | None:
 
 
 def has(kind: str, key: str) -> bool:
-    """Asking is no use of it."""
+    """Unlike `find`, this does not count as a use of the entry."""
     return os.path.exists(root() / kind / key / _COMPLETE)
 
 
@@ -101,7 +101,7 @@ def obtain(
 
 
 def append(kind: str, key: str, content: bytes) -> None:
-    """To an entry that is one file, which grows."""
+    """Adds to an entry that consists of one growing file."""
     folder = obtain(kind, key, lambda _: None)
     with writing(), _lock(folder), (folder / _APPENDED).open("ab") as file:
         file.write(content)
@@ -110,7 +110,7 @@ def append(kind: str, key: str, content: bytes) -> None:
 
 
 def appended(kind: str, key: str) -> Path:
-    """The file of such an entry, which may be gone."""
+    """The file that `append` has written. It may not exist."""
     return (find(kind, key) or location(kind, key)) / _APPENDED
 
 

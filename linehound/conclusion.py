@@ -12,7 +12,7 @@ from linehound.suspicion import doubts_about_project_tests
 from linehound.targets import Line, Side, runs_of, side_names
 from linehound.verdicts import FindingKind, Trial
 
-# The worst first.
+# The worst verdict comes first.
 Verdict = Literal["broken", "suspicious", "inconclusive", "no-sign"]
 Evidence = Literal["weak", "moderate", "strong"]
 LineStatus = Literal["reached", "not-reached", "not-executable"]
@@ -43,7 +43,7 @@ class ChangedLine(NamedTuple):
     side: Side
     line: Line
     status: LineStatus
-    # None also for a line that only the project's own tests reached.
+    # This is None also for a line that only the project's own tests reached.
     input: str | None
     by_project_tests: bool = False
     # It has code, which this build does not take in.
@@ -57,7 +57,7 @@ class Conclusion(NamedTuple):
 
     verdict: Verdict | None = None
     reasons: Sequence[str] = ()
-    # Only for "no-sign".
+    # Only the verdict "no-sign" has this.
     evidence: Evidence | None = None
 
 
@@ -81,7 +81,7 @@ def conclude(
 
 
 def listed(lines: Sequence[tuple[Side, Line]]) -> str:
-    """As ranges, each between backticks."""
+    """Writes the lines as ranges, each between backticks."""
     ranges = [
         f"`{path}:{span}`{remark}"
         for side, remark in (("after", ""), ("before", " (removed)"))

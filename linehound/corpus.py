@@ -27,7 +27,7 @@ CLOSEST = 64
 # How the label of a fuzzer's crash begins.
 CRASHES = "crashes/"
 
-# Where the seeds of one command give way to the next one's. Each change costs a new sandbox.
+# After so many seeds, a command gives way to the next. Each change costs a new sandbox.
 _TURNS = (12, 64)
 
 Closeness = tuple[int, int, int, float]
@@ -48,7 +48,7 @@ class InputInfo(NamedTuple):
 
     @property
     def mutable_files(self) -> list[str]:
-        """Those that AFL++ can start from: first what the command names, and of those the large."""
+        """The files that AFL++ can start from: first those in the command, then the large."""
         sizes, command = {} if self.has_server else self.sizes, self.command or INPUT
         names = (name for name in sizes if sizes[name] and not (self.has_source and is_code(name)))
         return sorted(names, key=lambda name: (name not in command, -sizes[name]))
@@ -67,7 +67,7 @@ class InputInfo(NamedTuple):
 
     @property
     def has_own_arguments(self) -> bool:
-        """Whether linehound or a model chose them, and the files lie where a fuzzer leaves them."""
+        """Whether linehound or a model chose its arguments, and its files have real names."""
         is_chosen = self.is_generated and not self.has_source and INPUT not in self.sizes
         return is_chosen and " " in (self.command or "").rpartition("\n")[2]
 
@@ -96,7 +96,7 @@ class InputInfo(NamedTuple):
 
 @functools.lru_cache(1024)
 def _without_arguments(command: str) -> tuple[Command, ...]:
-    """The steps. Only the last one's arguments are ever fuzzed."""
+    """The steps, with the last one's arguments left out. Only those are ever fuzzed."""
     *earlier, last = parse_steps(command)
     return (*earlier, replace(last, arguments=()))
 
@@ -118,7 +118,7 @@ class Corpus:
     trials: dict[str, Trial] = field(default_factory=dict)
     # How many trials there were, with those that `trials` has since dropped.
     judged: int = 0
-    # Ordered sets. A model's input or a crash never waits behind seeds or the fuzzer's queue.
+    # These queues are ordered sets. A model's input or a crash never waits behind routine ones.
     urgent: dict[str, None] = field(default_factory=dict)
     routine: dict[str, None] = field(default_factory=dict)
     # Those of `routine` that a fuzzer found.
@@ -137,14 +137,15 @@ class Corpus:
     # Whether any test is more, or less, than one input to a command.
     has_whole_tests: bool = False
 
-    # Best first.
+    # The inputs that came closest to a bug, the best first.
     closest: list[str] = field(default_factory=list)
     # Each of these was the first to run some line of a target function, or to come so close.
     pioneers: list[str] = field(default_factory=list)
     lines_run: set[tuple[Side, Line]] = field(default_factory=set)
     best_approach: float = 0.0
 
-    # Confirmed trials only. By `Trial.key`; by changed line; and all that reached a changed line.
+    # These hold only confirmed trials: the one of each `Trial.key`, an input for each changed line,
+    # and all that reached a changed line.
     findings: dict[str, Trial] = field(default_factory=dict)
     witnesses: dict[tuple[Side, Line], str] = field(default_factory=dict)
     covering: dict[str, Trial] = field(default_factory=dict)
@@ -160,7 +161,7 @@ class Corpus:
         return input_id in self.urgent or input_id in self.routine or input_id in self.in_flight
 
     def next_batch(self, urgent: int, routine: int) -> tuple[str, ...]:
-        """A public name, for users' policies."""
+        """The inputs to run next. Only users' policies call this."""
         queue, count = (self.urgent, urgent) if self.urgent else (self.routine, routine)
         return tuple(itertools.islice(queue, count))
 

@@ -33,7 +33,7 @@ Origin = Literal[
 WRITTEN: tuple[Origin, ...] = ("model", "script")
 Purpose = Literal["generate", "queries", "assess", "screen", "message"]
 Intent = Literal["intended", "misuse", "unspecified", "suspicious", "unsure"]
-# The worst first.
+# The worst severity comes first.
 Severity = Literal["high", "medium", "low"]
 Contract = Literal["kept", "broken", "unsure"]
 # A reply is "lost" if the provider could not parse it, or withheld that one sample.
@@ -50,7 +50,7 @@ class _Event(Struct, frozen=True, kw_only=True, tag_field="event", tag=_snake_ca
 
 class RunStarted(_Event, frozen=True):
     name: str
-    # ISO 8601, UTC.
+    # The time is in ISO 8601 and UTC.
     started_at: str
     version: str
     settings: Settings
@@ -65,15 +65,15 @@ class SuiteListed(_Event, frozen=True):
     """What is known of the project's own tests so far."""
 
     result: SuiteResult
-    # Those that are yet to run, the nearest first.
+    # The cases that are yet to run, the nearest to the change first.
     cases: tuple[str, ...] = ()
-    # Those that the commit may have changed, if it changes code as well.
+    # The cases that the commit may have changed, if it changes code as well.
     changed: tuple[str, ...] = ()
     # A guess at how long the project's own build would take.
     plain_seconds: float = 0.0
-    # Those that have run a changed function in an ancestor.
+    # The cases that have run a changed function in an ancestor.
     remembered: tuple[str, ...] = ()
-    # Where each is defined on the side after, as far as that is known: its body, or a whole file.
+    # Where each case is defined on the side after, if that is known: its body, or a whole file.
     definitions: dict[str, Function] = {}
 
 
@@ -92,7 +92,7 @@ class TestsFound(_Event, frozen=True):
     # How many commands or harnesses read an input.
     readers: int
     usages: tuple[Usage, ...] = ()
-    # For the fuzzer, as in `Subject.dictionary`.
+    # More words for the fuzzer's dictionary, in the form of `Subject.dictionary`.
     words: tuple[str, ...] = ()
 
 
@@ -109,7 +109,7 @@ class Resumed(_Event, frozen=True):
 
 
 class WorkersReady(_Event, frozen=True):
-    # For how long they were waited for, if that was no part of the budget.
+    # The seconds of waiting for the workers that did not count against the budget.
     waited: float
 
 
@@ -161,15 +161,15 @@ class InputAdded(_Event, frozen=True):
     task_id: int | None = None
     # A seed's file name, or the fuzzer's word for its find.
     label: str = ""
-    # None for an input to `--run`. With no `--run` that is a sample, for which a command is sought.
+    # An input to `--run` has none. With no `--run` it is a sample, for which a command is sought.
     command: str | None = None
     script: str | None = None
-    # None for one input, which the command is fed as `--run` would be.
+    # A single input has none, and is fed to the command as it would be to `--run`.
     files: tuple[StoredFile, ...] | None = None
     is_generated: bool = False
     # The test's number among those of a model's reply, from 1.
     place: int | None = None
-    # A script's tests have that of the script.
+    # The claim that it was written for. A script's tests leave it to their `ScriptAdded`.
     claim: Claim | None = None
 
     @classmethod
@@ -222,12 +222,12 @@ class ModelCalled(_Event, frozen=True):
     task_id: int
     purpose: Purpose
     model: str
-    # With `follows`, only what was added to the conversation.
+    # With `follows`, this is only what was added to the conversation.
     prompt: str
     reply: str
     prompt_tokens: int
     reply_tokens: int
-    # Dollars. None: the model's price is unknown.
+    # In dollars, or None if the model's price is unknown.
     cost: float | None
     seconds: float
     # Why the reply, or a part of it, could not be used.
@@ -249,7 +249,7 @@ class ModelSpent(_Event, frozen=True):
     """No further call is made."""
 
     reason: str
-    # Whose calls end. None: everybody's, as under a cap.
+    # The roles whose calls end. None stands for all, as under a cap.
     roles: tuple[Role, ...] | None = None
     # The provider's words, if it has refused, or the model's, if it has chosen to stop.
     refusal: str | None = None
@@ -274,7 +274,7 @@ class QueriesProposed(_Event, frozen=True):
 class Observation(Struct, frozen=True):
     query: Query
     status: Literal["values", "never-reached", "invalid", "optimised-out", "refused"]
-    # One for each hit, up to a limit.
+    # There is one value for each hit, up to a limit.
     values: tuple[str, ...] = ()
     detail: str = ""
 
@@ -315,7 +315,7 @@ class Assessed(_Event, frozen=True):
     reason: str
     # For a program's failure: did it use the library as documented?
     contract: Contract | None = None
-    # Only for "suspicious", whose `reason` says what has gone wrong.
+    # Only the intent "suspicious" has one, and its `reason` says what has gone wrong.
     severity: Severity | None = None
 
     @property
@@ -332,7 +332,7 @@ class Minimised(_Event, frozen=True):
 
 class MutantsMade(_Event, frozen=True):
     written: tuple[Mutant, ...]
-    # The numbers of those that the build holds.
+    # The numbers of the mutants that the build holds.
     compiled: tuple[int, ...]
 
 
@@ -341,9 +341,9 @@ class MutantTried(_Event, frozen=True):
 
     task_id: int
     missed: tuple[str, ...]
-    # They failed with no mutant too, or there was no time for them to end.
+    # These tests failed with no mutant too, or there was no time for them to end.
     unclear: tuple[str, ...]
-    # Its side before is the commit, and its side after is the mutant.
+    # In this trial, the side before is the commit and the side after is the mutant.
     caught: Trial | None = None
 
 

@@ -17,7 +17,7 @@ def reading(what: object = None) -> Iterator[None]:
 
 
 def beginning(file: Path, limit: int) -> bytes:
-    """One byte more than the limit, if it has that many."""
+    """Reads up to one byte more than the limit, so that the caller can tell a larger file."""
     with file.open("rb") as opened:
         return opened.read(limit + 1)
 

@@ -31,7 +31,7 @@ def temporary_folder(
     prefix: str = "linehound-", inside: Path | None = None, room: int = 1
 ) -> Iterator[Path]:
     """A private folder with `room` bytes free. If this process is killed, a watcher removes it."""
-    # Named before it is made, so that it is never there unwatched.
+    # The folder is named before it is made, so that it is never there unwatched.
     folder = Path(inside or tempfile.gettempdir(), prefix + secrets.token_hex(4)).absolute()
     usage = shutil.disk_usage(folder.parent)
     # A file system with no limit gives its size as 0.
@@ -67,6 +67,6 @@ def remove_tree(folder: Path) -> None:
 
 
 def copy_tree(tree: Path, to: Path) -> None:
-    """With its links and times. On some file systems it costs no room."""
+    """Links and times are kept. On some file systems the copy takes no room."""
     if subprocess.run(["cp", "-a", "--reflink=auto", tree, to], capture_output=True).returncode:
         raise ToolError(f"Could not copy the project into {to}. Is the disk full?")

@@ -17,7 +17,7 @@ _open: list["Lease"] = []
 
 
 class Lease(contextlib.AbstractContextManager["Lease"]):
-    """It covers all that any thread of the process uses until it is closed."""
+    """A lease covers all that any thread of the process uses until it is closed."""
 
     def __init__(self) -> None:
         self._files: dict[Path, tuple[TextIO, set[str]]] = {}
@@ -52,7 +52,7 @@ def note(root: Path, name: str) -> None:
 
 @contextlib.contextmanager
 def all_held(root: Path) -> Iterator[set[str]]:
-    """No process can add to them meanwhile."""
+    """Yields the names that living processes hold. None can add a name meanwhile."""
     with _gate(root):
         names: set[str] = set()
         for path in (root / _FOLDER).glob("[!.]*"):

@@ -13,14 +13,14 @@ Form = Literal["statements", "condition", "value"]
 class Mutant(Struct, frozen=True, kw_only=True):
     """The commit, with the bytes from `start` to `end` of one file replaced."""
 
-    # From 1.
+    # Mutants are numbered from 1.
     number: int = 0
     line: Line
     start: int
     end: int
     replacement: str
     form: Form
-    # For people, on one line: "OLD → NEW".
+    # The edit as people read it, on one line: "OLD → NEW".
     edit: str
     # A test that runs none of these changed lines cannot notice it.
     reached_by: tuple[tuple[Side, Line], ...]

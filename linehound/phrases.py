@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-# Between the messages of several commits.
+# This stands between the messages of several commits.
 MESSAGE_BREAK = "\n\n---\n\n"
 
 

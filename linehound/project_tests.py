@@ -8,12 +8,12 @@ from msgspec import Struct
 from linehound.targets import AS_MADE, BOTH_AS_MADE, SIDES, Line, Side
 from linehound.verdicts import Execution, Failure, Trial
 
-# The kinds of failure of which no report tells: by the test's own status, and by its time.
+# No sanitizer reports these kinds of failure. The test's status or its time shows them.
 FAILED_TEST, HANG = "failed-test", "hang"
 # How the label of a call or a file that the project's tests made begins.
 RECORDED = "the project's tests"
 
-# "stopped": by a limit on time or memory, be it ours or the suite's.
+# A test is "stopped" by a limit on time or memory, be it ours or the suite's.
 TestEnding = Literal["passed", "failed", "skipped", "stopped"]
 Obstacle = Literal["network", "tool", "build"]
 Standing = Literal[
@@ -49,7 +49,7 @@ class TestRun(Struct, frozen=True, omit_defaults=True):
 
     ending: TestEnding
     status: int = 0
-    # Of any process that it started.
+    # The failure of any process that the test started.
     failure: Failure | None = None
     obstacle: Obstacle | None = None
     # The few lines of a failed test's output that say most.
@@ -74,21 +74,24 @@ class ProjectTest(Struct, frozen=True, omit_defaults=True):
     runs: dict[Side, TestRun]
     # The commit's version of the test, on the parent's code.
     on_old_code: TestRun | None = None
-    # In fresh copies of both sides. All showed a regression; the last showed that it is flaky.
+    # How often it ran in fresh copies of both sides. Each run showed the regression, or the last
+    # one showed that the test is flaky.
     reruns: int = 0
     # Whether it ran a changed line.
     runs_change: bool = True
 
     @classmethod
     def of(cls, trials: Sequence[Trial]) -> "ProjectTest":
-        """From a test's first trial, and those that were to confirm a failure."""
+        """Sums up a test's first trial and those that were to confirm a failure."""
         first, last = trials[0], trials[-1]
         standing, shown = standing_of(last), [trial for trial in trials if trial.pair == SIDES][-1]
         if last.pair == BOTH_AS_MADE:
+            # It was too slow with our flags, and has run again without them.
             standing = "passes-as-made" if standing in ("passes", "passes-now") else standing
             is_told = standing not in ("fails-on-both", "unable", "skipped")
             standing, shown = (standing, last) if is_told else ("stopped", shown)
         elif any(trial.pair == AS_MADE for trial in trials):
+            # It passed with our flags, and then failed in the project's own build.
             is_new = standing in ("regression", "unconfirmed")
             standing, shown = (standing, last) if is_new else (standing_of(first), first)
         elif standing == "regression":
@@ -100,6 +103,7 @@ class ProjectTest(Struct, frozen=True, omit_defaults=True):
         elif last.pair[1] == "plain" and standing != "flaky":
             standing = "unconfirmed" if last.failure else "fails-instrumented"
         elif last.pair != SIDES and standing != "flaky":
+            # To mix the tests of one side with the code of the other did not blame the code.
             standing = "new-test-fails"
         runs = {side: TestRun.of(run) for side, run in shown.sides.items()}
         return cls(
@@ -127,13 +131,13 @@ def standing_of(trial: Trial) -> Standing:
 
 
 class SuiteResult(Struct, frozen=True, kw_only=True):
-    # For a shell in the project's top folder, once that is built.
+    # A shell runs the tests with this in the project's top folder, once that is built.
     command: str
     # How many tests there are. `tests` are those that ran, the nearest to the change first.
     total: int = 0
     tests: tuple[ProjectTest, ...] = ()
     reached: tuple[tuple[Side, Line], ...] = ()
-    # None if the commit does not change both tests and code.
+    # This is None unless the commit changes both tests and code.
     added_tests: OnOldCode | None = None
     # Why not all of the suite could run.
     problem: str | None = None

@@ -21,7 +21,7 @@ class Roles(Struct, frozen=True):
 
     # The project's folder, whose own name says nothing: empty, or ending in a slash.
     top: str = ""
-    # Those whose role, by the build's links, install rules and tests, is not what their name says.
+    # The files whose role, by the build's links, install rules and tests, belies their names.
     known: dict[str, FileRole] = {}
 
     def of(self, path: str) -> FileRole:

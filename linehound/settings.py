@@ -83,7 +83,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     policy: str = "hound"
     without: tuple[Technique, ...] = ()
     seeds: str | None = None
-    # No option: it says that linehound.toml named the seeds, and so only tracked files count.
+    # This is no option. It says that linehound.toml named the seeds, so only tracked files count.
     tracked_seeds: bool = False
     report: str | None = None
     embeddings: bool = False
@@ -124,7 +124,7 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     @property
     def command(self) -> Command | None:
-        """What inputs are fed to."""
+        """The command to which inputs are fed."""
         if self.harness:
             return Command(PurePath(self.harness).name, (INPUT,))
         return Command.for_inputs(self.run) if self.run else None

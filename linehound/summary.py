@@ -25,10 +25,10 @@ _SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 @dataclass(frozen=True)
 class Summary:
-    # "error": a fault ended the run before it had shown anything.
+    # The outcome is "error" if a fault ended the run before it had shown anything.
     outcome: Outcome | Literal["error"]
     best: Trial | None
-    # The most pressing first.
+    # The most pressing finding comes first.
     findings: list[Finding]
     lines: list[ChangedLine]
     # A smallest set of inputs, found greedily, that reaches all the reached lines.
@@ -63,7 +63,7 @@ class Status(Struct, frozen=True):
     name: str
     seconds: float
     budget: float
-    # None once the search has stopped.
+    # This is None once the search has stopped.
     seconds_left: float | None
     outcome: str
     trials: int
@@ -104,7 +104,7 @@ def _closing_work(state: State) -> str:
 
 
 def summarise(state: State, ending: RunFinished | None = None) -> Summary:
-    """With `ending`, as if the run had just ended so."""
+    """With `ending`, the summary is as if the run had just ended so."""
     findings = sorted(
         _findings(state),
         key=lambda finding: (
@@ -179,7 +179,7 @@ def _gravity(opinion: Assessed | None) -> int:
 
 
 def _smallest_cover(state: State) -> list[Trial]:
-    # Taken from the trials themselves, so that each turn of the loop covers a line.
+    # The lines are taken from the trials themselves, so that each turn of the loop covers one.
     missing = {line for trial in state.corpus.covering.values() for line in trial.reached}
     cover = []
     while missing:

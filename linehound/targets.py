@@ -27,7 +27,7 @@ Pair = tuple[BuildName, BuildName]
 SIDES: Pair = ("before", "after")
 ON_OLD_CODE: Pair = ("old-code", "after")
 AS_MADE: Pair = ("after", "plain")
-# For a test that is too slow with our flags. "plain-old-code" is "old-code" without them.
+# This pair runs a test that is too slow with our flags. Neither of its builds has them.
 BOTH_AS_MADE: Pair = ("plain-old-code", "plain")
 ON_MUTANT: Pair = ("after", "mutants")
 # Work that is not committed, by the flag that makes it the side after.
@@ -102,7 +102,7 @@ class Excerpt(Struct, frozen=True):
     shared: tuple[int, ...] = ()
 
     def line(self, number: int) -> str:
-        """By its number in the file. Empty outside the function."""
+        """The line with that number in the file. It is empty outside the function."""
         at = number - self.function.first_line
         return "".join(self.source.split("\n")[at : at + 1]) if at >= 0 else ""
 
@@ -146,7 +146,7 @@ class Declaration(Struct, frozen=True):
     """A public function. `text` is its prototype with its `comment`."""
 
     name: str
-    # As a program includes it.
+    # The header's name as a program includes it.
     header: str
     text: str
     comment: str = ""
@@ -156,12 +156,12 @@ class Api(Struct, frozen=True):
     """What a program needs to know to reach the change through the library."""
 
     is_cxx: bool
-    # Those that lead to the change, the closest first.
+    # The public functions that lead to the change, the closest first.
     functions: tuple[Declaration, ...] = ()
     headers: tuple[str, ...] = ()
-    # From the project's tests and examples, each headed by its place.
+    # Calls from the project's tests and examples, each headed by its place.
     uses: tuple[str, ...] = ()
-    # Those that a program defines to get the library's code from a header.
+    # The macros that a program defines to get the library's code from a header.
     macros: tuple[str, ...] = ()
 
 
@@ -169,7 +169,7 @@ class Usage(Struct, frozen=True):
     """What was learnt of a program that holds the change."""
 
     program: str
-    # The likeliest to matter first. One that takes a value is followed by " VALUE".
+    # The option that is likeliest to matter comes first. " VALUE" follows one that takes a value.
     options: tuple[str, ...]
 
 
@@ -190,7 +190,7 @@ class Version(Struct, frozen=True):
     targets: tuple[Target, ...] = ()
     # The functions that hold the targets or, where this side has none, the place of the change.
     functions: tuple[Excerpt, ...] = ()
-    # From the entry point to the caller of the first of `functions`.
+    # The functions from the entry point to the caller of the first of `functions`.
     call_path: tuple[Excerpt, ...] = ()
     # The closest functions that lead to `functions`, each with its distance in calls.
     approaches: tuple[tuple[Function, int], ...] = ()
@@ -220,13 +220,13 @@ class Subject(Struct, frozen=True, kw_only=True):
     base: str = ""
     # The commit that was checked out under that work, if it is not `base`.
     head: str = ""
-    # That of `--harness`, with no input. The log holds it once, and its inputs as those of --run.
+    # The test of `--harness`, with no input. Its inputs are logged as those of --run are.
     harness: Test | None = None
     api: Api | None = None
     usages: tuple[Usage, ...] = ()
     # The functions in and under which allocations are made to fail, without their classes.
     allocating: tuple[str, ...] = ()
-    # Only where a model reads the commit. Of each kind, the most telling come first.
+    # This is filled only if a model reads the commit. Of each kind, the most telling come first.
     background: tuple[Passage, ...] = ()
 
     @property
@@ -259,7 +259,7 @@ class Subject(Struct, frozen=True, kw_only=True):
         return "after" if self.is_reviewed(goal) else self.suspect(goal)
 
     def completed(self, test: Test) -> Test:
-        """An input to `--harness`, with the harness. Any other test as it is."""
+        """Adds the harness to an input of `--harness`. Any other test stays as it is."""
         name = self.harness and self.harness.command.program
         if not (self.harness and name) or test.source:
             return test

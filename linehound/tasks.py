@@ -11,7 +11,7 @@ MODEL_ROLES: tuple[Role, ...] = ("generator", "judge")
 Source = Literal["samples", "commands", "harnesses"]
 # What commands and harnesses get: the user's inputs, also a plain one, or also the repository's.
 Fed = Literal["given", "plain", "all"]
-# For one run under the debugger.
+# One run under the debugger answers at most this many.
 MAX_QUERIES = 5
 
 
@@ -139,7 +139,7 @@ class AskQueries(_Task, frozen=True):
     input: str
     side: Side
     question: Literal["branch", "hypothesis", "trigger"] = "branch"
-    # As in `Generate`.
+    # This means the same as in `Generate`.
     follows: int | None = None
 
 
@@ -213,7 +213,7 @@ class VaryExchanges(_Task, frozen=True):
     role = "executor"
     round: int
     seconds: float
-    # The closest first.
+    # The closest seed comes first.
     seeds: tuple[str, ...]
 
 

@@ -19,7 +19,7 @@ INPUT = "@@"
 # In a test's folder, the file that holds its steps, one to a line.
 COMMAND_FILE = "command"
 
-# In place of a program: the step connects to a server, sends files and prints the replies.
+# A step with this for a program connects to a server, sends files and prints the replies.
 SEND = "@send"
 
 MAX_COMMAND_BYTES = 4 << 10
@@ -60,12 +60,12 @@ class Command(Struct, frozen=True, omit_defaults=True):
     # The name of the file that is the standard input.
     stdin: str | None = None
     variables: tuple[tuple[str, str], ...] = ()
-    # It goes on running, and the next step starts once it listens.
+    # A server goes on running, and the next step starts once it listens.
     is_server: bool = False
 
     @classmethod
     def parse(cls, text: str) -> "Command":
-        """As a test has it, and as `str` writes it. Unquoted shell syntax is refused."""
+        """Reads a step as `str` writes it. Unquoted shell syntax is refused."""
         is_server = bool(re.search(r"[^&]&\s*\Z", _QUOTED.sub("_", text)))
         words, stdin = _split(text.rstrip()[:-1] if is_server else text, escapable='"\\$`')
         for word in (*words, *filter(None, [stdin])):
@@ -82,7 +82,7 @@ class Command(Struct, frozen=True, omit_defaults=True):
 
     @classmethod
     def for_inputs(cls, text: str) -> "Command":
-        """As `--run` has it: shell syntax is refused only as a word of its own."""
+        """Reads the text of `--run`, in which shell syntax is refused only as a word of its own."""
         try:
             words, stdin = _split(text, escapable='"\\', only_stdin=INPUT)
             command = cls._of([_Word(w.value, w.value) for w in words], INPUT if stdin else None)
@@ -112,7 +112,7 @@ class Command(Struct, frozen=True, omit_defaults=True):
 
     @property
     def words(self) -> tuple[str, ...]:
-        """All that can name a file."""
+        """All the words that can name a file."""
         return (*self.arguments, *dict(self.variables).values(), self.stdin or "")
 
     @property
@@ -157,7 +157,7 @@ class Command(Struct, frozen=True, omit_defaults=True):
 
 
 def parse_steps(text: str) -> tuple[Command, ...]:
-    """One for each line that is not blank. A line end in quotes belongs to its word."""
+    """Each line that is not blank is a step. A line end in quotes belongs to its word."""
     unquoted = _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), text)
     lines = [text[line.start() : line.end()] for line in re.finditer(r"\S[^\r\n]*", unquoted)]
     if len(lines) > MAX_STEPS:
@@ -211,7 +211,7 @@ class Test(Struct, frozen=True, omit_defaults=True):
 
     @property
     def programs(self) -> list[str]:
-        """The project's, as the steps name them."""
+        """The project's programs, as the steps name them."""
         return [step.program for step in self.steps if not step.is_send]
 
     @property
@@ -220,7 +220,7 @@ class Test(Struct, frozen=True, omit_defaults=True):
 
     @property
     def command_text(self) -> str:
-        """As `parse_steps` reads it."""
+        """The steps as `parse_steps` reads them."""
         return "\n".join(map(str, self.steps))
 
     @property
@@ -246,14 +246,14 @@ class Test(Struct, frozen=True, omit_defaults=True):
         return replace(self, command=steps[-1], earlier=tuple(steps[:-1]))
 
     def up_to(self, step: int) -> "Test":
-        """Without what follows that step. The first is 1."""
+        """The test without what follows that step. The first step is 1."""
         return self.with_steps(self.steps[:step])
 
     def with_files(self, files: Mapping[str, bytes]) -> "Test":
         return replace(self, files={**self.files, **files})
 
     def identity(self, usual: Command | None) -> str:
-        """The hash of all of it. That of an input to the run's `usual` command is its own."""
+        """The hash of the whole test or, for an input to the `usual` command, of its bytes."""
         if not self.is_input:
             return hashlib.sha256(msgspec.msgpack.encode(self, order="sorted")).hexdigest()
         return content_id(self.files[INPUT], None if self.command == usual else str(self.command))
@@ -299,12 +299,12 @@ def _check_send(step: Command, earlier: Sequence[Command]) -> None:
 
 
 def is_harness(source: bytes) -> bool:
-    """One that has a `main` too is given its input as an argument all the same."""
+    """A harness that has a `main` too is given its input as an argument all the same."""
     return bool(re.search(rb"\b%b\s*\([^;{]*\{" % HARNESS_ENTRY.encode(), source))
 
 
 def source_name(is_cxx: bool, is_fed: bool = False) -> str:
-    """For a program, or a harness that is fed an input, which came without a name."""
+    """Names a program, or a harness that is fed an input, which came without a name."""
     return f"{'harness' if is_fed else 'test'}.{'cpp' if is_cxx else 'c'}"
 
 

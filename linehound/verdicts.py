@@ -80,7 +80,7 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     assertion: str = ""
     # How many of the project's frames, from the innermost, only serve to end the program.
     helpers: int = 0
-    # Equal for the same failure, on either side. The signature is its name for people.
+    # This is equal for the same failure, on either side. The signature is its name for people.
     identity: str = ""
     # The failure lies in old code, behind the place at which the parent has failed.
     is_uncovered: bool = False
@@ -88,7 +88,7 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     excuse: str = ""
     # Why it is only suspicious, if the other side does not have it.
     doubt: str = ""
-    # In a test of several steps. The first is 1.
+    # The step that failed, from 1, in a test that has several.
     step: int = 0
 
     @property
@@ -97,7 +97,7 @@ class Failure(Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_uncaught_exception(self) -> bool:
-        """One that the caller could have caught: not in `noexcept` code, nor in another thread."""
+        """It counts only if the caller could catch it: not in `noexcept` code or another thread."""
         names = {frame.function for frame in self.frames}
         return bool(names & _THROWING) and "std::terminate" in names and "start_thread" not in names
 
@@ -151,7 +151,7 @@ class Execution(Struct, frozen=True, omit_defaults=True):
     seconds: float = 0.0
     stdout: Output = Output()
     stderr: Output = Output()
-    # Digest by name of what the program wrote.
+    # The digest of each file that the program wrote, by its name.
     files: dict[str, str] = {}
     failure: Failure | None = None
     # Target lines that ran.
@@ -253,7 +253,7 @@ class Trial(Struct, frozen=True, kw_only=True):
     # The finding's name. Two findings with one name have each their own identity.
     signature: str | None = None
     identity: str | None = None
-    # Runs in fresh processes, and how many of them showed the finding. No runs: unconfirmed.
+    # The runs in fresh processes, and how many showed the finding. With none, it is unconfirmed.
     reruns: int = 0
     agreed: int = 0
     # For a finding of a program or harness: the library's functions that it calls, each with its
@@ -266,7 +266,7 @@ class Trial(Struct, frozen=True, kw_only=True):
 
     @property
     def key(self) -> str | None:
-        """Equal for trials that show the same finding."""
+        """The key is equal for trials that show the same finding."""
         return self.identity or self.signature
 
     def about(self, claim: Claim | None) -> "Trial":
@@ -337,7 +337,7 @@ def differing_channels(before: Execution, after: Execution) -> tuple[Channel, ..
 
 
 def fails_alone(sides: dict[Side, Execution], side: Side) -> bool:
-    """Of a side that was stopped, nothing shows that it would not have failed too."""
+    """Whether only that side fails. If the other was stopped, it might have failed too."""
     own, other = sides[side].failure, sides[other_side(side)]
     if not own or own.is_uncovered or own.excuse:
         return False

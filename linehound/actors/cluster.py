@@ -172,7 +172,7 @@ class Cluster:
 
         self._ray: Any = ray
         if self._private:
-            # Ray's token lies there.
+            # Ray reads its token from the private home.
             with environment({"HOME": str(self._private.home)}):
                 self._connect(self._private.address())
         elif not ray.is_initialized():

@@ -55,7 +55,7 @@ class Generator(ModelActor[GenerateJob]):
         if writer.diff_was_cut:
             text = f"The diff is too large for {caller.name}, which saw only a part of it."
             result.events.append(events.Notice(text=text))
-        result.events += self.aftermath(reply, brief.settings)
+        result.events += self.consequences_of(reply, brief.settings)
         return result
 
 
@@ -115,7 +115,7 @@ def _is_hound(task: Generate | AskQueries) -> bool:
 def _accept(
     reply: Reply, job: GenerateJob, brief: Brief, offered: tuple[Tool, ...]
 ) -> tuple[Result, list[str]]:
-    """The events, and why the reply or a part of it is of no use. The guard's rules apply here."""
+    """Returns the reply's events and its problems. The guard's rules apply here."""
     settings, task, task_id, result = brief.settings, job.task, job.task_id, Result()
     called, problems = tools.read_calls(reply.calls, offered)
     has_tests, api = settings.model_chooses_command, brief.subject.api

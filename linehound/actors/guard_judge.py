@@ -31,7 +31,7 @@ class GuardJudge(ModelActor[GuardJudgeJob]):
                 reply, said = await _assess(job, brief, caller)
             case ScreenJob():
                 reply, said = await _screen(job, brief, caller)
-        return Result(events=[*said, *self.aftermath(reply, brief.settings)])
+        return Result(events=[*said, *self.consequences_of(reply, brief.settings)])
 
 
 async def _assess(job: AssessJob, brief: Brief, caller: Caller) -> tuple[Reply, list[events.Event]]:

@@ -25,7 +25,7 @@ def _start(folder: str, cpus: int | None) -> Any:
         def start_api_server(self, **_: Any) -> None:
             """`ray.init` starts it even with no dashboard, and waits a second or two for it."""
 
-    # As `ray.init` does.
+    # `ray.init` would raise this limit too.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
     options = RayParams(

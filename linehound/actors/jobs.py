@@ -31,11 +31,11 @@ class ReadyJob(_Job, frozen=True):
 
 class ExecuteJob(_Job, frozen=True):
     tests: dict[str, Test]
-    # Those that nobody chose. A benchmark or an endless loop among them gets little time.
+    # The tests that nobody chose. A benchmark or an endless loop among them gets little time.
     at_a_glance: frozenset[str]
     known_keys: tuple[str, ...]
     known_lines: tuple[tuple[Side, Line], ...]
-    # By a test's id.
+    # The claim behind each test that has one, by the test's id.
     claims: dict[str, Claim] = {}
     # The project's own files and calls, and the findings that those need not confirm again.
     examples: frozenset[str] = frozenset()
@@ -44,7 +44,7 @@ class ExecuteJob(_Job, frozen=True):
 
 class FindJob(_Job, frozen=True):
     task: tasks.FindTests
-    # Each with its origin and label.
+    # Each sample comes with its origin and label.
     samples: tuple[tuple[Origin, str, bytes], ...]
 
 
@@ -82,7 +82,7 @@ class SequencesJob(_Job, frozen=True):
 
 class MutantsJob(_Job, frozen=True):
     task: tasks.MutantTask
-    # All those of the build, and the inputs that the task names.
+    # All mutants of the build, and the inputs that the task names.
     written: tuple[Mutant, ...] = ()
     tests: dict[str, Test] = {}
 

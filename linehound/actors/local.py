@@ -24,7 +24,7 @@ from linehound.tasks import Role
 
 
 class ThreadWorker:
-    """One thread for all of a worker's life, since its sandboxes die with the thread."""
+    """A worker keeps one thread for all its life, since its sandboxes die with the thread."""
 
     def __init__(self, kind: type[ProgramActor[Any]]) -> None:
         self.thread = ThreadPoolExecutor(1)

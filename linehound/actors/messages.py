@@ -59,7 +59,7 @@ class Result(Struct, kw_only=True):
         self.events.append(replace(added, place=place, claim=claim))
 
     def add_sample(self, content: bytes, origin: Origin, label: str, task_id: int | None) -> None:
-        """An input that has no command yet."""
+        """Adds an input that has no command yet."""
         self.add(Test.of_input(Command(""), content), Command(""), origin, task_id, label)
 
 
@@ -71,7 +71,7 @@ class Launch(Struct, frozen=True, kw_only=True):
     # The events that are logged first, such as notices and seeds, and the tests that they add.
     opening: tuple[Event, ...] = ()
     tests: Mapping[str, Test] = {}
-    # For a stored search: the settings that the user confirmed, and the builds that are here.
+    # A stored search goes on with the settings that the user confirmed, and this machine's builds.
     brief: Brief | None = None
     can_fuzz: bool = True
     # When it must have ended, by the monotonic clock that the driver and the Controller share.

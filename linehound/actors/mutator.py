@@ -25,7 +25,7 @@ class _Round(NamedTuple):
 
     @property
     def kind(self) -> str:
-        """The same for the rounds that mutate the same part of one test."""
+        """The kind is the same for all rounds that mutate the same part of one test."""
         rest = with_part(self.job.test, self.job.file, b"") or self.job.test
         return f"{self.job.file} {rest.identity(None)}"
 
@@ -35,7 +35,7 @@ class Mutator(ProgramActor[MutatorJob]):
         super().__init__(brief, fetch)
         self._round: _Round | None = None
         # The programs whose seeds AFL++ has refused, though they ran well for the Executor.
-        self._delicate: set[str] = set()
+        self._needs_caution: set[str] = set()
         # By kind of round, an ordered set of what the earlier ones have found.
         self._carried: dict[str, dict[bytes, None]] = {}
 
@@ -69,10 +69,10 @@ class Mutator(ProgramActor[MutatorJob]):
         harvest = now.fuzzer.harvest(task.seconds)
         if (
             harvest.refuses_seeds
-            and (program := now.job.test.command.program) not in self._delicate
+            and (program := now.job.test.command.program) not in self._needs_caution
         ):
             self.close()
-            self._delicate.add(program)
+            self._needs_caution.add(program)
             now = self._round = self._start(now.job)
             harvest = now.fuzzer.harvest(task.seconds)
         for label, content in harvest.finds.items():
@@ -106,7 +106,7 @@ class Mutator(ProgramActor[MutatorJob]):
 
     def _start(self, job: FuzzJob) -> _Round:
         build, test = self.runnable(job.task.side, up_to_reader(job.test, job.file))
-        is_cautious = job.test.command.program in self._delicate
+        is_cautious = job.test.command.program in self._needs_caution
         fuzzer = Fuzzer(
             job.task, test, job.file, job.seeds, build, self.subject, self.settings, is_cautious
         )

@@ -44,7 +44,7 @@ class _Shell:
 
 
 class _ProgramShell(_Shell):
-    # Named and not imported, so that each process loads only the actor that it is.
+    # The actor is named and not imported, so that each process loads only the one that it is.
     actor: ClassVar[str]
 
     def __init__(self, home: Home, controller: Any) -> None:

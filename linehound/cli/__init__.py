@@ -36,7 +36,7 @@ _add_commands("Set up", setup.demo, setup.doctor, setup.init, setup.cache)
 _add_commands("Test", searches.commit, searches.line, searches.check)
 _add_commands("Test", campaigns.campaign, campaigns.bench, message.message, mcp.mcp)
 _READING_A_REPOSITORY: list[Command] = [export.export, stored.resume, stored.replay]
-_add_commands("Stored runs", *map(stored.unfetching, _READING_A_REPOSITORY))
+_add_commands("Stored runs", *map(stored.without_fetching, _READING_A_REPOSITORY))
 _add_commands("Stored runs", stored.report, comment.comment, sql.sql)
 
 

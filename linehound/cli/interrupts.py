@@ -28,7 +28,7 @@ class Interrupts:
             # Python only prints what a finaliser raises, and would then go on.
             sys.unraisablehook = _leave_if_interrupted
             with contextlib.suppress(RuntimeError):
-                # Between two steps of the search, and not inside one.
+                # The interrupt then comes between two steps of the search, and not inside one.
                 asyncio.get_running_loop().call_soon_threadsafe(_interrupt)
                 return
             _interrupt()
@@ -46,7 +46,7 @@ def _leave_if_interrupted(lost: "sys.UnraisableHookArgs") -> None:
 
 
 def _leave() -> NoReturn:
-    """As after a kill: sandboxes and workers end with this process, and the log can be resumed."""
+    """As after a kill, sandboxes and workers end with this process, and the log can be resumed."""
     with contextlib.suppress(OSError):
         os.write(2, _SHOW_CURSOR * os.isatty(2) + b"linehound: Interrupted.\n")
     os._exit(INTERRUPTED)

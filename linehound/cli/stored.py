@@ -144,7 +144,7 @@ def trust_of(
     )
 
 
-def unfetching(command: Command) -> Command:
+def without_fetching(command: Command) -> Command:
     """A repository that only a log names may have come with it, and to fetch runs its commands."""
 
     @functools.wraps(command)

@@ -14,7 +14,7 @@ from linehound.files import beginning, reading
 from linehound.runtime.source.tracked import Tracked
 from linehound.tests import COMMAND_FILE, BadTest, Command, Test
 
-# Files and folders together. It bounds the walk through a folder that was named by mistake.
+# This counts files and folders, and bounds the walk through a folder that was named by mistake.
 _MAX_ENTRIES = 4 * tests.MAX_FILES
 # A program finds these in its sandbox too.
 _SYSTEM = ("/dev", "/proc", "/usr")
@@ -25,7 +25,7 @@ _UTF_16 = "It is saved as UTF-16. Save it again as UTF-8."
 def read_tests(
     paths: Iterable[str], mounts: Iterable[str] = (), repo: str | None = None
 ) -> dict[str, Test]:
-    """By their absolute paths. `repo` is the project's folder."""
+    """Returns the tests by their absolute paths. `repo` is the project's folder."""
     shown = (*_SYSTEM, *mounts)
     with reading():
         return {os.path.abspath(path): _read(path, shown, repo) for path in paths}
@@ -48,7 +48,7 @@ def read_harness(given: str, repo: str) -> Test:
 
 
 def _read_source(file: Path, repo: str | None) -> Test:
-    """In the project it keeps its path, by which it finds each side's headers."""
+    """A source in the project keeps its path, by which it finds each side's headers."""
     folder, top = file.parent.resolve(), Path(repo or os.devnull).resolve()
     is_inside = folder.is_relative_to(top)
     name = str(folder.relative_to(top) / file.name) if is_inside else file.name

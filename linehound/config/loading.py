@@ -19,7 +19,7 @@ from linehound.settings import Settings
 from linehound.tests import is_code
 
 MAX_REPORT_BYTES = 1 << 20
-# Ample for forty settings, and it bounds tomllib's work, which is quadratic in a key's length.
+# This is ample for all settings, and bounds tomllib's work, which is quadratic in a key's length.
 MAX_PROJECT_FILE_BYTES = 16 << 10
 
 _READ = ("seeds", "harness", "report")
@@ -100,7 +100,7 @@ def project_settings(repo: Path) -> dict[str, Any]:
 
 
 def _read_for(name: str, path: Path, repo: Path) -> Iterator[Path]:
-    """Seeds are sifted when they are read."""
+    """The files that a setting leads to, except seeds, which are sifted as they are read."""
     if name in ("harness", "report") and path.exists():
         yield path
     if name == "harness" and path.exists() and not path.is_relative_to(repo):

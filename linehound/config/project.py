@@ -20,7 +20,7 @@ _GENERATORS = ("Makefile.am", "Makefile.in", "config.status", "cmake_install.cma
 
 
 def repository_root(folder: Path) -> Path:
-    """Outside a repository, the folder itself."""
+    """The top of the checkout or, outside a repository, the folder itself."""
     return checkout_around(folder) or folder
 
 

@@ -20,7 +20,7 @@ NEGATIONS = {"no_sandbox": "sandbox", "no_feedback": "feedback"}
 NAMES = (*TYPES, *NEGATIONS)
 PATHS = ("repo", "seeds", "out", "harness", "report")
 PATH_LISTS = ("mount", "public_headers")
-# Twelve thousand in much of the world, and twelve in the rest.
+# "12.000" is twelve thousand in much of the world, and twelve in the rest.
 GROUPED = re.compile(r"\+?[1-9]\d{0,2}\.\d{3}")
 
 _DURATIONS = ("budget", "deadline", "timeout", "minimise_for")

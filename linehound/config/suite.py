@@ -29,7 +29,7 @@ _FILE_SUFFIXES = (".toml", ".csv", ".tsv", ".txt")
 _LINE = re.compile(r".+:[1-9][0-9]{0,8}")
 _SPREADSHEET_NUMBER = re.compile(r"\d[.,]\d+E[+-]?\d+|\dE[+-]\d+|\d{7,}[.,]0+|\d{1,3}(,\d{3})+")
 _REMOTE = re.compile(r"[A-Za-z][\w+.-]*://|[\w.-]+@[\w.-]+:")
-# Four bytes for each, and a number after them, still fit a file name's 255.
+# With four bytes for each character, and a number after them, a name still fits into 255 bytes.
 _MAX_NAME_CHARACTERS = 60
 
 

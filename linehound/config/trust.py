@@ -36,7 +36,7 @@ _LIMITS = ("budget", "minimise_for", "max_calls", "max_tokens", "max_cost", "wor
 
 class _Right(NamedTuple):
     option: str
-    # None for a switch.
+    # A switch has no value.
     value: str | None
     used: str
 
@@ -50,7 +50,7 @@ class Trust(NamedTuple):
     # The `module:Class` policies that may be imported.
     policies: Collection[str] = ()
     mount: Collection[str] = ()
-    # By setting. A flag confirms the stored value or replaces it, and a variable only confirms.
+    # A flag confirms or replaces a setting's stored value, and a variable only confirms it.
     flags: Mapping[str, Any] = {}
     variables: Mapping[str, Any] = {}
     # Where a run that has not begun may find its inputs.
@@ -59,7 +59,7 @@ class Trust(NamedTuple):
     agrees: bool = False
 
     def check(self, folder: Folder, stored: Settings, *, loads_policy: bool = True) -> None:
-        """Before any of its code or tests is run."""
+        """Call this before any of the stored run's code or tests is run."""
         self._require(folder, _rights_to_run(stored, loads_policy))
 
     def confirmed(self, folder: Folder, stored: Settings) -> Settings:
@@ -71,7 +71,7 @@ class Trust(NamedTuple):
         return replace(stored, **{n: self.flags[n] for n in names if self.flags[n] != NO_MODEL})
 
     def check_paths(self, folder: Folder, paths: Collection[str], seal: str) -> None:
-        """`paths` are about to be read into its log."""
+        """Call this before `paths` are read into the run's log."""
         if seal and seal == seal_of(paths):
             return
         for path in sorted(paths):
@@ -146,7 +146,7 @@ def agree_to(terms: str) -> None:
 
 
 def seal_of(paths: Collection[str]) -> str:
-    """Shows later that this user named the paths. Empty if no secret can be kept for that."""
+    """A seal shows later that this user named the paths. It is empty if no secret can be kept."""
     file = platformdirs.user_state_path("linehound") / "seal"
     with contextlib.suppress(OSError):
         if paths and not file.exists():

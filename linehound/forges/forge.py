@@ -50,15 +50,15 @@ class Forge(ABC):
 
     @abstractmethod
     def _requests(self) -> list[PullRequest]:
-        """The open ones whose head is the job's commit."""
+        """The open requests whose head is the job's commit."""
 
     @abstractmethod
     def _merged(self) -> list[PullRequest]:
-        """Those that brought the job's commit into its branch."""
+        """The requests that brought the job's commit into its branch."""
 
     @abstractmethod
     def _comments(self, request: PullRequest) -> Iterator[tuple[int, Words]]:
-        """With their ids, the oldest first."""
+        """The comments with their ids, the oldest first."""
 
     @abstractmethod
     def _labellings(self, request: PullRequest) -> Iterator[Words]:
@@ -77,7 +77,7 @@ class Forge(ABC):
         """Refuses a job that gives secrets to a fork's test without a maintainer's word."""
 
     def request(self, *, or_merged: bool = False) -> PullRequest | None:
-        with _understanding():
+        with _malformed_answers_as_errors():
             found = self._requests() or (self._merged() if or_merged else [])
         if len(found) > 1:
             raise ForgeError("Several pull requests have this commit as their head.")
@@ -86,7 +86,7 @@ class Forge(ABC):
     def accepted(self, request: PullRequest) -> list[str]:
         """A description counts as its author's, who can edit it whoever else has."""
         may_push = functools.cache(self._may_push)
-        with _understanding():
+        with _malformed_answers_as_errors():
             said = [request.description, *(words for _, words in self._comments(request))]
             if labels := set(filter(accepted_in, request.labels)):
                 latest = {words.text: words for words in self._labellings(request)}
@@ -98,7 +98,7 @@ class Forge(ABC):
     def comment(self, request: PullRequest, name: str, text: str) -> None:
         """Anybody can copy the mark, so only a comment of the token's own account is edited."""
         mark = f"{_MARK}{name.encode().hex()} -->\n"
-        with _understanding():
+        with _malformed_answers_as_errors():
             account = self._own_account()
             own = (
                 number
@@ -108,7 +108,7 @@ class Forge(ABC):
             self._write(request, next(own, None), mark + text)
 
     def _ask(self, method: str, url: str, body: object = None, **query: str | int) -> Any:
-        """None if a GET finds nothing there. A `url` that starts with a slash is the project's."""
+        """Returns None if a GET finds nothing. A `url` with a leading slash is the project's."""
         response = self._send(method, url, body, query)
         return None if response is None else response.json()
 
@@ -143,7 +143,7 @@ class Forge(ABC):
 
 
 @contextlib.contextmanager
-def _understanding() -> Iterator[None]:
+def _malformed_answers_as_errors() -> Iterator[None]:
     try:
         yield
     except (ValueError, LookupError, TypeError, AttributeError):

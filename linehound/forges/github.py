@@ -89,7 +89,7 @@ class GitHub(Forge):
 
 
 def _login(user: Any) -> str:
-    """A deleted account has none."""
+    """A deleted account has no login."""
     return str(user["login"]) if user else ""
 
 

@@ -77,5 +77,5 @@ class GitLab(Forge):
 
 
 def _id(user: Any) -> str:
-    """A deleted account has none."""
+    """A deleted account has no id."""
     return str(user["id"]) if user else ""

@@ -43,7 +43,7 @@ class FailureResult(Struct, frozen=True):
     kind: str
     signature: str
     frames: list[ProjectFrame]
-    # In a test of several steps. The first is 1.
+    # The step that failed, from 1, in a test that has several.
     step: int | None = None
 
 
@@ -76,9 +76,9 @@ class InputResult(Struct, frozen=True, kw_only=True):
     # A folder's preview is its command, and then its files.
     preview: str
     reproduce: str
-    # None for an input to --run.
+    # An input to --run has no command of its own.
     command: str | None = None
-    # None for an input.
+    # A single input has no list of files.
     files: list[FileResult] | None = None
     # The whole text of a program or harness.
     source: str | None = None
@@ -89,7 +89,7 @@ class Opinion(Struct, frozen=True):
     reason: str
     # For a program's failure: whether it used the library as documented.
     contract: Contract | None = None
-    # Only for "suspicious".
+    # Only the intent "suspicious" has one.
     severity: Severity | None = None
 
 
@@ -127,7 +127,7 @@ class FindingResult(Struct, frozen=True, kw_only=True):
 
 class LineResult(Place, frozen=True):
     status: LineStatus
-    # None also for a line that only the project's own tests reached.
+    # This is None also for a line that only the project's own tests reached.
     input: str | None
     by_project_tests: bool = False
     # Why it did not run, and a command that may run it.
@@ -148,7 +148,7 @@ class ChangedLines(Struct, frozen=True):
 class PatchResult(Struct, frozen=True):
     file: str
     text: str
-    # From the top of the repository.
+    # The paths lead from the top of the repository.
     files: list[str]
     added_lines: int
     # What has been shown, in a sentence or two.
@@ -164,7 +164,7 @@ class MutantResult(Struct, frozen=True):
 
 
 class MutantsResult(Struct, frozen=True, kw_only=True):
-    # Those that are caught or missed.
+    # This counts the mutants that are caught or missed, and no untried ones.
     total: int
     caught: int
     caught_by_project_tests: int
@@ -190,7 +190,7 @@ class TimesResult(Struct, frozen=True):
 class UsageResult(Struct, frozen=True):
     calls: int = 0
     tokens: int = 0
-    # Dollars. None: some call's price is unknown.
+    # In dollars, or None if some call's price is unknown.
     cost: float | None = 0.0
     trials: int = 0
     fuzzer_executions: int = 0
@@ -199,7 +199,7 @@ class UsageResult(Struct, frozen=True):
 
 
 class Result(Struct, frozen=True, kw_only=True):
-    # None where no commit was, or could be, tested.
+    # There is no verdict where no commit was, or could be, tested.
     verdict: Verdict | None = None
     # How much a "no-sign" is worth.
     evidence: Evidence | None = None
@@ -235,9 +235,9 @@ class Result(Struct, frozen=True, kw_only=True):
     # The names of `--accept` that took a doubt away.
     accepted: list[str] = []
     changed_lines: ChangedLines = ChangedLines()
-    # Only if no test reached a changed line.
+    # This is filled only if no test reached a changed line.
     turned_away: list[TurnedAway] = []
-    # The first hundred, source or not.
+    # The first hundred changed files, source or not.
     changed_files: list[str] = []
     inputs: dict[str, InputResult] = {}
     reproduce: str | None = None
@@ -247,7 +247,7 @@ class Result(Struct, frozen=True, kw_only=True):
     model_refusal: str | None = None
     project_tests: SuiteResult | None = None
     mutants: MutantsResult | None = None
-    # Once `export --native` has made one.
+    # The patch is there once `export --native` has made it.
     patch: PatchResult | None = None
 
     usage: UsageResult = UsageResult()
@@ -256,10 +256,10 @@ class Result(Struct, frozen=True, kw_only=True):
     times: TimesResult = TimesResult()
     # Search time until the first confirmed bug whose other side runs clean.
     clean_bug_seconds: float | None = None
-    # In a benchmark.
+    # Only a benchmark's runs have these.
     case: str = ""
     variant: str = ""
-    # Only for a commit whose regression a later one is known to fix.
+    # Only a commit whose regression a later one is known to fix gets a grade.
     grade: Grade | None = None
 
     @property
@@ -293,7 +293,7 @@ class Scores(Struct, frozen=True, kw_only=True):
     regressions: int = 0
     caught: int = 0
     caught_rate: Estimate | None = None
-    # Among the other runs.
+    # How many of the other runs had these verdicts.
     broken: int = 0
     suspicious: int = 0
 
@@ -304,7 +304,7 @@ class Benchmark(Struct, frozen=True):
 
 
 class Overview(Struct, frozen=True, kw_only=True):
-    # The worst of its runs'.
+    # This is the worst verdict of its runs.
     verdict: Verdict | None = None
     outcome: RunOutcome
     input: str | None

@@ -11,7 +11,7 @@ _PLACES = 3
 
 
 def turned_away(state: State) -> list[TurnedAway]:
-    """Only if no test of linehound's reached a target. The closest come first."""
+    """Lists the closest places first, and none if a test of linehound's reached a target."""
     corpus, subject = state.corpus, state.subject
     if corpus.covering or not subject.executable_targets():
         return []

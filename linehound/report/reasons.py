@@ -36,7 +36,7 @@ class Reasons:
         self._visit = functools.cache(self._find_visit)
 
     def of(self, side: Side, target: Target) -> Reason | None:
-        """None for a line that has no code in any build, such as a comment."""
+        """There is no reason for a line that has no code in any build, such as a comment."""
         if not target.probes:
             return Reason(f"It {target.left_out}.") if target.left_out else None
         state, line = self._state, target.probes[0]

@@ -33,7 +33,7 @@ def shorten(text: str, limit: int) -> str:
 
 
 def as_text(content: bytes) -> str | None:
-    """None if the bytes are not text."""
+    """Returns None if the bytes are not text."""
     try:
         text = content.decode()
     except UnicodeDecodeError:

@@ -25,7 +25,7 @@ class Attempt:
     inputs: list[str] = field(default_factory=list)
     scripts: list[str] = field(default_factory=list)
     answers: dict[str, str] = field(default_factory=dict)
-    # Asked along with inputs, for the policy to put to the debugger with the closest of them.
+    # The model asked these along with its inputs. The policy debugs the closest input with them.
     queries: tuple[Query, ...] = ()
     observed: events.ValuesObserved | None = None
     # Scripts, look-ups, screenings and debugger runs that have yet to finish.

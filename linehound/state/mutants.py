@@ -18,14 +18,14 @@ _KEPT_BEFOREHAND = 2000
 
 @dataclass
 class Trials:
-    """Of one mutant, against the project's tests or against ours."""
+    """The trials of one mutant against the project's tests, or against ours."""
 
-    # An ordered set of those that reach it, and are yet to be tried.
+    # An ordered set of the tests that reach the mutant and are yet to be tried.
     waiting: dict[str, None] = field(default_factory=dict)
     missed: set[str] = field(default_factory=set)
-    # They reach it, and could not be run to an end beside the commit.
+    # These tests reach it, but could not be run to an end beside the commit.
     unclear: set[str] = field(default_factory=set)
-    # Its side before is the commit, and its side after is the mutant.
+    # In this trial, the side before is the commit and the side after is the mutant.
     caught: Trial | None = None
     turns: int = 0
 
@@ -51,7 +51,8 @@ class Fate:
         return self.cases if task.are_cases else self.inputs
 
 
-# "ours-alone": the project's tests are known to miss it. "ours": nothing is known of those.
+# Says whose tests catch a mutant. With "ours-alone" the project's are known to miss it, and with
+# "ours" nothing is known of them.
 Standing = Literal["project", "ours-alone", "ours", "missed", "untried"]
 
 
@@ -64,9 +65,9 @@ class _Witness(NamedTuple):
 @dataclass
 class Mutants:
     is_asked: bool = False
-    # All that were written into the build, which they identify, whether or not they compiled.
+    # All mutants that were written into the build, compiled or not. They identify that build.
     written: tuple[Mutant, ...] = ()
-    # By number.
+    # The mutants that compiled, by their numbers.
     fates: dict[int, Fate] = field(default_factory=dict)
     seconds: float = 0.0
     # What has ended the trials against the project's tests (True) or against ours (False).
@@ -75,12 +76,12 @@ class Mutants:
 
     @property
     def survivors(self) -> list[Mutant]:
-        """Those that some test has missed, and none has caught."""
+        """The mutants that some test has missed, and none has caught."""
         fates = (fate for fate in self.fates.values() if not fate.is_caught)
         return [fate.mutant for fate in fates if fate.cases.missed or fate.inputs.missed]
 
     def standings(self, suite: Suite, is_suite_due: bool) -> dict[Standing, list[Fate]]:
-        """`is_suite_due`: the run looks for the project's tests."""
+        """`is_suite_due` says that the run looks for the project's tests."""
         listed = suite.listed
         has_tests = bool(listed and listed.cases)
         is_whole = (suite.is_answered or not is_suite_due) and not (suite.waiting or suite.stopped)

@@ -11,17 +11,17 @@ from linehound.verdicts import Trial
 @dataclass
 class Times:
     budget: float
-    # For workers, while the search's clock stood still.
+    # The wait for workers, during which the search's clock stood still.
     waiting: float = 0.0
     minimising: float = 0.0
-    # Beyond the budget: for the proof of a failure, and for a model and the tests that it wrote.
+    # These went beyond the budget: to prove a failure, and for a model and the tests that it wrote.
     proof: float = 0.0
     model: float = 0.0
-    # Beyond the budget too. Only the trial that follows tells whether it went into a proof.
+    # So did this. Only the trial that follows tells whether it went into a proof.
     _judging: float = 0.0
 
     def closed(self, since: float, now: float, running: Collection[Task], corpus: Corpus) -> None:
-        """A search that has stopped has spent that time on these tasks."""
+        """Books the time that a stopped search has spent on the `running` tasks."""
         over = max(0.0, now - max(since, self.budget + self.minimising))
         inputs = [i for task in running if isinstance(task, Execute) for i in task.inputs]
         if any(isinstance(task, Minimise) for task in running):

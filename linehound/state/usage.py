@@ -9,7 +9,7 @@ from linehound.tasks import Role
 @dataclass
 class Usage:
     calls: int = 0
-    # Cancelled before their reply came. The provider may bill them, so they count against caps.
+    # These were cancelled before their reply came. They may be billed, so they count against caps.
     abandoned_calls: int = 0
     tokens: int = 0
     # Those of `tokens` that a provider's cache served.
@@ -19,9 +19,9 @@ class Usage:
     executions: int = 0
     # Why no further call can be made.
     all_spent: str | None = None
-    # The same, for the Generator or the judge alone.
+    # Why the Generator alone, or the judge alone, can make none.
     dismissed: dict[Role, str] = field(default_factory=dict)
-    # In a provider's words, and in those of a model that has chosen to stop.
+    # The words of a provider that has refused, and those of a model that has chosen to stop.
     refusal: str | None = None
     opinion: str | None = None
 

@@ -26,7 +26,7 @@ class PlannedRun(Struct, frozen=True, kw_only=True):
     settings: Settings
     # Why the suite's row cannot be run.
     problem: str | None = None
-    # In a benchmark: the suite's case, and the policy with its ablations.
+    # A benchmark's run names the suite's case, and the policy with its ablations.
     case: str = ""
     variant: str = ""
     work: Work | None = None

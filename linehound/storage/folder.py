@@ -37,10 +37,10 @@ _OURS = {
 # How long a store may stay away, once it has answered. One that never did is likely misnamed.
 PATIENCE_SECONDS = 300.0
 _answered: set[tuple[str, str]] = set()
-_PASSING = re.compile(
+_TRANSIENT = re.compile(
     r"NETWORK_CONNECTION|INTERNAL_FAILURE|UNAVAILABLE|SLOW_DOWN|THROTTLING|TIMEOUT|HTTP status 5"
 )
-# These have no folders, and show an object only when it is whole.
+# These file systems have no folders, and show an object only when it is whole.
 _OBJECT_STORES = ("s3", "gcs")
 _COPIED_BYTES = 1 << 20
 
@@ -55,7 +55,9 @@ class Folder:
         if not self.is_local:
             refuse_keys(self.location, "A run's URI")
             try:
-                self.filesystem, self.path = fs.FileSystem.from_uri(_frugal(self.location))
+                self.filesystem, self.path = fs.FileSystem.from_uri(
+                    _with_delayed_open(self.location)
+                )
             except (pa.ArrowException, OSError) as error:
                 raise UsageError(f"Cannot open {location}: {error}") from None
         self.is_remote = self.filesystem.type_name != "local"
@@ -81,12 +83,12 @@ class Folder:
         return f"{base}/{name}{mark}{options}"
 
     def patiently(self, action: Callable[[], Answer]) -> Answer:
-        """Outlasts a store that stalls or restarts."""
+        """Tries the action again while a store stalls or restarts."""
         if not self.is_remote:
             return action()
         store = (self.path.partition("/")[0], self.location.partition("?")[2])
         retrying = Retrying(
-            retry=retry_if_exception(is_passing),
+            retry=retry_if_exception(is_transient),
             stop=stop_after_delay(PATIENCE_SECONDS if store in _answered else 0),
             wait=wait_exponential(0.25, max=5),
             reraise=True,
@@ -100,7 +102,7 @@ class Folder:
         try:
             entries = self.patiently(lambda: self.filesystem.get_file_info(selector))
         except OSError as error:
-            kind = ToolError if is_passing(error) else UsageError
+            kind = ToolError if is_transient(error) else UsageError
             raise kind(f"Cannot read the folder {self}: {error}") from None
         return sorted(entry.base_name for entry in entries)
 
@@ -209,9 +211,9 @@ class Folder:
             yield
 
 
-def is_passing(error: BaseException) -> bool:
+def is_transient(error: BaseException) -> bool:
     """Whether a store is away, rather than refusing. pyarrow tells that only in words."""
-    return isinstance(error, OSError) and bool(_PASSING.search(str(error)))
+    return isinstance(error, OSError) and bool(_TRANSIENT.search(str(error)))
 
 
 def _interruptibly(action: Callable[[], Answer]) -> Answer:
@@ -225,7 +227,7 @@ def _interruptibly(action: Callable[[], Answer]) -> Answer:
         thread.shutdown(wait=False)
 
 
-def _frugal(uri: str) -> str:
-    """A small object then takes one request, and not the three of an upload in parts."""
+def _with_delayed_open(uri: str) -> str:
+    """A small object is then sent in one request, and not in the three of an upload in parts."""
     is_s3 = uri.startswith("s3://")
     return f"{uri}{'&' if '?' in uri else '?'}allow_delayed_open=true" if is_s3 else uri

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from linehound.errors import ToolError, UsageError
 from linehound.events import Record
 from linehound.storage.contents import check_opening
-from linehound.storage.folder import LOG, Answer, Folder, is_passing
+from linehound.storage.folder import LOG, Answer, Folder, is_transient
 from linehound.storage.migration import Migration
 
 # Raise it when an older linehound would misread the log, and add a step to `Migration`.
@@ -143,7 +143,7 @@ def _read(folder: Folder, part: str, take: Callable[[pq.ParquetFile], Answer]) -
     try:
         return folder.patiently(attempt)
     except (pa.ArrowException, OSError) as error:
-        if is_passing(error):
+        if is_transient(error):
             raise ToolError(f"Cannot read {part}: {error}") from None
         raise ToolError(
             f"{part} is damaged ({str(error).strip()}). To keep what came before it, move it "

@@ -15,7 +15,7 @@ _decode = msgspec.json.Decoder(Event).decode
 
 
 class Migration:
-    """One serves a whole log, in order, since a step may depend on earlier events."""
+    """One migration serves a whole log, in order, since a step may depend on earlier events."""
 
     def __init__(self) -> None:
         # Each step makes any number of events of the next format from one of the format it names.

@@ -47,7 +47,7 @@ class Outbox:
             self._send()
 
     def _send(self) -> None:
-        """In order, so that the store always has a whole prefix of the log."""
+        """The parts go in order, so that the store always has a whole prefix of the log."""
         for part in map(Path, self.local.parts()):
             self._folder.write(f"{LOG}/{part.name}", part)
             part.unlink()

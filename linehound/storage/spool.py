@@ -37,7 +37,7 @@ class Spool:
 
     @cached_property
     def _file(self) -> IO[bytes]:
-        # In the cache, since /tmp is often memory too.
+        # The file lies in the cache, since /tmp is often memory too.
         with cache.writing():
             cache.root().mkdir(parents=True, exist_ok=True)
             return self._stack.enter_context(tempfile.TemporaryFile(dir=cache.root()))

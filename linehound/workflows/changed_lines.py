@@ -16,7 +16,7 @@ from linehound.targets import FileChange, Line, Side, Target, Version, line_rang
 
 MAX_CHANGED_LINES = 50_000
 _MAX_ANCHORS = 300
-# Each can cost a few runs of the preprocessor.
+# To explain a file can cost a few runs of the preprocessor.
 _MAX_EXPLAINED_FILES = 20
 
 
@@ -120,7 +120,7 @@ class ChangedLines:
         return self._builds[side].roles.is_aside(path)
 
     def _told(self) -> list[Gap]:
-        """Those of the side after, and of the side before where the commit only removes."""
+        """The gaps of the side after, and of the side before where the commit only removes."""
         paths = {gap.path for gap in self._gaps["after"]}
         return self._gaps["after"] + [g for g in self._gaps["before"] if g.path not in paths]
 

@@ -25,7 +25,7 @@ from linehound.workflows.launching import end_log
 
 _POLL_SECONDS = 0.5
 _MAX_LOST_CONTROLLERS = 5
-# More would only wait for Python's lock.
+# More threads would only wait for Python's lock.
 _MAX_THREADS = 4
 
 
@@ -63,7 +63,7 @@ def conduct(
         with Cluster(settings) as cluster:
             cluster.join()
             ways = min(count, jobs or cluster.workers, cluster.workers)
-            _supply(cluster, chain([first], waiting), ways, display, ended, equal_shares)
+            _keep_busy(cluster, chain([first], waiting), ways, display, ended, equal_shares)
 
 
 def conduct_one(launch: Launch, settings: Settings, display: Display) -> None:
@@ -86,17 +86,17 @@ def conduct_one(launch: Launch, settings: Settings, display: Display) -> None:
         except LinehoundError as error:
             end_log(Journal(Folder(launch.folder), None), error)
             return
-        _supply(cluster, iter([rest]), 1, display, lambda folder: None, False)
+        _keep_busy(cluster, iter([rest]), 1, display, lambda folder: None, False)
 
 
 def _is_in_event_loop() -> bool:
-    """As in a notebook. A thread cannot run two."""
+    """A caller such as a notebook runs an event loop, and a thread cannot run two."""
     with contextlib.suppress(RuntimeError):
         return bool(asyncio.get_running_loop())
     return False
 
 
-def _supply(
+def _keep_busy(
     cluster: Cluster,
     waiting: Iterator[Launch],
     ways: int,

@@ -13,7 +13,7 @@ from linehound.runtime.discover import seeds
 from linehound.storage.spool import Spool
 from linehound.tests import COMMAND_FILE, SOURCE_SUFFIXES, Command, Test
 
-# Each is held in memory, and run by every command that is chosen.
+# With no command, each input is held in memory, and run by every command that is chosen.
 _MAX_WITHOUT_COMMAND = 100
 
 
@@ -25,7 +25,7 @@ class GivenInputs(Mapping[str, Test]):
         self._added: dict[str, InputAdded] = {}
         self._others: Mapping[str, Test] = {}
         # With no command they are seeds, for which one is chosen once the project is built.
-        self.seeds = [] if command else _few(paths)
+        self.seeds = [] if command else _as_seeds(paths)
         if command:
             for origin, label, content in seeds.each_given(paths):
                 added = InputAdded.of(Test.of_input(command, content), command, origin, label=label)
@@ -35,7 +35,7 @@ class GivenInputs(Mapping[str, Test]):
             raise UsageError(f"There is no file in {', '.join(paths)}.")
 
     def added_to(self, launch: Launch) -> Launch:
-        """Only for a search in this process, which reads them one at a time."""
+        """This suits only a search in this process, which reads the inputs one at a time."""
         if not self._added:
             return launch
         self._others = launch.tests
@@ -53,7 +53,7 @@ class GivenInputs(Mapping[str, Test]):
         return len({*self._others, *self._added})
 
 
-def _few(paths: Sequence[str]) -> list[seeds.Seed]:
+def _as_seeds(paths: Sequence[str]) -> list[seeds.Seed]:
     advice = "say how to run the program, as in --run 'prog @@', or name a --harness."
     for path in paths:
         if path.endswith(SOURCE_SUFFIXES) or os.path.isfile(os.path.join(path, COMMAND_FILE)):

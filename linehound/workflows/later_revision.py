@@ -32,7 +32,7 @@ class LaterRevision:
         repository = Repository(started.settings.repo)
         named_as = repository.resolve(started.subject.named_as)
         builder = Builder(repository, started.settings, tell, named_as)
-        # A build that failed in part has to have made each of them.
+        # A build that failed in part has to have made each program that the tests run.
         programs = (name for test in run.reported_tests.values() for name in test.programs)
         for program in dict.fromkeys(programs) or [""]:
             self._build = builder.build(tree, label, program or None, like=self._stored["after"])
@@ -48,7 +48,7 @@ class LaterRevision:
         return self._benches[beside].prove(test)
 
     def run_case(self, name: str) -> Trial | None:
-        """One of the project's own tests, beside the parent. None if the revision lacks it."""
+        """Runs a test of the project's beside the parent. Returns None if the revision lacks it."""
         with contextlib.closing(SuiteBench(*self._paired_with("before"))) as suite:
             listed = suite.listed(_CASE_SECONDS)
             is_there = listed and name in listed.cases

@@ -1,4 +1,4 @@
-"""From what a user asks for to a search that is ready to start."""
+"""Turns what a user asks for into a search that is ready to start."""
 
 import datetime
 import re
@@ -88,7 +88,7 @@ def launch(
     tests: Mapping[str, Test] = {},
     inputs: Sequence[seeds.Seed] = (),
 ) -> Launch | None:
-    """None if there is nothing to test; the run's log then says so. `deadline` is monotonic."""
+    """Returns None, and ends the log, if there is nothing to test. `deadline` is monotonic."""
     settings, began = run.settings, time.monotonic()
     policy = check_settings(settings)
     given = seeds.given(settings) or list(inputs)

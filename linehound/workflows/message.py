@@ -33,7 +33,7 @@ def enhanced(
 
 
 def variant_for_a_run(subject: Subject, settings: Settings) -> tuple[str, list[ModelCalled]]:
-    """Within the run's caps, and with the calls for its log."""
+    """Keeps within the run's caps, and returns the calls for its log too."""
     message = subject.message if settings.message is None else settings.message
     if settings.message_variant == "reduced":
         return reduce(message), []

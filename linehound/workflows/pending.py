@@ -21,7 +21,7 @@ def chosen_work(uncommitted: bool, staged: bool) -> Work | None:
 
 
 def revision_and_inputs(words: list[str], repo: str, work: Work | None) -> tuple[str, list[str]]:
-    """For `check`, whose REV may be left out where work is tested."""
+    """Splits the arguments of `check`, whose REV may be left out where work is tested."""
     if not work and not words:
         raise UsageError("Name a commit and inputs, as in: linehound check HEAD crash.json")
     if work and (not words or (os.path.exists(words[0]) and not Repository(repo).has(words[0]))):
@@ -54,7 +54,7 @@ def base_of(repository: Repository, name: str, work: Work) -> str:
 def left_out_notices(
     repository: Repository, tree: Tree, matters: Callable[[str], bool], out: str | None
 ) -> list[str]:
-    """For a run of the commit `tree`, to which no fault of the checkout matters."""
+    """Tells of edits that a run of the commit `tree` omits. A fault of the checkout is ignored."""
     try:
         if tree.revision != repository.resolve("HEAD") or not repository.has_checkout():
             return []

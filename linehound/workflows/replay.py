@@ -65,7 +65,7 @@ def replay(
 
 
 def _decision_mismatches(run: StoredRun, result: Replay, tell: Tell) -> Iterator[str]:
-    """Only the first: after it, the log no longer is one that this policy would have made."""
+    """Yields only the first, after which the log no longer is one that this policy would make."""
     state = State(run.state.started)
     policy = load_policy(state.settings.policy)
     is_revised, unchecked = state.started.policy_revision != policy.revision, 0

@@ -1,4 +1,4 @@
-"""From a stored run back to a search, or to its builds."""
+"""Turns a stored run back into a search, or into its builds."""
 
 import re
 

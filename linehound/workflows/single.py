@@ -127,7 +127,7 @@ def _begin(request: Request, folder: Folder, display: Display, *, is_stored: boo
         try:
             inputs = GivenInputs(list(map(os.fsdecode, request.inputs)), settings.command, spool)
             if not is_stored:
-                write_request(folder, _lasting(request))
+                write_request(folder, _pinned(request))
             launch = launching.launch(run, folder, display.tell, deadline, tests, inputs.seeds)
             note_latest_run(settings.repo, folder)
             if launch:
@@ -139,7 +139,7 @@ def _begin(request: Request, folder: Folder, display: Display, *, is_stored: boo
             note_latest_run(settings.repo, folder)
 
 
-def _lasting(request: Request) -> Request:
+def _pinned(request: Request) -> Request:
     """A request that means the same from another folder, and after another commit."""
     run = request.run
     with contextlib.suppress(LinehoundError):
@@ -154,7 +154,7 @@ def _lasting(request: Request) -> Request:
 
 
 def _forget_request(folder: Folder) -> None:
-    """A store need not allow that: beside a log, a request is never read."""
+    """A store may refuse to delete it. That does no harm, since beside a log it is never read."""
     with contextlib.suppress(OSError):
         folder.filesystem.delete_file(f"{folder.path}/{REQUEST}")
 

@@ -121,7 +121,7 @@ class AgentSearch(Search):
             self._journal.start_clock()
 
     def _stop_fuzzers(self, started: Collection[int]) -> None:
-        """Those that other work has taken over are left to it."""
+        """Fuzzers that other work has taken over are left to it."""
         slices = [
             n for n in started if n in self._tasks and isinstance(self.state.running[n], Fuzz)
         ]

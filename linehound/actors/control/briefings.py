@@ -23,7 +23,7 @@ _NOTHING_TO_DEBUG = "The debugger was not asked, since no test has run."
 
 
 def whole_briefing(task: Generate | AskQueries, journal: Journal) -> Briefing:
-    """For a model that has been told nothing yet."""
+    """The briefing for a model that has been told nothing yet."""
     if isinstance(task, AskQueries):
         return Briefing(seed=next(iter(_shown(journal, task.input)), None))
     attempts = journal.state.attempts
@@ -83,7 +83,7 @@ def _calls_left(state: State) -> int | None:
 
 
 def _own_tests(state: State) -> tuple[str, ...]:
-    """The nearest first, each with its place, where the model can look it up."""
+    """The project's passing tests near the change, each with its place, for a look-up."""
     suite = state.suite
     if not (suite.listed and (result := suite.result)):
         return ()
@@ -99,7 +99,7 @@ def _own_tests(state: State) -> tuple[str, ...]:
 
 
 def _in_short(shown: Shown) -> Shown:
-    """Without the lines that ran, where the changed ones or the turning point tell enough."""
+    """Leaves out the lines that ran, where the changed ones or the turning point tell enough."""
     sides = {
         side: replace(run, nearby=()) if run.reached or run.turned_away else run
         for side, run in shown.trial.sides.items()
@@ -108,7 +108,7 @@ def _in_short(shown: Shown) -> Shown:
 
 
 def _closer(examples: Sequence[str], thread: Sequence[Attempt], state: State) -> list[str]:
-    """Those that get further than all that the conversation holds."""
+    """The examples that get further than all that the conversation holds."""
     trials = state.corpus.trials
     seen = [i for attempt in thread for i in attempt.inputs]
     seen += [i for a in thread if isinstance(a.task, Generate) for i in a.task.examples]

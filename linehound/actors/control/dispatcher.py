@@ -33,11 +33,11 @@ class Dispatcher:
         settings = self._state.settings
         # Calls under a cap on tokens or cost take turns, each with all that is left.
         is_capped = settings.max_tokens is not None or settings.max_cost is not None
-        self.purse = asyncio.Lock() if is_capped else None
+        self.turn_to_call = asyncio.Lock() if is_capped else None
 
     @property
     def _brief(self) -> bytes:
-        """With what has been learnt of the subject so far."""
+        """The encoded brief, with what has been learnt of the subject so far."""
         if self._encoded[0] is not (now := self._state.subject):
             subject = replace(self._given.subject, usages=now.usages, dictionary=now.dictionary)
             self._encoded = now, msgspec.msgpack.encode(Brief(self._given.settings, subject))

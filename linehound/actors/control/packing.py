@@ -28,7 +28,7 @@ _UNCHOSEN = ("repository", "literal", "declaration", "fuzzer")
 def pack(
     head: tuple[str, bytes, Role, int, Allowance], task: Task | None, journal: Journal, is_new: bool
 ) -> jobs.Job:
-    """`head` is what every job begins with. `is_new`: the worker has none of the lane's seeds."""
+    """Every job begins with `head`. A worker that `is_new` has none of the lane's seeds."""
     state, corpus = journal.state, journal.state.corpus
 
     def trial(input_id: str) -> Trial:

@@ -24,11 +24,11 @@ from linehound.summary import closing_event
 from linehound.tasks import MODEL_ROLES, Cancel, Decision, Dispatch, Role, Stop, Task, Wait
 from linehound.tests import INPUT
 
-# Also how often the log is written, which bounds what a kill can lose.
+# The log is written this often too, which bounds what a kill can lose.
 TICK_SECONDS = 0.5
-# Before a deadline: the share of the time that is kept for closing, and the time for the reports.
+# Before a deadline, a share of the time is kept for closing, up to a limit, and some for reports.
 _CLOSING_SHARE, _CLOSING_SECONDS, _REPORT_SECONDS = 0.2, 30.0, 3.0
-# Of the budget. On a slow machine, Ray's start would otherwise leave a short search no time.
+# Ray's start costs at most this share of the budget, or on a slow machine it could take it all.
 _WAITING_SHARE = 0.1
 _MAX_DECISIONS_AT_ONCE = 10_000
 _WENT_TO_STDIN = (
@@ -106,7 +106,7 @@ class Search:
                 self._journal.record(events.Tick())
 
     async def _get_ready(self) -> None:
-        """Loading a model and fetching the builds may fail."""
+        """Has the workers fetch the builds and load their models, since either may fail."""
         await self._prepare([r for r in self.state.slots if r in ("executor", *MODEL_ROLES)])
 
     def _start_clock(self) -> None:
@@ -125,7 +125,7 @@ class Search:
                     self._error = self._error or result.error
 
     def _consult(self) -> bool:
-        """Carry out decisions until one is to wait. False when the search has ended."""
+        """Carries out decisions until one is to wait. Returns whether the search goes on."""
         state = self.state
         for _ in range(_MAX_DECISIONS_AT_ONCE):
             is_closing = state.stopped is not None
@@ -182,7 +182,7 @@ class Search:
         self._tasks[task_id] = asyncio.create_task(self._perform(task_id, task, deadline))
 
     async def _perform(self, task_id: int, task: Task, deadline: float) -> None:
-        turn = self._dispatcher.purse if task.role in MODEL_ROLES else None
+        turn = self._dispatcher.turn_to_call if task.role in MODEL_ROLES else None
         try:
             async with turn or contextlib.nullcontext():
                 result = await self._dispatcher.perform(task.role, task_id, task, deadline)

@@ -22,7 +22,7 @@ from linehound.runtime.llm.backends.base import Model, ModelInfo, Reply, Request
 from linehound.settings import Settings
 from linehound.tasks import Role
 
-# Room for reasoning and for several scripts.
+# This leaves room for reasoning and for several scripts.
 REPLY_TOKENS = 16_000
 # A call that could not have at least this many is not worth making.
 _LEAST_REPLY_TOKENS = 64
@@ -33,9 +33,9 @@ _LEAST_PROMPT_CHARACTERS = 300
 # What a chat template adds around the messages.
 _FRAMING_TOKENS = 32
 
-# Given a model's name, its endpoint and its context window.
+# An opener is given a model's name, its endpoint and its context window.
 Opener = Callable[[str, str | None, int | None], Model]
-# Given a number of characters.
+# A writer is given the number of characters that its request may have.
 Writer = Callable[[int], Request]
 Called = tuple[Reply, events.ModelCalled]
 OwnJob = TypeVar("OwnJob")
@@ -85,7 +85,7 @@ class Caller:
         )
 
     async def go_on(self, purpose: Purpose, write: Writer, known_tokens: int) -> Called | None:
-        """Add to a conversation that had `known_tokens`. None if it is too long, or rejected."""
+        """Adds to a conversation of `known_tokens`. Returns None if it is too long or rejected."""
         request, count = write(self._characters), self.model.count_tokens
         # The provider's count is lower than our estimate, but not all count what they had cached.
         added = count(request.earlier[-1].answered + request.user)
@@ -163,7 +163,7 @@ class ModelActor(ABC, Generic[OwnJob]):
             self._models[key] = self.open(settings)
         return await Caller.ready(name, self._models[key], job.task_id, job.allowance)
 
-    def aftermath(self, reply: Reply, settings: Settings) -> list[events.Event]:
+    def consequences_of(self, reply: Reply, settings: Settings) -> list[events.Event]:
         """What the user must be told of a reply. A refusal ends the calls of that model."""
         told: list[events.Event] = [events.Notice(text=reply.notice)] if reply.notice else []
         if reply.ending == "lost":

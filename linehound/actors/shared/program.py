@@ -21,10 +21,10 @@ from linehound.runtime.sandbox.bubblewrap import SandboxLost
 from linehound.targets import Side
 from linehound.tests import Test
 
-# Searches whose sandboxes stay open in one worker.
+# One worker keeps the sandboxes of this many searches open.
 _OPEN_SEARCHES = 8
 
-# Given a build's key: the build, packed by the node that has it.
+# Given a build's key, it returns that build as the node that has it has packed it.
 Fetch = Callable[[str], bytes]
 OwnJob = TypeVar("OwnJob")
 
@@ -96,7 +96,7 @@ class ProgramHost:
         if not actor or job.brief != self._last_brief:
             brief, self._last_brief = msgspec.msgpack.decode(job.brief, type=Brief), job.brief
             actor = actor or self._kind(brief, self._fetch)
-            # Its options and words grow as commands and harnesses are found.
+            # The subject's options and words grow as commands and harnesses are found.
             actor.subject = brief.subject
         self._actors[job.search] = actor
         if len(self._actors) > _OPEN_SEARCHES:
