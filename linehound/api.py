@@ -2,12 +2,21 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import Literal, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
 from linehound.config.loading import load_settings
 from linehound.report.model import Result
 from linehound.report.result import read_result
-from linehound.settings import CommitInfo, Goal, Level, Sanitizer, Technique
+from linehound.settings import (
+    CommitInfo,
+    Effort,
+    FailOn,
+    Goal,
+    Level,
+    MessageVariant,
+    Sanitizer,
+    Technique,
+)
 from linehound.storage.stored import StoredRun
 from linehound.workflows import single
 from linehound.workflows.conductor import Silent
@@ -48,7 +57,7 @@ class Options(TypedDict, total=False):
     api_base: str
     judge_model: str
     judge_api_base: str
-    reasoning_effort: Literal["none", "minimal", "low", "medium", "high"]
+    reasoning_effort: Effort
     model_guard: bool
     temperature: float
     context_window: int
@@ -56,7 +65,7 @@ class Options(TypedDict, total=False):
     commit_info: CommitInfo
     message: str
     description: str
-    message_variant: Literal["enhanced", "reduced"]
+    message_variant: MessageVariant
     model_command: bool
     feedback: bool
     budget: Duration
@@ -69,7 +78,7 @@ class Options(TypedDict, total=False):
     address: str
     out: Location
     require: Level
-    fail_on: Literal["suspicious", "allocation"]
+    fail_on: FailOn
     accept: str | Sequence[str]
     hide_inputs: bool
 

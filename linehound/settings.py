@@ -13,6 +13,9 @@ Goal = Literal["find", "reproduce", "auto"]
 Level = Literal["reached", "differs", "bug"]
 Sanitizer = Literal["address", "undefined", "leak"]
 CommitInfo = Literal["both", "message", "diff", "neither"]
+Effort = Literal["none", "minimal", "low", "medium", "high"]
+MessageVariant = Literal["enhanced", "reduced"]
+FailOn = Literal["suspicious", "allocation"]
 Technique = Literal[
     "repository-seeds",
     "added-tests",
@@ -94,7 +97,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     api_base: str | None = None
     judge_model: str | None = None
     judge_api_base: str | None = None
-    reasoning_effort: Literal["none", "minimal", "low", "medium", "high"] | None = None
+    reasoning_effort: Effort | None = None
     model_guard: bool = False
     temperature: Annotated[float, Meta(ge=0, le=2)] = 0.5
     context_window: Annotated[int, Meta(ge=512)] | None = None
@@ -102,7 +105,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     commit_info: CommitInfo = "both"
     message: str | None = None
     description: str | None = None
-    message_variant: Literal["enhanced", "reduced"] | None = None
+    message_variant: MessageVariant | None = None
     model_command: bool = False
     feedback: bool = True
 
@@ -118,7 +121,7 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     out: str | None = None
     require: Level | None = None
-    fail_on: Literal["suspicious", "allocation"] | None = None
+    fail_on: FailOn | None = None
     accept: tuple[Annotated[str, Meta(pattern=r"^[0-9a-f]{10}\Z")], ...] = ()
     hide_inputs: bool = False
 

@@ -6,12 +6,11 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal
 
 from msgspec.structs import replace
 
 from linehound import cache
-from linehound.actors.local import run_here
+from linehound.actors.local import cores_for, run_here
 from linehound.actors.messages import Launch
 from linehound.config.given_tests import read_tests
 from linehound.config.trust import UNTRUSTED, Trust, agree_to, options_to_resume, seal_of, terms_of
@@ -25,7 +24,7 @@ from linehound.storage.outbox import delivered
 from linehound.storage.request import REQUEST, Request, read_request, write_request
 from linehound.storage.spool import Spool
 from linehound.storage.stored import StoredRun
-from linehound.targets import Work
+from linehound.targets import SubjectKind, Work
 from linehound.workflows import launching, resuming
 from linehound.workflows.conductor import Display, conduct_one
 from linehound.workflows.given import GivenInputs
@@ -33,7 +32,7 @@ from linehound.workflows.latest import note_latest_run
 
 
 def search(
-    kind: Literal["commit", "line"],
+    kind: SubjectKind,
     target: str,
     settings: Settings,
     display: Display,
@@ -178,7 +177,7 @@ def _go_on(folder: Folder, display: Display, trust: Trust) -> None:
 
 def _carry_out(launch: Launch, settings: Settings, display: Display) -> None:
     if settings.policy == "check":
-        run_here(launch, settings.workers or len(os.sched_getaffinity(0)))
+        run_here(launch, cores_for(settings))
     else:
         conduct_one(launch, settings, display)
 
