@@ -11,7 +11,7 @@ Flags = dict[str, object]
 Json = Annotated[
     bool, typer.Option("--json", help="Print one JSON object; all else goes to stderr.")
 ]
-# For the commands that call a model outside a search.
+# These two are for the commands that call a model outside a search.
 ApiBase = Annotated[
     str | None,
     typer.Option(metavar="URL", envvar="LINEHOUND_API_BASE", help="The model's endpoint."),

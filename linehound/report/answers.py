@@ -81,7 +81,7 @@ def _difference(result: Result, finding: FindingResult) -> str:
 
 
 def quoted(own: tuple[str, ...], other: tuple[str, ...]) -> str:
-    """Of the first line, the words around the first one that the other lacks."""
+    """Quotes the first line, from a few words before the first that the other side lacks."""
     if not own or not own[0].strip():
         return "an empty line" if own else "nothing"
     words = own[0].replace("`", "'").split(" ")
@@ -108,7 +108,7 @@ def _untested(result: Result) -> Iterator[Sentence]:
 
 
 def missed_lines(result: Result) -> list[LineResult]:
-    """Those of the new side first."""
+    """The changed lines that did not run, those of the new side first."""
     lines = (line for line in result.changed_lines.lines if line.status == "not-reached")
     return sorted(lines, key=lambda line: line.side)
 

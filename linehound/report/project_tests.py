@@ -10,7 +10,7 @@ from linehound.report.model import Result
 from linehound.report.text import duration
 
 _NAMES, _FRAMES = 5, 6
-# Of these, not all the lines that they run are known.
+# Of tests with these standings, not all the lines that they run are known.
 _CUT = ("stopped", "passes-as-made")
 _COUNTED: dict[Standing, str] = {
     "passes": "passed",
@@ -43,7 +43,7 @@ _OBSTACLES: dict[Obstacle, str] = {
 
 
 def regressions(result: Result) -> Iterator[tuple[str, list[str]]]:
-    """For each, a title and the lines that say how it fails."""
+    """Yields a title for each regression, and the lines that say how it fails."""
     if not (suite := result.project_tests):
         return
     discreet = result.hide_inputs

@@ -134,7 +134,7 @@ def _command_options(settings: Settings) -> list[str]:
 
 
 def _project_options(settings: Settings) -> list[str]:
-    """Those by which another command in the same repository builds and runs as this run did."""
+    """The options that make another command in this repository build and run as this run did."""
     words, default = list[str](), Settings()
     for glob in settings.public_headers:
         words += ["--public-headers", glob]

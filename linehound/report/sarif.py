@@ -168,7 +168,7 @@ def _alert(
     identity: str,
     **details: object,
 ) -> tuple[str, Json]:
-    """With its fingerprint."""
+    """Returns the alert's fingerprint, and the alert."""
     # Code scanning refuses a whole file for one result that has no location.
     place = place or min(result.changed_lines.lines, key=lambda line: line.side, default=None)
     place = place or next((Place("after", path, 0) for path in result.changed_files), None)

@@ -178,7 +178,7 @@ def _print_sides(finding: FindingResult, console: Console) -> None:
 def _print_input(shown: model.InputResult, console: Console) -> None:
     _print_indented(console, (f"{shown.file}{wording.size(shown)}", "dim"))
     if shown.source is not None:
-        # Whole, so that a reader can rule out misuse.
+        # The source is shown whole, so that a reader can rule out misuse.
         _print_lines(shown.source, _SOURCE_LINES, console)
     elif shown.command:
         for step in [shown.command] if shown.files is None else shown.command.split("\n"):
@@ -207,7 +207,7 @@ def _print_indented(console: Console, *parts: str | tuple[str, str]) -> None:
 
 
 def _print_field(console: Console, label: str, value: str) -> None:
-    # Unwrapped, so that it can be copied.
+    # The value is not wrapped, so that it can be copied.
     console.print(
         Text.assemble((f"{label + ':':<{_LABEL}}", "bold"), one_line(value)), soft_wrap=True
     )

@@ -152,7 +152,7 @@ def of_kind(result: Result, kind: FindingKind) -> list[FindingResult]:
 
 
 def set_apart(result: Result) -> list[tuple[str, list[FindingResult]]]:
-    """The other findings, under their headings."""
+    """The findings that say nothing about the commit, under their headings."""
     headings = APART.copy()
     if result.kind == "line":
         headings["pre-existing"] = "Failures met on the way"
@@ -161,7 +161,7 @@ def set_apart(result: Result) -> list[tuple[str, list[FindingResult]]]:
 
 
 def diff_lines(first: FirstDifference) -> list[str]:
-    """As a diff has it."""
+    """Writes the differing lines as a diff has them."""
     return [*(f"- {line}" for line in first.before), *(f"+ {line}" for line in first.after)]
 
 
@@ -229,7 +229,7 @@ def noun(shown: model.InputResult) -> str:
 
 
 def size(shown: model.InputResult, separator: str = ", ") -> str:
-    """Nothing for a command with no files."""
+    """A command with no files has no size to tell."""
     return "" if shown.files == [] else separator + count(shown.size, "byte")
 
 

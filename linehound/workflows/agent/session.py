@@ -2,14 +2,13 @@
 
 import asyncio
 import contextlib
-import os
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from linehound import events
 from linehound.actors.control.agent_search import AgentSearch
-from linehound.actors.local import thread_pools
+from linehound.actors.local import cores_for, thread_pools
 from linehound.actors.messages import Launch, Result
 from linehound.errors import LinehoundError, ToolError, UsageError
 from linehound.policies.agent import SPARE_EXECUTORS, AgentFuzzing, minimise, search_unaided
@@ -36,7 +35,7 @@ class Session:
         self.folder, self.settings = Folder(launch.folder), launch.started.settings
         with contextlib.ExitStack() as stack:
             stack.enter_context(self.folder.claimed(fresh=True))
-            cores = self.settings.workers or len(os.sched_getaffinity(0))
+            cores = cores_for(self.settings)
             pools = stack.enter_context(thread_pools(cores + SPARE_EXECUTORS))
             self._search = AgentSearch(launch, pools)
             self._search.share({"executor": cores, "mutator": cores, "debugger": 1})
