@@ -4,6 +4,7 @@ No text of the review starts a line, and all of it passes through `_label`, `pro
 `fenced`.
 """
 
+import itertools
 import textwrap
 from collections.abc import Iterator, Sequence
 
@@ -14,7 +15,9 @@ from linehound.report.review import Attachment, Point, Review
 
 # GitHub takes 65,536 characters, and GitLab more.
 MAX_BYTES = 60_000
-_POINTS, _CHARACTERS, _REVISION = 4, 400, 10
+_POINTS, _CHARACTERS, _REVISION = 10, 400, 10
+# With the heading, about 100 words stay in sight, which take half a minute to read.
+_FINDING_WORDS, _WORDS = 55, 75
 _TOO_LONG = "The rest is too long for a comment."
 
 
@@ -37,12 +40,27 @@ def comment_of(review: Review, head: str = "", job_url: str = "", is_fork: bool 
 
 
 def _blocks(review: Review) -> Iterator[str]:
-    yield "\n".join(filter(None, map(_list, (review.findings, review.remarks))))
-    if any(point.name for point in review.findings[:_POINTS]):
-        yield "If a change is meant, a maintainer can reply with its `accept` line."
-    if review.differences:
-        yield _folded(count(len(review.differences), "other change"), _list(review.differences))
+    findings = _fitting(review.findings, _FINDING_WORDS)
+    remarks = _fitting(review.remarks, _WORDS - sum(map(_words, findings)))
+    yield _list([*findings, *remarks])
+    for noun, points in (
+        ("more finding", review.findings[len(findings) :]),
+        ("more remark", review.remarks[len(remarks) :]),
+        ("other change", review.differences),
+    ):
+        if points:
+            yield _folded(count(len(points), noun), _list(points))
     yield from map(_attached, review.attachments)
+
+
+def _fitting(points: Sequence[Point], words: int) -> Sequence[Point]:
+    """The first, and those after it that fit."""
+    totals = itertools.accumulate(map(_words, points[:_POINTS]))
+    return points[: max(1, sum(total <= words for total in totals))]
+
+
+def _words(point: Point) -> int:
+    return len(_item(point).split())
 
 
 def _list(points: Sequence[Point]) -> str:
@@ -57,7 +75,8 @@ def _item(point: Point) -> str:
     if point.before or point.after:
         lines.append(f"Before: {_text(point.before)}. After: {_text(point.after)}.")
     if point.name:
-        lines.append(f"To accept: {code(accepting_line(point.name[:_CHARACTERS]))}")
+        reply = code(accepting_line(point.name[:_CHARACTERS]))
+        lines.append(f"If this is meant, a maintainer can reply {reply}")
     return "\\\n  ".join(lines)
 
 

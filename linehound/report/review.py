@@ -93,12 +93,13 @@ def _findings(result: Result) -> Iterator[Point]:
 
 
 def _remarks(result: Result) -> Iterator[Point]:
+    """Only the first is sure to stay in sight."""
+    if any(PurePosixPath(path).name == "linehound.toml" for path in result.changed_files):
+        yield Point("Note", "The change edits `linehound.toml`, which says how it is tested.")
     if result.verdict == "inconclusive":
         yield from (Point("Open", reason) for reason in result.reasons)
     elif missed := missed_lines(result):
         yield Point("Untested", f"{places.listed(missed)}.")
-    if any(PurePosixPath(path).name == "linehound.toml" for path in result.changed_files):
-        yield Point("Note", "The change edits `linehound.toml`, which says how it is tested.")
 
 
 def _differences(result: Result) -> Iterator[Point]:

@@ -71,6 +71,15 @@ def test_nothing_in_a_strangers_review_comes_alive():
     assert [block.content[-7:] for block in blocks if block.type == "fence"] == ["/merge\n"]
 
 
+def test_about_a_hundred_words_stay_in_sight_and_the_rest_is_folded():
+    findings = [Point("Suspicious", f"doubt{n} " * 30, "1", "2", f"{n}" * 10) for n in range(4)]
+    remarks = [Point("Open", f"gap{n} " * 20) for n in range(3)]
+    text = comment_of(Review("suspicious", "word " * 20, "", findings, remarks))
+    shown, _, folded = text.partition("<details>")
+    assert len(shown.split()) <= 100 and "accept 0000000000" in shown and "gap0" in shown
+    assert all(part in folded for part in ("3 more findings", "accept 3333333333", "gap2"))
+
+
 def test_the_size_limit_is_kept():
     long = "\u202e` " * 5000
     points = [Point(long, long, long, long, long)] * 50
