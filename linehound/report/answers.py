@@ -145,13 +145,14 @@ def _next(result: Result) -> Iterator[Sentence]:
 
 
 def _keeping(result: Result, export: list[str]) -> Iterator[Sentence]:
+    found = wording.telling(result)
     if result.patch:
         yield Sentence("Add a test to your suite:", patch.applying(result.patch))
     elif patch.catch_everything(result):
         yield Sentence(patch.NEEDLESS)
     elif result.project_tests and patch.has_something_to_show(result):
         yield Sentence("Get a patch for your own tests:", shell_line([*export, "--native"]))
-    elif result.input:
+    elif result.input and (not found or any(map(patch.shows_outwardly, found))):
         yield Sentence("Keep the test:", shell_line(export))
 
 

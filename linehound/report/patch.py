@@ -2,7 +2,7 @@
 
 import msgspec
 
-from linehound.report.model import PatchResult, Result
+from linehound.report.model import FindingResult, PatchResult, Result
 from linehound.report.text import shell_line
 from linehound.storage.folder import Folder
 
@@ -30,11 +30,15 @@ def catch_differences(result: Result) -> bool:
     return bool(suite and (suite.added_tests == "fail" or suite.reproductions))
 
 
+def shows_outwardly(finding: FindingResult) -> bool:
+    """No output shows a value inside the project, and so no exported test can."""
+    return [*finding.differences] != ["values"]
+
+
 def has_something_to_show(result: Result) -> bool:
     """Whether a test of linehound's catches what the project's own are not known to."""
     kinds = ("regression",) if catch_differences(result) else ("regression", "fixed", "difference")
-    # No output shows a value inside the project.
-    shown = (finding for finding in result.findings if [*finding.differences] != ["values"])
+    shown = filter(shows_outwardly, result.findings)
     is_found = any(finding.kind in kinds or finding.doubt for finding in shown)
     return is_found or bool(result.mutants and result.mutants.missed_by_project_tests_alone)
 

@@ -84,6 +84,13 @@ def test_all_three_outputs_answer_first(tmp_path):
         assert places == sorted(places)
 
 
+@pytest.mark.parametrize(("stdout", "is_offered"), [("", False), ("other", True)])
+def test_no_export_is_offered_for_what_only_values_show(tmp_path, stdout, is_offered):
+    log = Log(tmp_path)
+    log.trial(b"x", ran(reached=(CHECK,)), replace(ran(stdout), value="2"))
+    assert ("Keep the test" in printed(print_ending, log.finish())) == is_offered
+
+
 def test_a_fixed_bug_is_named_as_such(tmp_path):
     log = Log(tmp_path, goal="auto")
     log.trial(b"x", crashed(reached=(CHECK,)), ran())
