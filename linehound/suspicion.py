@@ -3,7 +3,7 @@
 from linehound.acceptance import name_of_project_test
 from linehound.events import Assessed
 from linehound.phrases import failure_title
-from linehound.project_tests import Standing
+from linehound.project_tests import ProjectTest, Standing
 from linehound.signs import in_words, sign_of
 from linehound.state import State
 from linehound.targets import side_names
@@ -54,6 +54,11 @@ def _upheld(opinion: Assessed, hides: bool) -> str:
         return unplaced
     said = unplaced if hides else f"{opinion.reason.removesuffix('.')}."
     return f"{said} Severity: {opinion.severity}."
+
+
+def accuses(test: ProjectTest) -> bool:
+    """Whether it makes a commit `broken` or `suspicious`."""
+    return test.standing == "regression" or test.standing in _OF_PROJECT_TESTS
 
 
 def doubts_about_project_tests(state: State, *, accepted: bool = False) -> dict[str, str]:

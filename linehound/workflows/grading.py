@@ -3,16 +3,16 @@
 import contextlib
 
 from linehound.errors import BuildError, LinehoundError
+from linehound.project_tests import standing_of
 from linehound.runtime.source.backport import backported
 from linehound.runtime.source.git import Repository
 from linehound.storage.campaign import Grade
 from linehound.storage.stored import StoredRun
+from linehound.suspicion import accuses
 from linehound.tests import Test
 from linehound.verdicts import Trial
 from linehound.workflows.later_revision import LaterRevision
 from linehound.workflows.prepare import Tell
-
-_ACCUSING = ("regression", "unconfirmed", "new-test-fails")
 
 
 def grade(run: StoredRun, fixed: str, tell: Tell) -> Grade:
@@ -26,8 +26,8 @@ def grade(run: StoredRun, fixed: str, tell: Tell) -> Grade:
                 if _is_mended(finding.trial, run.reported_tests[finding.trial.input], later):
                     return Grade(caught=True, by=finding.signature)
             cases = summary.project_tests.tests if summary.project_tests else ()
-            for name in (case.name for case in cases if case.standing in _ACCUSING):
-                if (trial := later.run_case(name)) and trial.sides["after"].is_clean:
+            for name in (case.name for case in cases if accuses(case)):
+                if (trial := later.run_case(name)) and standing_of(trial).startswith("passes"):
                     return Grade(caught=True, by=name)
     except LinehoundError as error:
         return Grade(caught=False, problem=str(error))
