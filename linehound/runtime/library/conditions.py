@@ -5,6 +5,7 @@ and if breaking it could lead to that kind of failure.
 """
 
 import functools
+import itertools
 import re
 import textwrap
 from collections.abc import Callable, Iterator
@@ -24,34 +25,54 @@ def _any_of(*patterns: str) -> Callable[[str], re.Match[str] | None]:
 
 
 _OBLIGES = _any_of(
-    r"must|shall|should|ha(s|ve) to\b|needs?\b|requir|expect|assum|pre-?condition|[@\\]pre\b",
+    r"(?<!not )(?<!n't )(?<!no )(?<!if )(ha(s|ve) to|needs?(?! not)|requir(e[sd]?|ing|ements?))\b",
+    r"must|shall|should|expect|assum|pre-?condition|[@\\]pre\b",
     r"undefined|unchecked|not (checked|allowed|supported|permitted)|may not|illegal|responsib",
     r"^(do not|don't|never (call|pass|use)|make sure|ensure|only|pass)\b|programming error",
-    r"(has|have) been (called|initiali|set up|loaded)|(is|are) initiali[sz]ed|callers? (pass|give)",
-    r"only (be|valid|works|accepts|for|with|if|when|after|call)|caller (ensures|guarantees|checks)",
+    r"(has|have) been (called|initiali|set up|loaded)|(is|are) initiali[sz]ed(?! (from|to)\b)",
+    r"only (be|valid|works|accepts|for|with|after|call)|caller (ensures|guarantees|checks)",
+    r"(call|use|valid|safe|work|defined|may|can)\w* (\S+ ){0,3}only (if|when)|callers? (pass|give)",
 )
 _BOUNDS = _any_of(
     r"at (least|most)|multiple of|power of|(even|odd|between|range|positive|sorted|aligned)\b",
     r"non-?(empty|zero|negative)|(not|never) (be )?(empty|zero|negative|0|exceed)|exactly|ascii",
     r"(less|more|\w+er) than|[<>]=? ?\w|\d+ ?(\.\.+|to|-) ?\d|up to \d|well-formed|valid utf",
 )
-# What the function does, and so no demand on its caller.
-_PROMISES = _any_of(r"^[@\\]?ret(urns?|val)\b")
+# What the function does, or what its makers plan, is no demand on its caller.
+_PROMISES = _any_of(r"^[@\\]?ret(urns?|val)\b|^(xxx|todo|fixme)\b")
 _HANDLES = _any_of(
     r"^(writ|cop|read|stor)\w*s\b(?!.*which)|if\b|error|fail|ignor|truncat|clamp|reject|or -1"
 )
-_ORDERS = _any_of(r"before|after|first|prior|once|until|already|beforehand|initiali[sz]|set up")
+_ORDERS = _any_of(r"before|after|first|prior|once|until|already \w|initiali[sz]|set up")
+# A test that fails on its way has not yet had to do this.
+_AT_THE_END = _any_of(r"^the (last|final) call")
+# A function that is to come later need not come at all.
+_LATER = re.compile(
+    r"(?:^call(?: it| this(?: function)?)?|(?:must|should) be called) (?:before|prior to) \W*(\w+)",
+    re.I,
+)
+_REFERS_BACK = _any_of(r"^(this|that) (means|is|way)\b|^(it|they)\b")
 _CALLS = _any_of(r"call|invok|run|initiali[sz]|must|requir")
 # It says when a function may not be called, and so does not ask for a call.
-_FORBIDS = _any_of(r"(is|are) never (used|called)|(is|are) only (ever )?called|if (used|called)")
+_FORBIDS = _any_of(
+    r"(is|are) never (used|called)|(is|are) only (ever )?called|if (used|called)",
+    r"(^|(this|it) (\w+ )?)(must|may|should) (not|never) be (used|called)",
+)
 # What waits for the function that it names says nothing of which other one comes first.
 _WAITS_FOR = re.compile(
     r"\b(?:after|until|once) (?:(?:a |the )?call\w* (?:to |of )?)?\W*(\w+)", re.I
 )
 _FOR_ALL = _any_of(
-    r"(any|all|every|no) (other|of the|function|call|string|input|buffer)|(any|every)thing",
+    r"(any|all|every|no) ((other|of the\w*) (\S+ ){0,2})?"
+    r"(function|call|routine|method|operation|api|use\b|string|input|buffer)",
+    r"(any|all|every) other(s\b|$|,| in\b| of\b)|(any|every)thing",
     r"the (library|others|rest)|this (library|module|api|header|file)|before (first )?us(e|ing)",
     r"call\w* (\S+ ){0,2}first|functions (below|here)|start-?up",
+)
+# What is said of the whole library without these is its licence, or advice to a reader.
+_OF_CALLS = _any_of(
+    r"must|call|invok|initiali|set up|thread|function|routine|method|pass|expect|assum",
+    r"string|text|input|buffer|pointer|argument|parameter|size|length",
 )
 _RELEASES = re.compile(
     r"free|releas|destroy|delet|dispos|clean_?up|\bown(s|ed|er\w*)?\b", re.I
@@ -61,9 +82,11 @@ _LENDS = _any_of(
     r"(?<!caller )(owns|takes? (over|ownership))",
     r"ownership (of \S+ )?(is|pass|mov|go)|owned by (?!the caller)",
     r"outliv|lifetime|(stay|remain|be|kept)s? (valid|alive)|valid (until|as long|while|only)",
-    r"(not|never|n't) (be )?(cop|free|releas)|no copy|without copying|borrow|adopt|steal|consum",
+    r"(not|never|n't) (be )?(cop|free|releas)|no copy|without copying|borrow|adopt|steal",
+    r"(?<!bytes )consum(?!\w* (\S+ ){0,3}(byte|char))|transfer(s|red|\w* (the )?owner)",
     r"(keep|retain|store|hold)s? (a |the )?(pointer|reference)|points? into|invalidat",
-    r"(?<=. )(frees|releases|keeps|retains)|belongs? to|hand\w* over|transfer|gives? up",
+    r"(?<=. )(?<!future )(?<!later )(frees|releases|keeps|retains)",
+    r"(?<!that )belongs? to|hand\w* over|gives? up",
     r"frees .*\b(when|after|on|if|itself)\b",
     r"(from|with|by) (malloc|new|the heap)|(heap|dynamically).allocated|(is|will be) (freed|kept)",
 )
@@ -131,11 +154,17 @@ class Conditions:
                 return f"the commit changes what {function} asks of its callers"
         tokens = (t for _, text in code for t in syntax.code_tokens(text.decode(errors="replace")))
         words = " ".join(token.text for token in tokens)
-        called = {function.rpartition("::")[2] for function in new}
-        own = [each for text in new.values() for each in _comments(text)]
-        own += self._beside(entry) if entry else []
-        lists = (_after_name(function, text) for function, text in new.items())
-        parameters = set(re.findall(r"\w+", " ".join(lists)))
+        parameters = {
+            function.rpartition("::")[2]: set(re.findall(r"\w+", _after_name(function, text)))
+            for function, text in new.items()
+        }
+        called = frozenset(parameters)
+        own = [
+            _Stated(each, frozenset({function.rpartition("::")[2]}))
+            for function, text in new.items()
+            for each in _comments(text)
+        ]
+        own += (_Stated(each, called) for each in (self._beside(entry) if entry else ()))
         knows_owners = test.files[name].startswith(OWNERS_TRIED.encode())
         used = set(re.findall(r"\w+", " ".join((words, *new, *new.values()))))
         for sentence, about, above in self._anywhere:
@@ -143,12 +172,17 @@ class Conditions:
                 continue
             if knows_owners and (_LENDS(sentence) or _DUTY_TO_FREE(sentence)):
                 continue
-            if about & called or (not about and _FOR_ALL(sentence)):
-                own.append(sentence)
+            if about & called or (not about and _FOR_ALL(sentence) and _OF_CALLS(sentence)):
+                own.append(_Stated(sentence, about & called or called))
             elif about.isdisjoint(words.split()) and self._comes_first(sentence, about):
                 return _quoted(sentence, f" of {min(about)}")
-        broken = (each for each in own if self._may_break(each, words, parameters, kind))
-        return next(map(_quoted, broken), "")
+        is_ending = entry and _RELEASES(entry.function)
+        for sentence, about, _ in own:
+            names = {name for function in about for name in parameters[function]}
+            is_due = is_ending or not _AT_THE_END(sentence)
+            if is_due and self._may_break(sentence, words, names, kind):
+                return _quoted(sentence)
+        return ""
 
     def _may_break(self, sentence: str, code: str, parameters: set[str], kind: str) -> bool:
         """`sentence` is about a function that `code` calls."""
@@ -159,8 +193,9 @@ class Conditions:
         named, used = self._functions_in(sentence), set(code.split())
         # A function whose results must be freed is named, but no call of it is asked for.
         is_duty_to_free = _DUTY_TO_FREE(sentence) and not _ORDERS(sentence)
-        if not is_duty_to_free and any(not _RELEASES(name) for name in named - used):
-            return bool(_OBLIGES(sentence) or _ORDERS(sentence))
+        missing = named.difference(used, _LATER.findall(sentence))
+        if not is_duty_to_free and any(not _RELEASES(name) for name in missing):
+            return bool(_OBLIGES(sentence) or (_ORDERS(sentence) and "no effect" not in sentence))
         rest = sentence
         for condition, shown in _MET:
             rest = re.sub(condition, "", rest, flags=re.I) if re.search(shown, code) else rest
@@ -221,9 +256,17 @@ class Conditions:
         manuals = sorted(path for pattern in _MANUALS for path in build.tree.glob(pattern))
         paths = (str(path.relative_to(build.tree)) for path in manuals[:_READ_MANUALS])
         for text in (self._message, *("\n".join(build.source_lines(path)) for path in paths)):
-            named = (_Stated(each, self._functions_in(each)) for each in _sentences(text))
-            stated += (each for each in named if each.about and len(each.sentence) < 300)
+            stated += self._in_prose(text)
         return stated
+
+    def _in_prose(self, text: str) -> Iterator[_Stated]:
+        for earlier, sentence in itertools.pairwise(["", *_sentences(text)]):
+            about = self._functions_in(sentence)
+            if about and _REFERS_BACK(sentence):
+                names = filter(self._functions_in(earlier).__contains__, re.split(r"\W+", earlier))
+                about = frozenset([*names][-1:]) or about
+            if about and len(sentence) < 300:
+                yield _Stated(sentence, about)
 
     def _beside(self, entry: Frame) -> Iterator[str]:
         """What stands above the function that the test has called, and at its failing line."""

@@ -37,6 +37,15 @@ FUNCTIONS = [
     ("text must not be NULL, and must be NUL-terminated.", OVERFLOW, False),
     ("`text` must hold at least `size` bytes.", OVERFLOW, False),
     ("Reads at most size bytes.", OVERFLOW, False),
+    ("Prints the text for transfer or storage.", TWICE, False),
+    ("The text does not need to outlast this call.", OVERFLOW, False),
+    ("Tabs are expanded only if they lead.", OVERFLOW, False),
+    ("Call it only when the text ends in a line feed.", OVERFLOW, True),
+    ("Call it before lib_open().", OVERFLOW, False),
+    ("It must not be called before lib_open().", OVERFLOW, True),
+    ("A call after lib_open() has no effect.", OVERFLOW, False),
+    ("The last call must have a size of 0.", OVERFLOW, False),
+    ("The level is between 1 and 9.", OVERFLOW, False),
     (("Counts leters.", "Counts letters."), OVERFLOW, False),
 ]
 OTHERS = """\
@@ -64,8 +73,12 @@ struct lib_hooks { void (*grow)(size_t size); };
 /* Every call must then hold the lock. */
 #define LIB_SHARED 1
 
-void lib_free(void *);
+/* Initialises a pool, and any other memory. This API must not be called after a fork. */
+void lib_pool(void);
+
+void lib_free(void *), lib_borrow(char *text);
 """
+README = "There is `lib_borrow`. This means that `lib_start` will not free the text.\n"
 HARNESS = """\
 #include <stdlib.h>
 #include "lib.h"
@@ -86,7 +99,7 @@ def files(side):
         comment = comment if isinstance(comment, str) else comment[side]
         header += f"\n/* {comment} */\n{declaration};\n"
         source += f"{declaration} {{\nreturn text[size + {side}];\n}}\n"
-    return {"include/lib.h": header, "lib.c": f'#include "lib.h"\n{source}'}
+    return {"README": README, "include/lib.h": header, "lib.c": f'#include "lib.h"\n{source}'}
 
 
 def harness(calls, is_generated=True):
@@ -118,8 +131,13 @@ def conditions(library):
 @pytest.mark.parametrize("number", range(len(FUNCTIONS)), ids=[str(f[0]) for f in FUNCTIONS])
 def test_only_a_condition_that_could_explain_the_failure_leaves_a_doubt(conditions, number):
     _, kind, is_doubtful = FUNCTIONS[number]
-    doubt = conditions.in_doubt(harness(f"lib_start(); f{number}"), Failure(kind))
+    doubt = conditions.in_doubt(harness(f"lib_start(); lib_init(3); f{number}"), Failure(kind))
     assert bool(doubt) == is_doubtful
+
+
+def test_a_manual_speaks_of_the_function_that_it_refers_back_to(conditions):
+    test = harness(f"lib_start(); lib_borrow(text); f{len(FUNCTIONS) - 1}")
+    assert "will not free" in conditions.in_doubt(test, Failure(TWICE))
 
 
 def test_a_call_that_must_come_first_is_missed(conditions):
