@@ -21,10 +21,10 @@ _MAX_TOKENS = 3000
 _MAX_EXPANSIONS = 16
 
 _HEAD_OF_MACRO = re.compile(r"\s*#\s*define\s+\w+(\([^)\n]*\))?")
-_JUMPS = frozenset(
+JUMPS = frozenset(
     f"{word}_statement" for word in ("return", "break", "continue", "goto", "throw", "co_return")
 )
-_ALWAYS_CODE = _JUMPS | {
+_ALWAYS_CODE = JUMPS | {
     "for_range_loop",
     *(f"{word}_statement" for word in ("expression", "if", "for", "while", "switch")),
 }
@@ -228,7 +228,7 @@ def _evaluates(parent: Node, child: Node) -> bool:
         return True
     if parent.type == "compound_statement":
         earlier = takewhile(child.__ne__, parent.children)
-        return not any(node.type in _JUMPS for each in earlier for node in syntax.walk(each))
+        return not any(node.type in JUMPS for each in earlier for node in syntax.walk(each))
     if parent.type == "binary_expression":
         operator = syntax.text_of(parent.child_by_field_name("operator"))
         if operator not in ("&&", "||", "and", "or"):

@@ -69,6 +69,11 @@ def walk(root: Node, enters: Callable[[Node], bool] = lambda _: True) -> Iterato
             stack += reversed(node.children)
 
 
+def parts_of(node: Node) -> list[Node]:
+    """Its named children without the comments, such as the arguments in a list."""
+    return [child for child in node.named_children if child.type != "comment"]
+
+
 def nodes_at(root: Node, offset: int) -> list[Node]:
     """From the root down to the token at a byte. Nothing where that lies too deep."""
     nodes, cursor = [root], root.walk()
