@@ -6,7 +6,7 @@
 import os
 import re
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 
 from msgspec.structs import replace
@@ -26,6 +26,8 @@ from linehound.targets import FileChange, Line, Side, Subject
 
 _USUAL_COUNT, _MOST, _LINES_FOR_ONE, _MOST_ON_A_LINE = 7, 20, 4, 3
 _SHOWN_CHARACTERS, _SHOWN_CONTEXT = 70, 25
+# It takes about a second to find the slips in so many lines, and only a few are chosen.
+_MAX_LINES = 2500
 # Kinds that say more of a test cost less. Almost any test that runs a negated condition notices it.
 _COST = {"undone": 0, "bound": 0, "check": 0, "dropped": 1, "constant": 1, "sign": 2, "negated": 2}
 
@@ -37,11 +39,20 @@ def choose_mutants(
 ) -> list[Mutant]:
     """`read` gives a file of the commit. Lines that a test `ran` come first."""
     roles, targets = subject.sides["after"].roles, set(subject.executable_targets())
+    own = {c.new_path: c for c in subject.changes if c.new_path and not roles.is_aside(c.new_path)}
+
+    def priority(line: Line) -> tuple[bool, bool, int]:
+        place = "after", line
+        return place not in ran, place not in targets, zlib.crc32(str(line).encode())
+
+    added = (Line(path, number) for path, change in own.items() for number in change.added)
+    examined = defaultdict(set)
+    for line in sorted(added, key=priority)[:_MAX_LINES]:
+        examined[line.path].add(line.number)
     found = {
         mutant: kind
-        for change in subject.changes
-        if change.new_path and not roles.is_aside(change.new_path)
-        for kind, mutant in _mutants_of(change, read(change.new_path), targets, may_undo)
+        for path, change in own.items()
+        for kind, mutant in _mutants_of(change, read(path), examined[path], targets, may_undo)
     }
     wanted = min(_MOST, max(_USUAL_COUNT, len({m.line for m in found}) // _LINES_FOR_ONE))
     used, chosen = Counter[object](), list[Mutant]()
@@ -61,10 +72,10 @@ def choose_mutants(
 
 
 def _mutants_of(
-    change: FileChange, text: bytes, targets: Places, may_undo: bool
+    change: FileChange, text: bytes, added: set[int], targets: Places, may_undo: bool
 ) -> Iterator[tuple[str, Mutant]]:
     path = change.new_path or ""
-    root, added = syntax.parse(path, text), set(change.added)
+    root = syntax.parse(path, text)
 
     def is_changed(node: Node) -> bool:
         return not added.isdisjoint(lines_of(node))
