@@ -46,9 +46,7 @@ def switched(test: Test, leading: Sequence[Signature]) -> Iterator[Test]:
         for call in calls
         if syntax.text_of(call.children[0]) == signature.name
         for parameter, argument in zip(
-            signature.parameters,
-            (node for node in call.children[-1].named_children if node.type != "comment"),
-            strict=False,
+            signature.parameters, syntax.parts_of(call.children[-1]), strict=False
         )
         if _is_switch(parameter) and syntax.text_of(argument) in _OPPOSITES
     )

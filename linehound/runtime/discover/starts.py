@@ -21,7 +21,7 @@ from linehound.runtime.discover import (
 from linehound.runtime.discover.commands import Chooser, Tried
 from linehound.runtime.discover.servers import server_of
 from linehound.runtime.library import writing
-from linehound.runtime.library.view import LibraryView
+from linehound.runtime.library.view import LibraryView, first_error
 from linehound.settings import Settings
 from linehound.targets import Side, Subject, Usage, other_side
 from linehound.tasks import FindTests
@@ -171,7 +171,7 @@ class StartFinder:
         def compiles(driver: _Driver) -> bool:
             errors = view.errors_of(driver.test)
             if driver.origin == "repository" and len(errors) == len(view.interfaces):
-                first = next((n for n in errors["after"].splitlines() if "error" in n), "")
+                first = first_error(errors["after"])
                 found.notices.append(f"The harness {driver.label} does not compile: {first}")
             return len(errors) < len(view.interfaces)
 

@@ -16,6 +16,10 @@ from linehound.tests import Test
 _SIDES = side_names(None)
 
 
+def first_error(said: str) -> str:
+    return next((line for line in said.splitlines() if "error" in line), said[:200])
+
+
 class LibraryView:
     def __init__(self, builds: Mapping[Side, Build], settings: Settings) -> None:
         self.interfaces = {side: Interface(Library(b, settings)) for side, b in builds.items()}
@@ -49,10 +53,9 @@ class LibraryView:
                     f"{self._advice()}"
                 )
             for side, said in errors.items():
-                first = next((line for line in said.splitlines() if "error" in line), said[:200])
                 yield (
                     f"{name} compiles only on {_SIDES[other_side(side)]}, so it can show no "
-                    f"difference. On {_SIDES[side]}: {first}"
+                    f"difference. On {_SIDES[side]}: {first_error(said)}"
                 )
 
     def _advice(self) -> str:

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from linehound.runtime.library.arguments import Body
+from linehound.runtime.library.c_text import block, catching, includes
 from linehound.runtime.library.interface import Interface
 from linehound.runtime.library.makers import constant_calls, project_code, set_up_calls
-from linehound.runtime.library.signatures import USUAL_HEADERS, Signature
+from linehound.runtime.library.signatures import Signature
 from linehound.runtime.source.git import Tree
 from linehound.targets import Api
 from linehound.tests import HARNESS_ENTRY, Test
@@ -46,20 +47,11 @@ def harnesses(interface: Interface, api: Api, tree: Tree) -> Iterator[tuple[str,
             if plan
         )
         for number, plan in enumerate(plans, 1):
-            first = [f"    {_call(*call, plan.body)};" for call in set_up]
-            text = _source(first, _catching(plan) if may_throw else plan, api)
+            first = [f"{_call(*call, plan.body)};" for call in set_up]
+            statements = catching(plan.statements) if may_throw else plan.statements
+            text = _source(first, plan._replace(statements=statements), api)
             file = f"fuzz_{name}{f'_{number}' * (number > 1)}.{'cpp' if api.is_cxx else 'c'}"
             yield function.name, Test.of_source(file, text.encode(), is_generated=True)
-
-
-def _catching(plan: _Plan) -> _Plan:
-    """An exception is a library's answer to a bad input, and no failure."""
-    inside = (f"    {line}" for line in plan.statements)
-    handler = [
-        "} catch (const std::exception &error) {",
-        '    printf("threw %s\\n", error.what());',
-    ]
-    return plan._replace(statements=["try {", *inside, *handler, "}"])
 
 
 class _Writer:
@@ -124,10 +116,10 @@ class _Writer:
         return reads and any(p.type[:2] == other.result[:2] for p in own.parameters)
 
     def _making(self, name: str, call: str, then: list[str], free: Signature, body: Body) -> _Plan:
-        inside = (f"    {line}" for line in (*then, f"{_call(free, [name], body)};"))
+        inside = [*then, f"{_call(free, [name], body)};"]
         shown = f'puts({name} ? "made" : "null");'
         made = f"{self._pointer}{name} = {call};"
-        return _Plan(body, [made, shown, f"if ({name}) {{", *inside, "}"])
+        return _Plan(body, [made, shown, *block(f"if ({name})", inside)])
 
     def _release(self, maker: Signature) -> Signature | None:
         """The function that frees what that one returns."""
@@ -161,7 +153,7 @@ def _scoped(first: Signature, statements: list[str]) -> list[str]:
     if not first.needs_object:
         return statements
     own = [f"{'::'.join(first.scope)} object;"] * (not first.is_constructor)
-    return ["{", *(f"    {line}" for line in (*own, *statements)), "}"]
+    return block("", [*own, *statements])
 
 
 def _showing(signature: Signature, call: str, body: Body) -> list[str]:
@@ -183,26 +175,11 @@ def _source(first: list[str], plan: _Plan, api: Api) -> str:
     lines = [*plan.body.before, *plan.statements, *reversed(plan.body.after)]
     if plan.body.has_options:
         # Larger values are often outside what a function is documented to take.
-        lines = ["for (int option = 0; option < 2; option++) {", *(f"    {n}" for n in lines), "}"]
+        lines = block("for (int option = 0; option < 2; option++)", lines)
     if first:
-        lines = [
-            "static int is_set_up;",
-            "if (!is_set_up) {",
-            *first,
-            "    is_set_up = 1;",
-            "}",
-            *lines,
-        ]
+        lines[:0] = ["static int is_set_up;", *block("if (!is_set_up)", [*first, "is_set_up = 1;"])]
     linkage = 'extern "C" ' * api.is_cxx
     used = (name for name in ("exception", "string") if any(f"std::{name}" in n for n in lines))
-    return "\n".join(
-        [
-            *(f"#include <{header}>" for header in (*USUAL_HEADERS, *used)),
-            *(f"#define {macro}" for macro in api.macros),
-            *(f'#include "{header}"' for header in dict.fromkeys(plan.body.headers)),
-            "",
-            f"{linkage}int {HARNESS_ENTRY}(const uint8_t *data, size_t size) {{",
-            *(f"    {line}" for line in (*lines, "return 0;")),
-            "}\n",
-        ]
-    )
+    entry = f"{linkage}int {HARNESS_ENTRY}(const uint8_t *data, size_t size)"
+    head = includes(used, api.macros, plan.body.headers)
+    return "\n".join([*head, "", *block(entry, [*lines, "return 0;"]), ""])

@@ -93,8 +93,8 @@ def compose(
     is_review = style == "hound" and subject.is_reviewed(settings.goal)
     side = task.side if isinstance(task, AskQueries) else _side(subject, settings, style)
     version = subject.sides[side]
-    sees_diff = is_line or settings.commit_info in ("both", "diff")
-    sees_code = is_line or (sees_diff and style != "cleverest" and settings.uses("code-context"))
+    sees_diff = reading.sees_diff(subject, settings)
+    sees_code = reading.sees_code(subject, settings) and (is_line or style != "cleverest")
     message = subject.message if settings.message is None else settings.message
     share = _SUBJECT_SHARE_IN_A_REVIEW if is_review else _SUBJECT_SHARE
     room, harness = int(characters * share), subject.harness

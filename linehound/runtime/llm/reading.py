@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from linehound.runtime.callgraph.context import listing
 from linehound.runtime.llm.hunks import diff_within
 from linehound.runtime.llm.quoting import fit, fit_lists
+from linehound.settings import Settings
 from linehound.targets import Excerpt, Line, Side, Subject
 
 FUNCTION_LINES = 260
@@ -21,6 +22,15 @@ _TITLES = {
 
 # The pieces under each title, the most telling first.
 Chapters = Mapping[str, Sequence[str]]
+
+
+def sees_diff(subject: Subject, settings: Settings) -> bool:
+    return subject.kind == "line" or settings.commit_info in ("both", "diff")
+
+
+def sees_code(subject: Subject, settings: Settings) -> bool:
+    is_allowed = subject.kind == "line" or settings.uses("code-context")
+    return is_allowed and sees_diff(subject, settings)
 
 
 def listings(excerpts: Sequence[Excerpt], most_lines: int = FUNCTION_LINES) -> list[str]:

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from linehound.events import ToolCall
+from linehound.runtime.llm import reading
 from linehound.runtime.llm.backends.base import Tool
 from linehound.runtime.llm.replies import MAX_BLOCKS, MAX_QUESTIONS, QUESTION_FORMS, Block
 from linehound.settings import Settings
@@ -62,9 +63,7 @@ def may_query(settings: Settings) -> bool:
 def offered(subject: Subject, settings: Settings) -> tuple[Tool, ...]:
     about = "Runs tests, and tells what each one did. Each field is the fenced block of its name."
     tools = [_tool("try_tests", about, tests=_list(_test_schema(subject, settings)))]
-    sees_code = subject.kind == "line" or (
-        settings.commit_info in ("both", "diff") and settings.uses("code-context")
-    )
+    sees_code = reading.sees_code(subject, settings)
     if sees_code and settings.uses("look-ups"):
         about = f"Reads the project's source. At most {MAX_QUESTIONS} questions in one reply."
         tools.append(_tool("look_up", about, questions=_list(_text(QUESTION_FORMS))))

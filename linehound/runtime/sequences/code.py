@@ -1,13 +1,13 @@
 """Writes calls as C or C++: all functions for the interpreter, or one sequence as a program."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from linehound.roles import words_in
+from linehound.runtime.library.c_text import block, catching, includes
 from linehound.runtime.library.conditions import OWN_DOUBT, OWNERS_TRIED
-from linehound.runtime.library.signatures import USUAL_HEADERS
 from linehound.runtime.sequences.functions import Call, Calls, Function, Slot, Value
 from linehound.runtime.sequences.ownership import Ownerships, given_away, releases
 from linehound.runtime.sequences.statements import Variable, statements
@@ -25,12 +25,7 @@ class Dialect(NamedTuple):
 
     def head(self, functions: Iterable[Function]) -> list[str]:
         own = [header for _, header in self.set_up] + [f.signature.header for f in functions]
-        system = (*USUAL_HEADERS, *("exception", "string") * self.is_cxx)
-        return [
-            *(f"#include <{header}>" for header in system),
-            *(f"#define {macro}" for macro in self.macros),
-            *(f'#include "{header}"' for header in dict.fromkeys(own)),
-        ]
+        return includes(("exception", "string") * self.is_cxx, self.macros, own)
 
 
 def interpreter(functions: Sequence[Function], dialect: Dialect) -> tuple[Test, int]:
@@ -86,7 +81,7 @@ def program(
         if made.may_be_null and call.label in needed:
             own[-1] = f"if (!{made.name}) exit(0);"
         if repeats:
-            own = [f"for (int i = 0; i < {len(repeats) + 1}; i++) {{", *_indented(own), "}"]
+            own = block(f"for (int i = 0; i < {len(repeats) + 1}; i++)", own)
         body += declarations + own
     for label in releases(calls, ownerships) if is_whole else ():
         made = variables[label]
@@ -94,11 +89,10 @@ def program(
         body += (guard + statement for statement in made.released(made.pointer))
     body += ["exit(0);"] * (not is_whole)
     if dialect.is_cxx:
-        body = ["try {", *_indented(body), "} catch (const std::exception &error) {"]
-        body += ['    printf("threw %s\\n", error.what());', "}"]
+        body = catching(body)
     lines = [OWN_DOUBT.format(doubt) if doubt else OWNERS_TRIED]
     lines += dialect.head(call.function for call in calls)
-    lines += ["", "int main(void) {", *_indented([*body, "return 0;"]), "}\n"]
+    lines += ["", *block("int main(void)", [*body, "return 0;"]), ""]
     return Test.of_source(source_name(dialect.is_cxx), "\n".join(lines).encode(), is_generated=True)
 
 
@@ -125,10 +119,6 @@ def _written_out(call: Call, variables: Sequence[Variable]) -> tuple[list[str], 
             text = f"({slot.written})" * bool(function.is_overloaded or slot.constants) + text
         given.append(text)
     return declarations, given
-
-
-def _indented(lines: Iterable[str]) -> Iterator[str]:
-    return (f"    {line}" for line in lines)
 
 
 def _name(call: Call) -> str:

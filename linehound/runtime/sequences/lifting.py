@@ -95,10 +95,10 @@ class _Case:
                 if target and not target.type.startswith(("subscript", "field")):
                     self._variables[_variable(target)] = self._value(value)
             elif node.type == "subscript_expression":
-                operands = [node.children[0], *_listed(node.children[-1])]
+                operands = [node.children[0], *syntax.parts_of(node.children[-1])]
                 self._results[node.id] = self._call("operator[]", operands, True)
             else:
-                called, operands = node.children[0], _listed(node.children[-1])
+                called, operands = node.children[0], syntax.parts_of(node.children[-1])
                 owner = called.child_by_field_name("argument")
                 name = bare_name(syntax.text_of(called.child_by_field_name("field") or called))
                 operands[:0] = filter(None, [owner])
@@ -111,8 +111,9 @@ class _Case:
             value = node.child_by_field_name("value")
             is_local = (node.child_by_field_name("declarator") or node).type == "identifier"
             if name in self._named and is_local and not isinstance(self._value(value), _Made):
-                is_list = value and value.type.endswith("_list")
-                operands = _listed(value) if value and is_list else list(filter(None, [value]))
+                operands = [value] if value else []
+                if value and value.type.endswith("_list"):
+                    operands = syntax.parts_of(value)
                 self._variables[_variable(node)] = self._call(name, operands, False)
 
     def _call(self, name: str, operands: list[Node], has_owner: bool) -> _Made | None:
@@ -188,10 +189,6 @@ class _Case:
             with contextlib.suppress(ValueError):
                 return real if abs(real := float(text.rstrip("fFlL"))) < float("inf") else None
         return self._results.get(node.id)
-
-
-def _listed(node: Node) -> list[Node]:
-    return [child for child in node.named_children if child.type != "comment"]
 
 
 def _variable(node: Node) -> str:
