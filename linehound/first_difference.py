@@ -18,6 +18,12 @@ def _common_length(one: bytes, other: bytes) -> int:
     return int(differs.argmax()) if differs.any() else size
 
 
+def shared_ends(one: bytes, other: bytes) -> tuple[int, int]:
+    """How many bytes they share at their start, and how many of the rest at their end."""
+    head = _common_length(one, other)
+    return head, _common_length(one[head:][::-1], other[head:][::-1])
+
+
 def first_difference(where: str, before: bytes, after: bytes) -> FirstDifference:
     """`where` is a stream or a file, and the two contents differ."""
     at = _common_length(before, after)

@@ -1,11 +1,11 @@
 """Finds what marks a difference between two runs that both come to their end."""
 
 import functools
-import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
+from linehound.first_difference import shared_ends
 from linehound.runtime.execute.new_literals import NewLiterals
 from linehound.runtime.execute.runner import USUAL, Memory
 from linehound.runtime.execute.runs import Run
@@ -105,8 +105,7 @@ def _gone_and_come(old: bytes, new: bytes) -> tuple[Counter[bytes], Counter[byte
     old, new = old[:_MAX_COMPARED_BYTES], new[:_MAX_COMPARED_BYTES]
     if b"\0" in old:
         # Binary data has no words, so a piece that is cut out would seem to change its neighbours.
-        start = len(os.path.commonprefix([old, new]))  # noqa: RUF071
-        end = len(os.path.commonprefix([old[start:][::-1], new[start:][::-1]]))  # noqa: RUF071
+        start, end = shared_ends(old, new)
         old, new = old[start : len(old) - end], new[start : len(new) - end]
     one, other = Counter(_TOKEN.findall(old)), Counter(_TOKEN.findall(new))
     return one - other, other - one
