@@ -66,11 +66,11 @@ class Closeness(NamedTuple):
 class Tried:
     form: Form
     closeness: Closeness
-    # The one that came closest.
+    # The sample with which it came closest.
     sample: Seed
     # Whether what it runs depends on the sample.
     reads: bool
-    # Whether it was the first to run some line of a changed function, or to fail in some way.
+    # Whether it was the first to run some line of a changed function, or to fail in some new way.
     is_pioneer: bool
     steps: Iterator[tuple[Form, str]] = field(default_factory=lambda: iter(()))
     taken: int = 0
@@ -82,9 +82,9 @@ class Tried:
 
 
 class Choice(NamedTuple):
-    """The closest first."""
+    """In each list, the command that came closest is the first."""
 
-    # Those that are worth trying on all samples, and fuzzing.
+    # These are worth trying on all samples, and fuzzing.
     drivers: list[Tried]
     pioneers: list[Tried]
     # The best of each program that reads its input.
@@ -141,7 +141,7 @@ class Chooser:
         return Choice(drivers, pioneers, list(readers.values())[::-1], self._usages())
 
     def _leading(self, found: list[Tried]) -> list[Tried]:
-        """The closest that read their input. One that adds to another must beat it."""
+        """The closest commands that read their input. One that extends another must beat it."""
         takers = [tried for tried in found if tried.form.command.mentions(INPUT)]
         readers = [tried for tried in takers if tried.reads]
         readers = readers or list(filter(self._misses_its_input, takers[:_FIRST_SAMPLES]))
@@ -174,7 +174,7 @@ class Chooser:
             tried.sample = PLAIN._replace(content=b"")
 
     def _drop_suffix(self, tried: Tried) -> None:
-        """Unless the program goes by it."""
+        """The input keeps its sample's suffix only if the program comes closer with it."""
         plain = tried.form._replace(suffix=self._suffix)
         if plain != tried.form and (run := self._run(plain.test(tried.sample.content))):
             tried.form = tried.form if tried.closeness > Closeness.of(run) else plain
@@ -217,7 +217,7 @@ class Chooser:
             climbing.append(child)
 
     def _steps_from(self, form: Form) -> Iterator[tuple[Form, str]]:
-        """Each with the word that it is about."""
+        """The commands with one thing more, each with the name of the option that it adds."""
         unused = [o for o in self._options[form.program] if o.name not in form.options]
         varied = (step for option in unused for step in with_option(form, option))
         yield from itertools.islice(varied, _PATIENCE // 2)

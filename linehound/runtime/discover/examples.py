@@ -28,7 +28,7 @@ _NO_SWITCH = re.compile(
 
 
 def reading_a_file(tree: Tree, top: str, subject: Subject) -> Iterator[tuple[str, Test]]:
-    """Those that lead to the change and take an input, or an input and an output."""
+    """The examples that lead to the change and take an input, or an input and an output."""
     for path, test in leading_to_change(tree, top, subject, _is_example):
         operands = (INPUT, "out")[: _operands(test.files[test.command.program])]
         command = Command(test.command.program, operands)

@@ -9,13 +9,13 @@ from linehound.runtime.source.names import bare_name
 from linehound.targets import Version
 from linehound.tests import SOURCE_SUFFIXES, Test, has_main, is_harness
 
-# Each costs a compilation of its framework on both sides.
+# Each case costs a compilation of its framework on both sides.
 _MAX_CASES = 3
 _MAX_READ, _MAX_PARSED, _MAX_CASE_BYTES = 400, 8, 4 << 10
 
 
 def nearest(version: Version, build: Build) -> Iterator[tuple[str, Test]]:
-    """Each with its source."""
+    """Each case comes with the path of the source that holds it."""
     steps = (*reversed(version.approaches), *((each.function, 0) for each in version.functions))
     weights = {bare_name(f.name).encode(): 0.25**n for f, n in steps if f.name != "main"}
 

@@ -32,7 +32,7 @@ _NAME = re.compile(r"[A-Za-z_]\w{2,}")
 @dataclass
 class Option:
     name: str
-    # The first may be a guess. The second is what the parser's table says.
+    # `takes_value` may be a guess, while `needs_value` is what the parser's table says.
     takes_value: bool = False
     needs_value: bool = False
     # The code that deals with it, and the places of that.

@@ -53,7 +53,7 @@ def leading_to_change(
 
 
 def corpus_of(harness: str, tree: Tree) -> list[Seed]:
-    """The samples beside it. Those in a folder that has its name come first."""
+    """The samples beside the harness. Those in a folder that has its name come first."""
     place = PurePosixPath(harness)
     name = _NOT_A_NAME.sub("", place.stem.lower())
     folder = "" if str(place.parent) == "." else f"{place.parent}/"
@@ -72,7 +72,7 @@ def corpus_of(harness: str, tree: Tree) -> list[Seed]:
 
 
 def words_of(harness: str, tree: Tree) -> list[str]:
-    """Those of its dictionaries, as Latin-1: the ones with its name, or else all in its folder."""
+    """As Latin-1, the words of the dictionaries with its name, or else of all in its folder."""
     place = PurePosixPath(harness)
     dictionaries = (path for path in tree.files if path.endswith(".dict"))
     near = [path for path in dictionaries if PurePosixPath(path).is_relative_to(place.parent)]

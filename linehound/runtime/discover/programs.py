@@ -15,9 +15,9 @@ _MAX_EXAMINED, _MAX_PROGRAMS, _MAX_SOURCES = 80, 12, 6
 
 class Program(NamedTuple):
     path: str
-    # Those that deal with its arguments.
+    # The sources that parse its arguments.
     sources: list[Source]
-    # A test or an example.
+    # Whether it is a test or an example.
     is_aside: bool
 
     def name_in(self, build: Build) -> str:
@@ -27,7 +27,7 @@ class Program(NamedTuple):
 
 
 def holding_change(build: Build, version: Version, changed: Collection[str]) -> list[Program]:
-    """With no change to go by, all of them. `changed` are the commit's source files.
+    """With no changed line to go by, all programs count. `changed` are the commit's sources.
 
     A test program that the commit changes is left to the project's suite, which knows how to start
     it: the sides would not run the same test.

@@ -21,14 +21,14 @@ from linehound.tests import Command, Test
 _START_SECONDS, _MAX_OPTIONS = 2.0, 3
 _NAMES_A_PORT = re.compile(r"^-[pPl]$|\b(port|listen|bind)", re.IGNORECASE)
 _NAMES_A_SOCKET = re.compile(r"^-[sS]$|\b(sock|unix)", re.IGNORECASE)
-# The offset of its name, and its section.
+# Of an ELF symbol, this reads the offset of its name and the number of its section.
 _SYMBOL = struct.Struct("<I2xH16x")
 
 
 def server_of(
     program: Program, build: Build, version: Version, settings: Settings
 ) -> Server | None:
-    """With the first command that has it listen at the same address twice."""
+    """The server starts with the first command under which it listens at one address twice."""
     modules = (m for m in build.manifest.modules if m.path == program.path or not m.is_program)
     if program.is_aside or not any(_imports_listen(build.file_of(m)) for m in modules):
         return None
@@ -61,7 +61,7 @@ def _arguments(program: Program) -> Iterator[tuple[str, ...]]:
 
 
 def _imports_listen(module: Path) -> bool:
-    """That of the C library, or an event library's function of a like name."""
+    """It may be the C library's listen(), or an event library's function of a like name."""
     with module.open("rb") as file:
         sections = map(ELFFile(file).get_section_by_name, (".dynsym", ".dynstr"))
         table, names = (section.data() if section else b"" for section in sections)

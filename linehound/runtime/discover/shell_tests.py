@@ -29,7 +29,7 @@ _ONLY_NAMING = ("echo", "printf", "cp", "mv", "rm", "cd", "test", "[", "which", 
 
 
 def commands_in(build: Build, programs: Collection[str]) -> list[tuple[str, Test]]:
-    """Each with its script. Those with other options and variables come before the like ones."""
+    """Each test comes with its script's path. The sets of options and variables take turns."""
     tree, top = build.sources(), build.manifest.method.prefix
     paths = [p for p in tree.files if build.roles.is_test(p) and _SCRIPT.search(p)][:_MAX_SCRIPTS]
     scripts = {

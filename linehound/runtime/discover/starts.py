@@ -29,7 +29,7 @@ from linehound.tests import INPUT, Test
 
 _MAX_OWN_HARNESSES, _MAX_WRITTEN_HARNESSES, _MAX_EXAMPLES = 4, 4, 4
 _MAX_TRIED, _MAX_SERVERS = 12, 3
-# Samples for the first command or harness. The next get fewer. Each costs about 10 ms.
+# The first command or harness gets the most samples, and later ones fewer. Each costs about 10 ms.
 _MOST_SAMPLES, _FEWEST_SAMPLES, _FEWEST_OF_CORPUS = 300, 40, 80
 _QUOTATIONS_FOR_ALL = 10
 
@@ -60,7 +60,7 @@ class Found:
     # How many commands or harnesses read an input.
     readers: int = 0
     usages: tuple[Usage, ...] = ()
-    # For the fuzzer, from the dictionaries of the project's harnesses.
+    # The fuzzer gets these, which come from the dictionaries of the project's harnesses.
     words: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 

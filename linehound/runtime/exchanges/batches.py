@@ -18,7 +18,7 @@ from linehound.tests import SEND, Command, Test
 
 _NUMBER, _SIZES = struct.Struct("<I"), struct.Struct("<II")
 _FILE = "linehound-exchanges"
-# For the server to start, and for each exchange.
+# The server has this long to start, and as long for each exchange.
 _SECONDS = 2.0
 
 
@@ -38,12 +38,12 @@ class Batch(NamedTuple):
 
     @property
     def sound(self) -> list[Answered]:
-        """What has ended the server may have had its reply, and then is the last but one."""
+        """After a fault the last two are left out, since the fatal one may have had its reply."""
         return self.answered[:-2] if self.fault else self.answered
 
 
 class Sender:
-    """One side's server. Close it."""
+    """Sends exchanges to one side's server. Close it after use."""
 
     def __init__(self, server: Server, build: Build, version: Version, settings: Settings) -> None:
         self._runner, self._server = Runner(build, version, settings), server
@@ -58,7 +58,7 @@ class Sender:
         self._runner.close()
 
     def send(self, exchanges: Sequence[Exchange], is_rerun: bool, is_hasty: bool) -> Batch:
-        """To a server that is started for them. A rerun gets the time to come to its end.
+        """A new server is started for the exchanges. A rerun gets the time to come to its end.
 
         In haste, the next message follows as soon as a reply begins.
         """
@@ -82,7 +82,7 @@ class Sender:
         return is_new
 
     def way(self, answered: Answered) -> bytes:
-        """Equal for those that run the same lines of the changed functions. Empty for none."""
+        """This key names the lines of the changed functions that ran, and is empty if none did."""
         return answered.flags[self._is_near[answered.flags]].tobytes()
 
     def reached(self, answered: Sequence[Answered]) -> tuple[Line, ...]:
@@ -92,7 +92,7 @@ class Sender:
         return self._progress.read(flags)["reached"]
 
     def _unpacked(self, records: bytes) -> list[Answered]:
-        """The server could have written there too, so what makes no sense ends them."""
+        """The server could have written there too, so reading stops at a record that is unsound."""
         answered, at = [], 0
         while at + _SIZES.size <= len(records):
             size, count = _SIZES.unpack_from(records, at)

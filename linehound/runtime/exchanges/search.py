@@ -28,9 +28,9 @@ from linehound.tests import Test
 _BATCH_SIZES = (100, 3000, 3000)
 _TAILS = (8, 128, max(_BATCH_SIZES))
 _MAX_POOL, _MAX_WAYS, _SEED_LENGTHS = 4000, 400, (1, 2, 4)
-# How often the same sign is followed in vain.
+# A sign is given up after it has been followed in vain this often.
 _TRIES = 3
-# For so long after its time, a round still cuts down what it has found.
+# A round may go on for this long after its time, to cut down what it has found.
 _GRACE_SECONDS = 10.0
 
 Batches = dict[Side, Batch]
@@ -51,7 +51,7 @@ class _Sign(NamedTuple):
 
 
 class ExchangeSearch:
-    """Close it."""
+    """Fuzzes one server on all sides. Close it after use."""
 
     def __init__(
         self, server: Server, subject: Subject, builds: Mapping[Side, Build], settings: Settings
@@ -150,7 +150,7 @@ class ExchangeSearch:
         return dict(zip(sides, self._threads.map(send, sides), strict=True))
 
     def _keep(self, exchanges: list[Exchange], batches: Batches) -> list[tuple[Side, int]]:
-        """Those that run new lines or take a new way. Gives the places of the new ones."""
+        """Keeps the exchanges that run new lines or take a new way. Returns the former's places."""
         news = []
         for side, batch in batches.items():
             sender = self._senders[side]
@@ -178,7 +178,7 @@ class ExchangeSearch:
                     yield _Sign((side, fault), max(len(batch.answered) - 1, 0), (side,), shows)
 
     def _difference(self, exchanges: list[Exchange], batches: Batches) -> Iterator[_Sign]:
-        """The first of a new kind, if there is one. A kind is known by the words that differ."""
+        """The first replies that differ in a new way, which is known by the words that differ."""
         replies = ([answered.reply for answered in batch.sound] for batch in batches.values())
         for at, (old, new) in enumerate(zip(*replies, strict=False) if len(batches) > 1 else ()):
             if old == new or not self._differ(old, new):
@@ -244,7 +244,7 @@ def _first_words(lines: bytes) -> tuple[bytes, ...]:
 
 
 def _needed(exchanges: list[Exchange], holds: Callable[[list[Exchange]], bool]) -> list[Exchange]:
-    """A few of them that still hold, in their order. Nothing if none are found.
+    """A few of the exchanges for which `holds` is still true, in their order, or else nothing.
 
     Each bisection finds the last one that cannot be spared.
     """

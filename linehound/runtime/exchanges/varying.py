@@ -16,12 +16,12 @@ _PIECE = re.compile(rb"\r?\n|\d+|[A-Za-z_]+|.", re.DOTALL)
 _WORD = re.compile(rb"\S+")
 _LINE_ENDS = (b"\r\n", b"\r\n", b"\n", b"\n", b"", b"\r\n\r\n")
 _EDGES = (0, 1, 2, 3, 10, 255, 256, 4096, 65535, 65536, 2**31 - 1, 2**31, 2**32, 2**63, 2**64, -1)
-# Few, so that one message often names what another has stored.
+# There are few names, so that one message often names what another has stored.
 _NAMES = (b"a", b"b", b"/")
 
 
 def compared_words(build: Build, version: Version) -> list[bytes]:
-    """Those of the files that lead to the change, the closest first."""
+    """The constants that the files on the way to the change compare with, the closest first."""
     functions = [e.function for e in version.functions] + [f for f, _ in version.approaches]
     paths = dict.fromkeys(function.path for function in functions)
     texts = ("\n".join(filter(_COMPARES.search, build.source_lines(path))) for path in paths)

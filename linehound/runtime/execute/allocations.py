@@ -15,7 +15,7 @@ from linehound.tests import FAIL_ALLOCATION, MAX_COMMAND_BYTES, Test
 from linehound.verdicts import Trial
 
 _LIST = "allocations"
-# At one place, so many of the first allocations are made to fail, and the last.
+# At each place, this many of the first allocations are made to fail, and so is the last one.
 _FIRST = 6
 
 
@@ -29,13 +29,13 @@ class _Try(NamedTuple):
 def telling_failures(
     bench: Testbench, test: Test, functions: Sequence[str], seconds: float
 ) -> list[Test]:
-    """Those that fail on one side only, or run a changed line that the others do not."""
+    """The variants of `test` that fail on one side only, or that run a further changed line."""
     plain = bench.try_once(test)
     limit = bench.short_limit(max(run.seconds for run in plain.sides.values()))
     listings = bench.sides.file_written(_failing(test, 0, ",".join(functions)), _LIST)
     counts = [Counter(text.decode(errors="replace").split()) for text in listings]
     tries: list[_Try] = []
-    # From here, since compiling the test may have taken as long.
+    # The time counts from here, since compiling the test may have taken as long.
     deadline = time.monotonic() + seconds
     for nth, place in _turns(counts):
         if time.monotonic() > deadline:

@@ -63,7 +63,7 @@ class Layouts:
                 result, 8 * (XMM0 if code == gdb.TYPE_CODE_FLT else RAX), "result"
             )
         parameters = [symbol for symbol in self._block if symbol.is_argument]
-        # One with no name is not among those, though it takes a register.
+        # A parameter with no name takes a register but has no symbol, so then none is watched.
         for parameter in parameters * (len(parameters) == len(self._block.function.type.fields())):
             kind = parameter.type.strip_typedefs()
             if kind.code == gdb.TYPE_CODE_FLT:

@@ -62,7 +62,7 @@ class Blame:
         return replace(failure, excuse=excuse)
 
     def _of_the_commit(self, test: Test, old: Failure | None, new: Failure) -> Failure:
-        """For a failure that the parent does not have, though it may have another."""
+        """Adds any excuse or doubt to a failure of the commit alone. `old` is the parent's own."""
         is_made_up = test.is_generated and test.source
         frames = new.project_frames[: new.helpers + 2]
         is_in_old_code = not any(map(self._identities.is_added, frames))

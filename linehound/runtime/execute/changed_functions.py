@@ -21,7 +21,7 @@ class ChangedFunctions:
 
     @functools.cached_property
     def paths(self) -> dict[str, str]:
-        """The file of each, by its name. Those that only use a changed macro are left out."""
+        """Each function's file, by its name. One that only uses a changed macro is left out."""
         return {function.name: function.path for _, function in self._changed}
 
     @functools.cached_property
@@ -47,7 +47,7 @@ class ChangedFunctions:
         return around.name if around else ""
 
     def run_in(self, sides: Mapping[Side, Execution]) -> set[str]:
-        """Those whose changed lines ran. A line outside any function gives the empty name.
+        """The functions whose changed lines ran. A line outside any gives the empty name.
 
         A helper that only one side has is part of the function that uses it, and is left out.
         """

@@ -8,14 +8,14 @@ from linehound.tests import Command, Test
 
 # An empty message ends the connection, and the next one begins another.
 HANG_UP = b""
-# For a server that is told where to listen.
+# A server that can be told where to listen is given one of these.
 PORT, SOCKET = "7171", "server.sock"
 
 Exchange = tuple[bytes, ...]
 
 
 class Server(NamedTuple):
-    """The steps that start it, with their files."""
+    """`start` holds the steps that start a server, with their files."""
 
     start: Test
     address: str
@@ -31,7 +31,7 @@ class Server(NamedTuple):
         return cls(Test.of_steps(steps, files), test.steps[sends[0]].arguments[0])
 
     def test(self, exchange: Exchange) -> Test:
-        """With a step for each connection."""
+        """The test starts the server, and then has one step for each connection."""
         names = (f"message{number}" for number in itertools.count(1))
         files, steps = dict(self.start.files), list(self.start.steps)
         for is_sent, messages in itertools.groupby(exchange, bool):

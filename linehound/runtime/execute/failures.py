@@ -24,9 +24,9 @@ LEAK = "memory-leak"
 _FRAME = re.compile(r"^ *#(\d+) 0x[0-9a-f]+ +(?:\((.+?)\+0x([0-9a-f]+)\))?")
 _START = re.compile(r"^(==\d+==ERROR: \w+Sanitizer: |.*: runtime error: |.*CHECK failed: )", re.M)
 _KIND = re.compile(r"^(?:SUMMARY|==\d+==ERROR): \w+Sanitizer: (?:attempting )?([\w-]+)", re.M)
-# From native/preload/assertions.c.
+# native/preload/assertions.c writes this.
 _ASSERTION = re.compile(r"^Failed assertion: (.*)", re.M)
-# From native/preload/signals.c.
+# native/preload/signals.c writes this.
 _ENDING = "Ended by "
 _REMARK = re.compile(rf"^(?=.*: runtime error: |(?:Direct|Indirect) leak of |{_ENDING}|==)", re.M)
 _OUT_OF_MEMORY = re.compile(r"Sanitizer:? (failed to allocate|out of memory|allocator is out of)")
@@ -48,7 +48,7 @@ Symbolize = Callable[[str, int], list[Frame]]
 def first_failure(logs: list[str], fatal: int | None, symbolize: Symbolize) -> Failure | None:
     """Each process has its own log. `fatal` is the signal that ended the first one, if any did."""
     for failure in filter(None, (read_failure(log, symbolize) for log in logs)):
-        # A child that tries an instruction, for its parent to see whether the processor has it.
+        # A child may try an instruction, for its parent to see whether the processor has it.
         if fatal or failure.kind != _RENAMED["ill"]:
             return failure
     return signal_failure(fatal) if fatal else None
@@ -74,7 +74,7 @@ def read_failure(log: str, symbolize: Symbolize) -> Failure | None:
 
 
 def read_remarks(logs: list[str], symbolize: Symbolize) -> list[Failure]:
-    """Each leak, undefined behaviour and ending. That has the kind "exit", "_exit" or the like."""
+    """Each leak, undefined behaviour and ending. An ending's kind is "exit", "_exit" or such."""
     remarks = []
     for text in (text for log in logs for text in _REMARK.split(log)[1:_READ_REMARKS]):
         if text.startswith(_ENDING):

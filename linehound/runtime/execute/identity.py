@@ -40,7 +40,7 @@ class Identities:
         self._body = functools.cache(self._find_body)
 
     def named(self, side: Side, failure: Failure) -> Failure:
-        """With the identity that it has on its own side."""
+        """Gives the failure the identity that it has on its own side."""
         frames, helpers = failure.project_frames, 0
         while failure.kind in _DELIBERATE and helpers < len(frames) - 1:
             callee = frames[helpers - 1].function if helpers else None
@@ -55,7 +55,7 @@ class Identities:
         return replace(failure, identity=digest(whole.encode(errors="replace")))
 
     def are_same(self, before: Failure, after: Failure) -> bool:
-        """In doubt they are: the parent fails on this input either way."""
+        """In doubt they count as the same, since the parent fails on this input either way."""
         if _FAMILIES.get(before.kind, before.kind) != _FAMILIES.get(after.kind, after.kind):
             # A sanitizer that cannot report, as when the stack is gone, leaves only the signal.
             return any(not each.frames and each.kind == "segv" for each in (before, after))
@@ -119,7 +119,7 @@ class Identities:
         return source, source.index_at(frame.line.number, frame.column)
 
     def _are_other_ways(self, old: list[Place], new: list[Place]) -> bool:
-        """Given from the first frames that do not match."""
+        """Whether the stacks go through different code. Each begins where they cease to match."""
         code = self._code
         at_old, at_new = self._fork(old, new) or (len(old) - 1, len(new) - 1)
         if self._look_alike(old[0], new[0]):
@@ -187,7 +187,7 @@ class Identities:
         called = [word for word, then in itertools.pairwise(deeds[-1]) if then == "("][:1]
         if callee:
             return called == [bare_name(callee)]
-        # Also a write through a null pointer.
+        # A volatile write through a null pointer ends the program too.
         return any(map(_ENDS_THE_PROGRAM.fullmatch, called)) or "volatile" in deeds[-1]
 
     def _find_body(self, side: Side, frame: Frame) -> list[tuple[str, ...]]:

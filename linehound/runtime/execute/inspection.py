@@ -25,7 +25,8 @@ from linehound.verdicts import Execution, Failure
 _USUAL = Memory(inspection=INSPECTING)
 _WARY = Memory(inspection=f"{INSPECTING}:{IGNORING_STACKS}")
 _QUICK = Memory(inspection=f"{INSPECTING}:detect_leaks=0")
-# Of the skimmed tests that take one way, so many are searched for leaks, and then one in so many.
+# Among a fuzzer's finds that run the same lines, the first few are searched for leaks. After that,
+# only one in this many is.
 _SAMPLED = 4
 # These end a program with no check for leaks.
 _ABRUPT = ("_exit", "_Exit", "quick_exit")

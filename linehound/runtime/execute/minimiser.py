@@ -25,7 +25,7 @@ def minimise(
 ) -> tuple[Test, Trial] | None:
     """A smaller test with its confirmed trial, or None if none was found in time.
 
-    A claim, or the judge that `is_upheld` it, speaks of one difference, which then stays as it is.
+    If the test has a claim, or the judge has upheld it, its outputs must stay exactly as they are.
     """
 
     is_program = bool(test.source and not test.command.arguments)

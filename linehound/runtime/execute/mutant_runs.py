@@ -27,7 +27,7 @@ class MutantRuns:
         self._side.close()
 
     def trial(self, input_id: str, test: Test, number: int) -> Trial | None:
-        """It has differences only if they came every time. None if the test can tell nothing."""
+        """The trial has only differences that came every time. None if the test fails anyway."""
         sound = self._run(test, 0)
         if not sound.execution.is_clean:
             return None

@@ -45,7 +45,7 @@ class NamedFiles:
         self._last: tuple[Test, Test] | None = None
 
     def with_same_bytes(self, test: Test) -> Test:
-        """With the commit's version of those that differ, and the parent's of a deleted one."""
+        """Adds the commit's version of each named file that differs, or else the parent's."""
         if len(self._tops) == 1:
             return test
         if not (self._last and self._last[0] == test):
@@ -75,7 +75,7 @@ class NamedFiles:
         return replace(step, arguments=arguments, variables=variables)
 
     def _named(self, test: Test) -> Iterator[str]:
-        """By its command or its files, or by a file so named, as when one includes another."""
+        """The paths that the test's command or files name, and those that these name in turn."""
         said = [w for s in test.steps for w in (*s.arguments, *dict(s.variables).values())]
         words = [word.replace(self._absolute, "./") for word in said]
         waiting = list(self._resolved(_words("\n".join(words)), "", is_argument=True))
@@ -170,7 +170,7 @@ class NamedFiles:
 
 
 def _words(text: str) -> list[str]:
-    """Whole lines too, since a name may hold any character."""
+    """Whole lines count as words too, since a name may hold any character."""
     words = dict.fromkeys(_WORD.findall(text))
     options = (_SHORT_OPTION.sub("", word) for word in words if word[0] == "-")
     return list(filter(None, dict.fromkeys([*words, *options, *text.splitlines()])))

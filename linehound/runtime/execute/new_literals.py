@@ -45,7 +45,7 @@ class NewLiterals:
         return self._only_on("after")
 
     def _only_on(self, side: Side) -> list[tuple[str, str]]:
-        """Of each file outside the tests: that side's changed lines, and all of the other's."""
+        """For each changed file but the tests: this side's changed lines, and the other's text."""
         sign, other = "+" if side == "after" else "-", other_side(side)
         return [
             (

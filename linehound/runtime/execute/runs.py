@@ -22,11 +22,11 @@ class Run:
     stdout: bytes = b""
     stderr: bytes = b""
     files: Mapping[str, bytes] = field(default_factory=dict)
-    # Of a run that failed, or if the Runner keeps it.
+    # It is kept for a run that failed or was inspected, and if the Runner is told to keep it.
     coverage: tuple[LineMap, Flags] | None = None
-    # Of a test that has several.
+    # This is empty unless the test has several steps, or a server.
     steps: Sequence["Run"] = ()
-    # Of an inspected run: its leaks, its undefined behaviour and its calls of exit().
+    # An inspected run has its leaks, its undefined behaviour and its calls of exit() here.
     remarks: Sequence[Failure] = ()
     # The ports and sockets on which the test's servers listened.
     addresses: Sequence[str] = ()
@@ -35,12 +35,12 @@ class Run:
         return bool(self.coverage and self.coverage[1][self.coverage[0].slots([line])].any())
 
     def printed(self, stream: str, at: int) -> bytes:
-        """On "stdout" or "stderr", by the step with that index."""
+        """What the step with the index `at` has written to "stdout" or "stderr"."""
         return b"".join(getattr(step, stream) for step in (self.steps or [self])[at : at + 1])
 
 
 def joined(steps: Sequence[Run], addresses: Sequence[str], trouble: str) -> Run:
-    """Each has the files and the coverage of all. A failure that ends the test outranks others."""
+    """Makes one run of the steps' runs. A failure that ends the test outranks earlier ones."""
     last = steps[-1]
     failing = [number for number, step in enumerate(steps, 1) if step.execution.failure]
     number = len(steps) if last.execution.ending == "signal" or not failing else failing[0]

@@ -18,7 +18,7 @@ from linehound.runtime.sandbox.workspace import Workspace
 from linehound.tests import INPUT, Command, Test
 
 CLIENT = Path(__file__).with_name("client.c")
-# In the work folder: each step's script and outputs.
+# This folder, inside the work folder, holds each step's script and outputs.
 FOLDER = "steps"
 _CONDUCTOR = "/conductor"
 _STEP = re.compile(r"^step ([0-2]) (\d{1,3}) (\d+\.\d+)$", re.MULTILINE)

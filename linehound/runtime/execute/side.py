@@ -19,7 +19,7 @@ from linehound.targets import Version
 from linehound.tests import Test
 from linehound.verdicts import CRASHES, Execution, Failure
 
-# Each keeps a few sandboxes open.
+# Each program keeps a few sandboxes open, so only this many are kept.
 _OPEN_PROGRAMS = 6
 _KNOWN_SOURCES = 64
 
@@ -76,7 +76,7 @@ class OneSide:
             return "one of the project's tests fails on a command made up for it" if is_own else ""
         if failure.is_uncaught_exception:
             return "the generated test does not catch an exception of the library's"
-        # By an assertion, or with a null pointer that it was given.
+        # It may have failed an assertion of its own, or have used a null pointer that it was given.
         if failure.kind in CRASHES and not failure.project_frames:
             return "the generated test fails in its own code, outside the library"
         if not cases.is_case(self._build, test):

@@ -26,7 +26,7 @@ LOGGING_LEAKS = f"detect_leaks=1:exitcode=0:malloc_context_size=12:max_leaks={MA
 IGNORING_STACKS = "use_stacks=0:use_registers=0"
 # With these options, undefined behaviour and calls of exit() are logged too, and stop nothing.
 INSPECTING = f'suppressions="":{LOGGING_LEAKS}'
-# The loader's, which are not for a tool that starts the program: it may use the same libraries.
+# A tool that starts the program must not get these, since it may use libraries of the same names.
 LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD")
 
 
@@ -49,7 +49,7 @@ class Stage:
         return f"input/input{self._settings.suffix}" if name == INPUT else f"{SCRATCH}/{name}"
 
     def command(self, test: Test, work: str) -> Command:
-        """With the paths that the sandbox has."""
+        """The last step, with the paths that the sandbox has."""
         command = test.command
         if INPUT in test.files:
             command = command.with_input_at(f"{work}/{self.place_of(INPUT)}")
@@ -94,7 +94,7 @@ class Stage:
         }
 
     def script(self, test: Test, work: str, sanitizer_options: str) -> str:
-        """What makes a shell become the test's last step."""
+        """A line with which a shell replaces itself by the test's last step."""
         command = self.command(test, work)
         variables = self.variables(command, work, sanitizer_options) | NOT_FUZZED
         exporting = shlex.join(["export", *map("=".join, variables.items())])

@@ -58,7 +58,7 @@ def _removable(root: Node) -> list[Node]:
 
 
 def _run_before(nodes: list[Node], end: int, length: int) -> list[Node]:
-    """Up to so many neighbours, of which the last is the last to start before `end`."""
+    """The last node that starts before `end`, and its siblings before it: `length` at most."""
     earlier = [node for node in nodes if node.start_byte < end]
     return [node for node in earlier if node.parent == earlier[-1].parent][-length:]
 

@@ -29,7 +29,7 @@ from linehound.verdicts import FirstDifference
 _VARIABLE, _RECORDS, _PLAN = "LINEHOUND_WATCH", ".linehound-values", "plan"
 _GDB_SETTINGS = ("auto-load off", "debuginfod enabled off", "debug-file-directory", "confirm off")
 _GDB_SECONDS, _MAX_MODULES = 20, 3
-# Linux takes no longer variable, nor the script of a step that holds it.
+# The plan is passed in a variable, and Linux limits how long one may be.
 _MAX_PLAN_BYTES = 100_000
 
 
@@ -68,7 +68,7 @@ class Values:
         self._plans: dict[tuple[str, ...], str] = {}
 
     def first_difference(self, test: Test, runs: Mapping[Side, Run]) -> ValueDifference | None:
-        """The first that does not come from where memory lies, or from what fresh memory holds."""
+        """It passes over values that depend on where memory lies, or on what fresh memory holds."""
         found = list(self._differences(test, runs, USUAL))
         again = set(self._differences(test, runs, Memory(is_shifted=True))) if found else ()
         steady = [each for each in found if each in again]
@@ -77,7 +77,7 @@ class Values:
     def _differences(
         self, test: Test, runs: Mapping[Side, Run], memory: Memory
     ) -> Iterator[ValueDifference]:
-        """The first of each function, in the order in which they return on the commit."""
+        """Each function's first difference, in the order in which they return on the commit."""
         if not (new := self._records("after", test, runs["after"], memory)):
             return
         old, settled = self._records("before", test, runs["before"], memory), set[str]()
@@ -98,7 +98,7 @@ class Values:
     def _records(
         self, side: Side, test: Test, usual: Run, memory: Memory
     ) -> dict[tuple[str, str], str]:
-        """By function and number of call. Nothing if the breakpoints disturb the program."""
+        """The values by function and number of call, unless the breakpoints disturb the program."""
         if not (plan := self._plan(side, test)):
             return {}
         steps = [step.with_variable(_VARIABLE, plan) for step in test.steps]

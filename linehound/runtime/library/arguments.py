@@ -24,7 +24,7 @@ class Body:
     before: list[str] = field(default_factory=list)
     after: list[str] = field(default_factory=list)
     names: set[str] = field(default_factory=lambda: set(_TAKEN))
-    # Those of the functions that it calls.
+    # The headers of the functions that it calls.
     headers: list[str] = field(default_factory=list)
     # The variable that holds the input as a string.
     text: str = ""
@@ -98,7 +98,7 @@ class Body:
         return "std::string((const char *)data, size)" * kind.is_string
 
     def _string(self, parameter: Parameter) -> str:
-        """A second one is what follows the first one's end, if anything does."""
+        """A second string is what follows the first one's NUL in the input, if anything does."""
         self.is_fed = True
         if not (first := self.text):
             value = self.text = self._block(parameter, "size + 1", is_filled=True)
@@ -107,7 +107,7 @@ class Body:
         return f"std::string({value})" if parameter.type.is_string else value
 
     def _block(self, parameter: Parameter, size: str, is_filled: bool = False) -> str:
-        """On the heap and of the exact size, so that the sanitizer sees what leaves it."""
+        """The block is on the heap and of the exact size, so that the sanitizer sees an overrun."""
         name = self._name(parameter)
         self.before.append(f"char *{name} = (char *)calloc({size}, 1);")
         self.before += [f"memcpy({name}, data, size);"] * is_filled
@@ -126,6 +126,6 @@ def is_length(parameter: Parameter) -> bool:
 
 
 def _null(parameter: Parameter, comment: str) -> str:
-    """For a pointer of which its comment says that it may be."""
+    """NULL for a pointer whose comment allows that, and else nothing."""
     said = rf"\b{re.escape(parameter.name)}\b(?:(?!\bnot\b|\bnever\b)[^\n;@])*{_MAY_BE_NULL}"
     return "NULL" * bool(parameter.name and parameter.type.pointers and re.search(said, comment))

@@ -36,7 +36,7 @@ class Case(NamedTuple):
     start: int
     body: int
     end: int
-    # Without spaces.
+    # The text of its head, without spaces.
     head: bytes
     # Whether a macro declares it. Any other is a function that the source names elsewhere.
     is_macro: bool
@@ -86,7 +86,7 @@ def _is_passed_on(literal: Node, parent: Node) -> bool:
 
 
 def passes_numbers(name: str, text: bytes) -> bool:
-    """Whether it has one that it does not merely expect, compare or return."""
+    """Whether the case has a number that it does not merely expect, compare or return."""
     parents = (
         n.parent for n in syntax.walk(syntax.parse(name, text)) if n.type == "number_literal"
     )
@@ -103,7 +103,7 @@ def _callee(arguments: Node) -> bytes:
 
 
 def whole_source(build: Build, name: str, text: bytes) -> bytes:
-    """A case inside this side's source, of which no other case is left. Any other text as it is."""
+    """A case is put into this side's source, whose other cases go. Any other text is unchanged."""
     if not (source := _source_around(build, name, text)):
         return text
     cases, own = cases_in(name, source), cases_in(name, text)

@@ -42,15 +42,15 @@ class _Facts(Struct):
 
 
 class Compiled(NamedTuple):
-    # With the program among its modules.
+    # This build has the program among its modules.
     build: Build
     # The project's files that the test itself includes.
     included: list[str]
-    # Those of the system that it needs besides the project's, such as -lz.
+    # The system's libraries that it needs besides the project's, such as -lz.
     libraries: list[str]
 
     def running(self, test: Test) -> Test:
-        """As a test like any other, of the compiled program."""
+        """The same test, as one that starts the compiled program and holds no code."""
         files = {name: content for name, content in test.files.items() if not is_code(name)}
         command = replace(test.command.with_variable(*_NO_TIMES), program=f"{ADDED}/{PROGRAM}")
         return replace(test, command=command, files=files)
@@ -125,7 +125,7 @@ def _make(library: Library, name: str, code: dict[str, bytes], folder: Path) -> 
 
 
 def _included(build: Build, said: str) -> list[str]:
-    """From the tree that -H prints, in which the test's own files have relative paths."""
+    """It reads the tree that -H prints, in which the test's own files have relative paths."""
     found, is_own = [], [True]
     for dots, path in _READ.findall(said):
         del is_own[len(dots) :]

@@ -48,12 +48,12 @@ def compile_flags(build: Build, parts: Parts, folders: Sequence[str]) -> list[st
 
 
 def flags_of(command: CompileCommand) -> list[str]:
-    """Those that shape one unit, fit for a compiler that starts in another folder."""
+    """The flags that shape one unit, made fit for a compiler that starts in another folder."""
     return [*(f"-I{f}" for f in _folders_of(command)), *filter(_SHAPING.fullmatch, command.flags)]
 
 
 def standards(parts: Parts, is_cxx: bool) -> list[tuple[str, ...]]:
-    """Those to try: the library's own, and then a later one, which the test may need."""
+    """The standards to try: the library's own, and then a later one, which the test may need."""
     chosen = Counter(
         flag
         for unit in parts.core

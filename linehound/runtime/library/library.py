@@ -97,7 +97,7 @@ class Library:
         ]
 
     def included_as(self, header: str) -> str:
-        """How a program names it."""
+        """The name by which a program includes the header."""
         path = PurePosixPath(header)
         inside = [folder for folder in self._facts.folders if path.is_relative_to(folder)]
         roots = [folder for folder in inside if PurePosixPath(folder).name == "include"]
@@ -106,7 +106,7 @@ class Library:
     def run(
         self, argv: Sequence[str], folder: Path, cwd: str = ADDED
     ) -> "subprocess.CompletedProcess[bytes]":
-        """With the shims for compilers, and nothing to write to but `folder`, at ADDED."""
+        """The command gets the compilers' shims, and may write only to `folder`, at ADDED."""
         return _run(self.build, argv, cwd, Mount(folder, ADDED, True), Mount(self._folder, _GUEST))
 
     def _make(self, folder: Path) -> None:

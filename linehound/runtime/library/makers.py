@@ -16,7 +16,7 @@ _MAX_FILES = 400
 
 
 def project_code(tree: Tree, roles: Roles) -> bytes:
-    """Tests and examples first."""
+    """The project's sources as one text, in which tests and examples come first."""
     paths = sorted(filter(is_source, tree.files), key=roles.is_aside)
     return b"\n".join(content for _, content in tree.read(paths[::-1][:_MAX_FILES]))
 
@@ -24,7 +24,7 @@ def project_code(tree: Tree, roles: Roles) -> bytes:
 def constant_calls(
     known: Iterable[Signature], code: bytes
 ) -> Iterator[tuple[Signature, list[str]]]:
-    """Those that need no argument, or that the project calls with constants alone.
+    """The makers that need no argument, or that the project calls with constants alone.
 
     Arguments are never guessed: a wrong one could make a sound library crash.
     """
@@ -37,13 +37,11 @@ def constant_calls(
 
 
 def set_up_calls(known: Iterable[Signature], code: bytes) -> Iterator[tuple[Signature, list[str]]]:
-    """Those by which the project prepares the library as a whole."""
+    """The calls by which the project prepares the library as a whole."""
     for each in known:
         is_plain = not (each.needs_object or each.result.pointers or each.result.kind == "Record")
-        is_plain &= all(p.type.is_scalar for p in each.parameters) and bool(
-            _SETS_UP.search(each.name)
-        )
-        if is_plain and (arguments := _arguments(each, code)) is not None:
+        sets_up = _SETS_UP.search(each.name) and all(p.type.is_scalar for p in each.parameters)
+        if is_plain and sets_up and (arguments := _arguments(each, code)) is not None:
             yield each, arguments
 
 

@@ -36,7 +36,7 @@ class Parts:
 
     @property
     def core(self) -> list[Unit]:
-        """Those of the library itself or, where the build makes none, of its programs."""
+        """The units of the library itself or, where the build makes none, of its programs."""
         own = [unit for unit in self.units if unit.role != "foreign"] or list(self.units)
         proper = [unit for unit in own if unit.role == "product"]
         return [unit for unit in proper if unit.is_in_library] or proper or own

@@ -57,11 +57,11 @@ class Type(NamedTuple):
 
 class Parameter(NamedTuple):
     type: Type
-    # For a cast.
+    # Its type as a cast would spell it.
     written: str
     name: str
     has_default: bool
-    # Those of its type, without their scope.
+    # The constants of its type, if that is an enum, without their scope.
     enumerators: tuple[str, ...]
 
 
@@ -101,7 +101,7 @@ class Signature(Struct, frozen=True):
 
 
 def declared(library: Library, *macros: str) -> list[Signature]:
-    """Those that C can see come first, and then what only C++ can."""
+    """The functions that C can see come first, and then those that only C++ can."""
     root = library.build.sandbox().path(SOURCE)
 
     def read(headers: list[str], unit: str) -> list[Signature]:

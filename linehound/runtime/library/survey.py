@@ -37,7 +37,7 @@ def survey(library: Library, changed: Collection[str]) -> Build:
 
 
 def implementation_macros(library: Library, headers: Iterable[str]) -> list[str]:
-    """Those by which a header holds the library's code as well."""
+    """The macros under which a header holds the library's code as well."""
     texts = map(library.build.source_bytes, headers)
     return list(dict.fromkeys(m.decode() for text in texts for m in _IMPLEMENTATION.findall(text)))
 

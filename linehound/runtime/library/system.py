@@ -14,7 +14,7 @@ done"""
 
 
 def libraries_defining(symbols: Sequence[str], headers: Sequence[str], build: Build) -> list[str]:
-    """Only for symbols that the system's `headers` declare.
+    """The -l options that supply the symbols, provided that the system's `headers` declare all.
 
     A function that this side lacks is thus never taken from an installed copy of the project.
     """

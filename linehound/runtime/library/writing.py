@@ -29,7 +29,7 @@ class _Plan(NamedTuple):
 
 
 def harnesses(interface: Interface, api: Api, tree: Tree) -> Iterator[tuple[str, Test]]:
-    """By the function's name, the closest first."""
+    """Each harness comes with its function's name. The closest to the change is the first."""
     public = (each for overloads in interface.signatures.values() for each in overloads)
     known = [s for s in public if s.name.isidentifier() and s.is_ordinary]
     code = project_code(tree, interface.library.build.roles) if known else b""
@@ -149,7 +149,7 @@ def _call(signature: Signature, arguments: list[str], body: Body) -> str:
 
 
 def _scoped(first: Signature, statements: list[str]) -> list[str]:
-    """In a block of its own, since an object may use the input until it is destroyed."""
+    """An object gets a block of its own, since it may use the input until it is destroyed."""
     if not first.needs_object:
         return statements
     own = [f"{'::'.join(first.scope)} object;"] * (not first.is_constructor)

@@ -24,7 +24,7 @@ def text_files(build: Build) -> Iterator[tuple[str, str]]:
 
 
 def checked(claim: Claim, message: str, builds: Mapping[Side, Build]) -> Claim:
-    """With the place of each quotation that the message or a file of either side holds."""
+    """Adds the place of each quotation that the message or a file of either side holds."""
     return replace(claim, quotes=tuple(_located(quote, message, builds) for quote in claim.quotes))
 
 

@@ -17,7 +17,7 @@ class _Hunk(NamedTuple):
     path: str
     line: int
     text: str
-    # The lower, the sooner a reviewer would read it.
+    # A reviewer would read a hunk of lower rank sooner.
     rank: tuple[float, ...]
 
 
@@ -46,7 +46,7 @@ def diff_within(
 
 
 def hunks_of(patch: str) -> Iterator[tuple[int, str]]:
-    """Each with its first line after the commit."""
+    """Each hunk comes with the number of its first line after the commit."""
     for text in filter(None, re.split(r"^(?=@@ )", patch, flags=re.MULTILINE)):
         yield next((row.new for row in rows(text)), 0), text
 

@@ -33,7 +33,7 @@ def answer(question: str, subject: Subject, builds: Mapping[Side, Build], side: 
 
 
 def _diff(subject: Subject, name: str, line: int) -> str:
-    """From the hunk at that line on."""
+    """The file's diff, from the hunk at that line on."""
     patches = {c.new_path or c.old_path or "": c.patch for c in subject.changes}
     for path in files_called(name, patches):
         hunks = list(hunks_of(patches[path]))

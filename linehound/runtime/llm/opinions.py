@@ -152,7 +152,7 @@ def _among(words: tuple[Word, ...], said: str) -> Word:
 
 
 def _parts(case: Case) -> Iterator[tuple[str, str]]:
-    """Each with its title."""
+    """What the judge is shown of a case, as pairs of a title and a text."""
     trial = case.trial
     if trial.claim:
         yield from _claim_parts(trial.claim)

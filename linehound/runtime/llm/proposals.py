@@ -18,14 +18,14 @@ from linehound.targets import Subject
 from linehound.tests import INPUT, BadTest, Command, Test
 
 _REFUSALS_TOLD = 3
-# For a harness that comes with no seed.
+# A harness that comes with no seed is given this.
 _ANY_INPUT = b"A" * 16
 
 
 def test_of(
     written: str | None, files: dict[str, bytes], subject: Subject, settings: Settings
 ) -> Test:
-    """With no written command, that of `--run`. Raises `BadTest`, in words for the model."""
+    """With no `written` command it takes that of `--run`. `BadTest` is worded for the model."""
     if written and (source := _source_test(written, files, subject)):
         return source
     if written is not None:

@@ -39,7 +39,7 @@ def listings(excerpts: Sequence[Excerpt], most_lines: int = FUNCTION_LINES) -> l
 
 
 def changed_functions(subject: Subject, sides: Sequence[Side]) -> Chapters:
-    """Of the later sides, only those that read otherwise than on the first."""
+    """A later side shows only the functions whose text differs from the first side's."""
     chapters, seen = {}, set[str]()
     for side in filter(subject.sides.__contains__, sides):
         version = subject.sides[side]

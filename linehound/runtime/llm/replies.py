@@ -39,7 +39,7 @@ class Block(NamedTuple):
     text: str
     # Only a `file` block has a name.
     name: str = ""
-    # The last that came before it.
+    # The last claim that came before the block.
     claim: Claim | None = None
 
 
@@ -93,7 +93,7 @@ def read_reply(
 
 
 def claim_of(statement: str, grounds: str = "", quotes: Iterable[str] = ()) -> Claim | None:
-    """With each text as one line for a report."""
+    """Each text is made one line, as a report needs it."""
     if not statement.strip():
         return None
     cited = [Quote(sentence(text).strip('"')) for text in quotes if text.strip()]

@@ -29,7 +29,7 @@ class Dialect(NamedTuple):
 
 
 def interpreter(functions: Sequence[Function], dialect: Dialect) -> tuple[Test, int]:
-    """Each function has one line, from the returned number on, so that errors name the unfit."""
+    """Each function has one line, from the returned number on, so an error's line names it."""
     lines = [*dialect.head(functions), f'#include "{_DRIVER}"']
     first = len(lines) + 1
     for number, function in enumerate(functions):
@@ -97,7 +97,7 @@ def program(
 
 
 def _unless_it_makes_one(call: Call) -> object:
-    """Equal for calls that a loop can stand for."""
+    """This key is equal for calls that one loop can stand for."""
     return call if call.function.making else (call.function, call.arguments)
 
 

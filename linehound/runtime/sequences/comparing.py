@@ -12,7 +12,7 @@ from linehound.runtime.sequences.ownership import Ownerships
 class Symptom(NamedTuple):
     # "difference", or how the suspect side ends.
     what: str
-    # None among the releases.
+    # The call in which it shows. None if it shows while the objects are released.
     function: Function | None
 
 

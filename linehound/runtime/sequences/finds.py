@@ -32,7 +32,7 @@ class Finds:
         self._comparer, self._ownerships, self._dialect = comparer, comparer.ownerships, dialect
         self._doubts = doubts
         self._counts: Counter[str] = Counter()
-        # By a symptom, and by whether the sequence that shows it is evidently in doubt.
+        # Tries are counted by symptom, and by whether the sequence is evidently in doubt.
         self._tries: Counter[tuple[Symptom, bool]] = Counter()
         self._doubted: set[Symptom] = set()
         self._witnesses: dict[Lines, Calls] = {}
@@ -100,7 +100,7 @@ class Finds:
         return evident_doubt(calls, self._ownerships)
 
     def _shrunk(self, calls: Calls, holds: Callable[[Tried], bool]) -> Calls:
-        """It brings no doubt in, as by dropping the call that fills an object."""
+        """Shrinking must add no doubt, as dropping the call that fills an object would."""
         deadline = time.monotonic() + _SHRINK_SECONDS
         while True:
             may_doubt = bool(self._evident_doubt(calls))

@@ -47,14 +47,14 @@ _BUFFERS = (bytes(1), bytes(2), bytes(8), bytes(64))
 class Slot:
     role: Role
     name: str
-    # For a cast.
+    # Its type as a cast would spell it.
     written: str = ""
-    # That of an object, of an output's variable, or of the class that holds a text.
+    # The type of an object or of an output's variable, or the class that holds a text.
     type: str = ""
     is_const: bool = False
     is_pointer: bool = False
     is_signed: bool = False
-    # Those that its type names, and those that the project's callers pass.
+    # The values that its type names, and those that the project's callers pass.
     values: list[Value] = field(default_factory=list)
     # Whether no other value may be passed.
     is_closed: bool = False
@@ -106,7 +106,7 @@ class Function:
 
     @cached_property
     def words(self) -> list[str]:
-        """Those of its name, without those of the type that it is about."""
+        """The words of its name, without those of the type that it is about."""
         about = self.slots[self.objects[0]].type if self.objects else self.made
         return words_beside(self.name, about)
 
@@ -131,7 +131,7 @@ class Call(NamedTuple):
         return self._replace(arguments=(*self.arguments[:at], value, *self.arguments[at + 1 :]))
 
 
-# In one that is ready to run, each label is the call's place.
+# In a sequence that is ready to run, each call's label is its index.
 Calls = tuple[Call, ...]
 
 

@@ -53,7 +53,7 @@ class Outcome(NamedTuple):
 def compile_interpreters(
     functions: Sequence[Function], dialect: code.Dialect, libraries: Mapping[Side, Library]
 ) -> tuple[list[Function], Test, dict[Side, Compiled]]:
-    """Without the functions that a compiler or the linker refuses. Raises `NotCompiled`."""
+    """It drops the functions that a compiler or the linker refuses. Raises `NotCompiled`."""
     kept = [each for each in functions if len(each.slots) <= _MAX_ARGUMENTS]
     attempts_left = _COMPILATIONS
     while True:
@@ -73,7 +73,7 @@ def compile_interpreters(
 
 
 class Interpreter:
-    """On one side. Close it."""
+    """Runs sequences on one side. Close it after use."""
 
     def __init__(
         self,
@@ -105,7 +105,7 @@ class Interpreter:
     def run(
         self, batch: Sequence[tuple[Calls, Ownerships]], is_alone: bool = False
     ) -> list[Outcome]:
-        """Of the first ones, if time runs out. `is_alone` gives each a process of its own."""
+        """If time runs out, the last get no outcome. `is_alone` gives each a process of its own."""
         if not batch:
             return []
         lines = (self._line(calls, ownerships, is_alone) for calls, ownerships in batch)

@@ -26,7 +26,7 @@ class Lessons:
                 self._shown.get(call.function, []).append(case[: at + 1])
 
     def take_one(self, sound: Interpreter, pool: Sequence[Calls]) -> list[Calls]:
-        """Returns the sequences from which something was learnt."""
+        """Tries the guesses for each function in doubt. Returns the sequences that settled one."""
         self.count += 1
         open_ones = filter(self._is_open, self._shown)
         asked = [

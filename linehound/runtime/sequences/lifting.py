@@ -36,7 +36,7 @@ _Known = Value | _Made | None
 
 
 def lifted_cases(before: Build, build: Build, functions: Sequence[Function]) -> list[Calls]:
-    """Those of `build`. A constant counts only if the headers of both have it."""
+    """The cases are those of `build`. A constant counts only if the headers of both have it."""
     named: dict[str, list[Function]] = defaultdict(list)
     for each in functions:
         named[each.name].append(each)
@@ -80,7 +80,7 @@ class _Case:
         self._named, self._words_of = named, words_of
         self._calls: list[Call] = []
         self._variables: dict[str, _Known] = {}
-        # By the id of a node.
+        # What each call has given, by the id of its node.
         self._results: dict[int, _Known] = {}
         self._opened: set[int] = set()
 
@@ -153,7 +153,7 @@ class _Case:
         return isinstance(value, _TYPES.get(slot.role, ()))
 
     def _shown(self, function: Function, slot: Slot, value: _Known) -> Value | None:
-        """The argument, of which the slot takes note."""
+        """The value as an argument, if it fits. The slot remembers that a caller passes it."""
         if value is None or not self._fits(slot, value):
             return None
         if isinstance(value, _Made):

@@ -36,12 +36,12 @@ class _Object:
 
 
 class Mender:
-    """For one sequence. With no `rng`, a call that lacks an object is dropped."""
+    """Each sequence needs a new one. With no `rng`, a call that lacks an object is dropped."""
 
     def __init__(self, ownerships: Ownerships, rng: random.Random | None) -> None:
         self._ownerships, self._rng = ownerships, rng
         self._calls: list[Call] = []
-        # Those that may still be used, by their makers' places.
+        # The objects that may still be used, by the index of the call that has made each.
         self._objects: dict[int, _Object] = {}
         self._places: dict[Value | None, int] = {}
 

@@ -51,7 +51,7 @@ def guesses(function: Function) -> list[Ownership]:
 
 
 def concluded(function: Function, clean: Sequence[Ownership]) -> Ownership | None:
-    """From the guesses under which one sequence ran clean. A call that did nothing shows none."""
+    """One sequence ran `clean` under these guesses. If a call did nothing, they settle nothing."""
     if len(clean) == 1:
         return clean[0]
     # It returns its argument, as it might another block. The second guess is safe for both.

@@ -25,11 +25,11 @@ from linehound.targets import Line, Side, Subject, other_side
 from linehound.tests import Test
 
 _BATCH, _MAX_POOL = 150, 2000
-# So many batches begin with a lesson on who owns what. The first few hold nothing else.
+# This many batches begin by learning who owns what. The first few do nothing else.
 _LESSONS, _FIRST_LESSONS = 30, 4
 # The search is spent after so many sequences for each function, of which none ran a new line.
 _PATIENCE = 1000
-# For so long after its time, a round still shortens what it has found.
+# A round may go on for this long after its time, to shorten what it has found.
 _GRACE_SECONDS = 2.0
 
 
@@ -123,7 +123,7 @@ class SequenceSearch:
         return self._cases[:_BATCH]
 
     def _keep(self, tried: Tried) -> None:
-        """To be varied further: one that runs new lines, or the change among other calls."""
+        """A sequence is varied further if it runs new lines, or the change among other calls."""
         if tried.sound.ending != "clean" or tried.suspect.has_died:
             return
         calls, reached = tried.calls, tried.reached

@@ -8,7 +8,7 @@ from linehound.runtime.sequences.ownership import ON_THE_STACK
 
 
 class Variable(NamedTuple):
-    """It holds what a call makes."""
+    """The C variable that holds what a call makes."""
 
     maker: Function
     name: str
@@ -34,7 +34,7 @@ class Variable(NamedTuple):
 
 
 def statements(made: Variable, given: Sequence[str]) -> list[str]:
-    """They make the call and print its results. Of an object that may be null, that comes last.
+    """They make the call and print its results. Whether an object is null is printed last.
 
     `given` has an expression for each slot. That of an object is a pointer to it.
     """

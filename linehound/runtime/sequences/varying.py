@@ -72,7 +72,7 @@ class Varier:
         return calls
 
     def _insert(self, calls: list[Call], at: int) -> None:
-        """A neighbour on the object of that call, after it."""
+        """Adds, after the call `at`, a call of another function on the same object."""
         function, label = calls[at].function, calls[at].label
         if calls[at].objects and (function.making in ("", "text") or self._rng.random() < 0.7):
             label = calls[at].objects[0]
@@ -92,7 +92,7 @@ class Varier:
         calls.insert(at + 1, open_call(chosen, next(self._labels), label))
 
     def _repeat(self, calls: list[Call], at: int) -> None:
-        """At once or later, and with the same values or new ones."""
+        """The copies follow at once or later, with the same values or new ones."""
         call, rng = calls[at], self._rng
         if rng.random() < 0.3:
             call = open_call(call.function, call.label, next(iter(call.objects), None))
@@ -118,7 +118,7 @@ class Varier:
             calls[at] = call.with_argument(place, new)
 
     def _splice(self, calls: list[Call], other: Calls) -> None:
-        """The end of another goes on with the objects of this one."""
+        """The end of the `other` sequence replaces that of `calls`, and works on its objects."""
         labels = {call.label: next(self._labels) for call in other}
         del calls[self._rng.randint(1, len(calls)) :]
         for call in other[self._rng.randrange(len(other)) :]:
@@ -129,7 +129,7 @@ class Varier:
 
 
 def simpler(calls: Calls, ownerships: Ownerships) -> Iterator[Calls]:
-    """With fewer calls, the fewest first, and then with plainer values."""
+    """Sequences with fewer calls, the fewest first, and then those with plainer values."""
     length = len(calls) // 2
     while length:
         for start in range(0, len(calls), length if length > 2 else 1):

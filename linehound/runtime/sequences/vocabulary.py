@@ -19,7 +19,7 @@ from linehound.runtime.sequences.ownership import ON_THE_STACK
 from linehound.targets import Api
 
 _MAX_FUNCTIONS = 120
-# The likeliest first.
+# A destroyer's name ends in one of these. The likeliest comes first.
 _DESTROYS = (
     *("free", "delete", "destroy", "unref", "decref", "put", "release", "dispose", "close"),
     *("fini", "deinit", "uninit", "cleanup", "term", "terminate"),
@@ -96,7 +96,7 @@ def _in_common(new: Parameter, old: Parameter) -> Parameter:
 
 
 def _implicit_constructors(public: Sequence[Signature]) -> Iterator[Signature]:
-    """The compiler refuses those of classes that have none."""
+    """Each class that declares none is given one. The compiler will refuse the wrong ones."""
     methods = {each.scope: each for each in public if each.needs_object}
     for scope in sorted(methods.keys() - {each.scope for each in public if each.is_constructor}):
         yield replace(
@@ -134,7 +134,7 @@ def _note_initialisers(functions: Sequence[Function]) -> None:
 
 
 def _frees_texts(public: Sequence[Signature]) -> str:
-    """A library that has a function for that may not take its texts from malloc."""
+    """The function that frees a text. A library that has its own may not be using malloc."""
     own = (
         each.full_name
         for each in public

@@ -40,7 +40,7 @@ class Checkout:
         # What `git commit` would commit: files, and the commits of submodules.
         self.staged: dict[str, Entry] = {}
         self.submodules: dict[str, str] = {}
-        # Named by `git add -N`.
+        # The paths that `git add -N` has named.
         self.intended: set[str] = set()
         # Those at which git does not look, and those of them that may be absent.
         self._unwatched: set[str] = set()
@@ -89,7 +89,7 @@ class Checkout:
         return files
 
     def _behind_links(self, paths: Iterable[str]) -> set[str]:
-        """Those with a folder that has become a link."""
+        """The paths in which a folder has become a link."""
         root = str(self.repository.root)
         folders = {path: path.rpartition("/")[0] for path in paths}
         wholes = {folder: f"{root}/{folder}" for folder in set(folders.values()) if folder}

@@ -72,7 +72,7 @@ def lines_on_the_way(source: Source, goal: int) -> set[int]:
 
 
 class Ways:
-    """The same in one function's text, by the lines of its file. It is parsed once."""
+    """Finds the lines on the way to others in one function's text, which is parsed only once."""
 
     def __init__(self, excerpt: Excerpt) -> None:
         self._above = excerpt.function.first_line - 1

@@ -195,7 +195,7 @@ class Repository:
             raise UsageError(str(error)) from None
 
     def parents(self, revision: str) -> dict[str, list[str]]:
-        """Of it and its nearest ancestors. A commit's header names them even in a shallow clone."""
+        """The parents of it and of its nearest ancestors. A shallow clone's headers have them."""
         listed = self._text("rev-list", "--header", f"--max-count={_MAX_ANCESTORS}", revision, "--")
         headers = re.findall(r"(?:^|\0)(\w+)\ntree \w+\n((?:parent \w+\n)*)", listed)
         return {commit: lines.split()[1::2] for commit, lines in headers}

@@ -82,7 +82,7 @@ class WorkReader:
             raise submodule_error(whole)
 
     def _require_in_base(self, submodule: str) -> None:
-        """Else all its files would pass for new."""
+        """If the base lacked the submodule, all its files would pass for new."""
         if submodule in self._base.missing_submodules:
             raise submodule_error(submodule)
 

@@ -27,9 +27,9 @@ _LAST_CHARACTER = re.compile(rb"[0-8a-yA-Y](?=[\"']?[,;]?\r?$)", re.MULTILINE)
 
 
 class Sought(NamedTuple):
-    # The nearest to the change first.
+    # The variable that is nearest to the change comes first.
     variables: list[str]
-    # Files by their paths from the test's folder.
+    # The files that a run has found and missed, by their paths from the test's folder.
     found: list[str]
     missed: list[str]
 
@@ -111,7 +111,7 @@ class Environment:
                 yield from self._with_a_namesake(filled, path, content)
 
     def _contents(self, path: str) -> Iterator[bytes]:
-        """For a file that is missing: a like one of the project's, and settings from its words."""
+        """A missing file may be like one of the project's, or hold settings made of its words."""
         name, suffix = posixpath.basename(path), posixpath.splitext(path)[1]
         alike = [p for p in self._tracked if p.endswith(suffix or name.lstrip("."))]
         alike.sort(key=lambda other: posixpath.basename(other) != name)
@@ -148,7 +148,7 @@ def _with(test: Test, variables: Mapping[str, str | None], files: Mapping[str, b
 
 
 def _altered(content: bytes) -> bytes:
-    """Mostly as valid as it was, since a line's end holds a value and not a keyword."""
+    """It alters the end of each line, which mostly holds a value, so the file stays valid."""
     return _LAST_CHARACTER.sub(lambda last: bytes([last[0][0] + 1]), content)
 
 

@@ -42,7 +42,7 @@ class Variation(NamedTuple):
     is_excerpt: bool = False
     # A test that does the same, and needs no compilation of its own.
     stand_in: Test | None = None
-    # If it joins several variations: those, which are tried only if it tells something.
+    # It may join several variations. These are tried singly only if it shows something new.
     members: Sequence[Test] = ()
 
     @property
@@ -74,7 +74,7 @@ class Variations:
         others: Sequence[Command],
         known: Collection[object],
     ) -> tuple[list[Variation], int | None]:
-        """Also gives the number of the next variation, if any is left."""
+        """The variations that show something new, and the number of the next if any is left."""
         series, start = self._series.pop(task.input, None), task.start
         if not series or series.position != start:
             series = _Series(itertools.islice(self._of(test, trial, others), start, None), start)

@@ -28,11 +28,13 @@ def literals_in(text: bytes) -> list[Span]:
 def with_other_literals(
     text: bytes, spans: Sequence[Span], words: Iterable[str]
 ) -> Iterator[bytes]:
-    """One at a time, in an order that is random and always the same. `words` are the change's."""
-    chance, plain = (
-        random.Random(0),
-        [w.encode() for w in words if re.fullmatch(r"[!#-&(-Z_a-z]+", w)],
-    )
+    """Each text has one literal replaced. Their order is random, but always the same.
+
+    `words` are the strings and constants around the change.
+    """
+    chance = random.Random(0)
+    # These need no escape between any kind of quotes.
+    plain = [word.encode() for word in words if re.fullmatch(r"[!#-&(-Z_a-z]+", word)]
     literals = [text[start:end] for start, end in spans]
     edits = []
     for (start, end), literal in zip(spans, literals, strict=True):
@@ -57,7 +59,7 @@ def _others(literal: bytes, words: Sequence[bytes]) -> list[bytes]:
 
 
 def with_words_of(command: Command, others: Iterable[Command]) -> Iterator[Command]:
-    """With an option or an operand that other tests give the program, the commonest first."""
+    """Each command has an option or operand that other tests give the program, commonest first."""
     own = command.arguments
     alike = (other for other in others if other.program == command.program)
     counts = Counter(word for other in alike for word in other.arguments if word not in own)
