@@ -15,8 +15,8 @@ from linehound.runtime.build.built import Build
 from linehound.runtime.execute.failures import LEAK
 from linehound.runtime.execute.identity import Identities
 from linehound.runtime.execute.own_assertions import OwnAssertions
-from linehound.runtime.execute.runner import Memory
 from linehound.runtime.execute.runs import Run
+from linehound.runtime.execute.sandboxes import Memory
 from linehound.runtime.execute.stage import IGNORING_STACKS, INSPECTING, MAX_LEAKS
 from linehound.settings import Settings
 from linehound.targets import Side, Subject

@@ -20,8 +20,8 @@ from linehound.runtime.execute.named_files import NamedFiles
 from linehound.runtime.execute.new_literals import NewLiterals
 from linehound.runtime.execute.outputs import Outputs, Pair
 from linehound.runtime.execute.progress import Progress
-from linehound.runtime.execute.runner import Memory
 from linehound.runtime.execute.runs import Run, digest
+from linehound.runtime.execute.sandboxes import Memory
 from linehound.runtime.execute.side import OneSide
 from linehound.runtime.execute.volatile import steady_parts, without_common_lines
 from linehound.runtime.sandbox.deadline import threads

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from linehound.first_difference import shared_ends
 from linehound.runtime.execute.new_literals import NewLiterals
-from linehound.runtime.execute.runner import USUAL, Memory
 from linehound.runtime.execute.runs import Run
+from linehound.runtime.execute.sandboxes import USUAL, Memory
 from linehound.runtime.execute.side import OneSide
 from linehound.targets import Side
 from linehound.tests import Test, is_code

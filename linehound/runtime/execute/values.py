@@ -16,8 +16,8 @@ from typing import NamedTuple
 from linehound import cache
 from linehound.runtime.build.built import SOURCE, Build, Module
 from linehound.runtime.execute.changed_functions import ChangedFunctions
-from linehound.runtime.execute.runner import USUAL, Memory
 from linehound.runtime.execute.runs import Run
+from linehound.runtime.execute.sandboxes import USUAL, Memory
 from linehound.runtime.execute.side import OneSide
 from linehound.runtime.library.compiling import Compiled
 from linehound.runtime.native.tools import find_tool
