@@ -33,7 +33,7 @@ _RUN_SECONDS = 0.7
 _SECONDS_AFTER_A_GAIN = 3.0
 _FIRST_SAMPLES, _LATER_SAMPLES = 8, 3
 _OUTPUT_SUFFIXES = 8
-_MAX_ARGUMENTS, _MAX_DRIVERS, _MAX_PIONEERS, _MAX_QUOTED = 8, 3, 30, 4
+_MAX_ARGUMENTS, _MAX_DRIVERS, _MAX_NOVEL, _MAX_QUOTED = 8, 3, 30, 4
 # A command that has not gained in so many steps lets the next one have a turn.
 _PATIENCE = 30
 # More lines are progress only if they are this many times more, as when a usage error is past.
@@ -71,7 +71,7 @@ class Tried:
     # Whether what it runs depends on the sample.
     reads: bool
     # Whether it was the first to run some line of a changed function, or to fail in some new way.
-    is_pioneer: bool
+    is_novel: bool
     steps: Iterator[tuple[Form, str]] = field(default_factory=lambda: iter(()))
     taken: int = 0
 
@@ -86,7 +86,8 @@ class Choice(NamedTuple):
 
     # These are worth trying on all samples, and fuzzing.
     drivers: list[Tried]
-    pioneers: list[Tried]
+    # Each was the first to run some line of a changed function, or to fail in some way.
+    novel: list[Tried]
     # The best of each program that reads its input.
     readers: list[Tried]
     usages: tuple[Usage, ...]
@@ -120,25 +121,25 @@ class Chooser:
         """The plainest commands of the first program are tried in any case."""
         deadline = time.monotonic() + seconds
         with contextlib.closing(self._runner):
-            climbing: list[Tried] = []
+            improving: list[Tried] = []
             for program in programs:
-                climbing += self._begin(program)
+                improving += self._begin(program)
                 if time.monotonic() > deadline:
                     break
-            while climbing and time.monotonic() < min(deadline, self._enough_at):
-                self._step(climbing)
+            while improving and time.monotonic() < min(deadline, self._enough_at):
+                self._step(improving)
             # Of equals the first wins, which is the shorter.
             found = sorted(filter(None, self._tried.values()), key=_closeness, reverse=True)
             drivers = self._leading(found)
-            pioneers = [tried for tried in found if tried.is_pioneer][:_MAX_PIONEERS]
+            novel = [tried for tried in found if tried.is_novel][:_MAX_NOVEL]
             # A program that reads no input may still ask for variables.
-            pioneers = pioneers or found[: not drivers]
+            novel = novel or found[: not drivers]
             readers = {tried.form.program: tried for tried in reversed(found) if tried.reads}
-            for tried in pioneers:
+            for tried in novel:
                 self._drop_unread_input(tried)
-            for tried in (*drivers, *pioneers, *readers.values()):
+            for tried in (*drivers, *novel, *readers.values()):
                 self._drop_suffix(tried)
-        return Choice(drivers, pioneers, list(readers.values())[::-1], self._usages())
+        return Choice(drivers, novel, list(readers.values())[::-1], self._usages())
 
     def _leading(self, found: list[Tried]) -> list[Tried]:
         """The closest commands that read their input. One that extends another must beat it."""
@@ -199,11 +200,11 @@ class Chooser:
                 best = [tried]
         return best
 
-    def _step(self, climbing: list[Tried]) -> None:
-        climbing.sort(key=_closeness, reverse=True)
-        parent = min(climbing, key=lambda tried: tried.taken // _PATIENCE)
+    def _step(self, improving: list[Tried]) -> None:
+        improving.sort(key=_closeness, reverse=True)
+        parent = min(improving, key=lambda tried: tried.taken // _PATIENCE)
         if not (step := next(parent.steps, None)):
-            climbing.remove(parent)
+            improving.remove(parent)
             return
         form, word = step
         if form in self._tried or len(form.command.arguments) > _MAX_ARGUMENTS:
@@ -214,7 +215,7 @@ class Chooser:
         samples = [parent.sample, *one_of_each_kind(own)[:2], *one_of_each_kind(self._samples)]
         child = self._try(form, list(dict.fromkeys(samples))[: _LATER_SAMPLES + bool(own)])
         if child and child.closeness.beats(parent.closeness):
-            climbing.append(child)
+            improving.append(child)
 
     def _steps_from(self, form: Form) -> Iterator[tuple[Form, str]]:
         """The commands with one thing more, each with the name of the option that it adds."""
@@ -257,7 +258,7 @@ class Chooser:
             closeness, named, sample = max(results, key=lambda result: result[0])
             reads = self._differ(results[0][1].test(results[0][2].content), runs)
             tried = Tried(named, closeness, sample, reads, len(self._seen) > known)
-            if tried.is_pioneer and (closeness.is_in_function or self._enough_at < math.inf):
+            if tried.is_novel and (closeness.is_in_function or self._enough_at < math.inf):
                 self._enough_at = time.monotonic() + _SECONDS_AFTER_A_GAIN
             tried.steps, self._tried[form] = self._steps_from(named), tried
         return self._tried[form]

@@ -155,7 +155,7 @@ class StartFinder:
         told = "\n".join([subject.message, *quoted])
         choice = Chooser(build, version, self._settings, files_first, told).choose(holding, seconds)
         found.usages = choice.usages
-        for tried in choice.pioneers:
+        for tried in choice.novel:
             origin, label, content = tried.sample
             found.starts.append(Start(origin, label, tried.form.test(content)))
         # What a message or a report quotes may fail in a program that does not come closest.

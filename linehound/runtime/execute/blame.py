@@ -36,7 +36,7 @@ class Blame:
         self._conditions = Conditions(lambda side: sides[side].interface, subject.commit_messages)
         self._blames_allocations = settings.fail_on == "allocation"
 
-    def weighed(self, test: Test, runs: Mapping[Side, Run]) -> dict[Side, Failure | None]:
+    def failures_of(self, test: Test, runs: Mapping[Side, Run]) -> dict[Side, Failure | None]:
         """Each side's failure, with its identity and with any excuse or doubt."""
         found = {side: self._alone(side, test, run.execution.failure) for side, run in runs.items()}
         if "before" not in runs:

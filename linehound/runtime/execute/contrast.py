@@ -34,10 +34,10 @@ class Contrast:
         self._values = Values(self._functions, builds, sides) if settings.uses("values") else None
         self._has_lines = bool(subject.executable_targets())
 
-    def drawn(
+    def annotated(
         self, test: Test, runs: Mapping[Side, Run], sides: dict[Side, Execution]
     ) -> dict[Side, Execution]:
-        """`sides` are the executions of `runs`, made comparable."""
+        """Adds values, traits and the place of parting to `sides`, the comparable executions."""
         before, after = sides["before"], sides["after"]
         is_visible = bool(differing_channels(before, after))
         is_orderly = before.is_clean and after.is_clean and not test.fails_an_allocation

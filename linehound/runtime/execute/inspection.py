@@ -50,7 +50,9 @@ class Inspection:
         self._has_lines = bool(subject.executable_targets())
         self._harmless: Counter[int] = Counter()
 
-    def completed(self, runs: dict[Side, Run], rerun: Rerun, skims: bool) -> dict[Side, Run]:
+    def with_silent_failures(
+        self, runs: dict[Side, Run], rerun: Rerun, skims: bool
+    ) -> dict[Side, Run]:
         """Both sides' runs of a test, with such a failure where there is one."""
         rerun, runs = functools.cache(rerun), dict(runs)
         before, after = runs["before"].execution, runs["after"].execution

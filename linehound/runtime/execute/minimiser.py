@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from linehound.errors import ToolError
-from linehound.runtime.execute.statements import shrink_program
+from linehound.runtime.execute.program_shrinking import shrink_program
 from linehound.runtime.execute.testbench import Testbench
 from linehound.runtime.sandbox.bubblewrap import SandboxLost
 from linehound.tests import INPUT, BadTest, Command, Test, is_code

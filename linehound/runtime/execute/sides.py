@@ -75,7 +75,7 @@ class Sides:
         run = functools.partial(self._run, fresh=fresh, timeout=timeout)
         runs = {side: run(side, test) for side in self._subject.sides}
         if "before" not in runs:
-            failure = self._blame.weighed(test, runs)["after"]
+            failure = self._blame.failures_of(test, runs)["after"]
             return {"after": replace(runs["after"].execution, failure=failure)}
         old, new = runs["before"].execution, runs["after"].execution
         if len(new.statuses) < len(old.statuses) and (old.failure or old.cut_short):
@@ -83,16 +83,16 @@ class Sides:
             shorter = test.up_to(len(new.statuses))
             runs["before"] = run("before", shorter, fresh=True)
         runs = self._with_fair_stacks(test, runs, timeout)
-        runs = self._inspection.completed(
+        runs = self._inspection.with_silent_failures(
             runs, lambda side, memory: run(side, test, memory=memory, timeout=None), skims
         )
-        failures = self._blame.weighed(test, runs)
+        failures = self._blame.failures_of(test, runs)
         before, after = self._with_comparable_outputs(test, runs["before"], runs["after"], run)
         sides: Executions = {
             "before": replace(before, failure=failures["before"]),
             "after": replace(after, failure=failures["after"]),
         }
-        return self._contrast.drawn(test, runs, sides)
+        return self._contrast.annotated(test, runs, sides)
 
     def _run(self, side: Side, test: Test, **how: Any) -> Run:
         return self._runners[side].run(test, **how)
@@ -127,7 +127,7 @@ class Sides:
         return runs | {other: dataclasses.replace(runs[side], execution=execution)}
 
     def _run_plainly(self, test: Test, timeout: float | None) -> Run | None:
-        """The commit's run as its makers would build it, if that comes to its end."""
+        """The run of the commit as its makers would build it, unless that fails or is stopped."""
         with contextlib.suppress(BuildError, UsageError):
             run = self._plain and self._plain.run(test, timeout=timeout)
             if run and run.execution.ending == "exit":

@@ -88,7 +88,7 @@ class Testbench:
         return _without_reports(trial)
 
     def _glance(self, test: Test, known: Known) -> Trial | None:
-        """Under a short time limit. None if a run that it stopped may have more to show."""
+        """A try under a short time limit. None if a run that it stopped may have more to show."""
         limit = self.short_limit(self._quickest)
         if limit == self._timeout:
             return None

@@ -19,7 +19,7 @@ _TURNED_DOWN = re.compile(r"null|false|-\d{1,3}|threw .*")
 _TOKEN = re.compile(rb"\w+|\S")
 _NAME = re.compile(rb"[A-Za-z]\w{3,}")
 _MAX_COMPARED_BYTES = 1 << 18
-# A shorter output may be read back by chance.
+# An output that is shorter than this may be read back by chance.
 _SHORTEST_DOCUMENT = 4
 _SHIFTED = Memory(is_shifted=True)
 

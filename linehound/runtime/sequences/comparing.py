@@ -26,8 +26,8 @@ class Tried(NamedTuple):
         return self.sound.reached | self.suspect.reached
 
     @property
-    def parting(self) -> int | None:
-        """The first call that returns on both sides, but with other results."""
+    def differing_call(self) -> int | None:
+        """The index of the first call that returns on both sides, but with other results."""
         returned = self.suspect.printed[: len(self.suspect.printed) - self.suspect.has_died]
         pairs = enumerate(zip(self.calls, self.sound.printed, returned, strict=False))
         return next((at for at, (_, old, new) in pairs if old != new), None)
@@ -35,7 +35,7 @@ class Tried(NamedTuple):
     @property
     def symptom(self) -> Symptom | None:
         """Once results differ, the later calls may be wrong for the suspect side."""
-        if (at := self.parting) is not None:
+        if (at := self.differing_call) is not None:
             return Symptom("difference", self.calls[at].function)
         if self.sound.ending != "clean" or self.suspect.ending == "clean":
             return None

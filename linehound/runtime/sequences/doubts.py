@@ -74,7 +74,7 @@ class Doubts:
             return doubt
         if self._is_borne_by_luck(calls):
             return "the same calls, in another order or number, fail on the other side too"
-        if not tried.suspect.has_died or tried.parting is not None:
+        if not tried.suspect.has_died or tried.differing_call is not None:
             return ""
         if self._new_openers:
             return f"the commit adds {self._new_openers[0]}, which may have to be called first"

@@ -63,7 +63,7 @@ class Finds:
         else:
             self._tries[symptom, False] = self._tries[symptom, True] = _TRIES_OF_A_SYMPTOM
         self._counts[kind] += 1
-        at = again[0].parting
+        at = again[0].differing_call
         is_whole = at is None or again[0].suspect.ending == again[0].sound.ending == "clean"
         calls = calls if is_whole or at is None else calls[: at + 1]
         program = code.program(calls, self._ownerships, self._dialect, doubt, is_whole)
