@@ -7,10 +7,8 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from linehound.errors import ToolError
 from linehound.runtime.execute.program_shrinking import shrink_program
 from linehound.runtime.execute.testbench import Testbench
-from linehound.runtime.sandbox.bubblewrap import SandboxLost
 from linehound.tests import INPUT, BadTest, Command, Test, is_code
 from linehound.verdicts import Trial
 
@@ -53,11 +51,10 @@ def minimise(
         try:
             if is_free:
                 candidate.check()
-            return shows_the_same(bench.try_once(candidate, limit))
-        except SandboxLost:
-            raise
-        except (ToolError, BadTest):
-            return False  # Without some variable, say, the program does not start.
+        except BadTest:
+            return False
+        tried = bench.try_edited(candidate, limit)
+        return tried is not None and shows_the_same(tried)
 
     # The user has chosen the command of --run, and a test of it stays an input.
     is_free = not test.source and (test.steps != (bench.usual_command,) or INPUT not in test.files)

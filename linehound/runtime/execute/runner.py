@@ -88,6 +88,8 @@ class Runner:
                 return run
             fault = execution.stderr.text or f"{execution.ending} {execution.status}"
             if execution.ending == "timeout" and not execution.stderr.size:
+                if timeout < self._settings.timeout:
+                    return run  # A short limit of our own says nothing of the host.
                 fault = "it ran out of time first. Give it more with --timeout"
                 break
         is_made_up = test.is_generated or test.fails_an_allocation

@@ -8,10 +8,12 @@ from typing import get_args
 
 from msgspec.structs import replace
 
+from linehound.errors import ToolError
 from linehound.runtime.build.built import Build
 from linehound.runtime.execute.sides import Executions, Sides
 from linehound.runtime.execute.volatile import steadily_differing
 from linehound.runtime.sandbox import deadline
+from linehound.runtime.sandbox.bubblewrap import SandboxLost
 from linehound.settings import Settings
 from linehound.targets import Line, Side, Subject
 from linehound.tests import Test
@@ -67,6 +69,15 @@ class Testbench:
         sides = self.sides.run(test, timeout=timeout, skims=skims)
         self._quickest = min(self._quickest, max(run.seconds for run in sides.values()))
         return compare(test.identity(self.usual_command), sides, self._goal)
+
+    def try_edited(self, test: Test, timeout: float, skims: bool = False) -> Trial | None:
+        """None if an edit, such as dropping a variable, keeps the program from starting."""
+        try:
+            return self.try_once(test, timeout, skims)
+        except SandboxLost:
+            raise
+        except ToolError:
+            return None
 
     def prove(self, test: Test, known: Known | None = None, *, at_a_glance: bool = False) -> Trial:
         known = known or Known()

@@ -6,7 +6,7 @@ import random
 import subprocess
 
 import pytest
-from judging import NEW, OLD, bench_for, check, preparer, settings_for
+from judging import NEW, OLD, PATIENT, bench_for, check, preparer, settings_for
 from msgspec.structs import replace
 from projects import MAKEFILE, change, make_repo, program
 
@@ -127,6 +127,28 @@ def test_nothing_of_one_input_reaches_the_next(tmp_path):
     with bench_for(repo) as bench:
         trials = [run(b"x") for run in (bench.try_input, bench.prove_input) * 2]
     assert {trial.sides["after"].stdout.text for trial in trials} == {" ".join("0" * 10)}
+
+
+def test_a_short_limit_or_an_edit_that_keeps_a_program_from_starting_is_no_fault(tmp_path):
+    # A preloaded library runs before the project's own code.
+    early = (
+        "#include <stdlib.h>\n#include <unistd.h>\n"
+        "__attribute__((constructor)) void load(void) {\n"
+        '    if (getenv("SLOW")) sleep(30);\n    if (!getenv("NEEDED")) _exit(1);\n}\n'
+    )
+    (tmp_path / "early.c").write_text(early)
+    subprocess.run(
+        ["gcc", "-shared", "-fPIC", "-o", "early.so", "early.c"], cwd=tmp_path, check=True
+    )
+    repo = change(tmp_path / "repo", program(OLD), program(NEW))
+
+    def test_with(variables):
+        command = Command.parse(f"LD_PRELOAD=./early.so {variables} prog")
+        return Test(command, {"early.so": (tmp_path / "early.so").read_bytes()})
+
+    with bench_for(repo) as bench:
+        assert bench.sides.run(test_with("SLOW=1"), fresh=True, timeout=0.1)["after"].cut_short
+        assert bench.try_edited(test_with(""), PATIENT) is None
 
 
 def test_a_program_that_cannot_be_forked_takes_the_plain_path_and_the_run_says_so(tmp_path):
