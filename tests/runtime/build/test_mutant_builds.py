@@ -9,7 +9,7 @@ from projects import change, program
 from linehound.runtime.build.named import named_build
 from linehound.runtime.build.switchable import held_by
 from linehound.runtime.execute.mutant_runs import MutantRuns
-from linehound.runtime.source import diff
+from linehound.runtime.source import diff, slips
 from linehound.runtime.source.slips import choose_mutants
 from linehound.targets import FileChange, Line, Subject, Target, Version
 from linehound.tests import Test
@@ -48,6 +48,12 @@ def mutants_of(old, new, name="a.c", line_end="\n"):
 )
 def test_slips_of_each_kind(old, new, edit, line_end):
     assert edit in [mutant.edit for mutant in mutants_of(old, new, line_end=line_end)[1]]
+
+
+def test_only_some_lines_of_a_huge_commit_are_examined(monkeypatch):
+    monkeypatch.setattr(slips, "_MAX_LINES", 2)
+    mutants = mutants_of([], [f"int m{n} = n + {n};" for n in range(30)])[1]
+    assert len({mutant.line for mutant in mutants}) == 2
 
 
 @pytest.mark.parametrize(
