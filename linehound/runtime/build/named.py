@@ -3,7 +3,7 @@
 import functools
 import os
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -18,12 +18,17 @@ from linehound.runtime.build.line_map import find_modules
 from linehound.runtime.build.records import RECORDS
 from linehound.runtime.build.switchable import compile_switchable
 from linehound.runtime.build.workshop import Workshop
-from linehound.runtime.source.git import SYMLINK
+from linehound.runtime.source.git import SYMLINK, is_source
+from linehound.runtime.source.roles import is_header
+from linehound.runtime.source.work import differing
 from linehound.targets import BuildName, Side
+from linehound.tests import CXX_SUFFIXES
 
 _COMPILED = (".o", ".a", ".obj", ".gch", ".pch")
 # Libtool's notes of what it has made.
 _NOTES = (".lo", ".la")
+# Roughly what a unit takes to compile with an optimiser: for its headers, and for each byte.
+_C_SECONDS, _CXX_SECONDS, _SECONDS_A_BYTE = 0.2, 3.0, 1 / 30_000
 
 
 def named_build(
@@ -59,6 +64,29 @@ def named_build(
     return _rebuilt(base, method, donor if taken else base, taken, deadline)
 
 
+def plain_seconds(build: Build) -> float:
+    """An estimate for making it again as its makers do."""
+    sources = filter(None, map(build.source_of, build.manifest.commands))
+    return round(_work_of(build, sources) / len(os.sched_getaffinity(0)), 1)
+
+
+def _work_of(build: Build, sources: Iterable[str]) -> float:
+    return sum(
+        (_CXX_SECONDS if path.endswith(CXX_SUFFIXES) else _C_SECONDS)
+        + _SECONDS_A_BYTE * len(build.source_bytes(path))
+        for path in sources
+    )
+
+
+def _lender(base: Build, donor: Build, taken: Collection[str]) -> Build:
+    """The one whose units leave less to compile."""
+    if any(map(is_header, taken)):
+        return donor
+    changed = filter(is_source, differing(base.sources().files, donor.sources().files))
+    kept = set(changed).difference(taken)
+    return donor if _work_of(base, kept) < _work_of(donor, filter(is_source, taken)) else base
+
+
 def _rebuilt(
     base: Build,
     method: Method,
@@ -76,7 +104,7 @@ def _rebuilt(
         remove_compiled(tree)
         donor.sources().export(tree, list(taken), time.time())
         # It mixes two revisions, and so passes nothing on.
-        lineage = replace(base.manifest.lineage, revision="")
+        lineage = replace(_lender(base, donor, taken).manifest.lineage, revision="")
         with lineage.compiler_cache(folder, method) as units:
             workshop = Workshop(method, True, log, units.folder, deadline)
             command = method.recipe.making(base.manifest.goals.now)
