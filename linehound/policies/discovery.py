@@ -21,7 +21,7 @@ _LEAST_SHARE, _HEAD_START = 1 / 3, 6.0
 _BATCH, _SHORTEST_SECONDS = 512, 0.3
 # A helping Executor must soon be free for crashes, so a test gets only the larger of these two.
 _HELP_SHARE, _HELP_SECONDS = 0.05, 4.0
-# Of the time left, for a last test. If it needs more, the project's own build may still finish it.
+# A last test gets at most this share, since the project's own build may still finish it.
 _LAST_SHARE = 0.75
 # More regressions than this say nothing new, and each costs its reruns.
 _ENOUGH_REGRESSIONS = 3
@@ -140,14 +140,14 @@ def _suite(state: State, fed: tasks.Fed, is_alone: bool = False) -> Dispatch | N
     fallback_seconds = 3 * suite.listed.plain_seconds if suite.listed and has_parent else math.inf
     if cases := _share_of_waiting(state):
         # While others wait, one test gets no more than half of the time that is left.
-        last = _LAST_SHARE * left if rest - _LAST_SHARE * left > fallback_seconds else left
-        seconds = left / 2 if len(suite.waiting) > 1 else last
+        last = round(min(_LAST_SHARE * left, rest - fallback_seconds), 2)
+        seconds = left / 2 if len(suite.waiting) > 1 else last if last > left / 3 else left
         task = tasks.RunCases(cases=cases, seconds=seconds, records=records)
         return Dispatch(task, "run the project's own tests, the nearest first")
     if cases := batch((name for name, had in suite.stopped.items() if left > 1.5 * had), 1):
         task = tasks.RunCases(cases=cases, seconds=left, records=records)
         return Dispatch(task, "a test that was stopped gets the time that is left")
-    if rest > fallback_seconds and (cases := batch(suite.too_slow, 1)):
+    if rest > fallback_seconds / 2 and (cases := batch(suite.too_slow, 1)):
         task = tasks.RunCases(cases=cases, seconds=round(rest, 2), pair=BOTH_AS_MADE)
         return Dispatch(task, "a test that was stopped may finish in the project's own build")
     is_affordable = suite.listed and left > 1.5 * suite.listed.plain_seconds

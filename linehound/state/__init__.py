@@ -214,7 +214,7 @@ class State:
                 self._aim_past_the_suite()
             case events.CaseTried() if isinstance(task := self.running[event.task_id], SuiteTask):
                 self.suite.tried(event.trial, task)
-                if isinstance(task, RunCases) and task.pair == SIDES:
+                if isinstance(task, RunCases) and event.trial.pair == SIDES:
                     self.mutants.case_ran(event.trial)
                 self._aim_past_the_suite()
             case events.MutantsMade():

@@ -120,7 +120,7 @@ class Suite:
             if standing == "unconfirmed":
                 self.suspects[name] = None
             elif self.changed and _passes(trial):
-                self.on_old_code[name] = trial
+                self.on_old_code[name] = _with_earlier_failure(trial, self.on_old_code.get(name))
         elif trial.pair != SIDES:
             self.on_old_code[name] = trial
             self.reached.update(trial.reached)
@@ -198,6 +198,14 @@ class Suite:
 def guards_code(trial: Trial) -> bool:
     """Whether a test of the commit's fails, or complains, on the parent's code."""
     return trial.finding == "fixed" or bool(trial.sides["before"].stdout.digest)
+
+
+def _with_earlier_failure(plain: Trial, earlier: Trial | None) -> Trial:
+    """The old code may fail only under a sanitizer, with which the commit's was too slow to end."""
+    old = earlier.sides["before"] if earlier else None
+    if old and old.failure and not old.failure.excuse:
+        return replace(plain, finding="fixed", sides={**plain.sides, "before": old})
+    return plain
 
 
 def _passes(trial: Trial) -> bool:

@@ -90,3 +90,13 @@ def test_a_test_that_our_flags_keep_from_finishing_runs_as_made(change, files, s
     parent = calling(f"fill(&value);{SLOW}")
     result = change(changed | files, parent, project_tests=command)[1]
     assert (standings(result), result.added_tests) == ({command: standing}, added)
+
+
+def test_one_run_of_a_single_case_also_judges_it_and_still_shows_a_new_leak(change):
+    command = "make -s tests/first && tests/first"
+    result = change(calling("value = 2;") | RETURNS_TWO, project_tests=command)[1]
+    assert (standings(result), result.added_tests) == ({command: "passes"}, "fail")
+    assert "before" not in result.tests[0].runs
+    leaking = calling('value = 2, strdup("lost");')
+    result = change(leaking | RETURNS_TWO, project_tests=command)[1]
+    assert result.tests[0].runs["after"].failure.kind == "memory-leak"

@@ -71,7 +71,7 @@ class Discoverer:
         while waiting and (time.monotonic() < deadline or not result.events):
             for trial in self._suite.run(list(waiting), task.pair, task.seconds):
                 result.events.append(events.CaseTried(task_id, trial))
-                del waiting[trial.input]
+                waiting.pop(trial.input, None)
                 if standing_of(trial) == "unconfirmed":
                     deadline = 0
         for test, is_near in self._suite.recorded() if task.records else ():

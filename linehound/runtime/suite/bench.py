@@ -5,7 +5,6 @@ In doubt a test shows no regression.
 
 import contextlib
 import math
-import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,7 +15,7 @@ from linehound.errors import BuildError, ToolError
 from linehound.events import SuiteListed
 from linehound.project_tests import FAILED_TEST, HANG, SuiteResult, standing_of
 from linehound.runtime.build.built import Build
-from linehound.runtime.build.named import named_build
+from linehound.runtime.build.named import named_build, plain_seconds
 from linehound.runtime.sandbox.deadline import threads
 from linehound.runtime.source.git import printable
 from linehound.runtime.suite import history
@@ -40,8 +39,9 @@ _FEWEST_RERUNS, _MOST_RERUNS, _QUICK_SECONDS = 3, 10, 5.0
 _SUSPECTED_HANG_SECONDS, _HANG_SECONDS = 5.0, 60.0
 # A build for a rerun may take so many times what the rerun may.
 _BUILDING_FACTOR = 2
-# What one unit takes to compile with an optimiser, roughly.
-_C_SECONDS, _CXX_SECONDS = 0.5, 4.0
+# A suite of so few cases may need all of its time for one run of them.
+_FEW_CASES = 8
+_SLOW_SECONDS = 20.0
 _ABSENT = Execution("not-compiled", 1)
 # The builds whose lines are watched. Often only the commit's own test runs a line that it removes.
 _CODE_OF: dict[BuildName, Side] = {"before": "before", "after": "after", "old-code": "before"}
@@ -59,6 +59,8 @@ class SuiteBench:
         self._cleanup = contextlib.ExitStack()
         self._functions = changed_functions(subject)
         self._parent = ParentRuns(subject, self._functions, settings.goal)
+        changes = self._changes
+        self._tests_its_code = changes.tests and changes.code and settings.uses("added-tests")
 
     def close(self) -> None:
         self._cleanup.close()
@@ -89,19 +91,16 @@ class SuiteBench:
             own.cases, key=lambda n: (n not in new, n not in changed, nearness.rank(own.cases[n]))
         )
         places = {name: definitions.of(own.cases[name]) for name in names}
-        sources = [command.source for command in own.build.manifest.commands]
-        work = sum(_C_SECONDS if source.endswith(".c") else _CXX_SECONDS for source in sources)
         if own.errors:
             result = replace(result, problem=f"not all could be built: {own.errors}")
         elif not names:
             problem = f"{own.suite.kind} lists none. Give what runs them with --project-tests"
             result = replace(result, problem=problem)
-        tests_its_code = changes.tests and changes.code and self._settings.uses("added-tests")
         return SuiteListed(
             replace(result, total=len(names), changed=tuple(n for n in names if n in changed)),
             tuple(names),
-            tuple(sorted(changed or names)) if tests_its_code else (),
-            round(work / len(os.sched_getaffinity(0)), 1),
+            tuple(sorted(changed or names)) if self._tests_its_code else (),
+            plain_seconds(own.build),
             remembered=tuple(name for name in names if nearness.has_run_change.get(name)),
             definitions={name: found[0] for name, found in places.items() if found},
         )
@@ -116,23 +115,51 @@ class SuiteBench:
         if batch[1:]:
             return self._run_batch(batch, pair, min(seconds, batches.limit(batch)))
         (name,), started = batch, time.monotonic()
-        before, after = self._run(batch, pair, seconds)
-        trial = _trial(name, pair, before.get(name), after.get(name))
+        first = ON_OLD_CODE if pair == SIDES and self._spares_the_parent(seconds) else pair
+        began = time.monotonic()
+        before, after = self._run(batch, first, seconds - (began - started))
+        took, trial = time.monotonic() - began, _trial(name, first, before, after)
         if _is_odd(trial) or _is_murky(before, after):
             batches.was_found()
         else:
-            batches.was_clear(batch, time.monotonic() - started, ())
-        # That a test fails on the old code is told as a fact, so it has to do so again.
-        most = _FEWEST_RERUNS if self._settings.goal != "find" else int(pair != SIDES)
-        if trial.finding == "fixed" and pair != AS_MADE and most:
-            again = self._rerun(name, pair, seconds, most, "fixed")
-            sides = {
-                side: replace(run, reached=first.reached, nearby=first.nearby)
-                for side, run in again.sides.items()
-                for first in [trial.sides.get(side, _ABSENT)]
-            }
-            return [replace(again, sides=sides)]
-        return [trial]
+            batches.was_clear(batch, took, ())
+        if first == pair:
+            return [self._with_fix_repeated(trial, took, seconds)]
+        is_doubtful = bool(trial.sides["after"].failure) or any(r.has_flaw for r in after.values())
+        parent = self._run(batch, SIDES, seconds, sides=(is_doubtful, False))[0]
+        usual = _trial(name, SIDES, parent, after)
+        if usual.sides["after"].failure:
+            return [usual]
+        return [usual, self._with_fix_repeated(trial, took, seconds)]
+
+    def _spares_the_parent(self, seconds: float) -> bool:
+        """Whether the old code takes the parent's place, so that one run also judges a new test."""
+        own = self._suites["after"]
+        is_due = self._tests_its_code and self._settings.goal == "find" and self._suites["before"]
+        if not (is_due and own and len(own.cases) <= _FEW_CASES):
+            return False
+        with contextlib.suppress(BuildError):
+            old = self._built(ON_OLD_CODE, seconds)[0]
+            return bool(old and not old.errors)
+        return False
+
+    def _with_fix_repeated(self, trial: Trial, took: float, seconds: float) -> Trial:
+        """That a test fails on the old code is told as a fact, so it has to do so again.
+
+        Only a reproduction is worth that for a slow test.
+        """
+        is_sought = self._settings.goal != "find"
+        is_due = is_sought or (trial.pair != SIDES and took < _SLOW_SECONDS)
+        if trial.finding != "fixed" or trial.pair == AS_MADE or not is_due:
+            return trial
+        most = _FEWEST_RERUNS if is_sought else 1
+        again = self._rerun(trial.input, trial.pair, seconds, most, "fixed")
+        sides = {
+            side: replace(run, reached=first.reached, nearby=first.nearby)
+            for side, run in again.sides.items()
+            for first in [trial.sides.get(side, _ABSENT)]
+        }
+        return replace(again, sides=sides)
 
     def _run_batch(self, batch: list[str], pair: Pair, seconds: float) -> list[Trial]:
         """The trials of those that pass. Any other is left to run alone, or in a smaller batch."""
@@ -149,7 +176,7 @@ class SuiteBench:
         if not known or _is_murky(before, after):
             batches.was_unclear(batch, is_stopped=took >= seconds)
             return []
-        trials = [_trial(name, pair, before.get(name), after[name]) for name in known]
+        trials = [_trial(name, pair, before, after) for name in known]
         odd = [trial.input for trial in trials if _is_odd(trial)]
         # The first that has no result is the one at which the batch was stopped.
         batches.was_clear(known, took, [*odd, *[n for n in batch if n not in known][:1]])
@@ -211,7 +238,7 @@ class SuiteBench:
         started = time.monotonic()
         for count in range(1, most + 1):
             before, after = self._run([name], pair, seconds, count, wanted == "fixed")
-            trial = _trial(name, pair, before.get(name), after.get(name))
+            trial = _trial(name, pair, before, after)
             if any(run.cut_short for run in trial.sides.values()):
                 return trial
             trial = replace(trial, reruns=count, agreed=count)
@@ -244,7 +271,7 @@ class SuiteBench:
             nonlocal given_up_at
             if not (suite and (cases := [suite.cases[n] for n in names if n in suite.cases])):
                 return {}
-            is_watched = not rerun and (pair == SIDES or build == "old-code")
+            is_watched = not rerun and pair in (SIDES, ON_OLD_CODE)
             recordings = self._recordings.get(build) if is_watched else None
             fresh = suite.view(is_wary=is_after == is_fix)
             with fresh if rerun else contextlib.nullcontext(suite.first_view) as view:
@@ -254,7 +281,7 @@ class SuiteBench:
             passed = [name for name, ran in runs.items() if ran.ending == "passed"]
             if recordings and build == "before":
                 self._parent.have_run(runs)
-            if recordings and passed and pair == SIDES:
+            if recordings and passed and build in SIDES:
                 revision = self._subject.sides["after" if is_after else "before"].revision
                 history.remember(revision, passed, runs[passed[0]].coverage.functions)
             # A test that the commit changes may simply have more to do.
@@ -300,7 +327,8 @@ class SuiteBench:
         return any(frame.line and self._changes.is_code(frame.line.path) for frame in frames)
 
 
-def _trial(name: str, pair: Pair, before: Ran | None, after: Ran | None) -> Trial:
+def _trial(name: str, pair: Pair, old: Mapping[str, Ran], new: Mapping[str, Ran]) -> Trial:
+    before, after = old.get(name), new.get(name)
     sides: dict[Side, Execution] = comparable(before, after) if after else {"after": _ABSENT}
     if not before and pair != SIDES:
         sides["before"] = _ABSENT

@@ -91,6 +91,12 @@ class Ran:
     def runs_change(self) -> bool:
         return bool(self.coverage.reached or self.coverage.nearby)
 
+    @property
+    def has_flaw(self) -> bool:
+        """Whether it shows anything that would be held against it if the parent's run did not."""
+        complains = not self.is_judged and any(map(_COMPLAINT.search, self.lines))
+        return bool(self.failures or self.leakers or complains) or not all(self.programs.values())
+
     def new_failures(self, other: "Ran | None") -> list[Failure]:
         known = {failure.signature for failure in other.failures} if other else ()
         return [failure for failure in self.failures if failure.signature not in known]
