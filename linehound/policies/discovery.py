@@ -22,7 +22,7 @@ _BATCH, _SHORTEST_SECONDS = 512, 0.3
 # A helping Executor must soon be free for crashes, so a test gets only the larger of these two.
 _HELP_SHARE, _HELP_SECONDS = 0.05, 4.0
 # A last test gets at most this share, since the project's own build may still finish it.
-_LAST_SHARE = 0.75
+_LAST_SHARE = 0.6
 # More regressions than this say nothing new, and each costs its reruns.
 _ENOUGH_REGRESSIONS = 3
 # A rerun gets the whole budget, and at least this.

@@ -117,6 +117,7 @@ class Suite:
             self.too_slow.pop(name, None)
             self.stopped.pop(name, None)
             self.trials[name].append(trial)
+            self.reached.update(trial.reached)
             if standing == "unconfirmed":
                 self.suspects[name] = None
             elif self.changed and _passes(trial):

@@ -29,7 +29,7 @@ from linehound.runtime.suite.seeds import seeds_of
 from linehound.runtime.suite.signs import HANG_FACTOR, Ran, comparable, is_crash
 from linehound.runtime.suite.view import BuiltSuite
 from linehound.settings import Settings
-from linehound.targets import AS_MADE, ON_OLD_CODE, SIDES, BuildName, Pair, Side, Subject
+from linehound.targets import AS_MADE, BOTH_AS_MADE, ON_OLD_CODE, SIDES, BuildName, Pair, Side, Subject
 from linehound.tests import Test
 from linehound.verdicts import STACK_OVERFLOW, Execution, FindingKind, Trial, compare
 
@@ -45,6 +45,8 @@ _SLOW_SECONDS = 20.0
 _ABSENT = Execution("not-compiled", 1)
 # The builds whose lines are watched. Often only the commit's own test runs a line that it removes.
 _CODE_OF: dict[BuildName, Side] = {"before": "before", "after": "after", "old-code": "before"}
+# An optimiser blurs lines, so these are watched only for a test that no other build can finish.
+_CODE_OF |= dict(zip(BOTH_AS_MADE, SIDES, strict=True))
 
 
 class SuiteBench:
@@ -271,7 +273,7 @@ class SuiteBench:
             nonlocal given_up_at
             if not (suite and (cases := [suite.cases[n] for n in names if n in suite.cases])):
                 return {}
-            is_watched = not rerun and pair in (SIDES, ON_OLD_CODE)
+            is_watched = not rerun and pair in (SIDES, ON_OLD_CODE, BOTH_AS_MADE)
             recordings = self._recordings.get(build) if is_watched else None
             fresh = suite.view(is_wary=is_after == is_fix)
             with fresh if rerun else contextlib.nullcontext(suite.first_view) as view:
