@@ -25,8 +25,8 @@ class Form(NamedTuple):
         stdin = INPUT if self.feeds_stdin else None
         return Command(self.program, (*self.options, *self.operands), stdin)
 
-    def test(self, content: bytes) -> Test:
-        name, command = f"input{self.suffix}", self.command
+    def test(self, content: bytes, path: str = "") -> Test:
+        name, command = path or f"input{self.suffix}", self.command
         files = {name: content} if command.mentions(INPUT) else {}
         return Test(command.with_input_at(name), files, is_generated=True)
 

@@ -52,6 +52,7 @@ _MOSTLY_NO_INPUT = re.compile(r"\.(md|rst|pc|po|pot|patch|diff|[1-8])$", re.I)
 _MADE_MANUAL = re.compile(r"(.+/)(doxygen\.(css|png|svg)|searchindex\.js|[^/]+\.devhelp2)")
 _SUFFIX = re.compile(r"\.[\w+-]{1,32}")
 _MANUAL = re.compile(r"\.(md|html?|rst)$|(^|/)readme[^/]*$", re.I)
+_QUOTED_NAME, _HEAD_BYTES = re.compile(r"""["'<]([\w./+-]+)["'>]"""), 4096
 _WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
 
 
@@ -194,6 +195,13 @@ def most_relevant(contents: Iterable[bytes], subject: Subject) -> list[bytes]:
     texts = {content.decode("latin-1"): content for content in sorted(contents)}
     relevance = _relevance({text: text for text in texts}, description(subject))
     return [texts[text] for text in sorted(texts, key=lambda text: -relevance[text])]
+
+
+def names_a_neighbour(sample: Seed, tree: Tree) -> bool:
+    folder, head = os.path.dirname(sample.label), os.fsdecode(sample.content[:_HEAD_BYTES])
+    names = (name + end for name in _QUOTED_NAME.findall(head) for end in ("", suffix_of(sample)))
+    paths = {os.path.normpath(os.path.join(folder, name)) for name in names} - {sample.label}
+    return sample.label in tree.files and not paths.isdisjoint(tree.files)
 
 
 def one_of_each_kind(samples: Sequence[Seed]) -> list[Seed]:

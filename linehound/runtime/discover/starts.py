@@ -19,6 +19,7 @@ from linehound.runtime.discover import (
     writers,
 )
 from linehound.runtime.discover.commands import Chooser, Tried
+from linehound.runtime.discover.forms import Form
 from linehound.runtime.discover.servers import server_of
 from linehound.runtime.library import writing
 from linehound.runtime.library.view import LibraryView, first_error
@@ -32,6 +33,8 @@ _MAX_TRIED, _MAX_SERVERS = 12, 3
 # The first command or harness gets the most samples, and later ones fewer. Each costs about 10 ms.
 _MOST_SAMPLES, _FEWEST_SAMPLES, _FEWEST_OF_CORPUS = 300, 40, 80
 _QUOTATIONS_FOR_ALL = 10
+# Each has a command of its own, and so costs a new sandbox.
+_MOST_IN_FOLDERS = 30
 
 
 class Start(NamedTuple):
@@ -48,6 +51,8 @@ class _Driver(NamedTuple):
     test: Test
     corpus: Sequence[seeds.Seed] = ()
     file: str = INPUT
+    # A harness has none.
+    form: Form | None = None
 
     def starts(self, inputs: Sequence[seeds.Seed]) -> Iterator[Start]:
         for origin, label, content in inputs:
@@ -92,6 +97,8 @@ class StartFinder:
         found.starts += (Start("repository", *each) for each in self._of_own_tests(task))
         literals = [seed for seed in samples if seed.origin == "literal" and not seed.label]
         files = [seed for seed in samples if seed.origin != "literal"]
+        if drivers and (form := drivers[0].form):
+            found.starts += islice(self._in_their_folders(form, files), _MOST_IN_FOLDERS)
         for place, driver in enumerate(drivers, 1):
             third = max(_FEWEST_SAMPLES, _MOST_SAMPLES // place) // 3
             plain = seeds.Seed(driver.origin, driver.label, seeds.TRIVIAL)
@@ -119,6 +126,15 @@ class StartFinder:
             *seeds.documented(tree, subject),
             *seeds.literals(tree, subject),
         ]
+
+    def _in_their_folders(self, form: Form, samples: list[seeds.Seed]) -> Iterator[Start]:
+        """A sample that imports or includes a file beside it works only under its own path."""
+        top, tree = self._builds["after"].manifest.method.prefix, self._trees["after"]
+        for sample in samples:
+            if sample.label.startswith(top) and seeds.names_a_neighbour(sample, tree):
+                test = form.test(sample.content, sample.label.removeprefix(top))
+                if test.is_within_limits():
+                    yield Start(sample.origin, sample.label, test)
 
     def _of_own_tests(self, task: FindTests) -> Iterator[tuple[str, Test]]:
         """Like the project's tests themselves, these need the sandbox."""
@@ -202,4 +218,4 @@ class StartFinder:
 
 def _driver_of(tried: Tried) -> _Driver:
     test = tried.form.test(b"")
-    return _Driver("literal", "", test, [tried.sample], next(iter(test.files)))
+    return _Driver("literal", "", test, [tried.sample], next(iter(test.files)), tried.form)
