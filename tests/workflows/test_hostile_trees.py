@@ -10,6 +10,7 @@ from linehound.config.suite import load_suite
 from linehound.errors import UsageError
 from linehound.export.folder import Case, refuse_other_tests, write_cases
 from linehound.export.native.proof import Patch
+from linehound.runtime.build.built import SOURCE, Build, Manifest
 from linehound.runtime.discover import seeds
 from linehound.runtime.source.git import Repository
 from linehound.runtime.source.tracked import Tracked
@@ -149,3 +150,9 @@ def test_a_huge_file_is_never_held_in_memory(repo, tmp_path):
     assert [seed.label for seed in found] == ["corpus/a"]
     assert peak < len(content) / 4
     assert (tmp_path / "copy/corpus/huge").read_bytes() == content
+
+
+def test_a_link_that_loops_reads_as_an_empty_file(tmp_path):
+    (tmp_path / "tree").mkdir()
+    (tmp_path / "tree/loop").symlink_to("loop")
+    assert Build("", tmp_path, Manifest(True, SOURCE, (), ())).source_bytes("loop") == b""

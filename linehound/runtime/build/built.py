@@ -226,8 +226,7 @@ class Build:
             return matches[0]
         if matches:
             raise UsageError(f"{name!r} could be {' or '.join(matches)}. Give its path in --run.")
-        script = (self.tree / name).resolve()
-        if script.is_relative_to(self.tree) and _is_script(script):
+        if (script := _file_inside(self.tree, name)) and _is_script(script):
             return str(script.relative_to(self.tree))
         raise MissingProgram(
             f"The build made no program called {name!r}. It made: "
@@ -273,7 +272,8 @@ def plain_files(folder: Path, glob: str) -> list[Path]:
 
 
 def _file_inside(tree: Path, path: str) -> Path | None:
-    file = (tree / path).resolve()
+    # Unlike `resolve`, this bears a link that loops.
+    file = Path(os.path.realpath(tree / path))
     return file if file.is_relative_to(tree) and file.is_file() else None
 
 

@@ -29,7 +29,16 @@ from linehound.runtime.suite.seeds import seeds_of
 from linehound.runtime.suite.signs import HANG_FACTOR, Ran, comparable, is_crash
 from linehound.runtime.suite.view import BuiltSuite
 from linehound.settings import Settings
-from linehound.targets import AS_MADE, BOTH_AS_MADE, ON_OLD_CODE, SIDES, BuildName, Pair, Side, Subject
+from linehound.targets import (
+    AS_MADE,
+    BOTH_AS_MADE,
+    ON_OLD_CODE,
+    SIDES,
+    BuildName,
+    Pair,
+    Side,
+    Subject,
+)
 from linehound.tests import Test
 from linehound.verdicts import STACK_OVERFLOW, Execution, FindingKind, Trial, compare
 

@@ -9,10 +9,9 @@ from msgspec.structs import replace
 
 from linehound.runtime.execute.exchange import PORT, SOCKET, Server
 from linehound.runtime.suite.recording import Call
-from linehound.tests import MAX_COMMAND_BYTES, BadTest, Command, Test
+from linehound.tests import Command, Test
 
 _PATH = re.compile(r"(/src|/tmp|/work|\.\.?)/[\w./+-]*")
-_NOT_TEXT = re.compile(r"[\ud800-\udfff]")
 # With a connection for each message, so many still leave a test within its steps.
 _MESSAGES = 36
 # For a server that has run a changed line, and for another.
@@ -87,11 +86,4 @@ def _test_of(call: Call) -> Test:
 
 
 def _is_fit(test: Test) -> bool:
-    text = test.command_text
-    if _NOT_TEXT.search(text) or len(text.encode()) > MAX_COMMAND_BYTES:
-        return False
-    try:
-        test.check()
-    except BadTest:
-        return False
-    return bool(test.command.arguments or test.files)
+    return test.is_within_limits() and bool(test.command.arguments or test.files)
