@@ -62,7 +62,7 @@ def accuses(test: ProjectTest) -> bool:
 
 
 def doubts_about_project_tests(state: State, *, accepted: bool = False) -> dict[str, str]:
-    """By their names: those that are raised, or else those that a maintainer has `accepted`."""
+    """The doubts that are raised, or else the `accepted` ones, by their names for `--accept`."""
     suite, names = state.suite.result, side_names(state.subject.work)
     return {
         name: f"The project's test `{test.name}` {how.format(after=names['after'])}."

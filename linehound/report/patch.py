@@ -6,7 +6,7 @@ from linehound.report.model import FindingResult, PatchResult, Result
 from linehound.report.text import shell_line
 from linehound.storage.folder import Folder
 
-# Beside the log, since a run has ended before its patch is made.
+# The patch lies beside the log, since a run has ended before its patch is made.
 PATCH_FILE = "patch.json"
 NEEDLESS = "The project's own tests catch all that linehound's do, so no patch is offered."
 
@@ -44,7 +44,7 @@ def has_something_to_show(result: Result) -> bool:
 
 
 def catch_everything(result: Result) -> bool:
-    """Whether they are known to catch something, and linehound's tests catch nothing more."""
+    """Whether the project's tests are known to catch something, and linehound's nothing more."""
     suite, mutants = result.project_tests, result.mutants
     if suite and suite.regressions:
         return True

@@ -103,7 +103,7 @@ class State:
         self.stopped: str | None = None
         self.stopped_at: float | None = None
         self.finished: events.RunFinished | None = None
-        # An ordered set.
+        # The notices are an ordered set.
         self.notices: dict[str, None] = {}
 
     @classmethod
@@ -141,17 +141,16 @@ class State:
 
     @property
     def calls_left(self) -> float:
-        """How many more model calls may be started. None, once the Generator is dismissed."""
+        """How many more model calls may be started. It is 0 once the Generator is dismissed."""
         return 0 if self.model_spent else self.calls_under_cap
 
     @property
     def calls_under_cap(self) -> float:
-        """The judge may use these even then."""
+        """How many calls the cap has left. The judge may use them after the Generator's end."""
         if self.usage.all_spent:
             return 0
         cap = float("inf") if self.settings.max_calls is None else self.settings.max_calls
-        made = self.usage.calls + self.usage.abandoned_calls
-        return cap - made - self.busy["generator"] - self.busy["judge"]
+        return cap - self.usage.billed_calls - self.busy["generator"] - self.busy["judge"]
 
     def is_settled(self, attempt: Attempt) -> bool:
         """Whether all that the attempt proposed has been run."""

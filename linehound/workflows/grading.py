@@ -35,7 +35,7 @@ def grade(run: StoredRun, fixed: str, tell: Tell) -> Grade:
 
 
 def _with_fix(run: StoredRun, fixed: str, tell: Tell) -> LaterRevision:
-    """The fix alone where it fits the commit, since those in between may change behaviour too."""
+    """Takes the fix alone if it fits the commit, since others in between may change behaviour."""
     started = run.state.started
     repository = Repository(started.settings.repo)
     broke, fix = started.subject.sides["after"], repository.resolve(fixed)

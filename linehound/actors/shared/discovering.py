@@ -20,7 +20,8 @@ from linehound.tasks import ConfirmCase, ListCases, RunCases
 
 # A batch is handed back after this long, so that a kill loses little.
 _BATCH_SECONDS = 2.0
-# By whether they ran a changed line. Each has a command of its own, and so costs a new sandbox.
+# How many recorded calls are kept, by whether they ran a changed line. Each has a command of its
+# own, and so costs a new sandbox.
 _MAX_RECORDED = {True: 40, False: 20}
 _MAX_SAMPLES = 200
 
