@@ -17,7 +17,7 @@ from linehound import cache
 from linehound.runtime.native import tools
 
 # It leaves a fuzzer a tenth of a core that something else wants.
-NICENESS = 10
+_NICENESS = 10
 
 
 @contextlib.contextmanager
@@ -37,13 +37,15 @@ def own_core() -> Iterator[list[str]]:
 
 
 def give_way(process_id: int) -> None:
-    """Most kernels share a core among sessions first, and heed `nice` only within each.
+    """Lowers the priority of all below that process, and of their sessions.
 
-    The sandbox and AFL++ both start sessions. A user may lower only ten a second, so call it again.
+    Most kernels share a core among sessions first, and the sandbox and AFL++ both start some. They
+    let a user lower only ten sessions a second, so call this a few times.
     """
     with contextlib.suppress(psutil.Error):
         for process in psutil.Process(process_id).children(recursive=True):
             session = Path(f"/proc/{process.pid}/autogroup")
-            with contextlib.suppress(OSError):
+            with contextlib.suppress(OSError, psutil.Error):
+                process.nice(_NICENESS)
                 if session.read_text().endswith(" nice 0\n"):
-                    session.write_text(str(NICENESS))
+                    session.write_text(str(_NICENESS))

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import re
 import time
 from collections.abc import Iterable, Sequence
@@ -18,7 +19,7 @@ from linehound.targets import Subject
 from linehound.tasks import Fuzz
 from linehound.tests import COMMAND_FILE, Test
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS, _TRIES_TO_GIVE_WAY = 0.1, 6
 _FOREVER = 20 * 86400
 # A hang costs a whole time-out on each side to judge, and most are the same loop.
 _HANGS_PER_ROUND = 2
@@ -72,6 +73,7 @@ class Fuzzer:
         self._seen: set[str] = set()
         self._fed = self._hangs = self._executions = self._discoveries = 0
         self._ended: Ended | None = None
+        self._tries_to_give_way = itertools.repeat(True, _TRIES_TO_GIVE_WAY)
 
         invocation = Invocation(task, test, name, build, subject, settings, is_cautious)
         with contextlib.ExitStack() as stack:
@@ -100,7 +102,8 @@ class Fuzzer:
         deadline = time.monotonic() + shortened(seconds)
         while not self._ended and time.monotonic() < deadline and not self._new_in("crashes"):
             self._ended = self._supervisor.wait(_POLL_SECONDS)
-            if not self._executions:
+            # AFL++ times its seeds first, and would refuse them if it were starved then.
+            if self._executions and next(self._tries_to_give_way, None):
                 give_way(self._supervisor.process_id)
         hangs = self._new_in("hangs")[: max(0, _HANGS_PER_ROUND - self._hangs)]
         self._hangs += len(hangs)

@@ -10,7 +10,6 @@ from linehound.errors import ToolError
 from linehound.runtime.build.built import Build
 from linehound.runtime.build.line_map import LineMap
 from linehound.runtime.execute.stage import LOADER_VARIABLES, Stage
-from linehound.runtime.fuzz.cores import NICENESS
 from linehound.runtime.fuzz.focus import focus_records, watched_lines
 from linehound.runtime.fuzz.layout import layout_of
 from linehound.runtime.native import tools
@@ -129,7 +128,7 @@ class Invocation:
             **({} if task.trim else {"AFL_DISABLE_TRIM": "1"}),
             **{f"LINEHOUND_{name}": value for name, value in self._own_variables(work, command)},
         }
-        start = [tools.require_tool("nice"), f"-n{NICENESS}", *tools.fixed_addresses(), self._afl]
+        start = [*tools.fixed_addresses(), self._afl]
         argv = [*on_its_core, *start, *options, "--", command.program, *command.arguments]
         if not test.earlier:
             return argv, environment

@@ -113,6 +113,7 @@ def test_the_fuzzed_program_gives_way_in_its_own_session_too(fuzz):
     own = Path("/proc/self/autogroup").read_text()
     with fuzz(b"seed") as fuzzer:
         assert any(fuzzer.harvest(0.5).executions for _ in range(SLICES))
+        fuzzer.harvest(1)
         family = psutil.Process().children(recursive=True)
         (afl,) = (process for process in family if process.name() == "afl-fuzz")
         for process in (afl, *afl.children()):
