@@ -107,6 +107,8 @@ def _unrun_lines(state: State, findings: list[Finding], lines: list[ChangedLine]
         yield f"This build leaves out {count(len(lost), 'changed line')}: {listed(lost)}."
     if blurred := [(n.side, n.line) for n in lines if n.is_blurred]:
         yield f"Nothing shows that {listed(blurred)} ran: linehound cannot see inside a macro."
+    if files := state.subject.unfollowed:
+        yield f"The change is too large to watch the lines of {count(files, 'more file')}."
     has_no_code = (
         lines and not (lost or blurred) and all(n.status == "not-executable" for n in lines)
     )
@@ -122,6 +124,8 @@ def _unfinished_search(state: State, ending: RunFinished | None, is_due: bool) -
     elif is_due and not (state.usage.executions or state.tally.by_model):
         why = f"linehound only compared {count(state.corpus.judged, 'test')}"
         yield f"No search ran: {why if state.corpus.inputs else 'it had no test to start from'}."
+    if crashes := sum(map(state.corpus.is_pending, state.corpus.crashes)):
+        yield f"The search ended before it had judged {count(crashes, 'crashing input')}."
 
 
 def _of_changed_tests(state: State) -> Iterator[str]:

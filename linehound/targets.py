@@ -212,6 +212,8 @@ class Subject(Struct, frozen=True, kw_only=True):
     changes: tuple[FileChange, ...] = ()
     # The paths of all that it adds or changes, be it source or not.
     touched: tuple[str, ...] = ()
+    # How many changed sources `changes` lacks, since they lie past the limit on lines.
+    unfollowed: int = 0
     sides: dict[Side, Version] = {}
     # Strings and constants of the targets and the way to them, as Latin-1 text.
     dictionary: tuple[str, ...] = ()

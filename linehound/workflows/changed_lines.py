@@ -33,6 +33,8 @@ class ChangedLines:
         # A test's lines are no changed lines, and are aimed at only if there is nothing else.
         code = [change for change in self.changes if not self._is_test(change)]
         self._followed = code or self.changes
+        dropped = set(changes).difference(self.changes)
+        self.unfollowed = sum(not self._is_test(change) for change in dropped)
         self._stand_ins = {s: StandIns(builds[s], maps[s], trees[s].files) for s in trees}
         self._left_out = {side: LeftOut(builds[side], trees[side]) for side in trees}
         self._is_stale = functools.cache(
@@ -160,8 +162,7 @@ def _cut_to_limit(
     kept: list[FileChange] = []
     room = MAX_CHANGED_LINES
     for change in sorted(changes, key=lambda c: not any(c.path(s) in maps[s].files for s in maps)):
-        room -= len(change.added) + len(change.removed)
-        if room < 0 and kept:
-            break
-        kept.append(change)
+        if (size := len(change.added) + len(change.removed)) <= room or not kept:
+            kept.append(change)
+            room -= size
     return tuple(kept)

@@ -111,7 +111,8 @@ class Preparer:
         if prepared.library:
             prepared.notices += prepared.library.check_given(self._sources)
         versions = {side: lines.version(side) for side in trees}
-        prepared.subject = replace(subject, changes=lines.changes, sides=versions)
+        subject = replace(subject, changes=lines.changes, unfollowed=lines.unfollowed)
+        prepared.subject = replace(subject, sides=versions)
         refuse_broken_changes(prepared.subject, builds, trees, maps)
         if not prepared.subject.executable_targets():
             is_same = same_code(builds["before"], builds["after"], all(map(is_source, touched)))
@@ -123,7 +124,7 @@ class Preparer:
                     * bool(self._settings.run)
                 )
             elif not changes_suite(builds, self._settings):
-                return Prepared(replace(subject, changes=lines.changes), notices=prepared.notices)
+                return Prepared(subject, notices=prepared.notices)
         if self._guided:
             for side, version in versions.items():
                 anchors = list(lines.anchors(side))

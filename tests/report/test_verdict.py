@@ -59,6 +59,20 @@ def answer(log):
     return result.verdict, " ".join(result.reasons)
 
 
+def test_files_past_the_limit_on_lines_are_no_comfort(tmp_path):
+    verdict, why = answer(searched(tmp_path, replace(subject_with(), unfollowed=2)))
+    assert verdict == "inconclusive" and "to watch the lines of 2 more files" in why
+
+
+def test_a_crash_that_was_never_judged_is_no_comfort(tmp_path):
+    log, input_id = searched(tmp_path), events.content_id(b"late")
+    log.add(events.InputAdded(input_id, "fuzzer", 4, label="crashes/0"), input_id, b"late")
+    assert answer(log) == (
+        "inconclusive",
+        "The search ended before it had judged 1 crashing input.",
+    )
+
+
 @pytest.mark.parametrize(
     ("tests", "origin", "has_suite", "evidence"),
     [
