@@ -103,10 +103,7 @@ _OPTIONS: dict[str, dict[str, tuple[str | None, str]]] = {
         "accept": ("NAMES", "Suspicious changes that are meant, as the comment names them."),
         "deadline": ("TIME", "Bounds the whole run, builds included."),
         "minimise_for": ("TIME", "For making the best input small. Default: 15s; 0 for none."),
-        "hide_inputs": (
-            None,
-            "Keep inputs and stacks out of the terminal, summary.md, SARIF and JUnit, not --json.",
-        ),
+        "hide_inputs": (None, "Keep inputs, outputs and stacks out of all reports."),
         "workers": ("N", "Cores to use. Default: all."),
     },
 }

@@ -54,13 +54,13 @@ def _changed(result: Result) -> Iterator[Sentence]:
     new = side_names(result.work)["after"].capitalize()
     fixed, differences = wording.of_kind(result, "fixed"), wording.of_kind(result, "difference")
     if fixed:
-        titles = list(dict.fromkeys(_title(result, f.failure) for f in fixed if f.failure))
+        titles = list(dict.fromkeys(_title(f.failure) for f in fixed if f.failure))
         bugs = "a bug" if len(titles) == 1 else "bugs"
         yield Sentence(f"{new} fixes {bugs}: {some_of(titles, _FINDINGS)}.")
     if names := result.project_tests and result.project_tests.reproductions:
         tests = some_of([f"`{name}`" for name in names], _FINDINGS)
         yield Sentence(f"{new} fixes what fails the project's own {tests}.")
-    said = list(dict.fromkeys(_difference(result, finding) for finding in differences))
+    said = list(dict.fromkeys(_difference(finding) for finding in differences))
     yield from map(Sentence, said[:_FINDINGS])
     if rest := said[_FINDINGS:]:
         yield Sentence(f"And {count(len(rest), 'more difference')}.")
@@ -69,11 +69,11 @@ def _changed(result: Result) -> Iterator[Sentence]:
         yield Sentence(f"No {other}difference showed in linehound's tests.")
 
 
-def _difference(result: Result, finding: FindingResult) -> str:
+def _difference(finding: FindingResult) -> str:
     before, after = finding.sides["before"], finding.sides["after"]
     if before.ending != after.ending:
         return f"A test ends with {after.ending}, where it ended with {before.ending}."
-    if result.hide_inputs or not finding.partings:
+    if not finding.partings:
         return f"A test differs in {wording.channels(finding.differences)}."
     first = finding.partings[0]
     old, new = quoted(first.before, first.after), quoted(first.after, first.before)
@@ -156,6 +156,5 @@ def _keeping(result: Result, export: list[str]) -> Iterator[Sentence]:
         yield Sentence("Keep the test:", shell_line(export))
 
 
-def _title(result: Result, failure: FailureResult) -> str:
-    functions = [frame.function for frame in failure.frames if not result.hide_inputs]
-    return failure_title(failure.kind, functions)
+def _title(failure: FailureResult) -> str:
+    return failure_title(failure.kind, [frame.function for frame in failure.frames])

@@ -30,7 +30,7 @@ def remark(result: Result) -> str:
         return result.error.strip().partition("\n")[0]
     if result.grade and (problem := result.grade.problem):
         return f"The fix was not tried: {problem.splitlines()[0]}"
-    titles = (finding_title(finding, discreet=result.hide_inputs) for finding in telling(result))
+    titles = (finding_title(finding) for finding in telling(result))
     if result.verdict in (None, "no-sign"):
         return next(titles, "")
     return result.reasons[0]

@@ -55,14 +55,14 @@ def _add_run_case(suite: Element, result: Result) -> None:
 
 
 def _add_finding_case(suite: Element, result: Result, number: int, finding: FindingResult) -> None:
-    title = wording.finding_title(finding, discreet=result.hide_inputs)
+    title = wording.finding_title(finding)
     heading = f"{wording.kind(finding)}: {title}"
     # Viewers merge cases of one name.
     case = _add_case(suite, result, f"{number}. {heading}")
     message = f"{heading}, {wording.confirmation(finding)}"
     details = [message, *(f"{side}: {ran.ending}" for side, ran in finding.sides.items())]
     details += filter(None, [finding.caveat])
-    details += wording.review(finding, discreet=result.hide_inputs)
+    details += wording.review(finding)
     if not result.hide_inputs:
         shown = result.inputs[finding.input]
         if finding.failure:

@@ -94,8 +94,7 @@ def _run_blocks(result: Result) -> Iterator[str]:
     for heading, findings in wording.set_apart(result):
         yield f"### {heading}"
         yield _list(
-            f"{code(wording.finding_title(finding, discreet=result.hide_inputs))}, "
-            f"{wording.confirmation(finding)}"
+            f"{code(wording.finding_title(finding))}, {wording.confirmation(finding)}"
             for finding in findings
         )
     if result.hide_inputs and result.inputs:
@@ -108,13 +107,13 @@ def _answer_item(answer: Answer) -> str:
 
 
 def _finding_blocks(result: Result, finding: FindingResult) -> Iterator[str]:
-    title = wording.finding_title(finding, discreet=result.hide_inputs)
+    title = wording.finding_title(finding)
     yield f"### {wording.kind(finding)}: {prose(title)}"
     endings = "; ".join(f"{side}: {prose(ran.ending)}" for side, ran in finding.sides.items())
     yield f"{wording.confirmation(finding).capitalize()} ({endings})."
     if finding.caveat:
         yield prose(finding.caveat)
-    yield from map(prose, wording.review(finding, discreet=result.hide_inputs))
+    yield from map(prose, wording.review(finding))
     if result.hide_inputs:
         return
     if finding.failure and finding.failure.frames:

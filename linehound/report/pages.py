@@ -28,7 +28,9 @@ _FINDINGS_IN_FULL = 25
 
 
 def run_page(run: StoredRun, result: Result) -> str:
-    state, harness = run.state, run.state.subject.harness
+    # The result has no hidden input, but the log has them all.
+    state, is_shown = run.state, not result.hide_inputs
+    harness = state.subject.harness if is_shown else None
     charts, trajectory = Charts(result), Trajectory(state)
     # A running search may have logged more since the state was folded.
     for record in takewhile(lambda record: record.seconds <= state.seconds, run.records()):
@@ -44,13 +46,13 @@ def run_page(run: StoredRun, result: Result) -> str:
         source_names={run.input_name(i): test.source for i, test in run.reported_tests.items()},
         trials={finding.key: finding.trial for finding in run.summary.findings},
         previews={
-            run.input_name(input_id): files_of(test, _INPUT_CHARACTERS)
+            run.input_name(input_id): files_of(test, _INPUT_CHARACTERS) if is_shown else []
             for input_id, test in run.reported_tests.items()
         },
         numbers={location: number for number, location in enumerate(result.inputs, 1)},
         listings=listings(state.subject, result),
         charts=charts.drawn(),
-        steps=trajectory.steps(),
+        steps=trajectory.steps() if is_shown else [],
         findings_in_full=_FINDINGS_IN_FULL,
     )
 

@@ -46,17 +46,16 @@ def regressions(result: Result) -> Iterator[tuple[str, list[str]]]:
     """Yields a title for each regression, and the lines that say how it fails."""
     if not (suite := result.project_tests):
         return
-    discreet = result.hide_inputs
     for test in suite.regressions:
         run = test.runs["after"]
-        title = f"the project's test {test.name} {_how(run, discreet)}"
+        title = f"the project's test {test.name} {_how(run)}"
         details = [f"It passed before and failed after in {count(test.reruns, 'fresh run')}."]
-        if run.failure and not discreet:
+        if run.failure:
             if run.failure.assertion:
                 details.append(f"Failed assertion: {run.failure.assertion}")
             frames = enumerate(run.failure.project_frames[:_FRAMES])
             details += [f"#{number} {frame.function}  {frame.line}" for number, frame in frames]
-        elif not discreet:
+        else:
             details += run.output.splitlines()
         yield title, [*details, f"To run it, build the project and run its tests: {suite.command}"]
 
@@ -71,7 +70,7 @@ def overview(result: Result) -> list[str]:
     tally = ", ".join(f"{number} {what}" for what, number in counts.items() if number)
     ran = f"{len(suite.tests):,} of {suite.total:,} ran"
     head = f"Of the project's own tests, {ran} in {duration(suite.seconds)}: {tally}."
-    return [head, *_lines(result, suite), *_added_tests(suite, result.hide_inputs)]
+    return [head, *_lines(result, suite), *_added_tests(suite)]
 
 
 def notes(result: Result) -> list[str]:
@@ -90,7 +89,7 @@ def notes(result: Result) -> list[str]:
         if note := _OBSTACLES[run.obstacle] if run.obstacle else note:
             groups.setdefault(note, []).append(test)
     for note, tests in groups.items():
-        names = some_of([_named(test, result.hide_inputs) for test in tests], _NAMES)
+        names = some_of([_named(test) for test in tests], _NAMES)
         found.append(f"{note}: the project's test{'s' * (len(tests) > 1)} {names}.")
     return found
 
@@ -112,12 +111,12 @@ def _lines(result: Result, suite: SuiteResult) -> Iterator[str]:
         yield f"{they} ran {'every' if ran else 'no'} {'measured ' * is_partial}{which} line."
 
 
-def _added_tests(suite: SuiteResult, discreet: bool) -> Iterator[str]:
+def _added_tests(suite: SuiteResult) -> Iterator[str]:
     subject = "The tests that the commit adds or changes"
     match suite.added_tests:
         case "fail":
             failed = [
-                f"{test.name} {_how(test.on_old_code, discreet)}"
+                f"{test.name} {_how(test.on_old_code)}"
                 for test in suite.tests
                 if test.on_old_code and test.runs["after"].ending == "passed"
             ]
@@ -133,18 +132,19 @@ def _added_tests(suite: SuiteResult, discreet: bool) -> Iterator[str]:
             yield f"{subject} could not all be tried on the parent. A longer --budget may help."
 
 
-def _how(run: TestRun, discreet: bool) -> str:
+def _how(run: TestRun) -> str:
     if not (failure := run.failure):
         return f"fails with exit status {run.status}" if run.status else "fails"
     if failure.kind == HANG:
         return "does not end"
-    named = failure.project_frames and not discreet
-    return f"fails with {failure.kind}" + (f" in {failure.functions[0]}" if named else "")
+    return f"fails with {failure.kind}" + (
+        f" in {failure.functions[0]}" if failure.project_frames else ""
+    )
 
 
-def _named(test: ProjectTest, discreet: bool) -> str:
+def _named(test: ProjectTest) -> str:
     run = test.runs["after"]
-    if discreet or not (run.failure or (run.output and (run.obstacle or run.ending == "passed"))):
+    if not (run.failure or (run.output and (run.obstacle or run.ending == "passed"))):
         return test.name
     said = run.failure.signature if run.failure else run.output.splitlines()[-1].strip()
     return f"{test.name} ({said})"

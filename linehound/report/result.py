@@ -8,6 +8,7 @@ from linehound.acceptance import name_of_finding
 from linehound.conclusion import ChangedLine, Finding
 from linehound.phrases import count
 from linehound.report import model, wording
+from linehound.report.hiding import without_inputs
 from linehound.report.mutants import mutants_result
 from linehound.report.patch import stored_patch
 from linehound.report.places import turned_away
@@ -40,7 +41,7 @@ def read_result(run: StoredRun) -> model.Result:
     accepted = {finding.name for finding in findings if finding.accepted}
     # The comment tells of a change to the settings, however many other files change.
     touched = sorted(subject.touched, key=lambda path: not path.endswith("linehound.toml"))
-    return model.Result(
+    result = model.Result(
         verdict=summary.conclusion.verdict,
         evidence=summary.conclusion.evidence,
         reasons=list(summary.conclusion.reasons),
@@ -91,6 +92,7 @@ def read_result(run: StoredRun) -> model.Result:
         times=_times(run),
         clean_bug_seconds=state.first_clean_bug_at,
     )
+    return without_inputs(result) if settings.hide_inputs else result
 
 
 def _times(run: StoredRun) -> model.TimesResult:
@@ -272,13 +274,7 @@ def _finding(run: StoredRun, finding: Finding) -> model.FindingResult:
 
 def _first_differences(trial: Trial) -> list[FirstDifference]:
     before, after = trial.sides["before"], trial.sides["after"]
-    # A stream may be named with its step, as in "stdout of step 2".
-    found = [
-        first
-        for first in after.partings
-        if ("files" if first.where in after.files else first.where.partition(" ")[0])
-        in trial.differences
-    ]
+    found = [first for first in after.partings if after.channel_of(first) in trial.differences]
     for name in sorted(before.files.keys() ^ after.files.keys()) * ("files" in trial.differences):
         states = ["(written)" if name in run.files else "(not written)" for run in (before, after)]
         found.append(FirstDifference(name, "the file", (states[0],), (states[1],)))

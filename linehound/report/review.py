@@ -107,7 +107,7 @@ def _differences(result: Result) -> Iterator[Point]:
     for finding in wording.telling(result):
         if finding.kind == "regression" or finding.doubt or finding.accepted:
             continue
-        text = f"{wording.finding_title(finding, discreet=result.hide_inputs)}."
+        text = f"{wording.finding_title(finding)}."
         if finding.opinion and finding.opinion.intent == "intended":
             text += " The judge takes it for intended, on the author's word."
         elif finding.opinion and finding.opinion.intent != "unsure":
@@ -124,7 +124,7 @@ def _attachments(result: Result) -> Iterator[Attachment]:
         shown = result.inputs[pressing[0].input]
         fed_to = f"$ {shown.command}\n" if shown.command and shown.files is None else ""
         yield Attachment(f"{wording.noun(shown)} of the first finding", fed_to + shown.preview)
-    if result.patch and not result.hide_inputs:
+    if result.patch:
         yield Attachment("Patch for your tests", result.patch.text)
 
 
@@ -132,7 +132,7 @@ def _sides(result: Result, finding: FindingResult) -> tuple[str, str]:
     if "before" not in finding.sides:
         return "", ""
     old, new = finding.sides["before"].ending, finding.sides["after"].ending
-    if finding.partings and not (result.hide_inputs or finding.failure):
+    if finding.partings and not finding.failure:
         first = finding.partings[0]
         was, now = quoted(first.before, first.after), quoted(first.after, first.before)
         if old == new:

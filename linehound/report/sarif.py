@@ -105,23 +105,23 @@ def _alerts(result: Result) -> Iterator[tuple[str, Json]]:
 
 
 def _finding_alert(result: Result, finding: FindingResult) -> tuple[str, Json]:
-    discreet, failure = result.hide_inputs, finding.failure
-    frames = failure.frames if failure and not discreet else []
-    title = wording.finding_title(finding, discreet=discreet)
+    frames = finding.failure.frames if finding.failure else []
+    title = wording.finding_title(finding)
     text = f"{wording.kind(finding)}: {title}, {wording.confirmation(finding)}."
     side, place = _annotated(result, finding, frames)
     if side == "before":
         text += " The location is in the parent commit."
     if finding.caveat:
         text += f" {finding.caveat}"
-    text = " ".join([text, *wording.review(finding, discreet=discreet)])
+    text = " ".join([text, *wording.review(finding)])
 
     shown = result.inputs[finding.input]
-    details: Json = {} if discreet else {"input": shown.file, "reproduce": shown.reproduce}
-    if shown.command and not discreet:
+    details: Json = {"input": shown.file, "reproduce": shown.reproduce}
+    if shown.command:
         details["command"] = shown.command
-    if shown.files is not None and not discreet:
+    if shown.files is not None:
         details["files"] = [file.name for file in shown.files]
+    details = {} if result.hide_inputs else details
     fingerprint, alert = _alert(
         result, finding.kind, text, place, identity=_known_by(result, finding), **details
     )

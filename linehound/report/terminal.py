@@ -55,7 +55,7 @@ def print_ending(run: StoredRun, console: Console) -> None:
     console.print()
     if result.input:
         _print_field(console, wording.noun(result.inputs[result.input]), result.input)
-    if result.reproduce and not result.hide_inputs:
+    if result.reproduce:
         _print_field(console, "Reproduce", result.reproduce)
     _print_field(console, "Report", run.folder.locate("report.html"))
 
@@ -137,7 +137,7 @@ def _print_findings(result: Result, console: Console) -> None:
     for heading, apart in wording.set_apart(result):
         console.print(Text(f"\n{heading} ({len(apart)})", "bold"))
         for finding in apart[:_FINDINGS]:
-            title = wording.finding_title(finding, discreet=result.hide_inputs)
+            title = wording.finding_title(finding)
             details = f"  {wording.confirmation(finding)}, {result.inputs[finding.input].file}"
             _print_indented(console, title, (details, "dim"))
 
@@ -147,7 +147,7 @@ def _print_finding(result: Result, finding: FindingResult, console: Console) -> 
     console.print(
         Text.assemble(
             (f"{wording.kind(finding)}: ", _STYLES[wording.KIND_TONES[finding.kind]]),
-            one_line(wording.finding_title(finding, discreet=result.hide_inputs)),
+            one_line(wording.finding_title(finding)),
             (f"  {wording.confirmation(finding)}", "dim"),
         )
     )
@@ -161,7 +161,7 @@ def _print_finding(result: Result, finding: FindingResult, console: Console) -> 
         _print_input(result.inputs[finding.input], console)
         if finding.calls:
             _print_indented(console, f"It calls {', '.join(finding.calls)}.")
-    for line in wording.review(finding, discreet=result.hide_inputs):
+    for line in wording.review(finding):
         _print_indented(console, line)
 
 

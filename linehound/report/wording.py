@@ -138,8 +138,7 @@ def caveats(result: Result) -> list[str]:
     if result.model_refusal:
         notes.append(f"The provider refused, and was not asked again: {result.model_refusal}")
     if result.model_opinion:
-        reason = "." if result.hide_inputs else f". Its opinion: {result.model_opinion}"
-        notes.append(f"The model chose to stop{reason}")
+        notes.append(f"The model chose to stop. Its opinion: {result.model_opinion}")
     return [*notes, *project_tests.notes(result), *result.notices]
 
 
@@ -172,12 +171,10 @@ def stack(failure: model.FailureResult, limit: int | None = None) -> str:
     )
 
 
-def finding_title(finding: FindingResult, *, discreet: bool = False) -> str:
-    """A `discreet` title does not say where a failure is."""
+def finding_title(finding: FindingResult) -> str:
     failure = finding.failure
     if failure and (finding.kind != "difference" or (finding.doubt and failure.side == "after")):
-        is_placed = failure.frames and not discreet
-        return f"{failure.kind} in {failure.frames[0].function}" if is_placed else failure.kind
+        return f"{failure.kind} in {failure.frames[0].function}" if failure.frames else failure.kind
     if failure and "ending" in finding.differences:
         return f"{failure.kind} on the {_SIDES[failure.side]}, while the other side was stopped"
     named = channels(finding.differences)
@@ -208,17 +205,17 @@ def caveat_of(trial: Trial) -> str | None:
     return None
 
 
-def review(finding: FindingResult, *, discreet: bool = False) -> list[str]:
+def review(finding: FindingResult) -> list[str]:
     """The claim that a finding is about, and the judge's opinion."""
     lines = []
-    if (claim := finding.claim) and not discreet:
+    if claim := finding.claim:
         lines += [f"Claim: {claim.statement}", *[f"Grounds: {claim.grounds}"] * bool(claim.grounds)]
         lines += (f'In {quote.place}: "{quote.text}"' for quote in claim.quotes if quote.place)
     if said := finding.opinion:
         word: str = said.intent + f", of {said.severity} severity" * bool(said.severity)
         if said.contract:
             word = f"that the test {_CONTRACTS[said.contract]} the documented contract"
-        is_told = discreet or said.reason.removesuffix(".") in (finding.doubt or "")
+        is_told = said.reason.removesuffix(".") in (finding.doubt or "")
         reason = "." if is_told else f": {said.reason}"
         lines.append(f"The judge's opinion, which proves nothing, is {word}{reason}")
     return lines

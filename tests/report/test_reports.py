@@ -209,10 +209,12 @@ def test_prose_is_only_ever_text_and_code(text):
 def test_hide_inputs_leaves_out_inputs_outputs_and_stacks(tmp_path, hide):
     run = eventful(tmp_path, hide_inputs=hide)
     write_reports(run)
-    public = [(tmp_path / name).read_text() for name in ("summary.md", "report.sarif", "junit.xml")]
+    names = ("summary.md", "report.sarif", "junit.xml", "result.json", "report.html")
+    public = [(tmp_path / name).read_text() for name in names]
     public.append(printed(print_ending, run))
     assert all("heap-buffer-overflow" in text for text in public)
-    for private in ("secret", "copy_bytes", "old_code", "old output", "not announced", ".c:40"):
+    said = ("old output", "not announced", "the reply", "4711")
+    for private in ("secret", "copy_bytes", "old_code", "racy_code", ".c:40", *said):
         assert any(private in text for text in public) != hide
     assert place(sarif_run(tmp_path)["results"][0])[1] == (11 if hide else 12)
 
