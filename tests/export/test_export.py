@@ -106,10 +106,10 @@ def test_the_test_of_a_regression_fails_until_it_is_mended(tmp_path):
 
 def test_a_case_is_confined_until_it_is_committed(fix, tmp_path):
     repo, outside = shutil.copytree(fix["commit"], tmp_path / "repo"), tmp_path / "outside"
-    (case,) = repo.glob("tests/regression/cases/*/case.sh")
-    script = case.parent.rename(case.parent.with_name("new")) / case.name
-    build = f"set_up 'touch {outside} {repo}/inside; "
-    script.write_text(script.read_text().replace("set_up '", build))
+    cases = repo / "tests/regression/cases"
+    git(cases, "mv", "fix-heap-buffer-overflow-in-main", "new")
+    script, build = cases / "new/case.sh", f"set_up 'touch {outside} {repo}/inside; "
+    script.write_bytes(script.read_bytes().replace(b"set_up '", build.encode()))
     done = run(repo, "sh", RUNNER)
     assert (done.returncode, done.stdout) == (0, "PASS new\n")
     assert not outside.exists() and not (repo / "inside").exists()
