@@ -159,7 +159,8 @@ class Sides:
             return {"before": before, "after": after}[side] if rerun.execution.cut_short else rerun
 
         # Sides that end otherwise differ anyway, and are spared those runs.
-        seeks_noise, partings = test.has_server or old.ended_by == new.ended_by, []
+        seeks_noise = test.has_server or old.ended_by == new.ended_by
+        partings = []
 
         def digests(name: str, of: Callable[[Run], bytes]) -> list[str]:
             outputs: Pair = of(before), of(after)
