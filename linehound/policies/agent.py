@@ -7,11 +7,12 @@ from msgspec.structs import replace
 
 from linehound.policies.base import goal_met, judging, pressing
 from linehound.policies.closing import GRACE_SECONDS, next_to_minimise
-from linehound.policies.discovery import confirming, decide_beside
+from linehound.policies.discovery import decide_beside
 from linehound.policies.families import TURN_SECONDS, can_seed
 from linehound.policies.fuzzing import fuzzable, idle_lanes, next_slice
 from linehound.policies.hound import Hound
 from linehound.policies.rounds import new_round
+from linehound.policies.suite import confirming
 from linehound.state import Attempt, Lane, State
 from linehound.summary import summarise
 from linehound.tasks import (

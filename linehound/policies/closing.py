@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from linehound import tasks
 from linehound.policies import judging
 from linehound.policies.base import Policy
-from linehound.policies.discovery import confirming, rerun_seconds
+from linehound.policies.suite import confirming, rerun_seconds
 from linehound.state import Lane, State
 from linehound.summary import Summary, summarise
 from linehound.tasks import Decision, Dispatch, Stop, Wait

@@ -11,6 +11,7 @@ from linehound.policies.exchanges import vary_exchanges
 from linehound.policies.mutation import try_mutants
 from linehound.policies.sequences import vary_sequences
 from linehound.policies.steering import steer_fuzzers
+from linehound.policies.suite import is_testing
 from linehound.policies.variations import vary
 from linehound.state import Attempt, State
 from linehound.targets import Side
@@ -21,7 +22,6 @@ from linehound.tasks import (
     Dispatch,
     Generate,
     Stop,
-    SuiteTask,
     Wait,
 )
 
@@ -117,8 +117,7 @@ def _listed_side(state: State) -> Side:
 def _awaits_others(state: State) -> bool:
     """The next prompt is to tell what the judge has said, and what the project's tests show."""
     is_early = not state.attempts and state.seconds < SUITE_SHARE * state.settings.budget
-    is_testing = any(isinstance(task, SuiteTask) for task in state.running.values())
-    return judging.is_judging_claims(state) or (is_early and is_testing)
+    return judging.is_judging_claims(state) or (is_early and is_testing(state))
 
 
 def _stalled(state: State, attempts: list[Attempt]) -> int:

@@ -3,13 +3,13 @@
 from itertools import islice
 
 from linehound.policies.base import is_finding_tests, is_idle
-from linehound.policies.discovery import has_suite_work
+from linehound.policies.suite import has_suite_work
 from linehound.signs import purpose_of
 from linehound.state import State
 from linehound.state.mutants import ENOUGH_INPUTS
 from linehound.tasks import Dispatch, MakeMutants, MutantTask, TryMutant
 
-# Of the budget, on one Executor, unless the search has nothing else to do.
+# Mutants get this share of one Executor's budget, unless the search has nothing else to do.
 _SHARE = 1 / 3
 # For this part of the budget they wait for the inputs that are yet to be judged.
 _SEEDS_SHARE = 0.5

@@ -54,14 +54,14 @@ class Suite:
     trials: dict[str, list[Trial]] = field(default_factory=dict)
     suspects: dict[str, None] = field(default_factory=dict)
     regressions: set[str] = field(default_factory=set)
-    # Those that a time limit has stopped, each with that limit.
+    # The tests that a time limit has stopped, each with that limit.
     stopped: dict[str, float] = field(default_factory=dict)
-    # Those of them that come near the change, and are yet to run in the project's own build.
+    # The stopped tests that come near the change, and are yet to run in the project's own build.
     too_slow: dict[str, None] = field(default_factory=dict)
-    # Those that pass, and may guard the commit's code. Then how they do without it.
+    # The tests that pass and may guard the commit's code, and how they do without that code.
     guards: dict[str, None] = field(default_factory=dict)
     on_old_code: dict[str, Trial] = field(default_factory=dict)
-    # Those that pass and come near the change, and are yet to run in the project's own build.
+    # The tests that pass near the change, and are yet to run in the project's own build.
     to_run_plainly: dict[str, None] = field(default_factory=dict)
     reached: set[tuple[Side, Line]] = field(default_factory=set)
     in_flight: set[str] = field(default_factory=set)

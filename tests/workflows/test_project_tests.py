@@ -6,7 +6,7 @@ import pytest
 from projects import INCLUDES, commit, line_of, make_repo
 from suites import run, standings
 
-from linehound.policies import discovery
+from linehound.policies import suite as suite_policy
 from linehound.runtime.execute.testbench import Testbench
 from linehound.runtime.suite import bench
 from linehound.settings import Settings
@@ -20,7 +20,7 @@ def few_reruns():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(bench, "_QUICK_SECONDS", 0)
         patch.setattr(bench, "_FEWEST_RERUNS", 1)
-        patch.setattr(discovery, "_ENOUGH_REGRESSIONS", 9)
+        patch.setattr(suite_policy, "_ENOUGH_REGRESSIONS", 9)
         yield
 
 

@@ -14,7 +14,7 @@ from linehound.runtime.source.git import Tree
 # Stands before each command that linehound gives.
 STEP = "linehound$ "
 _READ_BYTES, _LINE_CHARACTERS, _SHOWN_LINES = 64 << 20, 300, 14
-# By how much they say. A tool's last words, such as make's ***, only repeat that a step failed.
+# The most telling come first. Last words, such as make's ***, only repeat that a step failed.
 _ERRORS = [
     re.compile(pattern)
     for pattern in (

@@ -103,7 +103,7 @@ def _rebuilt(
         copy_tree(base.tree, tree)
         remove_compiled(tree)
         donor.sources().export(tree, list(taken), time.time())
-        # It mixes two revisions, and so passes nothing on.
+        # The tree mixes two revisions, and so passes nothing on.
         lineage = replace(_lender(base, donor, taken).manifest.lineage, revision="")
         with lineage.compiler_cache(folder, method) as units:
             workshop = Workshop(method, True, log, units.folder, deadline)

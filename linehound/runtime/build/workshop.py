@@ -101,14 +101,14 @@ class Workshop:
                 # Build tools leak, and one that is instrumented must still do its job.
                 "ASAN_OPTIONS": "detect_leaks=0:detect_odr_violation=0",
                 "__AFL_DEFER_FORKSRV": "1",
-                # Its length tells how far a build has come.
+                # The length of that list tells how far a build has come.
                 "CMAKE_EXPORT_COMPILE_COMMANDS": "ON",
                 "SOURCE_DATE_EPOCH": "946684800",
                 "LIB_FUZZING_ENGINE": "-fsanitize=fuzzer",
                 "LINEHOUND_RECORDS": sandbox.path("/records"),
                 "LINEHOUND_LOG_INODE": f"{log.st_dev}:{log.st_ino}",
                 "LINEHOUND_IR": sandbox.path("/records") * self.keeps_ir,
-                # For the project's own ccache, which cannot see the flags that the shim adds.
+                # The project's own ccache cannot see the flags that the shim adds.
                 "CCACHE_DISABLE": "1",
                 **search_paths(method.mounts),
             }

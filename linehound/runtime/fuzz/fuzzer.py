@@ -40,7 +40,7 @@ _BAD_SEEDS = re.compile(
 
 @dataclass(frozen=True)
 class Harvest:
-    # By AFL++'s name for each.
+    # The inputs, by AFL++'s name for each.
     finds: dict[str, bytes]
     executions: int
     # Why the fuzzer has stopped, or did not start.

@@ -55,7 +55,7 @@ _ABSENT = Execution("not-compiled", 1)
 # The builds whose lines are watched. Often only the commit's own test runs a line that it removes.
 _CODE_OF: dict[BuildName, Side] = {"before": "before", "after": "after", "old-code": "before"}
 # An optimiser blurs lines, so these are watched only for a test that no other build can finish.
-_CODE_OF |= dict(zip(BOTH_AS_MADE, SIDES, strict=True))
+_CODE_OF |= {"plain-old-code": "before", "plain": "after"}
 
 
 class SuiteBench:

@@ -68,7 +68,7 @@ def find_suite(build: Build, setting: str | None) -> Suite | None:
     suite = Suite("commands", (setting,)) if setting else _detected(build)
     if not suite or not (later := build.manifest.goals.later):
         return suite
-    # They do not hold the change, so a test that needs one that fails will fail on both sides.
+    # These targets do not hold the change, so one that does not build fails a test on both sides.
     rest = f"{{ {build.manifest.method.recipe.making(later)} || true; }}"
     return suite._replace(build=" && ".join(filter(None, (rest, suite.build))))
 
@@ -152,7 +152,7 @@ def _ctest(project: _Project) -> Iterator[Suite]:
         programs = re.findall(r'^\s*add_test\(.*? "([^"]*)"', listed, re.MULTILINE)
         # Cases that are discovered after the build are listed in files that it includes.
         if programs or re.search(r"^include\(", listed, re.MULTILINE):
-            # Those that the project leaves out of `all`.
+            # The project may leave test programs out of `all`.
             missing = {PurePosixPath(path).name for path in programs if project.lacks(path)}
             targets = sorted(missing & project.targets(folder))
             # Testing may be enabled in a subfolder alone.

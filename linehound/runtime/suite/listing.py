@@ -22,7 +22,7 @@ from linehound.runtime.suite.runners import (
     command_case,
 )
 
-# For the length of one shell command.
+# More might not fit into one shell command.
 _PROGRAMS_AT_ONCE = 200
 
 

@@ -34,7 +34,7 @@ class Nearness:
     def __init__(self, subject: Subject, build: Build, definitions: Definitions) -> None:
         self._definitions, versions = definitions, subject.sides.values()
         functions = [each for side in changed_functions(subject).values() for each in side]
-        # For those that have run in an ancestor.
+        # This is known only of the cases that have run in an ancestor.
         self.has_run_change = history.recall(subject, build, functions)
         holders = {function.name for function in functions}
         callers = {function.name for v in versions for function, _ in v.approaches}

@@ -46,13 +46,13 @@ class Call(NamedTuple):
     # By the index of the argument that names the file.
     files: dict[int, bytes]
     stdin: bytes | None
-    # Those that the test has set, and whose names the program knows.
+    # The variables that the test has set, and whose names the program knows.
     variables: dict[str, str]
-    # Those of its arguments, with no dot, that the program knows.
+    # The suffixes of its arguments that the program knows, without their dots.
     suffixes: frozenset[str]
     reached: frozenset[Line] = frozenset()
     has_failed: bool = False
-    # Of a server: the port or socket to which most was sent, and all of that.
+    # If it is a server: the port or socket to which most was sent, and what was sent there.
     address: str = ""
     sent: Exchange = ()
 
@@ -68,10 +68,10 @@ class Coverage(NamedTuple):
 
 
 class _Module(NamedTuple):
-    # Those of the targets, and by their first lines those of the changed functions.
+    # The flags of each target, and of each changed function by its first line.
     flags: dict[Line, list[int]]
     holders: dict[Line, list[int]]
-    # By the first flag of each of the product's functions.
+    # The path and symbol of each of the product's functions, by its first flag.
     functions: dict[int, tuple[str, str]]
     is_avoided: bool = False
     # The short strings in it.

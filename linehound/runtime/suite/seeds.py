@@ -14,7 +14,7 @@ from linehound.tests import Command, Test
 _PATH = re.compile(r"(/src|/tmp|/work|\.\.?)/[\w./+-]*")
 # With a connection for each message, so many still leave a test within its steps.
 _MESSAGES = 36
-# For a server that has run a changed line, and for another.
+# How many tests are made of one server's messages, by whether it has run a changed line.
 _TESTS_OF_A_SERVER = {True: 16, False: 1}
 
 

@@ -16,9 +16,9 @@ from linehound.targets import Side
 from linehound.verdicts import CRASHES, Ending, Execution, Failure, Output
 
 _SKIPPED, _NOT_FOUND = 77, 127
-# Those of timeout(1), and of SIGKILL, SIGALRM, SIGXCPU and SIGXFSZ.
+# The statuses of timeout(1), and of SIGKILL, SIGALRM, SIGXCPU and SIGXFSZ.
 _STOPPED = (124, 137, 142, 152, 153)
-# In the words of make and the shell, for a runner that writes no results.
+# How make and the shell say the same, for a runner that writes no results.
 _STOPPED_BY_SUITE = re.compile(
     r"\] (Error (124|137|142)|Killed|Alarm clock)$|File size limit exceeded|No space left on dev",
     re.MULTILINE,
@@ -62,7 +62,7 @@ class Ran:
     coverage: Coverage = field(default_factory=Coverage)
     # The first line of what kept a part of its suite from being built.
     build_errors: str | None = None
-    # For one that was stopped: 0, unless that was for its time.
+    # This is 0 for a test that was stopped by any limit but that on time.
     seconds: float = 0.0
     # Whether its runner gives each case a result of its own.
     is_judged: bool = False
