@@ -121,7 +121,7 @@ def _unfinished_search(state: State, ending: RunFinished | None, is_due: bool) -
         yield "A fault ended the search."
     elif not ending and state.settings.policy != AGENT:
         yield "The search has not finished."
-    elif is_due and not (state.usage.executions or state.tally.by_model):
+    elif is_due and not state.has_searched:
         why = f"linehound only compared {count(state.corpus.judged, 'test')}"
         yield f"No search ran: {why if state.corpus.inputs else 'it had no test to start from'}."
     if crashes := sum(map(state.corpus.is_pending, state.corpus.crashes)):

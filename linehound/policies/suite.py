@@ -108,7 +108,7 @@ def _on_old_code(state: State, time: _Time) -> Dispatch | None:
     suite = state.suite
     is_guarded = any(map(guards_code, suite.on_old_code.values()))
     cases = _batch(state, (n for n in suite.guards if n in suite.changed or not is_guarded))
-    if cases and (not suite.waiting or time.left < time.allowed / 2):
+    if cases and (not _batch(state, suite.waiting, 1) or time.left < time.allowed / 2):
         task = RunCases(cases, time.left, ON_OLD_CODE)
         return Dispatch(task, "would the commit's tests notice if its code were taken back?")
     return None

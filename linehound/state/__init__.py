@@ -125,6 +125,12 @@ class State:
         return is_found and (self.settings.goal != "auto" or self._has_regression)
 
     @property
+    def has_searched(self) -> bool:
+        """Whether anything has made up tests, beyond running those that there were."""
+        has_varied = self.sequences.has_run or self.exchanges.has_run
+        return bool(self.usage.executions or self.tally.by_model or has_varied)
+
+    @property
     def seeks_suite(self) -> bool:
         return self.started.discovers and self.settings.runs_project_tests
 
@@ -355,9 +361,10 @@ class State:
                 self.corpus.put_back(task.inputs)
             case Fuzz():
                 self.lanes[task.lane].running = False
-            case VarySequences() | VaryExchanges():
-                past = self.sequences if isinstance(task, VarySequences) else self.exchanges
-                past.is_spent = bool(finished and finished.problem)
+            case VarySequences():
+                self.sequences.ended(finished)
+            case VaryExchanges():
+                self.exchanges.ended(finished)
             case ListCases() | RunCases() | ConfirmCase():
                 self.suite.ended(task, finished)
             case MakeMutants() | TryMutant():

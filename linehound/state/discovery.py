@@ -36,6 +36,11 @@ class Rounds:
     rounds: int = 0
     # Further rounds would find nothing new, or none can be run.
     is_spent: bool = False
+    has_run: bool = False
+
+    def ended(self, finished: TaskFinished | None) -> None:
+        self.is_spent = bool(finished and finished.problem)
+        self.has_run |= bool(finished and not finished.problem)
 
 
 @dataclass

@@ -8,6 +8,7 @@ from linehound.policies.discovery import decide_beside
 from linehound.policies.turns import has_turn
 from linehound.project_tests import SuiteResult
 from linehound.summary import summarise
+from linehound.targets import ON_OLD_CODE
 from linehound.tasks import Execute, FindTests, ListCases, RunCases, Stop, Vary
 
 UNLISTED = "The search ended before the project's own tests were built and listed."
@@ -67,9 +68,9 @@ def test_one_executor_takes_turns_between_the_seeds_and_the_projects_tests():
     assert search.running(Execute)
 
 
-def with_cases_under_way(count):
+def with_cases_under_way(count, changed=()):
     search, names = simulation(), tuple(f"case{n}" for n in range(count))
-    listed = events.SuiteListed(SuiteResult(command="ctest", total=count), names)
+    listed = events.SuiteListed(SuiteResult(command="ctest", total=count), names, changed)
     search.finish(*search.running(ListCases), listed)
     ((task_id, _),) = search.running(RunCases).items()
     search.finish(task_id, events.CaseTried(task_id, trial(names[0])))
@@ -80,6 +81,13 @@ def test_an_idle_executor_takes_other_cases_and_only_for_a_short_time():
     own, helping = with_cases_under_way(9).running(RunCases).values()
     assert own.cases == ("case1", "case2", "case3", "case4") and own.seconds == 40
     assert helping.cases == ("case5", "case6", "case7", "case8") and helping.seconds == 5
+
+
+def test_a_new_test_is_judged_as_soon_as_no_other_is_left_to_start():
+    search = with_cases_under_way(3, changed=("case0",))
+    (own, _), (_, helping) = search.running(RunCases).items()
+    search.finish(own, events.CaseTried(own, trial("case1")))
+    assert [task.pair for task in search.running(RunCases).values()] == [helping.pair, ON_OLD_CODE]
 
 
 def test_a_helper_that_cannot_build_the_tests_does_not_end_them():

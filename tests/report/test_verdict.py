@@ -59,6 +59,13 @@ def answer(log):
     return result.verdict, " ".join(result.reasons)
 
 
+def test_exchanges_with_a_server_are_a_search(tmp_path):
+    log = Log(tmp_path, subject_with())
+    log.trial(b"get", *(ran(reached=lines) for lines in ALL.values()), "exchange")
+    log.add(events.TaskFinished(log.dispatch(tasks.VaryExchanges(0, 3.0, ()))))
+    assert answer(log)[0] == "no-sign"
+
+
 def test_files_past_the_limit_on_lines_are_no_comfort(tmp_path):
     verdict, why = answer(searched(tmp_path, replace(subject_with(), unfollowed=2)))
     assert verdict == "inconclusive" and "to watch the lines of 2 more files" in why

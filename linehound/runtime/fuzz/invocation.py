@@ -128,7 +128,7 @@ class Invocation:
             **({} if task.trim else {"AFL_DISABLE_TRIM": "1"}),
             **{f"LINEHOUND_{name}": value for name, value in self._own_variables(work, command)},
         }
-        start = [*tools.fixed_addresses(), self._afl]
+        start = ["/usr/bin/env", *tools.fixed_addresses(), self._afl]
         argv = [*on_its_core, *start, *options, "--", command.program, *command.arguments]
         if not test.earlier:
             return argv, environment

@@ -102,7 +102,10 @@ def test_field_edits_change_a_length_together_with_its_bytes(fuzz):
     assert chunk[2 + chunk[1] :] == b"TRAILER!"
 
 
-def test_executions_are_counted_while_nothing_is_found(fuzz):
+def test_executions_are_counted_while_nothing_is_found_and_no_core_is_free(fuzz, monkeypatch):
+    monkeypatch.setattr(
+        "linehound.runtime.fuzz.fuzzer.own_core", lambda: contextlib.nullcontext([])
+    )
     with fuzz(b"a") as fuzzer:
         harvests = (fuzzer.harvest(0.2) for _ in range(SLICES))
         assert any(harvest.executions and not harvest.finds for harvest in harvests)
