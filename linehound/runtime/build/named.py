@@ -61,6 +61,9 @@ def named_build(
     taken = sorted(path for path in code if path in files and files[path].mode != SYMLINK)
     if not taken and method == base.manifest.method:
         return base
+    if taken and method != base.manifest.method:
+        # The base is built in this way first, so that only what is taken is compiled twice.
+        _rebuilt(base, method, base, [], deadline)
     return _rebuilt(base, method, donor if taken else base, taken, deadline)
 
 
@@ -103,8 +106,11 @@ def _rebuilt(
         copy_tree(base.tree, tree)
         remove_compiled(tree)
         donor.sources().export(tree, list(taken), time.time())
-        # The tree mixes two revisions, and so passes nothing on.
-        lineage = replace(_lender(base, donor, taken).manifest.lineage, revision="")
+        lender = _lender(base, donor, taken) if method == base.manifest.method else base
+        lineage = lender.manifest.lineage
+        if taken or mutants:
+            # The tree is no revision's, and so passes nothing on.
+            lineage = replace(lineage, revision="")
         with lineage.compiler_cache(folder, method) as units:
             workshop = Workshop(method, True, log, units.folder, deadline)
             command = method.recipe.making(base.manifest.goals.now)

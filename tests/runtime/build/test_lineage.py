@@ -5,6 +5,7 @@ from judging import settings_for
 from projects import build_of, commit, git, make_repo
 
 from linehound import cache
+from linehound.runtime.build.named import named_build
 from linehound.runtime.native import toolchain
 from linehound.workflows.prepare import Preparer
 
@@ -60,6 +61,15 @@ def units_of(build):
 
 def printed_by(build):
     return build.sandbox().run(["./prog"], cwd="/src", timeout=60).stdout
+
+
+def test_the_projects_own_build_lends_its_units_to_the_next_commits(repo):
+    build_of(repo)
+    plain = []
+    for number in "12":
+        commit(repo, {"README": number})
+        plain.append(named_build("plain", {"after": build_of(repo)}))
+    assert len(units_of(plain[0])) == 1 and units_of(plain[0]) == units_of(plain[1])
 
 
 def test_the_next_commit_reuses_objects_even_in_a_shallow_clone(repo, tmp_path):
