@@ -63,6 +63,11 @@ class Recipe(NamedTuple):
         return f"{self.compile} {shlex.join([*rules, *goals])}" if goals else self.compile
 
     @property
+    def has_graph(self) -> bool:
+        """Whether the build knows its targets, and all that each is made from."""
+        return self.system in ("CMake", "Meson")
+
+    @property
     def may_race(self) -> bool:
         """A hand-written Makefile may not be safe to run in parallel."""
         return self.system == "make"

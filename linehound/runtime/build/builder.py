@@ -159,8 +159,7 @@ class Builder:
 
     def _goals(self, tree: Tree, method: Method, label: str, needs: Needs) -> Goals:
         # With no sandbox, asking would take a `configure` of its own.
-        has_graph = method.recipe.system in ("CMake", "Meson") and self._settings.sandbox
-        if not (has_graph and needs.changed):
+        if not (method.recipe.has_graph and self._settings.sandbox and needs.changed):
             return NO_GOALS
         key, lineage = self._place(tree, method, [])
         entry = self._configured_entry(_Order(tree, method, lineage, label), log_of(key))

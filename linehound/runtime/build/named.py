@@ -104,10 +104,13 @@ def _rebuilt(
     def make(folder: Path) -> None:
         tree, log = folder / "tree", new_log(key)
         copy_tree(base.tree, tree)
-        remove_compiled(tree)
-        donor.sources().export(tree, list(taken), time.time())
-        lender = _lender(base, donor, taken) if method == base.manifest.method else base
-        lineage = lender.manifest.lineage
+        is_alike = method == base.manifest.method
+        keeps_objects = is_alike and method.recipe.has_graph and base.manifest.failure is None
+        (_remove_linked if keeps_objects else remove_compiled)(tree)
+        # The base may come from a node whose clock is ahead.
+        now = max(time.time(), (base.folder / MANIFEST).stat().st_mtime)
+        donor.sources().export(tree, list(taken), now)
+        lineage = (_lender(base, donor, taken) if is_alike else base).manifest.lineage
         if taken or mutants:
             # The tree is no revision's, and so passes nothing on.
             lineage = replace(lineage, revision="")
@@ -119,6 +122,10 @@ def _rebuilt(
                 is_built = compile_switchable(base, mutants, tree, compile_all, log)
             else:
                 is_built = compile_all()
+            if keeps_objects and not is_built:
+                # The base's object must not stand in for a source that no longer compiles.
+                remove_compiled(tree)
+                compile_all()
         remove_tree(folder / RECORDS)
         manifest = replace(
             base.manifest, modules=tuple(find_modules(tree)), method=method, lineage=lineage
@@ -132,9 +139,13 @@ def _rebuilt(
     return Build.load(key)
 
 
-def remove_compiled(tree: Path) -> None:
+def _remove_linked(tree: Path) -> None:
     for module in list(find_modules(tree)):
         (tree / module.path).unlink()
+
+
+def remove_compiled(tree: Path) -> None:
+    _remove_linked(tree)
     for parent, _, names in os.walk(tree):
         for file in (Path(parent, name) for name in names):
             if file.is_symlink() or not file.is_file() or file.suffix not in _COMPILED + _NOTES:

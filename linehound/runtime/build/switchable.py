@@ -41,7 +41,7 @@ def compile_switchable(
         for path in {mutant.line.path for mutant in mutants}:
             text = _switchable(base.source_bytes(path), [m for m in left if m.line.path == path])
             # A build may have put a link anywhere in its tree.
-            file = (tree / path).resolve()
+            file = Path(os.path.realpath(tree / path))
             if file.is_relative_to(tree.resolve()) and file.is_file() and file.read_bytes() != text:
                 file.unlink()
                 file.write_bytes(text)

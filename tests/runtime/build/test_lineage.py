@@ -120,3 +120,26 @@ def test_a_unit_is_compiled_again_just_when_what_it_reads_has_changed(repo):
         assert (len(units_of(build) - earlier), printed_by(build)) == (compiled, printed)
         assert not any("-fno-ipa-sra" in command.flags for command in build.manifest.commands)
         earlier = units_of(build)
+
+
+def test_under_cmake_the_old_code_is_compiled_only_into_what_reads_it(tmp_path):
+    files = {
+        "CMakeLists.txt": "project(p C)\nadd_executable(prog main.c other.c)\n",
+        "main.c": '#include <stdio.h>\n#include "word.h"\nint main() { puts(WORD); }\n',
+        "other.c": "int other;\n",
+        "word.h": '#define WORD "old"\n',
+    }
+    repo = make_repo(tmp_path / "repo", files)
+    sides = {"before": build_of(repo)}
+    commit(repo, {"word.h": '#define WORD "new"\n'})
+    sides["after"] = build_of(repo)
+    old = named_build("old-code", sides, ["word.h"])
+    assert old.sandbox().run(old.programs, cwd="/src", timeout=60).stdout == b"old\n"
+    kept, own = (next(build.tree.rglob("other.c.o")) for build in (old, sides["after"]))
+    assert kept.stat().st_mtime_ns == own.stat().st_mtime_ns
+
+    commit(
+        repo, {"word.h": '#define NAME "new"\n', "main.c": files["main.c"].replace("WORD", "NAME")}
+    )
+    broken = named_build("old-code", sides | {"after": build_of(repo)}, ["word.h"])
+    assert broken.manifest.failure and not any(broken.tree.rglob("main.c.o"))
