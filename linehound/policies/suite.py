@@ -119,7 +119,7 @@ def _on_sides(state: State, time: _Time, records: bool) -> Dispatch | None:
     if cases := _share_of_waiting(state):
         # Two more builds, and a run in them, take about three times as long as one build.
         last = round(min(_LAST_SHARE * left, time.rest - 3 * _plain_seconds(state)), 2)
-        seconds = left / 2 if len(suite.waiting) > 1 else last if last > left / 3 else left
+        seconds = left / 2 if len(suite.waiting) > 1 else last if last > left / 2 else left
         task = RunCases(cases, seconds, records=records)
         return Dispatch(task, "run the project's own tests, the nearest first")
     if cases := _batch(state, (name for name, had in suite.stopped.items() if left > 1.5 * had), 1):

@@ -61,33 +61,32 @@ def named_build(
     taken = sorted(path for path in code if path in files and files[path].mode != SYMLINK)
     if not taken and method == base.manifest.method:
         return base
-    if taken and method != base.manifest.method:
-        # The base is built in this way first, so that only what is taken is compiled twice.
+    if method != base.manifest.method and 0 < sum(_work_of(base, taken)) < plain_seconds(base) / 2:
+        # If little is taken, it pays to wait for the base's units from a build of this kind.
         _rebuilt(base, method, base, [], deadline)
     return _rebuilt(base, method, donor if taken else base, taken, deadline)
 
 
 def plain_seconds(build: Build) -> float:
     """An estimate for making it again as its makers do."""
-    sources = filter(None, map(build.source_of, build.manifest.commands))
-    return round(_work_of(build, sources) / len(os.sched_getaffinity(0)), 1)
+    work = _work_of(build, filter(None, map(build.source_of, build.manifest.commands)))
+    return round(max([sum(work) / len(os.sched_getaffinity(0)), *work]), 1)
 
 
-def _work_of(build: Build, sources: Iterable[str]) -> float:
-    return sum(
+def _work_of(build: Build, paths: Iterable[str]) -> list[float]:
+    return [
         (_CXX_SECONDS if path.endswith(CXX_SUFFIXES) else _C_SECONDS)
         + _SECONDS_A_BYTE * len(build.source_bytes(path))
-        for path in sources
-    )
+        for path in filter(is_source, paths)
+    ]
 
 
 def _lender(base: Build, donor: Build, taken: Collection[str]) -> Build:
     """The one whose units leave less to compile."""
     if any(map(is_header, taken)):
         return donor
-    changed = filter(is_source, differing(base.sources().files, donor.sources().files))
-    kept = set(changed).difference(taken)
-    return donor if _work_of(base, kept) < _work_of(donor, filter(is_source, taken)) else base
+    kept = differing(base.sources().files, donor.sources().files).difference(taken)
+    return donor if sum(_work_of(base, kept)) < sum(_work_of(donor, taken)) else base
 
 
 def _rebuilt(
