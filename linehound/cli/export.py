@@ -47,6 +47,10 @@ def export(
             help="For --native: the shell command that runs the project's own tests.",
         ),
     ] = None,
+    accept: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="For --native: a suspicious change that is meant."),
+    ] = None,
     no_sandbox: NoSandbox = False,
     mount: Mounts = None,
     as_json: Json = False,
@@ -72,6 +76,7 @@ def export(
             api_base=api_base,
             context_window=context_window,
             project_tests=project_tests,
+            accept=tuple(accept or ()),
         )
         with progress() as display:
             patch = export_native(folder, to, repo, given, trust, display.tell)

@@ -56,8 +56,8 @@ def export_native(
 ) -> PatchResult | None:
     """None if the project's own tests catch all that the run's do.
 
-    `given` has the model, which is never taken from a stored run, and perhaps the test command.
-    With `edits`, nothing is written, and they get the proof.
+    `given` has the model, which is never taken from a stored run, and perhaps the test command
+    and the accepted changes. With `edits`, nothing is written, and they get the proof.
     """
     if to and to.exists() and not to.is_dir():
         raise UsageError(f"{to} is a file. Name a folder with --to.")
@@ -68,7 +68,7 @@ def export_native(
         raise UsageError(f"--native takes one run. Name one, such as {run.folder}")
     if catch_everything(result := read_result(run)):
         return None
-    findings = findings_of(run, catch_differences(result))
+    findings = findings_of(run, catch_differences(result), given.accept)
     is_wanted = findings or (result.mutants and result.mutants.missed_by_project_tests_alone)
     if not (is_wanted and result.kind == "commit"):
         raise UsageError(
@@ -101,7 +101,8 @@ def export_native(
     offer = PatchResult(
         str(file), text, patch.paths, patch.added_lines, patch.evidence, patch.proved_by
     )
-    if not to:
+    # The patch holds the user's sources, and an object store may be somebody else's.
+    if not (to or run.folder.is_remote):
         run.folder.write(PATCH_FILE, msgspec.json.encode(offer))
         write_reports(run)
     return offer

@@ -1,6 +1,7 @@
 """`export --native`: a patch to the project's own suite, proved by its own build and runner."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -237,6 +238,31 @@ def test_a_test_that_fails_already_does_not_stop_the_proof(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_sanitizer_is_spared_the_other_cases_and_no_result_of_the_parent_is_expected(tmp_path):
+    head = '#include <assert.h>\n#include "width.h"\n#define TEST(name) void name(void)\n'
+    endless = "TEST(test_endless) {\n  while (__has_feature(address_sanitizer));\n}\n"
+    cases = re.sub(r"static void (\w+)\(void\)", r"TEST(\1)", PLAIN)
+    tests = head + cases.replace("main(void) {", "main(void) {\n  test_endless();")
+    overrun = WIDTH % "*text == '\\t' ? text[2] : 1"
+    makefile = LIBRARY.format(source="tests/test.c tests/endless.c", compiler="$(CC)", libraries="")
+    more = {"Makefile": makefile, "tests/endless.c": head + endless}
+    repo = library(tmp_path, "test.c", tests, sides=(NARROW, overrun), **more)
+    assert added_by_patch(repo, ONE_CALL)[1] == '  width("a\\t");'
+
+
+@pytest.mark.slow
+def test_neither_result_is_expected_until_a_doubt_is_settled(tmp_path):
+    repo, out = library(tmp_path, "test.c", PLAIN), tmp_path / "out"
+    git(repo, "commit", "--amend", "-m", "Refactor width")
+    (test := tmp_path / "test.c").write_text(ONE_CALL)
+    run = linehound("check", "HEAD", "--repo", repo, "--test", test, "--out", out)
+    name = run["findings"][0]["name"]
+    assert f"--accept {name}" in linehound("export", out, "--native")["error"]
+    patch = linehound("export", out, "--native", "--accept", name)["patch"]
+    assert '  assert(width("a\\t") == 9);' in added_lines(patch)
+
+
+@pytest.mark.slow
 def test_a_weak_test_gets_a_neighbour_that_catches_its_mutant(tmp_path):
     weak = PLAIN.replace('width("ab") == 2', 'width("a\\t") > 0')
     repo = library(tmp_path, "test.c", weak, sides=(WIDTH % "1 + 7 * (*text == '\\t')", WIDE))
@@ -300,6 +326,27 @@ def test_a_model_is_shown_our_patch_and_told_why_its_own_is_no_proof(stored, tmp
     assert all(words in prompt for words, prompt in zip(told, server.prompts, strict=True))
     assert ending["added_lines"] == 1
     assert passes_on_each_side(stored, ending["patch"], tmp_path) == (True, False)
+
+
+@pytest.mark.slow
+def test_a_long_file_of_inputs_gets_one_more_whatever_else_its_output_holds(tmp_path):
+    suite = (
+        "for n in a b; do (echo A; ./prog tests/$n.in; echo Z) | cmp - tests/$n.out || exit; done"
+    )
+    files = {"Makefile": f"{MAKEFILE}check: prog\n\tsh tests/all.sh\n", "tests/all.sh": suite}
+    lines = "".join(f"{number}\n" for number in range(120))
+    for name in "ab":
+        files |= {f"tests/{name}.in": lines, f"tests/{name}.out": f"A\n{lines}Z\n"}
+    echo = """#include <stdio.h>
+int main(int count, char **words) {
+    FILE *file = fopen(words[1], "r");
+    for (int c; (c = getc(file)) != EOF;)
+        putchar(c == 'x' ? '%s' : c);
+}
+"""
+    repo = make_repo(tmp_path / "repo", files | {"main.c": echo % "o"}, {"main.c": echo % "n"})
+    ending = linehound("export", check(repo, minimise_for=0).folder.location, "--native")
+    assert added_lines(ending["patch"]) == ["x", "n"]
 
 
 @pytest.mark.slow

@@ -4,11 +4,14 @@ import contextlib
 import itertools
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple
 
+from linehound.acceptance import name_of_finding
+from linehound.errors import UsageError
 from linehound.export.choosing import Choice, Chooser
 from linehound.export.native.project import Project
+from linehound.export.scripts import needs_sanitizer
 from linehound.mutants import Mutant
 from linehound.runtime.build.named import named_build
 from linehound.runtime.execute.minimiser import minimise, shrink_test
@@ -17,7 +20,7 @@ from linehound.runtime.execute.testbench import Testbench
 from linehound.runtime.suite.roles import Changes
 from linehound.storage.contents import restored
 from linehound.storage.stored import StoredRun
-from linehound.targets import side_names
+from linehound.targets import BuildName, side_names
 from linehound.tests import Test, is_code
 from linehound.verdicts import Execution, Trial
 
@@ -40,6 +43,13 @@ class Aim(NamedTuple):
     mutant: Mutant | None = None
 
     @property
+    def build(self) -> BuildName:
+        """The one in which the wrong code fails. A project's own may leave its assertions out."""
+        failure = self.choice.trial.failure
+        is_unseen = needs_sanitizer(self.choice) or (failure and failure.kind == "assertion")
+        return "after" if is_unseen else "plain"
+
+    @property
     def expected(self) -> Execution:
         return self.choice.trial.sides[self.choice.good]
 
@@ -58,12 +68,35 @@ class Aim(NamedTuple):
         return names[0] if len(names) == 1 and not test.earlier else None
 
 
-def findings_of(run: StoredRun, are_differences_caught: bool) -> list[Choice]:
+class InDoubt(UsageError):
+    """A patch that guessed which side is right could hold the project to a bug."""
+
+    def __init__(self, names: Collection[str]) -> None:
+        options = " ".join(f"--accept {name}" for name in sorted(names))
+        super().__init__(
+            f"It is in doubt which side is right. If the change is meant, add {options}. "
+            "If not, leave out --native for a case that expects the old result."
+        )
+
+
+def findings_of(
+    run: StoredRun, are_differences_caught: bool, accepted: Collection[str]
+) -> list[Choice]:
     """Beside a regression or a suspicion, nothing else is worth a patch."""
+    state = run.state
     choices = list(Chooser(run, True, lambda side, line: None, lambda text: None))
-    if open_ones := [choice for choice in choices if choice.good == "before"]:
-        return open_ones
-    return [c for c in choices if c.kind != "coverage" and not are_differences_caught]
+
+    def is_upheld(choice: Choice) -> bool:
+        opinion = state.opinions.get(choice.trial.signature or "")
+        return bool(opinion and opinion.intent == "suspicious")
+
+    doubted = [choice for choice in choices if choice.kind == "suspicion"]
+    if faults := [c for c in choices if c.kind == "regression"] + [*filter(is_upheld, doubted)]:
+        return faults
+    if unsettled := {name_of_finding(state.subject, c.trial) for c in doubted} - {*accepted}:
+        raise InDoubt(unsettled)
+    meant = [c._replace(kind="behaviour") if c in doubted else c for c in choices]
+    return [c for c in meant if c.kind != "coverage" and not are_differences_caught]
 
 
 def aims(project: Project, run: StoredRun, findings: list[Choice]) -> Iterator[Aim]:

@@ -31,6 +31,8 @@ _CORPUS = re.compile(r"corp(us|ora)|seeds?\b|crash|testcases|regressions?\b|\bin
 _LAYOUTS, _SAMPLES = 3, 3
 # A longer file holds many tests, and a new one joins them.
 _LINES_OF_ONE_TEST = 100
+# By so many of its last lines, the output for such a file is found in the expected one.
+_ENDING_LINES = 20
 _RECORDING = """cd {folder} && touch /tmp/start && sleep 0.02 && mkdir /tmp/said
 {command} >/tmp/said/stdout 2>/tmp/said/stderr
 find . -type f -newer /tmp/start -size -4M | head -n 9 | tar -cf - -T - -C /tmp/said stdout stderr
@@ -55,6 +57,8 @@ class _Way(NamedTuple):
     is_in_folder: bool
     # "stdout", "stderr", "both", or a written file, with `INPUT` for the stem of the input's name.
     channel: str = ""
+    # What it has given for one of the project's inputs.
+    output: bytes = b""
 
 
 class DataFiles:
@@ -75,7 +79,9 @@ class DataFiles:
             for stem in self._most_alike(layout, stems):
                 if way := self._way_to(*layout.paths(stem)):
                     yield from self._pair(layout, stem, stems, way)
-                    break
+                    # Each long file sets the options for the tests in it.
+                    if not self._holds_many(layout.paths(stem)[0]):
+                        break
 
     def by_itself(self) -> Iterator[Files]:
         """Nothing in such a folder says what is expected, so the input must fail on one side."""
@@ -108,20 +114,24 @@ class DataFiles:
 
         return sorted(stems, key=likeness, reverse=True)[:_SAMPLES]
 
+    def _holds_many(self, sample: str) -> bool:
+        return (self._project.read(sample) or b"").count(b"\n") > _LINES_OF_ONE_TEST
+
     def _way_to(self, sample: str, expected: str) -> _Way | None:
-        suite, wanted = (
-            self._proof.unpatched(self._aim, self._aim.good),
-            self._project.read(expected),
-        )
+        """Around the output for many tests, the suite may have a banner or another command's."""
+        suite = self._proof.unpatched(self._aim.build, self._aim.good)
+        wanted, holds_many = self._project.read(expected) or b"", self._holds_many(sample)
         for way in (_Way(self._command, is_in_folder) for is_in_folder in (False, True)):
             for channel, output in self._outputs(suite, way, sample, expected).items():
-                if wanted and output == wanted:
-                    return way._replace(channel=channel)
+                is_inside = holds_many and output != _ending(output) and _ending(output) in wanted
+                if output and (output == wanted or is_inside):
+                    return way._replace(channel=channel, output=output)
         return None
 
     def _pair(self, layout: _Layout, stem: str, stems: list[str], way: _Way) -> Iterator[Files]:
         sample, expected = layout.paths(stem)
-        if (old := self._project.read(sample) or b"").count(b"\n") > _LINES_OF_ONE_TEST:
+        if is_appended := self._holds_many(sample):
+            old = self._project.read(sample) or b""
             # A comment that ends the file stays there.
             ending = re.search(rb"(?<=\n\n)(#.*\s*)?\Z", old)
             at, own = ending.start() if ending else len(old), self._content.strip(b"\n")
@@ -130,8 +140,12 @@ class DataFiles:
             name, files = self._named_like(stems, stem)
             path, other = layout.paths(name)
             files[path] = self._content
-        with self._proof.built(self._aim, self._aim.good, files) as suite:
+        with self._proof.built(self._aim.build, self._aim.good, files) as suite:
             output = self._outputs(suite, way, path, expected).get(way.channel)
+        if output is not None and is_appended:
+            last = _ending(way.output)
+            above, _, below = (self._project.read(expected) or b"").rpartition(last)
+            output = above + output[len(way.output) - len(last) :] + below
         if output is not None:
             yield files | {other: output}
 
@@ -171,6 +185,10 @@ class DataFiles:
         return {
             channel: text.replace(os.fsencode(program), name) for channel, text in found.items()
         }
+
+
+def _ending(output: bytes) -> bytes:
+    return b"".join(output.splitlines(keepends=True)[-_ENDING_LINES:])
 
 
 def _layouts(paths: Collection[str], suffix: str) -> list[tuple[_Layout, list[str]]]:

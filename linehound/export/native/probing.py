@@ -85,6 +85,7 @@ class _Probe:
             insertions += inclusions(draft, body)
             insertions += draft.neighbour.beside(project, words, body, draft.helpers)
         self._files: Files = inserted(project, dict.fromkeys(insertions))
+        self._alone = proof.alone(aim, self._files).files
 
     def seen(self) -> list[Seen]:
         right = self._notes(self._aim.good, 2, CASE_SECONDS)
@@ -129,7 +130,7 @@ class _Probe:
 
     def _notes(self, side: Code, runs: int, seconds: float) -> dict[_Key, set[Value | None]]:
         proof, aim, notes = self._proof, self._aim, defaultdict[_Key, set[Value | None]](set)
-        with proof.built(aim, side, self._files) as suite:
+        with proof.built(aim.build, side, self._alone) as suite:
             view, begun = suite.first_view, set[int]()
             # A build may have run the tests of an earlier probe.
             view.ask(f"rm -f {_NOTES}")

@@ -1,15 +1,17 @@
 """Proves a patch with the project's own build and runner.
 
 Both sides have the commit's tests and build files, so one patch fits both. Only their code differs.
+The new case alone tells them apart. Then the whole suite runs once, built as its makers build it.
 """
 
 import contextlib
+import dataclasses
 import math
 import os
 import posixpath
 import re
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -20,17 +22,16 @@ from linehound import cache
 from linehound.export.choosing import Tell
 from linehound.export.folder import write_files
 from linehound.export.native.aims import Aim, Code
+from linehound.export.native.alone import Alone, alone
 from linehound.export.native.edits import Files, Rejected, is_executable, patch_of
 from linehound.export.native.formatting import formatted
 from linehound.export.native.project import Project
-from linehound.export.scripts import needs_sanitizer
 from linehound.folders import copy_tree, temporary_folder
 from linehound.project_tests import FAILED_TEST
 from linehound.runtime.build import build_log
 from linehound.runtime.build.built import SOURCE, Build
 from linehound.runtime.build.line_map import find_modules
 from linehound.runtime.build.named import named_build, remove_compiled
-from linehound.runtime.build.unit_store import UnitStore
 from linehound.runtime.build.workshop import BUILD_SECONDS, Workshop
 from linehound.runtime.sandbox.bubblewrap import Mount
 from linehound.runtime.source.git import is_source
@@ -45,11 +46,11 @@ ADDED_LINES = 30
 CASE_SECONDS = 900.0
 # For finding the case that runs a new file, and for seeing that no other case is broken.
 _SEEKING_SECONDS, _OTHERS_SECONDS = 300.0, 60.0
-_RUNS, _SLOW_SECONDS, _BATCH, _SHOWN_LINES = 3, 20.0, 30, 40
+_RERUNS, _SLOW_SECONDS, _BATCH, _SHOWN_LINES = 2, 20.0, 30, 40
 _COMPLAINT = re.compile(r"fail|error\b|assert|not ok|\bbad\b|differ", re.IGNORECASE)
 _WORD = re.compile(rb"[A-Za-z][\w-]{5,}")
 _UNDEFINED = re.compile(r"undefined (reference to|symbol:)")
-_EDITS = "/edits"
+_EDITS, _COMMIT = "/edits", Code("the commit")
 # Many a hand-written Makefile does not know which headers a unit reads.
 _TRACKING_HEADERS = ("CMake", "Meson", "autotools")
 
@@ -76,8 +77,6 @@ class _Copy:
         self._build = Build(whole.build.key, folder, whole.build.manifest)
         self._workshop = Workshop(whole.build.manifest.method, True, folder / "log", units)
         self._had_errors = bool(whole.errors or whole.build.manifest.failure)
-        folder.mkdir()
-        copy_tree(whole.build.tree, self._build.tree)
 
     def built_with(self, files: Files, cleanup: contextlib.ExitStack) -> BuiltSuite:
         build, manifest, log = self._build, self._build.manifest, self._workshop.log
@@ -130,9 +129,9 @@ class Proof:
         self._project, self._cleanup, self._tell = project, cleanup, tell
         self.command = find_test_command(project.build, project.settings.project_tests)
         self._folder = cleanup.enter_context(temporary_folder("patch-", cache.root().resolve()))
-        self._units = UnitStore(self._folder / "units", project.build.tree, None).folder
+        self._units: Path | None = None
         self._copies: dict[tuple[BuildName, bool], _Copy] = {}
-        self._unpatched: dict[tuple[BuildName, str], BuiltSuite] = {}
+        self._unpatched: dict[tuple[BuildName, frozenset[tuple[str, bytes]]], BuiltSuite] = {}
 
     def patch(self, files: Files) -> Patch:
         text, added = patch_of(self._project.tree, files)
@@ -140,10 +139,12 @@ class Proof:
             raise Rejected("Nothing is changed.")
         return Patch(text, added, sorted(files))
 
-    def unpatched(self, aim: Aim, code: Code) -> BuiltSuite:
-        project, key = self._project, (name := _build_for(aim), code.name if code.files else "")
-        if key not in self._unpatched and code.files:
-            self._unpatched[key] = self._cleanup.enter_context(self.built(aim, code, {}))
+    def unpatched(
+        self, name: BuildName, code: Code = _COMMIT, emptied: Mapping[str, bytes] = {}
+    ) -> BuiltSuite:
+        project, key = self._project, (name, frozenset({**code.files, **emptied}.items()))
+        if key not in self._unpatched and (code.files or emptied):
+            self._unpatched[key] = self._cleanup.enter_context(self.built(name, code, emptied))
         elif key not in self._unpatched:
             self._tell("Building the project's tests for the proof")
             build = named_build(name, project.builds)
@@ -155,21 +156,40 @@ class Proof:
             )
         return self._unpatched[key]
 
-    def old_cases(self, aim: Aim) -> Collection[str]:
-        return self.unpatched(aim, Code("")).cases
-
     @contextlib.contextmanager
-    def built(self, aim: Aim, code: Code, files: Files) -> Iterator[BuiltSuite]:
+    def built(
+        self, name: BuildName, code: Code, files: Mapping[str, bytes]
+    ) -> Iterator[BuiltSuite]:
         """Only its first view is sure to hold these files."""
-        if (key := (_build_for(aim), bool(code.files))) not in self._copies:
-            whole, folder = self.unpatched(aim, Code("")), self._folder / str(len(self._copies))
-            self._copies[key] = _Copy(self._project, whole, folder, self._units)
+        if (key := (name, bool(code.files))) not in self._copies:
+            self._copies[key] = self._new_copy(self.unpatched(name))
         with contextlib.ExitStack() as cleanup:
             yield self._copies[key].built_with({**code.files, **files}, cleanup)
 
+    def _new_copy(self, whole: BuiltSuite) -> _Copy:
+        """All share their compiled units, borrow the parent's, and pass none on."""
+        (folder := self._folder / str(len(self._copies))).mkdir()
+        copy_tree(whole.build.tree, folder / "tree")
+        if not self._units:
+            parent = self._project.builds["before"].manifest
+            store = replace(parent.lineage, revision="").compiler_cache(folder, parent.method)
+            self._units = self._cleanup.enter_context(store).folder
+        return _Copy(self._project, whole, folder, self._units)
+
+    def alone(self, aim: Aim, files: Files) -> Alone:
+        """The files as they are, if the suite does not pass with its cases emptied."""
+        found = alone(self._project, files, len(self.unpatched(aim.build).cases))
+        with contextlib.suppress(NotCompiled):
+            if found.emptied:
+                suite = self.unpatched(aim.build, aim.good, found.emptied)
+                case = next(self.likely_cases(aim, suite, files), None)
+                if case and _run(suite, case, CASE_SECONDS).ending != "failed":
+                    return found
+        return Alone(files, {})
+
     def likely_cases(self, aim: Aim, suite: BuiltSuite, files: Files) -> Iterator[Case]:
         """Those that may run what the files add: the new ones, or else the nearest first."""
-        old, project = self.old_cases(aim), self._project
+        old, project = self.unpatched(aim.build).cases, self._project
         stems, near = {Path(path).stem for path in files}, set(project.near_cases)
 
         def rank(case: Case) -> tuple[bool, bool]:
@@ -190,23 +210,29 @@ class Proof:
         if patch.added_lines > ADDED_LINES:
             raise Rejected(f"The patch adds {patch.added_lines} lines, and may add {ADDED_LINES}.")
         self._tell(f"Proving a patch to {', '.join(patch.paths)}")
-        with self.built(aim, aim.good, files) as good, self.built(aim, aim.bad, files) as bad:
-            if lost := {*self.old_cases(aim)} - good.cases.keys():
+        words, (tried, emptied) = self._new_words(files), self.alone(aim, files)
+        with (
+            self.built(aim.build, aim.good, tried) as good,
+            self.built(aim.build, aim.bad, tried) as bad,
+        ):
+            if lost := self.unpatched(aim.build).cases.keys() - good.cases.keys():
                 raise Rejected(f"The test {min(lost)} is gone.")
-            trying = _Trying(self, aim, good, bad, self._new_words(files))
-            witness = trying.witness(self.likely_cases(aim, good, files))
+            trying = _Trying(self, aim, aim.build, emptied, good, words)
+            witness = trying.witness(bad, self.likely_cases(aim, good, files))
+        self._tell("Running the project's other tests with the patch")
+        with self.built("plain", aim.good, files) as good:
+            trying = _Trying(self, aim, "plain", {}, good, words)
+            if (emptied or aim.build != "plain") and witness in good.cases:
+                trying.passing(good.cases[witness])
             near = set(self._project.near_cases)
-            others = sorted(
-                good.cases.keys() - {witness}, key=lambda name: (name not in near, name)
-            )
-            tried = trying.unbroken([good.cases[name] for name in others])
+            others = sorted(good.cases.keys() - {witness}, key=lambda n: (n not in near, n))
+            ran = trying.unbroken([good.cases[name] for name in others])
         evidence = f"With it, `{witness}` fails on {aim.bad.name} and passes on {aim.good.name}"
-        evidence += ", when built with assertions and a sanitizer" * _needs_checks(aim)
-        if tried < len(others):
-            evidence += f". It broke none of the {tried} other tests that ran, of {len(others)}"
-        elif others:
-            evidence += ". It breaks no other test"
-        return patch._replace(evidence=f"{evidence}.", proved_by=self.command)
+        evidence += ", when built with assertions and a sanitizer" * (aim.build != "plain")
+        rest = "It breaks no other test"
+        if ran < len(others):
+            rest = f"It broke none of the {ran} other tests that ran, of {len(others)}"
+        return patch._replace(evidence=f"{evidence}. {rest}.", proved_by=self.command)
 
     def _new_words(self, files: Files) -> set[str]:
         """A runner that tells of the new test's failure names it by one of these."""
@@ -223,34 +249,42 @@ class _Trying(NamedTuple):
 
     proof: Proof
     aim: Aim
+    build: BuildName
+    emptied: Files
     good: BuiltSuite
-    bad: BuiltSuite
     new_words: set[str]
+    # A run that has had no failure for so long is past the place of the one that is sought.
+    enough: float = math.inf
 
-    def witness(self, cases: Iterator[Case]) -> str:
+    def witness(self, bad: BuiltSuite, cases: Iterator[Case]) -> str:
         """The case that the patch has fail on the wrong side alone."""
-        said = ""
+        said, name = "", self.aim.bad.name
         for case in cases:
-            started = time.monotonic()
-            right = self._passing(case, 0)
-            seconds = time.monotonic() - started
-            if case.name not in self.bad.cases:
-                raise NotCompiled(f"The test {case.name} is not built on {self.aim.bad.name}.")
-            limit = _SLOW_SECONDS + 2 * HANG_FACTOR * seconds
-            wrong = _run(self.bad, case, limit)
+            if case.name not in bad.cases:
+                raise NotCompiled(f"The test {case.name} is not built on {name}.")
+            trying, right, wrong = self._first_runs(bad, case)
             if (obstacle := wrong.obstacle(right)) and obstacle[0] == "build":
-                raise NotCompiled(
-                    f"The tests do not compile on {self.aim.bad.name}.\n{obstacle[1]}"
-                )
-            if not self._is_caught(case, right, wrong):
+                raise NotCompiled(f"The tests do not compile on {name}.\n{obstacle[1]}")
+            if not trying._is_caught(case, right, wrong):
                 said = said or _excerpt(wrong)
                 continue
-            for rerun in range(1, _RUNS if seconds < _SLOW_SECONDS else 2):
-                self._passing(case, rerun)
-            if wrong.ending != "stopped" and not _fails(_run(self.bad, case, limit, 1), right):
-                raise Rejected(f"The tests fail on {self.aim.bad.name} only at times.")
+            if right.seconds < _SLOW_SECONDS:
+                for rerun in range(1, _RERUNS + 1):
+                    trying.passing(case, rerun)
+                if wrong.ending != "stopped" and not _fails(trying._run(bad, case, 1), right):
+                    raise Rejected(f"The tests fail on {name} only at times.")
             return case.name
-        raise Rejected(f"The tests pass on {self.aim.bad.name}, where they must fail.\n{said}")
+        raise Rejected(f"The tests pass on {name}, where they must fail.\n{said}")
+
+    def _first_runs(self, bad: BuiltSuite, case: Case) -> tuple["_Trying", Ran, Ran]:
+        """With how to go on. A sanitizer is slow, so its runs go only as far as its report."""
+        if self.build == "plain":
+            right = self.passing(case)
+            return self, right, _run(bad, case, _SLOW_SECONDS + 2 * HANG_FACTOR * right.seconds)
+        if not _fails(wrong := self._run(bad, case), passed := Ran("passed")):
+            return self, passed, wrong
+        trying = self._replace(enough=_SLOW_SECONDS + 2 * wrong.seconds) if wrong.failures else self
+        return trying, trying.passing(case), wrong
 
     def unbroken(self, cases: Sequence[Case]) -> int:
         """How many there was time to run."""
@@ -263,15 +297,20 @@ class _Trying(NamedTuple):
                 for name, ran in self.good.first_view.run(batch, left).items():
                     tried += ran.ending != "stopped"
                     if ran.ending == "failed":
-                        self._passing(self.good.cases[name], 1)
+                        self.passing(self.good.cases[name], 1)
         return tried
 
-    def _passing(self, case: Case, rerun: int) -> Ran:
-        ran = _run(self.good, case, CASE_SECONDS, rerun)
+    def passing(self, case: Case, rerun: int = 0) -> Ran:
+        ran = self._run(self.good, case, rerun)
         if ran.ending in ("failed", "stopped") and self._is_the_patchs(case, ran, self.aim.good):
             where = f"{self.aim.good.name}, where they must pass"
             raise Rejected(f"The tests fail on {where}.\n{_excerpt(ran)}")
         return ran
+
+    def _run(self, suite: BuiltSuite, case: Case, rerun: int = 0) -> Ran:
+        ran = _run(suite, case, min(self.enough, CASE_SECONDS), rerun)
+        is_past = ran.ending == "stopped" and ran.seconds >= self.enough and not ran.failures
+        return dataclasses.replace(ran, ending="passed") if is_past else ran
 
     def _is_caught(self, case: Case, right: Ran, wrong: Ran) -> bool:
         if right.ending != "passed":
@@ -279,12 +318,10 @@ class _Trying(NamedTuple):
         return _fails(wrong, right) and self._is_the_patchs(case, wrong, self.aim.bad, right)
 
     def _is_the_patchs(self, case: Case, ran: Ran, code: Code, right: Ran | None = None) -> bool:
-        if case.name not in self.proof.old_cases(self.aim):
+        if case.name not in self.proof.unpatched(self.build).cases or self._names_it(ran):
             return True
-        if self._names_it(ran):
-            return True
-        old = self.proof.unpatched(self.aim, code)
-        before = _run(old, old.cases.get(case.name, case), CASE_SECONDS)
+        old = self.proof.unpatched(self.build, code, self.emptied)
+        before = self._run(old, old.cases.get(case.name, case))
         return before.ending == "passed" and not (right and _fails(before, right))
 
     def _names_it(self, ran: Ran) -> bool:
@@ -298,16 +335,6 @@ class _Trying(NamedTuple):
 def _errors_in(log: Path) -> str:
     lines = [line for line in build_log.last_step(log) if re.search(r"error:|undefined", line)]
     return "\n".join(line[:300] for line in lines[:_SHOWN_LINES])
-
-
-def _needs_checks(aim: Aim) -> bool:
-    """A project's own build may leave its assertions out."""
-    failure = aim.choice.trial.failure
-    return needs_sanitizer(aim.choice) or bool(failure and failure.kind == "assertion")
-
-
-def _build_for(aim: Aim) -> BuildName:
-    return "after" if _needs_checks(aim) else "plain"
 
 
 def _run(suite: BuiltSuite, case: Case, seconds: float, rerun: int = 0) -> Ran:

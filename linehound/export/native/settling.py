@@ -40,17 +40,17 @@ def settled(project: Project, aim: Aim, draft: Draft, seen: Seen) -> Iterator[Fi
     block = code.block_of(path, draft.body)
     checks = list(observing(block, draft.is_program))
     observed = [each for _, own in checks for each in own]
-    telling = [
-        n for n in sorted(seen.right) if seen.wrong.get(n, {seen.right[n]}) != {seen.right[n]}
-    ]
-    if not telling and seen.is_cut_short:
-        telling = [number for number in sorted(seen.right) if number not in seen.wrong][:1]
+    agreed = [n for n in sorted(seen.right) if seen.wrong.get(n) == {seen.right[n]}]
+    # A commit that crashes may yet mean to change a result, so the parent's is no guide.
+    is_crash = aim.choice.kind == "regression"
+    differing = [] if is_crash else [n for n in sorted(seen.right) if n not in agreed]
+    telling = [n for n in differing if n in seen.wrong] or differing[:1] * seen.is_cut_short
     # A failure may also come behind the last value, as a leak does.
     is_late = not telling and (seen.is_cut_short or (aim.choice.trial.failure and seen.right))
     if not (telling or is_late):
         return
     telling = sorted(telling, key=lambda n: len(seen.right[n].text))[:_MOST_ASSERTIONS]
-    telling = sorted(telling) or sorted(seen.right)[-1:]
+    telling = sorted(telling) or agreed[-1:]
     wanted = {n: _wanted(observed[n], seen.right[n], seen.wrong.get(n), seen) for n in telling}
     first = [(_function(block, observed[n].node), *wanted[n]) for n in telling[:1]]
     words, style = names.words_for(project.subject, aim, *first), Style(path, project.texts)
@@ -63,7 +63,7 @@ def settled(project: Project, aim: Aim, draft: Draft, seen: Seen) -> Iterator[Fi
         return any(code.is_inside(each, node) for each in asserted)
 
     bodies = []
-    for is_lean in (True, False):
+    for is_lean in (False,) if is_crash else (True, False):
         changes = [(node, "") for node in _needless(block, holds_one) if is_lean and not is_late]
         for statement, own in checks:
             lines = (asserted.get(each.node) or _effect(each.node, is_lean) for each in own)

@@ -23,9 +23,11 @@ def written(project: Project, proof: Proof, aim: Aim, tell: Tell) -> Patch | Non
     corpus = data.in_corpus() if data else None
 
     def ways() -> Iterator[Files]:
-        yield from data.with_expected_output() if data else ()
+        # These two expect all that the right side prints.
+        if aim.choice.expects_stdout:
+            yield from data.with_expected_output() if data else ()
+            yield from as_rows(project, aim) if proof.command else ()
         if proof.command:
-            yield from as_rows(project, aim)
             yield from _as_cases(project, proof, aim, tell)
             yield from data.by_itself() if data else ()
         yield from filter(None, [corpus])

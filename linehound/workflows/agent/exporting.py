@@ -9,6 +9,7 @@ from linehound.config.loading import is_inside
 from linehound.config.trust import Trust
 from linehound.errors import UsageError
 from linehound.export.folder import RUNNER
+from linehound.export.native.aims import InDoubt
 from linehound.export.native.edits import Edit, Rejected
 from linehound.export.native.proof import ADDED_LINES
 from linehound.phrases import Doing, count, fenced
@@ -71,6 +72,11 @@ def _patch(
         patch = export_native(folder, to, None, settings, _trust(settings), tell, edits)
     except Unwritten as error:
         raise UsageError(_how_to_write(error)) from None
+    except InDoubt:
+        raise UsageError(
+            "It is in doubt which side is right. If the difference is a fault, try its test with "
+            "a `claim`, and `uphold` that."
+        ) from None
     except Rejected as reason:
         raise UsageError(f"Those edits are no proof.\n{fenced(str(reason))}") from None
     if not patch:
