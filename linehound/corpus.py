@@ -225,10 +225,11 @@ class Corpus:
             self.in_flight.add(input_id)
 
     def put_back(self, input_ids: tuple[str, ...]) -> None:
-        """What a task did not get to is run by a later one."""
+        """What a task did not get to is run by the next, since the best seeds come first."""
         for input_id in filter(self.in_flight.__contains__, input_ids):
             self.in_flight.remove(input_id)
             self.enqueue(input_id, self.inputs[input_id].is_written)
+        self.routine = dict.fromkeys(filter(self.routine.__contains__, input_ids)) | self.routine
 
     def record(self, trial: Trial) -> bool:
         """Returns whether the trial made progress."""

@@ -27,6 +27,7 @@ from linehound.export.native.edits import Files, Rejected, is_executable, patch_
 from linehound.export.native.formatting import formatted
 from linehound.export.native.project import Project
 from linehound.folders import copy_tree, temporary_folder
+from linehound.phrases import Doing
 from linehound.project_tests import FAILED_TEST
 from linehound.runtime.build import build_log
 from linehound.runtime.build.built import SOURCE, Build
@@ -146,7 +147,7 @@ class Proof:
         if key not in self._unpatched and (code.files or emptied):
             self._unpatched[key] = self._cleanup.enter_context(self.built(name, code, emptied))
         elif key not in self._unpatched:
-            self._tell("Building the project's tests for the proof")
+            self._tell(Doing("Building the project's tests for the proof"))
             build = named_build(name, project.builds)
             assert build
             suite = find_suite(build, project.settings.project_tests) or Suite("commands", ())
@@ -209,7 +210,7 @@ class Proof:
         patch = self.patch(files)
         if patch.added_lines > ADDED_LINES:
             raise Rejected(f"The patch adds {patch.added_lines} lines, and may add {ADDED_LINES}.")
-        self._tell(f"Proving a patch to {', '.join(patch.paths)}")
+        self._tell(Doing(f"Proving a patch to {', '.join(patch.paths)}"))
         words, (tried, emptied) = self._new_words(files), self.alone(aim, files)
         with (
             self.built(aim.build, aim.good, tried) as good,
@@ -219,8 +220,8 @@ class Proof:
                 raise Rejected(f"The test {min(lost)} is gone.")
             trying = _Trying(self, aim, aim.build, emptied, good, words)
             witness = trying.witness(bad, self.likely_cases(aim, good, files))
-        self._tell("Running the project's other tests with the patch")
         with self.built("plain", aim.good, files) as good:
+            self._tell(Doing("Running the project's other tests with the patch"))
             trying = _Trying(self, aim, "plain", {}, good, words)
             if (emptied or aim.build != "plain") and witness in good.cases:
                 trying.passing(good.cases[witness])

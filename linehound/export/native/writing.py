@@ -13,6 +13,7 @@ from linehound.export.native.project import Project
 from linehound.export.native.proof import Patch, Proof
 from linehound.export.native.rows import as_rows
 from linehound.export.native.settling import settled
+from linehound.phrases import Doing
 
 _FORMS_TRIED = 3
 
@@ -43,7 +44,7 @@ def written(project: Project, proof: Proof, aim: Aim, tell: Tell) -> Patch | Non
 def _as_cases(project: Project, proof: Proof, aim: Aim, tell: Tell) -> Iterator[Files]:
     for group in drafts(project, aim):
         path = group[0].neighbour.path
-        tell(f"Trying the test beside those of {path}")
+        tell(Doing(f"Trying the test beside those of {path}"))
         try:
             seen = probed(project, proof, aim, group)
         except Rejected as reason:
