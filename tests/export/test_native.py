@@ -11,6 +11,7 @@ from judging import OVERFLOW, SAFE, check
 from model_server import ModelServer
 from projects import MAKEFILE, commit, git, make_repo, program
 from searching import block, linehound, served_by
+from servers import server as server_source
 
 from linehound.export.folder import write_files
 
@@ -62,7 +63,7 @@ def library(folder, name, tests, libraries="", sides=(NARROW, WIDE), **more):
 
 def added_by_patch(repo, source=PROGRAM, command="test.c", **files):
     test, out = repo.parent / "test", repo.parent / "out"
-    files |= {command.split()[0]: source, "command": command}
+    files |= {"command": command} | ({command.split()[0]: source} if source else {})
     write_files(test, {name: text.encode() for name, text in files.items()})
     linehound("check", "HEAD", "--repo", repo, "--test", test, "--out", out, "--minimise-for", "0")
     ending = linehound("export", out, "--native")
@@ -347,6 +348,32 @@ int main(int count, char **words) {
     repo = make_repo(tmp_path / "repo", files | {"main.c": echo % "o"}, {"main.c": echo % "n"})
     ending = linehound("export", check(repo, minimise_for=0).folder.location, "--native")
     assert added_lines(ending["patch"]) == ["x", "n"]
+
+
+TALK = r"""use Test::More tests => 1;
+use IO::Socket::INET;
+my $server = fork or exec "./prog 7171";
+my $sock;
+$sock = IO::Socket::INET->new("127.0.0.1:7171") until $sock;
+print $sock "keep it\n";
+is(scalar <$sock>, "kept\n", "it is kept");
+kill TERM => $server;
+"""
+
+
+@pytest.mark.slow
+def test_a_script_that_talks_to_a_server_gets_more_to_say(tmp_path):
+    files = {"Makefile": f"{MAKEFILE}check: prog\n\tperl t/talk.t\n", "t/talk.t": TALK}
+    old = server_source()
+    repo = make_repo(
+        tmp_path / "repo", files | {"main.c": old}, {"main.c": old.replace("what?", "no")}
+    )
+    steps = "prog 7171 &\n@send 7171 < odd"
+    assert added_by_patch(repo, "", steps, odd="$x\n") == [
+        "use Test::More tests => 2;",
+        r'print $sock "\x24x\n";',
+        r'is(scalar <$sock>, "no\n", "answer gives no");',
+    ]
 
 
 @pytest.mark.slow

@@ -113,7 +113,8 @@ def aims(project: Project, run: StoredRun, findings: list[Choice]) -> Iterator[A
 
 
 def _of_each_program(choices: list[Choice]) -> list[Choice]:
-    """A second test of one program mostly fits the suite no better than the first."""
+    """A small test reads best, and a second one of a program mostly fits the suite no better."""
+    choices = sorted(choices, key=lambda choice: (not choice.is_bug, choice.test.size))
     programs = [choice.test.command.program for choice in choices]
     turns = {id(choice): programs[:at].count(programs[at]) for at, choice in enumerate(choices)}
     return sorted(choices, key=lambda choice: turns[id(choice)])

@@ -27,12 +27,12 @@ from linehound.export.native.edits import Files, Rejected, is_executable, patch_
 from linehound.export.native.formatting import formatted
 from linehound.export.native.project import Project
 from linehound.folders import copy_tree, temporary_folder
-from linehound.phrases import Doing
 from linehound.project_tests import FAILED_TEST
 from linehound.runtime.build import build_log
 from linehound.runtime.build.built import SOURCE, Build
 from linehound.runtime.build.line_map import find_modules
 from linehound.runtime.build.named import named_build, remove_compiled
+from linehound.runtime.build.progress import phase
 from linehound.runtime.build.workshop import BUILD_SECONDS, Workshop
 from linehound.runtime.sandbox.bubblewrap import Mount
 from linehound.runtime.source.git import is_source
@@ -143,19 +143,20 @@ class Proof:
     def unpatched(
         self, name: BuildName, code: Code = _COMMIT, emptied: Mapping[str, bytes] = {}
     ) -> BuiltSuite:
-        project, key = self._project, (name, frozenset({**code.files, **emptied}.items()))
+        key = name, frozenset({**code.files, **emptied}.items())
         if key not in self._unpatched and (code.files or emptied):
             self._unpatched[key] = self._cleanup.enter_context(self.built(name, code, emptied))
         elif key not in self._unpatched:
-            self._tell(Doing("Building the project's tests for the proof"))
+            self._unpatched[key] = self._whole(name)
+        return self._unpatched[key]
+
+    def _whole(self, name: BuildName) -> BuiltSuite:
+        project, deadline = self._project, time.monotonic() + BUILD_SECONDS
+        with phase(self._tell, "Building the project's tests for the proof"):
             build = named_build(name, project.builds)
             assert build
             suite = find_suite(build, project.settings.project_tests) or Suite("commands", ())
-            deadline = time.monotonic() + BUILD_SECONDS
-            self._unpatched[key] = BuiltSuite(
-                suite, build, project.settings, deadline, self._cleanup
-            )
-        return self._unpatched[key]
+            return BuiltSuite(suite, build, project.settings, deadline, self._cleanup)
 
     @contextlib.contextmanager
     def built(
@@ -210,7 +211,7 @@ class Proof:
         patch = self.patch(files)
         if patch.added_lines > ADDED_LINES:
             raise Rejected(f"The patch adds {patch.added_lines} lines, and may add {ADDED_LINES}.")
-        self._tell(Doing(f"Proving a patch to {', '.join(patch.paths)}"))
+        self._tell(f"Proving a patch to {', '.join(patch.paths)}")
         words, (tried, emptied) = self._new_words(files), self.alone(aim, files)
         with (
             self.built(aim.build, aim.good, tried) as good,
@@ -220,8 +221,8 @@ class Proof:
                 raise Rejected(f"The test {min(lost)} is gone.")
             trying = _Trying(self, aim, aim.build, emptied, good, words)
             witness = trying.witness(bad, self.likely_cases(aim, good, files))
-        with self.built("plain", aim.good, files) as good:
-            self._tell(Doing("Running the project's other tests with the patch"))
+        running = phase(self._tell, "Running the project's other tests with the patch")
+        with self.built("plain", aim.good, files) as good, running:
             trying = _Trying(self, aim, "plain", {}, good, words)
             if (emptied or aim.build != "plain") and witness in good.cases:
                 trying.passing(good.cases[witness])

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from linehound.export.choosing import Tell
 from linehound.export.native.aims import Aim
 from linehound.export.native.data_files import DataFiles
+from linehound.export.native.dialogues import as_dialogue
 from linehound.export.native.drafts import drafts
 from linehound.export.native.edits import Files, Rejected
 from linehound.export.native.probing import probed
@@ -13,7 +14,6 @@ from linehound.export.native.project import Project
 from linehound.export.native.proof import Patch, Proof
 from linehound.export.native.rows import as_rows
 from linehound.export.native.settling import settled
-from linehound.phrases import Doing
 
 _FORMS_TRIED = 3
 
@@ -24,10 +24,11 @@ def written(project: Project, proof: Proof, aim: Aim, tell: Tell) -> Patch | Non
     corpus = data.in_corpus() if data else None
 
     def ways() -> Iterator[Files]:
-        # These two expect all that the right side prints.
+        # These expect all that the right side prints.
         if aim.choice.expects_stdout:
             yield from data.with_expected_output() if data else ()
-            yield from as_rows(project, aim) if proof.command else ()
+            for way in (as_rows, as_dialogue) if proof.command else ():
+                yield from way(project, aim)
         if proof.command:
             yield from _as_cases(project, proof, aim, tell)
             yield from data.by_itself() if data else ()
@@ -44,7 +45,7 @@ def written(project: Project, proof: Proof, aim: Aim, tell: Tell) -> Patch | Non
 def _as_cases(project: Project, proof: Proof, aim: Aim, tell: Tell) -> Iterator[Files]:
     for group in drafts(project, aim):
         path = group[0].neighbour.path
-        tell(Doing(f"Trying the test beside those of {path}"))
+        tell(f"Trying the test beside those of {path}")
         try:
             seen = probed(project, proof, aim, group)
         except Rejected as reason:

@@ -1,0 +1,89 @@
+"""Adds messages to a server, and its replies, to a script that sends and expects such lines.
+
+No language is known. The lines are copies of two of the script's own, with other strings in them.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from linehound.export.native import names
+from linehound.export.native.aims import Aim
+from linehound.export.native.edits import Files, Insertion, inserted
+from linehound.export.native.project import Project
+from linehound.runtime.source.git import is_source
+
+_FILES_TRIED = 2
+_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"')
+# A line whose first string ends as a line of a protocol does.
+_SPEAKS = r'(?P<{0}_head>[^"#\n]*)"(?P<{0}>(?:[^"\\\n]|\\.)*\\n)"(?P<{0}_tail>.*)\n'
+_TURN = re.compile(f"(?m)^(?={_SPEAKS.format('sent')}{_SPEAKS.format('heard')})")
+_EXPECTS = re.compile(r"assert|expect|check|\bis\b|==|\beq\b", re.IGNORECASE)
+# Some of these scripts say beforehand how many checks they have.
+_PLAN = re.compile(rb"(?<=\btests => )\d+")
+_ESCAPES = {ord("\r"): r"\r", ord("\n"): r"\n"}
+
+
+class _Turn(NamedTuple):
+    message: bytes
+    replies: list[bytes]
+
+
+def as_dialogue(project: Project, aim: Aim) -> Iterator[Files]:
+    """Behind the last of a script's messages that is most like ours, so that few are disturbed."""
+    if not (turns := _turns(aim)):
+        return
+    ours, title = _escaped(turns[-1].message), " ".join(names.words_for(project.subject, aim))
+    word, places = ours.partition(" ")[0], []
+    for path, text in project.texts.items():
+        is_script = project.build.roles.is_test(path) and not is_source(path)
+        found = [m for m in _TURN.finditer(text) if _is_turn(m)] if is_script else []
+        if alike := [m for m in found if m["sent"].startswith(word)] or found:
+            places.append((alike is not found, len(alike), path, alike[-1]))
+    for *_, path, sample in sorted(places, key=lambda place: place[:3])[::-1][:_FILES_TRIED]:
+        tail = _STRING.sub(f'"{title}"', sample["heard_tail"])
+        lines = []
+        for message, replies in turns:
+            lines.append(f'{sample["sent_head"]}"{_escaped(message)}"{sample["sent_tail"]}\n')
+            lines += (f'{sample["heard_head"]}"{_escaped(reply)}"{tail}\n' for reply in replies)
+        added = Insertion(path, sample.end("heard_tail") + 1, "".join(lines))
+        yield {path: _planned(inserted(project, [added])[path], len(lines) - len(turns))}
+
+
+def _is_turn(lines: re.Match[str]) -> bool:
+    sends, hears = (lines[f"{each}_head"] + lines[f"{each}_tail"] for each in ("sent", "heard"))
+    is_whole = all(line.count("(") == line.count(")") for line in (sends, hears))
+    is_check = _EXPECTS.search(_STRING.sub("", hears)) and not _EXPECTS.search(sends)
+    return bool(is_whole and is_check and '"' not in sends)
+
+
+def _turns(aim: Aim) -> list[_Turn]:
+    """None unless all that is said is whole lines, and the log has kept all of the replies."""
+    test, output = aim.choice.test, aim.expected.stdout
+    _, *parts = re.split(r"(?:\A|\n)\[step (\d+)\]\n", output.text)
+    printed = dict(zip(map(int, parts[::2]), parts[1::2], strict=True))
+    turns = [
+        _Turn(
+            b"".join(test.files[name] for name in step.messages),
+            re.findall(rb".*\n|.+", printed.get(number, "").encode()),
+        )
+        for number, step in enumerate(test.steps, 1)
+        if step.is_send
+    ]
+    are_lines = all(said.endswith(b"\n") for turn in turns for said in (turn[0], *turn.replies))
+    return turns if are_lines and len(output.text.encode()) == output.size else []
+
+
+def _escaped(content: bytes) -> str:
+    """In any script's double quotes, this stands for itself."""
+    plain = re.compile(r'[^"\\$@`\[\]{}]')
+    return "".join(
+        chr(byte)
+        if 32 <= byte < 127 and plain.match(chr(byte))
+        else _ESCAPES.get(byte, f"\\x{byte:02x}")
+        for byte in content
+    )
+
+
+def _planned(script: bytes, checks: int) -> bytes:
+    return _PLAN.sub(lambda count: b"%d" % (int(count[0]) + checks), script, count=1)
