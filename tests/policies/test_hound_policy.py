@@ -52,6 +52,16 @@ def test_seeds_are_run_first_and_the_closest_is_the_models_example():
     assert task.candidates > 1
 
 
+def test_seeds_that_a_batch_hands_back_keep_their_place():
+    search = Simulation("hound", slots={**SLOTS, "executor": 1})
+    seeds = [added(f"sample {number}", origin="repository") for number in range(100)]
+    search.record(*seeds)
+    (task_id,) = search.running(Execute)
+    search.finish(task_id, events.TrialFinished(trial=trial(seeds[0].id)))
+    (task,) = search.running(Execute).values()
+    assert task.inputs[0] == seeds[1].id
+
+
 def test_the_fuzzers_go_on_while_the_model_thinks():
     search, _ = seeded()
     asking = search.running(Generate)
