@@ -372,7 +372,7 @@ def test_a_script_that_talks_to_a_server_gets_more_to_say(tmp_path):
     assert added_by_patch(repo, "", steps, odd="$x\n") == [
         "use Test::More tests => 2;",
         r'print $sock "\x24x\n";',
-        r'is(scalar <$sock>, "no\n", "answer gives no");',
+        r'is(scalar <$sock>, "no\n", "prog gives no");',
     ]
 
 
