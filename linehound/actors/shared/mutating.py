@@ -13,6 +13,7 @@ from linehound.runtime.build.built import Build
 from linehound.runtime.build.named import named_build
 from linehound.runtime.build.switchable import held_by
 from linehound.runtime.execute.mutant_runs import MutantRuns
+from linehound.runtime.sandbox.bubblewrap import SandboxLost
 from linehound.runtime.sandbox.deadline import shortened
 from linehound.runtime.source.slips import choose_mutants
 from linehound.runtime.suite.mutant_cases import MutantCases
@@ -47,6 +48,8 @@ class MutantBench:
                 result.events.append(self._tried(job, job.task, deadline))
         except BuildError:
             result.problem = "they were not built in their share of --budget"
+        except SandboxLost:
+            raise  # The task is tried again.
         except (ToolError, UsageError) as error:
             result.problem = str(error)
         if result.problem:

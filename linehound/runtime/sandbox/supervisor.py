@@ -30,6 +30,8 @@ PROCESSES = 128
 # How long a program may take to load, and the supervisor to answer after a time-out.
 _PATIENCE_SECONDS = 30
 _ENDINGS: tuple[Ending, ...] = ("exit", "signal", "timeout", "memory-limit", "process-limit")
+# The launcher moves its descriptors to fixed numbers below this, over whatever it finds there.
+_ABOVE_THE_LAUNCHERS = 256
 _REQUEST, _REPLY = struct.Struct("<iii"), struct.Struct("<ii")
 
 # Given what the sandbox calls its work folder: the command and its environment.
@@ -163,8 +165,10 @@ def _memory_file(stack: contextlib.ExitStack) -> int:
     descriptor: int = libc.memfd_create(b"linehound", _MFD_CLOEXEC | _MFD_ALLOW_SEALING)
     if descriptor < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-    stack.callback(os.close, descriptor)
-    return descriptor
+    with open(descriptor, "rb"):
+        moved: int = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _ABOVE_THE_LAUNCHERS)
+    stack.callback(os.close, moved)
+    return moved
 
 
 def _content(descriptor: int) -> bytes:
