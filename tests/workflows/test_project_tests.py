@@ -61,6 +61,7 @@ TESTS = {
     "littered": "./tool litter",
     "broken": "false",
     "surroundings": "getent hosts localhost && [ $(id -un) != root ] && touch ~/own /tmp/own",
+    "no_root": "perl -MPOSIX -e 'setuid 0; $!{EPERM} or die'",
     "skips": "exit 77",
     "hangs": "./tool hang",
     "missing_helper": "./tool helper",

@@ -34,6 +34,7 @@ static int create(const char *name) {
 }
 
 #include "recorder_sockets.h"
+#include "recorder_users.h"
 
 static void copy(int from, off_t at, int to, long most) {
     for (long sent; most && (sent = syscall(SYS_sendfile, to, from, &at, most)) > 0;)
