@@ -49,7 +49,8 @@ def ran(repo, files):
     with contextlib.closing(SuiteBench(prepared.subject, prepared.builds, settings)) as bench:
         suite.found(bench.listed(600))
         for name in suite.listed.cases:
-            suite.tried(*bench.run([name], SIDES, 600), RunCases(cases=(name,), seconds=600))
+            for trial in bench.run([name], SIDES, 600):
+                suite.tried(trial, RunCases(cases=(name,), seconds=600))
     return suite
 
 

@@ -52,8 +52,8 @@ FILES = {
     "examples/save.c": '#include "box.h"\n'
     "int main(int c, char **argv) { box_save(argv[1], 0 /* no */, 1); }",
     "doc/notes.md": "Notes on boxes",
-    "tests/outer.box": 'include "inner"',
-    "tests/inner.box": "lid",
+    "tests/outer.cfg": 'include "inner"',
+    "tests/inner.cfg": "lid",
     "tests/lid.md": "A box in Markdown",
     "doc/manual.html": "<p>As in</p><pre>\n<b>open</b> &lt;lid&gt; now\n</pre>",
 }
@@ -85,8 +85,8 @@ def test_samples_come_from_the_projects_writer_and_its_manual(starts):
 
 def test_a_sample_that_includes_its_neighbour_also_runs_under_its_own_path(starts):
     (moved,) = (test for test in starts if any(name.startswith("tests/") for name in test.files))
-    assert str(moved.command) == "reader --level 9x9 tests/outer.box"
-    assert moved.files == {"tests/outer.box": b'include "inner"'}
+    assert str(moved.command) == "reader --level 9x9 tests/outer.cfg"
+    assert moved.files == {"tests/outer.cfg": b'include "inner"'}
 
 
 def test_a_page_is_a_sample_only_among_the_tests(starts):
