@@ -42,6 +42,7 @@ def test_two_runs_that_share_a_cache_build_each_side_once(repo):
 
 
 @pytest.mark.parametrize("name", ["tree/prog", "tree/main.c", "manifest.json", "complete"])
+@pytest.mark.slow_beyond(1)
 def test_a_truncated_build_is_named_and_made_again(repo, name):
     folder = preparer(repo).commit("HEAD").builds["after"].folder
     os.truncate(folder / name, (folder / name).stat().st_size // 8)
@@ -120,6 +121,7 @@ def test_a_cache_that_cannot_be_written_says_so(empty_cache):
 
 
 @pytest.mark.parametrize("ballast", [2 << 20, 0], ids=["export", "link"])
+@pytest.mark.slow_beyond(1)
 def test_a_full_disk_is_status_3_in_words(repo, tmp_path, ballast):
     commit(repo, {"ballast": bytes(ballast), "main.c": SAFE})
     (tmp_path / "small").mkdir()

@@ -61,6 +61,7 @@ def words(text):
     return " ".join(text.split())
 
 
+@pytest.mark.slow
 def test_calls_and_blocks_make_one_conversation_that_resumes_and_replays(search, repo, tmp_path):
     replies = [
         calling(look_up={"questions": ["search malloc(8)"]}, shell="{"),

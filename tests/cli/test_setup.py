@@ -71,6 +71,7 @@ def test_the_demo_finds_its_bug_whatever_is_set_for_the_users_own_project(tmp_pa
     assert ending["failure"]["frames"][0]["function"] == "read_value"
 
 
+@pytest.mark.slow
 def test_doctor_finds_this_machine_healthy():
     done = command("doctor", "--json")
     statuses = {check["name"]: check["status"] for check in json.loads(done.stdout)["checks"]}
@@ -105,6 +106,7 @@ def test_doctor_does_not_pass_a_ray_that_cannot_start(monkeypatch):
         probes["Ray"].attempt()
 
 
+@pytest.mark.slow
 def test_after_init_the_plain_command_works(tmp_path, monkeypatch):
     repo = project(tmp_path / "repo", {"tests/one.key": "key", "tests/run.py": "import os"})
     commit(repo, {"prog.c": reader(1)})

@@ -139,6 +139,7 @@ def test_a_failed_assertion_needs_no_sanitizer(tmp_path):
     assert (done.returncode, done.stdout[:4]) == (0, "PASS")
 
 
+@pytest.mark.slow
 def test_what_varies_is_left_open_and_the_rest_is_expected(tmp_path):
     lines = (
         "unsigned n; getentropy(&n, sizeof n);",
@@ -166,6 +167,7 @@ def test_a_difference_that_only_our_build_shows_is_left_out(tmp_path):
     assert not (repo / "tests").exists()
 
 
+@pytest.mark.slow
 def test_one_case_for_each_behaviour_beside_those_of_the_release(tmp_path):
     def source(sign, word):
         branches = (

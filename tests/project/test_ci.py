@@ -166,6 +166,7 @@ def test_the_gitlab_job_starts_no_pipeline_that_lacks_the_projects_jobs():
 
 
 @pytest.mark.parametrize("pipeline", ["branch", "default branch", "merged results"])
+@pytest.mark.slow_beyond(1)
 def test_the_gitlab_jobs_publish_the_authors_bug_without_its_input(shell, tmp_path, pipeline):
     job, repo = GITLAB["linehound"], tmp_path / "repo"
     base, variables = git(repo, "rev-parse", "HEAD^"), {"CI_DEFAULT_BRANCH": "main"}

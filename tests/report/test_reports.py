@@ -242,6 +242,7 @@ def test_a_shell_reads_the_words_back_from_one_line():
 
 
 @pytest.mark.parametrize("kind", ["commit", "line"])
+@pytest.mark.slow_beyond(1)
 def test_the_command_of_a_real_run_reproduces_it(tmp_path, kind):
     after = program("if (text[0] == '!')", "    abort();")
     repo = change(tmp_path / "a repo", program(), after)

@@ -24,6 +24,7 @@ def repo(tmp_path):
     return make_repo(tmp_path / "repo", files, {"prog.c": program('puts("two");')})
 
 
+@pytest.mark.slow
 def test_a_run_that_is_killed_during_the_projects_tests_repeats_none_and_replays(repo, tmp_path):
     out = tmp_path / "run"
     options = ["--repo", repo, "--out", out, "--budget", "1h", "--workers", 2]

@@ -1,5 +1,6 @@
 """A benchmark counts an alarm as a catch only if the later fix takes away what it shows."""
 
+import pytest
 from projects import MAKEFILE, commit, git, make_repo, program
 from searching import linehound, on, seeds_in
 
@@ -15,6 +16,7 @@ def source(answer=1, greeting="hello", farewell="bye"):
     return {"main.c": program(*lines, f'puts("{farewell}");')}
 
 
+@pytest.mark.slow
 def test_an_alarm_is_a_catch_only_if_the_fix_mends_it(tmp_path):
     repo = make_repo(tmp_path / "repo", {"Makefile": MAKEFILE, **source()})
     broke = commit(repo, source(2), "Tidy up. No functional change")

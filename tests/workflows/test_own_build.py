@@ -55,6 +55,7 @@ def calling(text):
         pytest.param({"data/limit.txt": "4"}, "regression", id="only data changes"),
     ],
 )
+@pytest.mark.slow_beyond(2)
 def test_a_failure_counts_as_the_projects_own_build_has_it(change, files, standing):
     stored, result = change(files)
     assert standings(result) == {"make check": standing}

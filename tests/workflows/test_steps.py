@@ -97,6 +97,7 @@ def test_the_parents_later_failure_does_not_hide_a_regression(bench):
     assert trial.finding == "regression" and not trial.sides["before"].failure
 
 
+@pytest.mark.slow
 def test_steps_that_do_not_matter_are_dropped(bench):
     test = steps("get other\ndb put key < value\ndb init store\nget key\ndb check", LONG)
     smaller, _ = minimise(bench, test, bench.try_once(test), PATIENT)

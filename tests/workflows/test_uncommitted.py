@@ -27,6 +27,7 @@ def repo(tmp_path):
     return make_repo(tmp_path / "repo", files | {"linehound.toml": settings})
 
 
+@pytest.mark.slow
 def test_a_run_of_the_working_tree_outlives_the_edit(repo):
     (repo / "main.c").write_text(OVERFLOW)
     # Left by an earlier make.

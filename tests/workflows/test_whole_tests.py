@@ -93,6 +93,7 @@ def test_sql_lists_a_tests_files(checked):
     assert {row["name"]: row["text"] for row in rows} == FILES | {"spare": "<b>"}
 
 
+@pytest.mark.slow
 def test_exported_cases_run_under_the_releases_runner(checked, repo, tmp_path):
     git(tmp_path, "clone", repo, clone := tmp_path / "clone")
     to = clone / "tests/regression"

@@ -80,7 +80,10 @@ def library_regression(repo, files):
     return make_repo(repo, sources | files, {"dup.c": LIBRARY.format(0)})
 
 
-@pytest.mark.parametrize("kind", PROJECTS)
+@pytest.mark.parametrize(
+    "kind", dict.fromkeys(("cmake", "meson", "libtool", "shared-library", *PROJECTS))
+)
+@pytest.mark.slow_beyond(4)
 def test_a_regression_is_found_however_the_project_builds(repo, kind):
     trial = trial_of(library_regression(repo, PROJECTS[kind]))
     assert trial.signature == "after: heap-buffer-overflow in duplicate < main"
@@ -187,6 +190,7 @@ def test_a_committed_binary_is_rebuilt_and_never_tested(repo):
 
 
 @pytest.mark.parametrize("step", ["cp dup.c used.c", "ln dup.c used.c", "mv dup.c used.c"])
+@pytest.mark.slow_beyond(1)
 def test_a_source_that_configure_takes_up_does_not_go_stale(repo, step):
     files = make("$(CC) -o prog main.c used.c") | {"configure": step}
     assert trial_of(library_regression(repo, files)).outcome == "bug"

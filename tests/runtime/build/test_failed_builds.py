@@ -78,6 +78,7 @@ FAILURES = {
 
 
 @pytest.mark.parametrize("kind", FAILURES)
+@pytest.mark.slow_beyond(6)
 def test_the_message_has_the_error_and_no_idle_hint(tmp_path, kind):
     files, shown, hint = FAILURES[kind]
     with pytest.raises(BuildError) as failure:

@@ -78,6 +78,7 @@ def test_a_precompiled_header_is_read_with_each_units_own_flags(tmp_path):
 
 
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
+@pytest.mark.slow_beyond(1)
 def test_each_linker_drops_dead_code_and_keeps_a_plug_ins_lines(tmp_path, linker):
     if not shutil.which(f"ld.{linker}"):
         pytest.skip(f"{linker} is not installed")

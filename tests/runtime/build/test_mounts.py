@@ -84,6 +84,7 @@ def test_a_dependency_that_is_replaced_is_built_against_anew(tmp_path, prefix):
         build_of(repo, mount=(str(own),))
 
 
+@pytest.mark.slow
 def test_a_stored_run_gets_the_folder_only_if_it_is_named_again(tmp_path, prefix):
     # With its library where Debian would have it.
     prefix = str(shutil.copytree(prefix, tmp_path / "prefix"))

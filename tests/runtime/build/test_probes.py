@@ -32,6 +32,7 @@ def assert_builds(tmp_path, files):
     assert not build.manifest.method.optimised
 
 
+@pytest.mark.slow
 def test_autoconf(tmp_path):
     def probe(name, flags, source):
         return (
@@ -102,6 +103,7 @@ def each_clang(request, monkeypatch):
         monkeypatch.setenv(clang.VARIABLE, newest)
 
 
+@pytest.mark.slow_beyond(1)
 def test_a_script_and_a_makefile_with_probes_of_their_own(tmp_path, each_clang):
     script = f"""\
 #!/bin/sh

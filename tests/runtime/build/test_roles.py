@@ -72,6 +72,7 @@ def linking(program, *sources):
 @pytest.mark.parametrize(
     "system", ["make", "CMake", "Meson", pytest.param("automake", marks=pytest.mark.slow)]
 )
+@pytest.mark.slow_beyond(1)
 def test_the_build_overrules_the_names(tmp_path, system):
     build = build_of(make_repo(tmp_path, SOURCES | SYSTEMS[system]))
     assert {path: build.roles.of(path) for path in EXPECTED} == EXPECTED
@@ -120,6 +121,7 @@ UNINSTALLED = {
 
 
 @pytest.mark.parametrize("case", UNINSTALLED)
+@pytest.mark.slow_beyond(2)
 def test_a_project_that_installs_nothing_still_has_a_product(tmp_path, case):
     files, expected = UNINSTALLED[case]
     roles = build_of(make_repo(tmp_path, files)).roles
@@ -157,6 +159,7 @@ OPTIONS = {
 
 
 @pytest.mark.parametrize("name", OPTIONS)
+@pytest.mark.slow_beyond(1)
 def test_a_define_sets_what_the_build_system_declares_and_is_otherwise_a_macro(tmp_path, name):
     files = {
         name: OPTIONS[name],

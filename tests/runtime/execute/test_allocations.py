@@ -24,6 +24,7 @@ def search(folder, before, after, *options):
     return linehound("commit", *on(repo, folder / "run"), *seeds, "--without", "fuzzer", *options)
 
 
+@pytest.mark.slow
 def test_a_fix_is_a_bug_whose_export_fails_only_on_the_parent(tmp_path):
     ending = search(tmp_path, UNCHECKED, CHECKED, "--goal", "reproduce")
     assert ending["outcome"] == "bug" and "FAIL_ALLOCATION=2:copy,pair" in ending["reproduce"]
@@ -35,6 +36,7 @@ def test_a_fix_is_a_bug_whose_export_fails_only_on_the_parent(tmp_path):
 
 
 @pytest.mark.parametrize(("options", "status"), [((), 0), (("--fail-on", "allocation"), 1)])
+@pytest.mark.slow_beyond(1)
 def test_a_bug_that_is_added_gates_only_if_asked(tmp_path, options, status):
     ending = search(tmp_path, CHECKED, UNCHECKED, *options)
     assert (ending.status, ending["findings"][0]["failure"]["side"]) == (status, "after")

@@ -71,6 +71,7 @@ def lines_by_gcov(folder, content):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow_beyond(1)
 def test_forks_agree_with_fresh_processes_and_with_gcov(tmp_path, seed):
     code = generated(seed)
     old = [f"{line.replace('* 5', '* 6')} // old" for line in code]

@@ -105,6 +105,7 @@ DEEP = "static long sum(long n, long s) { volatile long r = n ? sum(n - 1, s) : 
     ("level", "after", "outcome"),
     [("-O2", TAIL, "reached"), ("-O2", DEEP, "bug"), ("", TAIL, "bug")],
 )
+@pytest.mark.slow_beyond(1)
 def test_a_stack_overflow_counts_if_the_makers_build_has_it(tmp_path, level, after, outcome):
     old, new = (program('printf("%ld", sum(atol(text), 0));', above=f) for f in (LOOP, after))
     files = {"Makefile": f"prog: main.o\n\t$(CC) -o $@ $^\nCFLAGS = {level}\n", "main.c": old}

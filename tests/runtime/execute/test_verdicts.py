@@ -247,6 +247,7 @@ def test_a_change_to_a_compile_flag_alone_is_tested(repo):
     assert any("No changed line is executable" in notice for notice in run.state.notices)
 
 
+@pytest.mark.slow
 def test_a_glance_gives_up_only_on_a_slow_input_that_shows_nothing(repo):
     slow = "if (text[0] == 's') sleep(3);"
     change(repo, program(slow), program("if (text[1] == 'x') { sleep(3); abort(); }", slow))

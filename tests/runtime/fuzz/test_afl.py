@@ -76,6 +76,7 @@ def first_crash(fuzzer, wanted=lambda content: True):
 
 
 @pytest.mark.parametrize("run", ["prog @@", "prog", "prog @@ < @@"])
+@pytest.mark.slow_beyond(1)
 def test_a_running_fuzzer_takes_in_what_it_is_fed(fuzz, run):
     with fuzz(b"a", run) as fuzzer:
         fuzzer.harvest(0.2)

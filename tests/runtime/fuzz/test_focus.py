@@ -33,6 +33,7 @@ LARGER = [number.to_bytes(2, "little") for number in (9, 70, 600, 5_000, 40_000)
 
 @pytest.mark.parametrize(("body", "steps"), [(POINTERS, NEARER), (INDEX, LARGER)])
 @pytest.mark.parametrize("is_shared", [False, True])
+@pytest.mark.slow_beyond(2)
 def test_each_step_counts_as_new(tmp_path, body, steps, is_shared):
     source = f"int changed(char *start, unsigned short number) {{\n    {body}\n}}\n"
     in_library = "$(CC) -shared -fPIC changed.c -o libchanged.so && $(CC) main.c -L. -lchanged"

@@ -110,6 +110,7 @@ def finds_until_a_crash(fuzzer, feeding=(), most_executions=float("inf")):
     pytest.fail("no crash was found")
 
 
+@pytest.mark.slow
 def test_one_process_serves_many_inputs_and_each_finds_it_as_new(fuzz):
     test = Test.of_input(Command.for_inputs("state -v"), b"some text")
     with fuzz(test, INPUT) as fuzzer:

@@ -34,9 +34,10 @@ def stricter(folder, thrown=REFUSAL, promise="", files={}):  # noqa: B006
         (REFUSAL, "noexcept", "bug", "adds a bug"),
     ],
 )
+@pytest.mark.slow_beyond(1)
 def test_a_written_harness(tmp_path, thrown, promise, outcome, said):
     repo, out = stricter(tmp_path, thrown, promise), tmp_path / "run"
-    options = ("--without", "fuzzer", "--timeout", "30", "--minimise-for", "0")
+    options = ("--without", "fuzzer,sequences,mutants", "--timeout", "30", "--minimise-for", "0")
     ending = linehound("commit", "--repo", repo, "--out", out, *options)
     assert (ending["outcome"], ending.status) == (outcome, int(outcome == "bug"))
     assert said in (out / "summary.md").read_text()

@@ -55,6 +55,8 @@ int LLVMFuzzerTestOneInput(const unsigned char *data, size_t size) {
 }
 """
 LONG = "key that is too long"
+# Each of these would search until the budget ends.
+SEEDS_ALONE = "--without", "fuzzer,sequences,environment,variations,mutants"
 
 
 def calling(*statements, headers=("key.h",)):
@@ -128,13 +130,14 @@ def test_a_given_harness_takes_the_place_of_run(repo, tmp_path):
 
 
 def test_harnesses_are_found_and_written_with_no_model(repo, tmp_path):
-    ending = linehound("commit", "--without", "fuzzer", *on(repo, tmp_path))
+    ending = linehound("commit", *SEEDS_ALONE, *on(repo, tmp_path))
     assert (ending.status, ending["outcome"]) == (1, "bug")
     commands = {added.command for added in logged(ending["out"], events.InputAdded)}
     assert commands == {"fuzz/key_fuzzer.c @@", "fuzz_key_length.c @@", "fuzz_key_first.c @@"}
     assert "indictionary" in StoredRun(ending["out"]).state.subject.dictionary
 
 
+@pytest.mark.slow
 def test_a_model_is_told_the_interface_and_its_misuse_is_no_regression(repo, tmp_path):
     programs = [
         calling("key_colour();"),
@@ -158,9 +161,10 @@ def test_a_header_alone_needs_no_build_file(tmp_path):
     function = "int one(const char *text) {\n    return *text == '%s';\n}\n"
     header = f"#ifdef ONE_IMPLEMENTATION\n{function}#endif\n"
     repo = make_repo(tmp_path / "repo", {"one.h": header % "A"}, {"one.h": header % "B"})
-    assert linehound("commit", "--without", "fuzzer", *on(repo, tmp_path))["outcome"] == "differs"
+    assert linehound("commit", *SEEDS_ALONE, *on(repo, tmp_path))["outcome"] == "differs"
 
 
+@pytest.mark.slow
 def test_a_public_function_may_claim_a_file_that_is_gone(tmp_path):
     """As when a Makefile renames what yacc wrote."""
     parser = (
@@ -173,7 +177,7 @@ def test_a_public_function_may_claim_a_file_that_is_gone(tmp_path):
     }
     first = "int first(const char *text) {\n    return *text == '%s';\n}\n"
     repo = make_repo(tmp_path / "repo", files | {"first.c": first % "A"}, {"first.c": first % "B"})
-    assert linehound("commit", "--without", "fuzzer", *on(repo, tmp_path))["outcome"] == "differs"
+    assert linehound("commit", *SEEDS_ALONE, *on(repo, tmp_path))["outcome"] == "differs"
 
 
 def test_a_test_that_keeps_its_program_from_starting_does_not_end_the_search(tmp_path):
@@ -204,7 +208,7 @@ static inline int put(void *dst, const void *src, size_t n) {
 }
 """
     repo = make_repo(tmp_path / "repo", {"put.h": header % 0}, {"put.h": header % 1})
-    assert linehound("commit", "--without", "fuzzer", *on(repo, tmp_path))["outcome"] == "differs"
+    assert linehound("commit", *SEEDS_ALONE, *on(repo, tmp_path))["outcome"] == "differs"
 
 
 def test_the_summary_says_when_there_was_nothing_to_give_an_input_to(tmp_path):
@@ -229,9 +233,7 @@ def test_a_harness_passes_a_length_that_has_a_default(tmp_path):
     function = "inline int count(const char *text, long size = -1) {\n    return %s;\n}\n"
     length = "size < 0 ? __builtin_strlen(text) : size"
     sides = ({"count.hpp": function % text} for text in ("size", length))
-    ending = linehound(
-        "commit", "--without", "fuzzer", *on(make_repo(tmp_path / "repo", *sides), tmp_path)
-    )
+    ending = linehound("commit", *SEEDS_ALONE, *on(make_repo(tmp_path / "repo", *sides), tmp_path))
     assert (ending["outcome"], ending["findings"]) == ("reached", [])
 
 
@@ -288,9 +290,10 @@ private:
 
 
 @pytest.mark.parametrize("name", OBJECTS)
+@pytest.mark.slow_beyond(1)
 def test_a_harness_reads_the_input_into_the_object_that_a_function_needs(tmp_path, name):
     repo = make_repo(tmp_path / "repo", *({name: OBJECTS[name] % n} for n in (0, 1)))
-    assert linehound("commit", "--without", "fuzzer", *on(repo, tmp_path))["outcome"] == "differs"
+    assert linehound("commit", *SEEDS_ALONE, *on(repo, tmp_path))["outcome"] == "differs"
 
 
 def test_a_source_that_was_compiled_and_linked_at_once_is_not_compiled_again(tmp_path):

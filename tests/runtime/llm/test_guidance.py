@@ -236,6 +236,7 @@ def test_binary_input_is_shown_as_a_literal(prepared, settings, bench):
     assert r"b'\xff\x00ab'" in prompt.user
 
 
+@pytest.mark.slow
 def test_embeddings_rank_the_samples_and_keep_unlike_examples(prepared, settings, bench):
     pytest.importorskip("sentence_transformers")
     embedding = replace(settings, embeddings=True)

@@ -119,6 +119,7 @@ def test_no_core_is_dumped_even_into_a_pipe(bench):
 
 
 @pytest.mark.parametrize("one_in", [2, 3])
+@pytest.mark.slow_beyond(1)
 def test_a_crash_that_comes_and_goes_is_flaky_and_never_a_bug(unruly, one_in):
     with bench_for(unruly) as bench:
         trials = [bench.prove_input(f"flaky {one_in} {n}".encode()) for n in range(25)]
@@ -150,6 +151,7 @@ def test_a_listener_on_loopback_is_out_of_reach(bench):
 
 
 @pytest.mark.parametrize("sandbox", [True, False])
+@pytest.mark.slow_beyond(1)
 def test_whatever_is_left_in_scratch_is_cleared_and_no_link_is_followed(unruly, tmp_path, sandbox):
     bait = tmp_path / "report.1"
     bait.write_text("==1==ERROR: AddressSanitizer: SEGV\n")
@@ -176,6 +178,7 @@ def test_stacks_that_run_out_near_the_same_depth_are_no_regression(tmp_path):
     assert (trial.outcome, trial.finding) == ("reached", "pre-existing")
 
 
+@pytest.mark.slow
 def test_a_new_endless_recursion_is_a_regression(tmp_path):
     repo = change(tmp_path / "repo", recursion(64), recursion(64).replace("n - 1", "n"))
     trial = trial_of(repo, b"5")

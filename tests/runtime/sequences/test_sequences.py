@@ -221,6 +221,7 @@ def test_a_returned_value_that_differs_is_a_difference(edited):
     assert sorted(calls) == ["list_count", "list_pop", "list_push", "list_push"]
 
 
+@pytest.mark.slow
 def test_an_index_that_the_parent_bears_by_luck_proves_nothing(edited):
     found = edited("calloc(8, sizeof(int))", "calloc(2, sizeof(int))")
     assert "does not check a number" in found[0][1].doubt

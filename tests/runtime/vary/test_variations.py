@@ -69,6 +69,7 @@ int main(void) {
 """
 
 
+@pytest.mark.slow
 def test_two_folders_with_one_name_show_which_now_wins(tmp_path):
     files = {"Makefile": MAKEFILE, "main.c": INCLUDES + FINDER}
     ending = search(tmp_path, files, ("main.c", " && !*line", ""), "--minimise-for", 0)
