@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from linehound.export.native import names
+from linehound.export.native import code, names
 from linehound.export.native.aims import Aim
 from linehound.export.native.edits import Files, Insertion, inserted
-from linehound.export.native.project import Project
+from linehound.export.native.project import BYTES, Project
 from linehound.runtime.source.git import is_source
 
-_FILES_TRIED = 2
+_FILES_TRIED = 3
 _STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"')
 # A line whose first string ends as a line of a protocol does.
 _SPEAKS = r'(?P<{0}_head>[^"#\n]*)"(?P<{0}>(?:[^"\\\n]|\\.)*\\n)"(?P<{0}_tail>.*)\n'
@@ -30,17 +30,10 @@ class _Turn(NamedTuple):
 
 
 def as_dialogue(project: Project, aim: Aim) -> Iterator[Files]:
-    """Behind the last of a script's messages that is most like ours, so that few are disturbed."""
     if not (turns := _turns(aim)):
         return
-    ours, title = _escaped(turns[-1].message), " ".join(names.words_for(project.subject, aim))
-    word, places = ours.partition(" ")[0], []
-    for path, text in project.texts.items():
-        is_script = project.build.roles.is_test(path) and not is_source(path)
-        found = [m for m in _TURN.finditer(text) if _is_turn(m)] if is_script else []
-        if alike := [m for m in found if m["sent"].startswith(word)] or found:
-            places.append((alike is not found, len(alike), path, alike[-1]))
-    for *_, path, sample in sorted(places, key=lambda place: place[:3])[::-1][:_FILES_TRIED]:
+    title = " ".join(names.words_for(project.subject, aim))
+    for path, sample in _samples(project, turns[-1].message)[:_FILES_TRIED]:
         tail = _STRING.sub(f'"{title}"', sample["heard_tail"])
         lines = []
         for message, replies in turns:
@@ -50,11 +43,35 @@ def as_dialogue(project: Project, aim: Aim) -> Iterator[Files]:
         yield {path: _planned(inserted(project, [added])[path], len(lines) - len(turns))}
 
 
+def _samples(project: Project, message: bytes) -> list[tuple[str, re.Match[str]]]:
+    """The closest scripts first, each with its last such turn, behind which few are disturbed."""
+    word = "".join(re.findall(r"^\w+", message.decode(BYTES)))
+    near = {project.definitions[n].path for n in project.near_cases if n in project.definitions}
+    samples = []
+    for path, text in project.texts.items():
+        is_script = project.build.roles.is_test(path) and not is_source(path)
+        if found := [m for m in _TURN.finditer(text) if _is_turn(m)] if is_script else []:
+            best = min(
+                found[::-1], key=lambda m: (_is_conditional(m), not m["sent"].startswith(word))
+            )
+            rank = path not in near, -len(re.findall(rf'"{word}\b', text))
+            samples.append((rank, path, best))
+    return [(path, turn) for _, path, turn in sorted(samples, key=lambda sample: sample[:2])]
+
+
 def _is_turn(lines: re.Match[str]) -> bool:
     sends, hears = (lines[f"{each}_head"] + lines[f"{each}_tail"] for each in ("sent", "heard"))
     is_whole = all(line.count("(") == line.count(")") for line in (sends, hears))
     is_check = _EXPECTS.search(_STRING.sub("", hears)) and not _EXPECTS.search(sends)
     return bool(is_whole and is_check and '"' not in sends)
+
+
+def _is_conditional(turn: re.Match[str]) -> bool:
+    """By the nearest line above it that is indented less."""
+    depth = len(code.indent_at(turn.string, turn.start()))
+    lines = filter(str.strip, reversed(turn.string[: turn.start()].splitlines()))
+    opening = next((line for line in lines if line[:depth].strip()), "")
+    return bool(re.match(r"\W*(if|unless|els\w+|elif|for\w*|while)\b", opening))
 
 
 def _turns(aim: Aim) -> list[_Turn]:

@@ -190,7 +190,7 @@ class Proof:
         return Alone(files, {})
 
     def likely_cases(self, aim: Aim, suite: BuiltSuite, files: Files) -> Iterator[Case]:
-        """Those that may run what the files add: the new ones, or else the nearest first."""
+        """Those that may run what the files add: the new or edited, or else the nearest first."""
         old, project = self.unpatched(aim.build).cases, self._project
         stems, near = {Path(path).stem for path in files}, set(project.near_cases)
 
@@ -200,7 +200,7 @@ class Proof:
             return not (is_named or (place and place.path in files)), case.name not in near
 
         deadline = time.monotonic() + _SEEKING_SECONDS
-        cases = [case for name, case in suite.cases.items() if name not in old]
+        cases = [c for n, c in suite.cases.items() if n not in old or project.top + n in files]
         for case in cases or sorted(suite.cases.values(), key=rank):
             if time.monotonic() < deadline:
                 yield case
