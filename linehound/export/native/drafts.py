@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -15,6 +15,7 @@ from linehound.export.native.neighbours import Neighbour, neighbours
 from linehound.export.native.project import BYTES, Project
 from linehound.export.programs import MAX_EMBEDDED_BYTES
 from linehound.export.scripts import needs_sanitizer
+from linehound.runtime.build.declared import reached_from
 from linehound.runtime.library.cases import cases_in, is_case
 from linehound.runtime.source import syntax
 from linehound.runtime.source.names import bare_name
@@ -22,6 +23,7 @@ from linehound.tests import C_SUFFIXES, HARNESS_ENTRY
 
 _FILES_TRIED, _COPIES, _COPIED_LINES = 2, 5, 80
 _STANDARD = {"printf", "puts", "exit", "free", "calloc", "memcpy", "string", "c_str", "what"}
+_INCLUDE = re.compile(r'^#\s*include\s*["<]([^">\n]+)', re.MULTILINE)
 _TWO_TURNS = re.compile(r"for \(int (\w+) = 0; \1 < 2; \1\+\+\) (\{.*\b\1\b.*\})", re.DOTALL)
 _COPY_OF_INPUT = re.compile(
     r"char \*(\w+) = \(char \*\)calloc\(size(?: \+ 1)?, 1\);\s*memcpy\(\1, data, size\);"
@@ -136,16 +138,28 @@ def _of_program(
         return
     calls = set(map(bare_name, aim.choice.trial.calls))
     calls = calls or set(map(code.callee, code.calls_in(block))) - _STANDARD
-    included = re.findall(r'^#\s*include\s*["<]([^">\n]+)', text, re.MULTILINE)
-    own = {posixpath.basename(path) for path in project.paths}
-    headers = tuple(header for header in included if posixpath.basename(header) in own)
+    own = {posixpath.basename(path): path for path in project.paths}
+    headers = {posixpath.basename(header): header for header in _INCLUDE.findall(text)}
     found = neighbours(project, calls, is_cxx=not name.endswith(C_SUFFIXES))
     closest = {each.path: each for each in reversed(found)}
     for neighbour in sorted(closest.values(), key=found.index)[:_FILES_TRIED]:
         step = "".join(re.findall(r"\n([ \t]+)\S", body)[:1]) or neighbour.step
         indented = re.sub(rf"(?m)(?<=\n)(?:{step})+", _in_steps_of(step, neighbour.step), body)
-        needed = () if calls & {*re.findall(r"\w+", neighbour.text)} else headers
+        lacking = (headers.keys() & own) - _headers_seen(project, own, neighbour.text)
+        needed = tuple(header for name, header in headers.items() if name in lacking)
         yield [Draft(neighbour, indented, True, helpers, needed)]
+
+
+def _headers_seen(project: Project, paths: Mapping[str, str], text: str) -> set[str]:
+    """Those that a source includes, also through others. All are known by their last names."""
+
+    def included(text: str) -> set[str]:
+        return {*map(posixpath.basename, _INCLUDE.findall(text))} & paths.keys()
+
+    def read(name: str) -> str:
+        return (project.read(paths[name]) or b"").decode(BYTES)
+
+    return reached_from(included(text), lambda name: included(read(name)))
 
 
 def _in_steps_of(old: str, new: str) -> Callable[[re.Match[str]], str]:

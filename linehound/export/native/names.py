@@ -11,7 +11,10 @@ from linehound.targets import Subject
 _WORDS = re.compile(r"[A-Z]+\d*(?![a-z])|[A-Za-z][a-z]*\d*|\d+")
 _AROUND_A_TITLE = re.compile(r"^(\[[^]]*\] *|[\w/.()-]+: +)*(fix(es|ed)? +)?|\(?#\d+\)?", re.I)
 _SMALL = ("a", "an", "the")
-_JOINING = ("and", "or", "in", "of", "for", "to", "on", "from", "by", "with", "when", "if", "at")
+_JOINING = (
+    *("and", "or", "in", "of", "for", "to", "on", "from", "by", "with", "when", "if", "at"),
+    *("without", "gives", "avoids"),
+)
 _MAX_LETTERS, _FEWEST_WORDS, _WORDS_OF_A_VALUE = 52, 3, 3
 
 

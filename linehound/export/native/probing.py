@@ -23,6 +23,7 @@ _GIVEN_CONSTANT = re.compile(r"^\+.*(?:return|[^=!<>]=) *([A-Z][A-Z\d_]{3,});", 
 _BEGUN, _ENDED = "begun", "ended"
 _Key = tuple[int, int | str]
 _MAX_TEXT_BYTES, _HANG_SECONDS = 400, 60.0
+_CXX_HEADER = re.compile(r"<c(std\w+|string|assert)>")
 _SYSTEM_HEADERS = {
     "assert.h": r"\bassert ?\(",
     "stddef.h": r"\bsize_t\b",
@@ -62,7 +63,7 @@ def inclusions(draft: Draft, body: str) -> Iterator[Insertion]:
     needed = [f'"{header}"' for header in draft.headers]
     for header, use in _SYSTEM_HEADERS.items():
         if re.search(use, body) and not re.search(use, text):
-            needed.append(f"<{header}>")
+            needed.append(f"<c{header[:-2]}>" if _CXX_HEADER.search(text) else f"<{header}>")
     for header in needed:
         if not re.search(rf"[<\"/]c?{re.escape(header[1:-1].removesuffix('.h'))}(\.h)?[>\"]", text):
             lines = list(
