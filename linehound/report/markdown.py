@@ -16,6 +16,8 @@ _SOURCE_CHARACTERS = 6000
 _WORD = re.compile(r"`([^`]+)`(?=[.,;:]?(?: |$))|[^ ]+")
 # GitHub or GitLab make links of addresses, issues, milestones and commits, and pictures of :names:.
 _LIVE = r"www\.|://|gh-\d|%[\w\"]|\b[\da-f]{7,}\b|:[\w+-]+:"
+# The brackets and commas of the sentence stay outside a code span.
+_PUNCTUATED = re.compile(r"(\(?)((?:[^()]|\([^()]*\))+?)(\)?[,.;]?)")
 _PLAIN = re.compile(rf"(?!.*(?:{_LIVE}))(?:[^\W_]|[,.;:'\"()%/?+=-])+", re.IGNORECASE)
 
 
@@ -58,10 +60,15 @@ def code(text: str) -> str:
 
 def prose(text: str) -> str:
     """Text for the middle of a line. Words that could be more than words become code."""
-    return _WORD.sub(
-        lambda word: word[0] if _PLAIN.fullmatch(word[0]) else code(word[1] or word[0]),
-        one_line(text),
-    )
+    return _WORD.sub(_harmless, one_line(text))
+
+
+def _harmless(word: re.Match[str]) -> str:
+    if _PLAIN.fullmatch(word[0]):
+        return word[0]
+    if word[1] or not (parts := _PUNCTUATED.fullmatch(word[0])):
+        return code(word[1] or word[0])
+    return parts[1] + code(parts[2]) + parts[3]
 
 
 def fenced(text: str, language: str = "text") -> str:

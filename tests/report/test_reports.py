@@ -305,3 +305,7 @@ def test_a_campaigns_exit_status(tmp_path, require, others, status):
     log.trial(b"x", ran(), ran(reached=(CHECK,)))
     log.finish()
     assert write_overview(plan(tmp_path, "one", *others))["exit_status"] == status
+
+
+def test_a_sentences_punctuation_stays_outside_its_code():
+    assert prose("(A_B=a:b wins) over C_D, or c_d().") == "(`A_B=a:b` wins) over `C_D`, or `c_d()`."
