@@ -28,7 +28,7 @@ TOOLCHAIN_TESTS := $(addprefix tests/runtime/, \
 # Many containers set it, and then each of the tests' processes compiles linehound anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-second-clang test-servers lint lock
+.PHONY: extras-one-by-one install demo test test-second-clang test-servers lint lock
 
 install: .venv/installed
 
@@ -80,7 +80,13 @@ lock:
 	touch $@
 
 # Compiling all their modules would take minutes, and the tests import few of them.
-.venv/extras: .venv/installed
+# One call of pip is much quicker than several, which are only to tell what lacks a wheel.
+.venv/extras: .venv/created pyproject.toml constraints.txt
+	$(INSTALL) ".[$$(echo dev $(OPTIONAL_EXTRAS) | tr ' ' ,)]" --no-compile --only-binary :all: \
+		>.venv/extras.log 2>&1 || $(MAKE) --no-print-directory extras-one-by-one
+	touch .venv/installed $@
+
+extras-one-by-one:
 	$(INSTALL) '.[dev]' --no-compile
 	@for extra in $(OPTIONAL_EXTRAS); do \
 		log=.venv/$$extra.log; \
@@ -90,4 +96,3 @@ lock:
 		then cat $$log >&2; exit 1; fi; \
 		echo "The $$extra extra lacks a wheel for $$($(BIN)/python -V), so its tests will skip. See $$log."; \
 	done
-	touch $@
