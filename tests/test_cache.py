@@ -121,7 +121,7 @@ def test_a_cache_that_cannot_be_written_says_so(empty_cache):
 
 
 @pytest.mark.parametrize("ballast", [2 << 20, 0], ids=["export", "link"])
-@pytest.mark.slow_beyond(1)
+@pytest.mark.slow
 def test_a_full_disk_is_status_3_in_words(repo, tmp_path, ballast):
     commit(repo, {"ballast": bytes(ballast), "main.c": SAFE})
     (tmp_path / "small").mkdir()
@@ -139,6 +139,7 @@ def test_a_full_disk_is_status_3_in_words(repo, tmp_path, ballast):
     assert "LINEHOUND_CACHE" in said
 
 
+@pytest.mark.slow
 def test_a_finished_run_holds_nothing_beyond_the_limit(repo, empty_cache, monkeypatch):
     monkeypatch.setenv("LINEHOUND_CACHE_GB", "0")
     assert check(repo, b"x", minimise_for=0).summary.outcome == "bug"

@@ -67,6 +67,7 @@ def test_a_bug_among_the_seeds_ends_the_run_before_ray_is_up(with_endless_ray, t
 @pytest.mark.parametrize(
     "stop", [Driver.interrupt, pytest.param(Driver.kill, marks=pytest.mark.slow)]
 )
+@pytest.mark.slow
 def test_a_starting_ray_ends_with_the_driver_and_the_run_resumes(with_endless_ray, tmp_path, stop):
     (start, mark), out = with_endless_ray, tmp_path / "run"
     with start(NEAR) as driver:

@@ -45,6 +45,7 @@ def test_a_task_is_run_again_when_its_sandbox_is_killed(repo, tmp_path):
     assert logged(out, events.TaskLost)
 
 
+@pytest.mark.slow
 def test_a_folder_that_a_worker_never_removes_goes_with_the_run():
     script = """
 import tempfile

@@ -80,6 +80,7 @@ def test_an_unusable_reply_is_asked_again_and_the_input_is_kept_byte_for_byte(se
         (["--message-variant", "reduced"], {IN_DIFF}),
     ],
 )
+@pytest.mark.slow_beyond(2)
 def test_what_the_model_is_told_of_the_commit(search, options, shown):
     _, server = search([block(NEAR)], "--iterations", "2", *options)
     told = [{t for t in (MESSAGE, IN_DIFF, "Tidy up") if t in prompt} for prompt in server.prompts]
@@ -229,6 +230,7 @@ def test_what_the_model_guard_refuses_is_fed_back_and_never_runs(search):
     assert ending["outcome"] == "bug"
 
 
+@pytest.mark.slow
 def test_a_deadline_ends_the_search_and_still_reports(repo, tmp_path):
     assert linehound("commit", *on(repo, tmp_path / "built"), "--policy", "check").status == 0
     options = ["--policy", "afl", "--keep-going", "--budget", "1h", "--deadline", "8s"]

@@ -52,6 +52,7 @@ def test_a_run_tries_no_address_beyond_loopback_and_listens_on_no_other(tmp_path
     assert [line for line in listeners if not re.search(r"127\.0\.0\.1|\[::1\]", line)] == []
 
 
+@pytest.mark.slow
 def test_no_worker_imports_from_the_tested_project(tmp_path):
     repo, mark = keys_repo(tmp_path / "keys"), tmp_path / "imported"
     for name in ("msgspec", "pyarrow", "numpy"):

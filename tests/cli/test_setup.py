@@ -119,6 +119,7 @@ def test_after_init_the_plain_command_works(tmp_path, monkeypatch):
     assert linehound("commit")["outcome"] == "differs"
 
 
+@pytest.mark.slow
 def test_a_case_that_the_commit_adds_to_a_file_of_tests_is_tried(tmp_path):
     repo = project(tmp_path / "repo", {"tests/cases": "# one\nplain\n# last\n"})
     commit(repo, {"prog.c": reader(1), "tests/cases": "# one\nplain\n# two\nk!\n# last\n"})

@@ -87,6 +87,7 @@ def test_the_test_of_a_fix_fails_on_the_parent_and_passes_on_the_commit(fix, run
     assert done.returncode != 0 and "heap-buffer-overflow" in done.stdout, done.stdout
 
 
+@pytest.mark.slow
 def test_a_build_that_cannot_show_the_bug_is_skipped_and_not_passed(fix, tmp_path):
     run(tmp_path, "clang", "-o", "prog", fix["parent"] / "main.c")
     done = run(fix["parent"], "sh", RUNNER, "--in", tmp_path)
@@ -117,6 +118,7 @@ def test_a_case_is_confined_until_it_is_committed(fix, tmp_path):
     assert run(repo, "sh", RUNNER).returncode == 0 and outside.exists()
 
 
+@pytest.mark.slow
 def test_a_case_builds_work_with_an_untracked_source_and_no_stale_program(tmp_path):
     repo = change(tmp_path / "repo", program(), SAFE)
     (repo / "main.c").write_text(
@@ -131,6 +133,7 @@ def test_a_case_builds_work_with_an_untracked_source_and_no_stale_program(tmp_pa
     assert done.returncode == 1 and "heap-buffer-overflow" in done.stdout, done.stdout
 
 
+@pytest.mark.slow
 def test_a_failed_assertion_needs_no_sanitizer(tmp_path):
     repo = change(tmp_path / "repo", program("assert(size > 1);"), program("assert(size);"))
     assert export(repo)["cases"] == ["fix-assertion-in-main"]
@@ -160,6 +163,7 @@ def test_what_varies_is_left_open_and_the_rest_is_expected(tmp_path):
     assert shell_statuses(repo) == (0, 1)
 
 
+@pytest.mark.slow
 def test_a_difference_that_only_our_build_shows_is_left_out(tmp_path):
     sources = (program(f'puts(getenv("LINEHOUND_PROJECT") ? "{w}" : "");') for w in ("old", "new"))
     ending = export(repo := change(tmp_path / "repo", *sources))

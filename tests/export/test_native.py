@@ -230,6 +230,7 @@ int main(void) {
 """
 
 
+@pytest.mark.slow
 def test_a_test_that_fails_already_does_not_stop_the_proof(tmp_path):
     added = added_by_patch(library(tmp_path, "test.c", OWN_RUNNER))
     assert added[1::2] == [
@@ -312,6 +313,7 @@ def test_an_input_joins_those_with_expected_outputs_and_the_reports_show_it(stor
     assert attachment["text"] == Path(ending["patch"]).read_text()
 
 
+@pytest.mark.slow
 def test_a_model_is_shown_our_patch_and_told_why_its_own_is_no_proof(stored, tmp_path):
     replies = [
         block("Makefile\n", "read") + edit("main.c", "    return 0;", "    return 1;"),

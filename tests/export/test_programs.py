@@ -43,7 +43,7 @@ def repo(tmp_path_factory):
     ],
     ids=["assertions", "whole output", "harness"],
 )
-@pytest.mark.slow_beyond(1)
+@pytest.mark.slow
 def test_the_source_alone_tells_the_sides_apart(repo, tmp_path, source, expected):
     (file := tmp_path / "tab.c").write_text(source)
     (tmp_path / "input").write_bytes(b"\0\xff7??/\t")

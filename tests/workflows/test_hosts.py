@@ -75,6 +75,7 @@ def test_a_user_who_is_not_root_can_search_and_clear_up_what_was_locked(repo, tm
     assert list(tmp_path.glob("cache/*/*/")) == []
 
 
+@pytest.mark.slow
 def test_without_afl_inputs_are_still_judged(repo, monkeypatch):
     monkeypatch.setattr(toolchain, "_AFL_RUNTIMES", ())
     assert not toolchain.current().can_fuzz

@@ -55,13 +55,14 @@ def calling(text):
         pytest.param({"data/limit.txt": "4"}, "regression", id="only data changes"),
     ],
 )
-@pytest.mark.slow_beyond(2)
+@pytest.mark.slow_beyond(1)
 def test_a_failure_counts_as_the_projects_own_build_has_it(change, files, standing):
     stored, result = change(files)
     assert standings(result) == {"make check": standing}
     assert stored.summary.exit_status == (standing == "regression")
 
 
+@pytest.mark.slow
 def test_a_leak_that_a_stale_pointer_hides_on_the_parent_is_no_regression(change):
     ending = 'char *volatile lost = strdup("lost");\n    {}exit(0);'
     result = change(calling(ending.format("lost = 0;\n    ")), calling(ending.format("")))[1]
@@ -85,6 +86,7 @@ RETURNS_TWO = {"tests/first.c": FILES["tests/first.c"].replace("!= 1", "!= 2")}
         pytest.param(RETURNS_TWO, "passes-as-made", "fail", id="its test guards it"),
     ],
 )
+@pytest.mark.slow_beyond(1)
 def test_a_test_that_our_flags_keep_from_finishing_runs_as_made(change, files, standing, added):
     changed = calling(f"fill(&value), value++;{SLOW}")
     command = "make -s tests/first && tests/first"
@@ -93,6 +95,7 @@ def test_a_test_that_our_flags_keep_from_finishing_runs_as_made(change, files, s
     assert (standings(result), result.added_tests) == ({command: standing}, added)
 
 
+@pytest.mark.slow
 def test_one_run_of_a_single_case_also_judges_it_and_still_shows_a_new_leak(change):
     command = "make -s tests/first && tests/first"
     result = change(calling("value = 2;") | RETURNS_TWO, project_tests=command)[1]

@@ -199,7 +199,7 @@ ADDS_TWICE = ("int half", "int twice(int n) { return 2 * n; }\nint half")
         ),
     ],
 )
-@pytest.mark.slow_beyond(3)
+@pytest.mark.slow_beyond(2)
 def test_a_commit_that_changes_its_tests(library, change, standing, added):
     result = library(*change)
     assert (standings(result), result.added_tests) == ({"make test": standing}, added)

@@ -85,6 +85,7 @@ def test_wrong_use_says_what_to_do(repo, tmp_path, arguments, words):
     assert ending.status == 2 and words in ending.stderr
 
 
+@pytest.mark.slow
 def test_the_hook_of_the_manual_blocks_a_regression_and_passes_a_sound_commit(
     repo, tmp_path, monkeypatch
 ):

@@ -132,6 +132,7 @@ def test_wrong_usage(repo, tmp_path):
         assert ending.status == 2 and said in ending["error"]
 
 
+@pytest.mark.slow
 def test_the_fuzzer_mutates_one_file_and_keeps_the_rest(repo, tmp_path):
     reading = COMMAND.replace("'a b'", "read-only")
     test = folder_of(tmp_path / "test", reading, FILES | {"data/b": "eight by"})

@@ -83,7 +83,7 @@ def library_regression(repo, files):
 @pytest.mark.parametrize(
     "kind", dict.fromkeys(("cmake", "meson", "libtool", "shared-library", *PROJECTS))
 )
-@pytest.mark.slow_beyond(4)
+@pytest.mark.slow_beyond(3)
 def test_a_regression_is_found_however_the_project_builds(repo, kind):
     trial = trial_of(library_regression(repo, PROJECTS[kind]))
     assert trial.signature == "after: heap-buffer-overflow in duplicate < main"
@@ -178,6 +178,7 @@ def test_a_script_is_not_run_when_its_program_did_not_build(repo):
         trial_of(repo, run="run.sh @@")
 
 
+@pytest.mark.slow
 def test_a_committed_binary_is_rebuilt_and_never_tested(repo):
     repo.mkdir()
     shutil.copy(shutil.which("true"), repo / "prog")

@@ -78,7 +78,7 @@ def test_a_precompiled_header_is_read_with_each_units_own_flags(tmp_path):
 
 
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
-@pytest.mark.slow_beyond(1)
+@pytest.mark.slow
 def test_each_linker_drops_dead_code_and_keeps_a_plug_ins_lines(tmp_path, linker):
     if not shutil.which(f"ld.{linker}"):
         pytest.skip(f"{linker} is not installed")
@@ -106,6 +106,7 @@ def test_a_dead_table_may_name_what_is_missing(tmp_path):
     assert build.manifest.concessions == (("main.c", "with no check of global variables"),)
 
 
+@pytest.mark.slow
 def test_only_the_units_that_need_an_optimiser_get_it(tmp_path):
     files = make(
         "$(CC) -O2 -MM fast.c > fast.d && $(CC) -O2 -c fast.c",
@@ -120,6 +121,7 @@ def test_only_the_units_that_need_an_optimiser_get_it(tmp_path):
     assert list(run.state.notices) == ["Compiled only when optimised: fast.c, port.c"]
 
 
+@pytest.mark.slow
 def test_a_project_that_links_only_when_optimised_is_so_built_on_both_sides(tmp_path):
     dead_call = "int absent(void);\nstatic int on(void) { return 0; }\n"
     dead_call += "int maybe(void) { return on() ? absent() : 0; }\n"
@@ -130,6 +132,7 @@ def test_a_project_that_links_only_when_optimised_is_so_built_on_both_sides(tmp_
     assert "builds only when optimised" in "".join(run.state.notices)
 
 
+@pytest.mark.slow
 def test_meson_is_optimised_though_a_debug_build_was_asked_for(tmp_path):
     files = {
         "meson.build": "project('p', 'c')\n"

@@ -77,6 +77,7 @@ def test_a_large_change_gets_twenty_on_as_many_lines():
     assert len(mutants) == len({mutant.line for mutant in mutants}) == 20
 
 
+@pytest.mark.slow
 def test_a_mutant_that_does_not_compile_costs_no_other_and_one_that_hangs_is_caught(tmp_path):
     def source(helper, *changed):
         head = ["char *end = text + size, copy[2];", "long i = 0;"]

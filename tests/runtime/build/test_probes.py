@@ -133,6 +133,7 @@ prog:
     assert_builds(tmp_path, files | {"old.c": OLD.replace("main", "old")})
 
 
+@pytest.mark.slow
 def test_a_committed_configure_that_lags_behind_its_source_is_made_anew(tmp_path):
     files = {
         "configure.ac": "AC_INIT([p], [1])\necho 'UNITS = main.c added.c' > units\n",

@@ -67,6 +67,7 @@ def test_the_program_and_option_that_reach_the_change_are_chosen(repo, tmp_path)
     assert "fgetc(in) == '!'" in missed["reason"] and "linehound line tool.c:" in missed["next"]
 
 
+@pytest.mark.slow
 def test_a_test_program_that_reads_nothing_gets_no_sample_though_its_runs_vary(tmp_path):
     coins = "".join(f"    if (chance >> {bit} & 1)\n        sum++;\n" for bit in range(64))
     selftest = f"""#include <sys/random.h>
@@ -114,6 +115,7 @@ def test_licences_and_generated_manuals_are_no_samples(tmp_path):
     assert [seed.label for seed in seeds.samples(tree, subject, Settings())] == ["tests/a.js"]
 
 
+@pytest.mark.slow
 def test_a_test_program_that_fails_on_a_models_command_is_no_regression(tmp_path):
     source = "int main(int argc, char **argv) {\n    return argc > 1 && %s;\n}\n"
     before = {"Makefile": "all: tests/run\n", "tests/run.c": source % "0", "lib.h": ""}

@@ -44,6 +44,7 @@ def test_a_bug_that_is_added_gates_only_if_asked(tmp_path, options, status):
     assert linehound(*again, "--out", tmp_path / "again", "--minimise-for", "0").status == status
 
 
+@pytest.mark.slow
 def test_giving_its_place_another_name_fixes_nothing(tmp_path):
     ending = search(tmp_path, UNCHECKED, UNCHECKED.replace("pair(", "both("), "--goal", "reproduce")
     assert ending["outcome"] != "bug"

@@ -123,6 +123,7 @@ def test_two_failures_of_one_name_are_grouped_and_minimised_apart(tmp_path):
     assert (smaller.size, b"!" in smaller.files["@@"]) == (4, True)
 
 
+@pytest.mark.slow
 def test_lambdas_and_template_arguments_are_no_part_of_a_failure(tmp_path):
     source = """\
 #include <vector>

@@ -161,7 +161,7 @@ def findings(folder, seed, edits):
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.slow_beyond(2)
+@pytest.mark.slow_beyond(1)
 def test_only_the_new_fault_is_a_regression(tmp_path, seed):
     new, *old = findings(tmp_path, seed, edits=6 + 8 * seed)
     assert new == "regression"

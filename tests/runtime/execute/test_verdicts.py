@@ -203,6 +203,7 @@ def test_leaks_and_undefined_behaviour_can_be_left_alone(cases):
         assert [bench.try_input(content).outcome for content in (b"u", b"l")] == ["reached"] * 2
 
 
+@pytest.mark.slow
 def test_a_new_hang_is_in_doubt_and_keeps_its_lines(cases):
     trial = trial_of(cases, b"h", timeout=1.5)
     assert (trial.outcome, trial.sides["after"].ending) == ("differs", "timeout")
@@ -218,6 +219,7 @@ def test_other_sanitizers_find_their_kinds(cases, content, sanitizer, kind):
     assert (trial.outcome, trial.failure.signature) == ("bug", f"{kind} in main")
 
 
+@pytest.mark.slow
 def test_with_no_sandbox_paths_are_no_difference_and_bugs_are_found(cases, tmp_path, monkeypatch):
     (tmp_path / "my temp").mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "my temp"))

@@ -44,6 +44,7 @@ def test_a_written_harness(tmp_path, thrown, promise, outcome, said):
 
 
 @pytest.mark.parametrize(("folder", "outcome"), [("examples", "differs"), ("src", "bug")])
+@pytest.mark.slow
 def test_an_example_need_not_catch_it_but_a_real_program_must(tmp_path, folder, outcome):
     makefile = f"prog:\n\t$(CXX) -I. {folder}/prog.cpp -o prog\n"
     repo = stricter(tmp_path, files={"Makefile": makefile, f"{folder}/prog.cpp": CALLER})

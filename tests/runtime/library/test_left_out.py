@@ -36,6 +36,7 @@ def test_a_branch_says_which_macros_it_wants(text, wishes):
     assert branches(code_lines(f"{text}\nx;\n#endif".split("\n")))[-1].wishes() == wishes
 
 
+@pytest.mark.slow
 def test_the_projects_own_macros_are_set_and_named(tmp_path):
     old, new = (under("#if GROW && !ON_STACK", word) for word in ("old", "new"))
     ending = check(tmp_path, {"Makefile": MAKEFILE, "main.c": old}, {"main.c": new})
@@ -62,6 +63,7 @@ def test_a_name_alone_does_not_say_that_a_file_is_for_another_platform(tmp_path)
     assert "Windows" not in test.reason and "for Windows" in port.reason
 
 
+@pytest.mark.slow
 def test_a_file_behind_a_cmake_option_is_built_with_it(tmp_path):
     rules = (
         'project(p C)\noption(WITH_EXTRA "" OFF)\nadd_executable(prog main.c)\n'

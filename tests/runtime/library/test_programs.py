@@ -94,6 +94,7 @@ def check(repo, folder, source, name="test.c", minimise_for=0):
     return linehound("check", "HEAD", "--test", folder / name, *on(repo, folder, minimise_for))
 
 
+@pytest.mark.slow
 def test_a_program_shows_a_regression_and_loses_its_idle_statements(repo, tmp_path):
     source = calling('puts("idle");', f'key_length("{LONG}");', 'puts("more");')
     ending = check(repo, tmp_path, source, minimise_for=60)
@@ -157,6 +158,7 @@ def test_a_model_is_told_the_interface_and_its_misuse_is_no_regression(repo, tmp
     assert logged(ending["out"], events.ValuesObserved)[0].observations[0].values == ("20",)
 
 
+@pytest.mark.slow
 def test_a_header_alone_needs_no_build_file(tmp_path):
     function = "int one(const char *text) {\n    return *text == '%s';\n}\n"
     header = f"#ifdef ONE_IMPLEMENTATION\n{function}#endif\n"
@@ -180,6 +182,7 @@ def test_a_public_function_may_claim_a_file_that_is_gone(tmp_path):
     assert linehound("commit", *SEEDS_ALONE, *on(repo, tmp_path))["outcome"] == "differs"
 
 
+@pytest.mark.slow
 def test_a_test_that_keeps_its_program_from_starting_does_not_end_the_search(tmp_path):
     """The changed `main` has the name of the harness's, whose allocation is then made to fail."""
     files = {
@@ -201,6 +204,7 @@ int LLVMFuzzerTestOneInput(const char *data, unsigned long size) { return size &
         assert bench.try_once(missing).outcome == "none"
 
 
+@pytest.mark.slow
 def test_a_harness_gives_room_to_an_untyped_output(tmp_path):
     header = """#include <string.h>
 static inline int put(void *dst, const void *src, size_t n) {
@@ -229,6 +233,7 @@ def test_a_line_of_a_template_that_only_the_test_instantiates_is_reached(tmp_pat
     assert (ending["outcome"], ending["changed_lines"]["reached"]) == ("reached", 2)
 
 
+@pytest.mark.slow
 def test_a_harness_passes_a_length_that_has_a_default(tmp_path):
     function = "inline int count(const char *text, long size = -1) {\n    return %s;\n}\n"
     length = "size < 0 ? __builtin_strlen(text) : size"
@@ -290,7 +295,7 @@ private:
 
 
 @pytest.mark.parametrize("name", OBJECTS)
-@pytest.mark.slow_beyond(1)
+@pytest.mark.slow
 def test_a_harness_reads_the_input_into_the_object_that_a_function_needs(tmp_path, name):
     repo = make_repo(tmp_path / "repo", *({name: OBJECTS[name] % n} for n in (0, 1)))
     assert linehound("commit", *SEEDS_ALONE, *on(repo, tmp_path))["outcome"] == "differs"

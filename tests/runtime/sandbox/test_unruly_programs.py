@@ -119,7 +119,7 @@ def test_no_core_is_dumped_even_into_a_pipe(bench):
 
 
 @pytest.mark.parametrize("one_in", [2, 3])
-@pytest.mark.slow_beyond(1)
+@pytest.mark.slow
 def test_a_crash_that_comes_and_goes_is_flaky_and_never_a_bug(unruly, one_in):
     with bench_for(unruly) as bench:
         trials = [bench.prove_input(f"flaky {one_in} {n}".encode()) for n in range(25)]

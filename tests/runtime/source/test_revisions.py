@@ -103,6 +103,7 @@ def test_a_worktree_and_the_users_diff_settings_change_nothing(repo, monkeypatch
     assert changes(repo.parent / "second") == [("a.c", "a.c", (3,), (3,))]
 
 
+@pytest.mark.slow
 def test_odd_names_encodings_and_line_ends_in_a_subfolder_project(tmp_path, monkeypatch):
     def source(text):
         return f"/* se\xf1al */\n{text}".replace("\n", "\r\n").encode("latin-1")
