@@ -10,6 +10,7 @@ from linehound.verdicts import Channel, Execution
 # A word with a digit in it, such as 17, 0.004000, 12:30:01 or a hexadecimal id.
 _NUMBER = re.compile(rb"(?<![\w.:])(?=[a-zA-Z_]{0,32}\d)(\w+(?:[.:]\d+)*)")
 _MASK = b"#"
+_WORD_OR_MASK = re.compile(rb"[\w#]+")
 
 # A line without its numbers, and which of them is meant.
 _Place = tuple[bytes, int]
@@ -45,6 +46,10 @@ def steady_parts(outputs: Pair, rerun: Callable[[], Pair]) -> Pair:
     runs = [volatile.masked(output).splitlines(keepends=True) for output in (*outputs, *again)]
     old, new, old_again, new_again = (Counter(lines).items() for lines in runs)
     varying = {line for line, _ in (old ^ old_again) | (new ^ new_again)}
+    # By chance, a random name has a digit in both runs of one side, and in neither of the other.
+    outlines = {_WORD_OR_MASK.sub(_MASK, line) for line in varying}
+    masked = {line for line, _ in old ^ new if _MASK in line}
+    varying |= {line for line in masked if _WORD_OR_MASK.sub(_MASK, line) in outlines}
     # A mark keeps the lines' numbers right, unless the marks themselves would differ.
     is_even = len({sum(line in varying for line in lines) for lines in runs}) == 1
     mark = (_MASK + b"\n") * is_even
