@@ -11,9 +11,12 @@ import textwrap
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from linehound.runtime.library.call_order import steps_in
 from linehound.runtime.library.compiling import code_of
 from linehound.runtime.library.interface import Interface
+from linehound.runtime.library.orders import Order, orders_in
 from linehound.runtime.source import syntax
+from linehound.runtime.source.names import bare_name
 from linehound.runtime.source.statements import SourceFile
 from linehound.targets import Side
 from linehound.tests import Test
@@ -46,11 +49,6 @@ _HANDLES = _any_of(
 _ORDERS = _any_of(r"before|after|first|prior|once|until|already \w|initiali[sz]|set up")
 # A test that fails on its way has not yet had to do this.
 _AT_THE_END = _any_of(r"^the (last|final) call")
-# A function that is to come later need not come at all.
-_LATER = re.compile(
-    r"(?:^call(?: it| this(?: function)?)?|(?:must|should) be called) (?:before|prior to) \W*(\w+)",
-    re.I,
-)
 _REFERS_BACK = _any_of(r"^(this|that) (means|is|way)\b|^(it|they)\b")
 _CALLS = _any_of(r"call|invok|run|initiali[sz]|must|requir")
 # It says when a function may not be called, and so does not ask for a call.
@@ -164,7 +162,9 @@ class Conditions:
             for function, text in new.items()
             for each in _comments(text)
         ]
-        own += (_Stated(each, called) for each in (self._beside(entry) if entry else ()))
+        if entry:
+            entered = called & {bare_name(entry.function)} or called
+            own += (_Stated(each, entered) for each in self._beside(entry))
         knows_owners = test.files[name].startswith(OWNERS_TRIED.encode())
         used = set(re.findall(r"\w+", " ".join((words, *new, *new.values()))))
         for sentence, about, above in self._anywhere:
@@ -177,14 +177,21 @@ class Conditions:
             elif about.isdisjoint(words.split()) and self._comes_first(sentence, about):
                 return _quoted(sentence, f" of {min(about)}")
         is_ending = entry and _RELEASES(entry.function)
+        steps = steps_in(name, b"\n".join(text for _, text in code), self._object_kinds)
         for sentence, about, _ in own:
+            if _AT_THE_END(sentence) and not is_ending:
+                continue
             names = {name for function in about for name in parameters[function]}
-            is_due = is_ending or not _AT_THE_END(sentence)
-            if is_due and self._may_break(sentence, words, names, kind):
+            only = frozenset() if len(about) > 1 else about
+            orders = orders_in(sentence, self._functions_in(sentence), only)
+            is_out_of_order = any(order.may_be_broken_by(steps) for order in orders)
+            if is_out_of_order or self._may_break(sentence, words, names, kind, orders):
                 return _quoted(sentence)
         return ""
 
-    def _may_break(self, sentence: str, code: str, parameters: set[str], kind: str) -> bool:
+    def _may_break(
+        self, sentence: str, code: str, parameters: set[str], kind: str, kept: list[Order]
+    ) -> bool:
         """`sentence` is about a function that `code` calls."""
         if _LENDS(sentence) and _MISUSE_OF_BLOCKS.search(kind):
             return True
@@ -193,13 +200,16 @@ class Conditions:
         named, used = self._functions_in(sentence), set(code.split())
         # A function whose results must be freed is named, but no call of it is asked for.
         is_duty_to_free = _DUTY_TO_FREE(sentence) and not _ORDERS(sentence)
-        missing = named.difference(used, _LATER.findall(sentence))
+        # A function that is to come later need not come at all, and nor need a second choice.
+        spared = (o.others for o in kept if o.rule != "needs" or not used.isdisjoint(o.others))
+        missing = named.difference(used, *spared)
         if not is_duty_to_free and any(not _RELEASES(name) for name in missing):
             return bool(_OBLIGES(sentence) or (_ORDERS(sentence) and "no effect" not in sentence))
         rest = sentence
         for condition, shown in _MET:
             rest = re.sub(condition, "", rest, flags=re.I) if re.search(shown, code) else rest
-        if rest != sentence or _RELEASES(sentence) or _LENDS(sentence) or (named and _ORDERS(rest)):
+        is_order = kept or (named and _ORDERS(rest))
+        if rest != sentence or _RELEASES(sentence) or _LENDS(sentence) or is_order:
             return bool(_BOUNDS(rest) and _OBLIGES(rest))
         is_of_a_parameter = not parameters.isdisjoint(re.findall(r"\w+", rest))
         return bool(_OBLIGES(rest) or (_BOUNDS(rest) and is_of_a_parameter and not _HANDLES(rest)))
@@ -229,6 +239,16 @@ class Conditions:
     @functools.cached_property
     def _declared(self) -> set[str]:
         return self._public.union(*map(_MACRO.findall, self._headers))
+
+    @functools.cached_property
+    def _object_kinds(self) -> dict[str, str]:
+        """By each function's and macro's name: the type of the object that it works on, if any."""
+        kinds = dict.fromkeys(self._declared, "")
+        for own, *_ in self._interface("after").signatures.values():
+            first = own.parameters[0].type if own.parameters else None
+            taken = first.base if first and first.kind == "Record" else ""
+            kinds[bare_name(own.name)] = own.scope[-1] if own.needs_object else taken
+        return kinds
 
     def _head_of(self, declaration: str) -> frozenset[str]:
         """The function that it declares, or the macro that it defines. A type has neither."""

@@ -42,6 +42,9 @@ FUNCTIONS = [
     ("Tabs are expanded only if they lead.", OVERFLOW, False),
     ("Call it only when the text ends in a line feed.", OVERFLOW, True),
     ("Call it before lib_open().", OVERFLOW, False),
+    ("Call it before lib_init().", OVERFLOW, True),
+    ("It must not be called after lib_open().", OVERFLOW, False),
+    ("It must be called after lib_open() or lib_init().", OVERFLOW, False),
     ("It must not be called before lib_open().", OVERFLOW, True),
     ("A call after lib_open() has no effect.", OVERFLOW, False),
     ("The last call must have a size of 0.", OVERFLOW, False),
@@ -142,6 +145,11 @@ def test_a_manual_speaks_of_the_function_that_it_refers_back_to(conditions):
 
 def test_a_call_that_must_come_first_is_missed(conditions):
     assert "of lib_start" in conditions.in_doubt(harness(f"f{len(FUNCTIONS) - 1}"), Failure("segv"))
+
+
+def test_a_call_that_must_come_first_comes_too_late(conditions):
+    test = harness(f"lib_init(3); lib_start(); f{len(FUNCTIONS) - 1}")
+    assert "before any other function" in conditions.in_doubt(test, Failure("segv"))
 
 
 @pytest.mark.parametrize(
