@@ -4,7 +4,7 @@ import pytest
 from projects import INCLUDES, commit, make_repo
 from suites import run, standings
 
-from linehound.runtime.suite import bench
+from linehound.runtime.suite import reruns
 
 CODE = f"""{INCLUDES}int fill(int *out) {{ *out = 1; return 1; }}
 int one(void) {{
@@ -34,8 +34,8 @@ def change(tmp_path_factory):
         commit(repo, FILES | dict(parent))
         commit(repo, files)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(bench, "_QUICK_SECONDS", 0)
-            patch.setattr(bench, "_FEWEST_RERUNS", 1)
+            patch.setattr(reruns, "_QUICK_SECONDS", 0)
+            patch.setattr(reruns, "_FEWEST_RERUNS", 1)
             return run(repo, **options)
 
     return change

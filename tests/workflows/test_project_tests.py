@@ -8,7 +8,7 @@ from suites import run, standings
 
 from linehound.policies import suite as suite_policy
 from linehound.runtime.execute.testbench import Testbench
-from linehound.runtime.suite import bench
+from linehound.runtime.suite import bench, reruns
 from linehound.settings import Settings
 from linehound.targets import SIDES, Line
 from linehound.tests import Command, Test
@@ -18,8 +18,8 @@ from linehound.workflows.prepare import Preparer
 @pytest.fixture(scope="module", autouse=True)
 def few_reruns():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(bench, "_QUICK_SECONDS", 0)
-        patch.setattr(bench, "_FEWEST_RERUNS", 1)
+        patch.setattr(reruns, "_QUICK_SECONDS", 0)
+        patch.setattr(reruns, "_FEWEST_RERUNS", 1)
         patch.setattr(suite_policy, "_ENOUGH_REGRESSIONS", 9)
         yield
 
