@@ -3,7 +3,7 @@
 import functools
 import os
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -14,21 +14,19 @@ from linehound.folders import copy_tree, remove_tree
 from linehound.mutants import Mutant
 from linehound.runtime.build import build_log, build_systems
 from linehound.runtime.build.built import MANIFEST, Build, Method, new_log
+from linehound.runtime.build.estimates import cpu_seconds, plain_seconds
 from linehound.runtime.build.line_map import find_modules
 from linehound.runtime.build.records import RECORDS
 from linehound.runtime.build.switchable import compile_switchable
 from linehound.runtime.build.workshop import Workshop
-from linehound.runtime.source.git import SYMLINK, is_source
+from linehound.runtime.source.git import SYMLINK
 from linehound.runtime.source.roles import is_header
 from linehound.runtime.source.work import differing
 from linehound.targets import BuildName, Side
-from linehound.tests import CXX_SUFFIXES
 
 _COMPILED = (".o", ".a", ".obj", ".gch", ".pch")
 # Libtool's notes of what it has made.
 _NOTES = (".lo", ".la")
-# Roughly what a unit takes to compile with an optimiser: for its headers, and for each byte.
-_C_SECONDS, _CXX_SECONDS, _SECONDS_A_BYTE = 0.2, 3.0, 1 / 30_000
 
 
 def named_build(
@@ -61,32 +59,10 @@ def named_build(
     taken = sorted(path for path in code if path in files and files[path].mode != SYMLINK)
     if not taken and method == base.manifest.method:
         return base
-    if method != base.manifest.method and 0 < sum(_work_of(base, taken)) < plain_seconds(base) / 2:
+    if method != base.manifest.method and 0 < cpu_seconds(base, taken) < plain_seconds(base) / 2:
         # If little is taken, it pays to wait for the base's units from a build of this kind.
         _rebuilt(base, method, base, [], deadline)
     return _rebuilt(base, method, donor if taken else base, taken, deadline)
-
-
-def plain_seconds(build: Build) -> float:
-    """An estimate for making it again as its makers do."""
-    work = _work_of(build, filter(None, map(build.source_of, build.manifest.commands)))
-    return round(max([sum(work) / len(os.sched_getaffinity(0)), *work]), 1)
-
-
-def _work_of(build: Build, paths: Iterable[str]) -> list[float]:
-    return [
-        (_CXX_SECONDS if path.endswith(CXX_SUFFIXES) else _C_SECONDS)
-        + _SECONDS_A_BYTE * len(build.source_bytes(path))
-        for path in filter(is_source, paths)
-    ]
-
-
-def _lender(base: Build, donor: Build, taken: Collection[str]) -> Build:
-    """The one whose units leave less to compile."""
-    if any(map(is_header, taken)):
-        return donor
-    kept = differing(base.sources().files, donor.sources().files).difference(taken)
-    return donor if sum(_work_of(base, kept)) < sum(_work_of(donor, taken)) else base
 
 
 def _rebuilt(
@@ -102,33 +78,17 @@ def _rebuilt(
 
     def make(folder: Path) -> None:
         tree, log = folder / "tree", new_log(key)
-        copy_tree(base.tree, tree)
-        is_alike = method == base.manifest.method
-        keeps_objects = is_alike and method.recipe.has_graph and base.manifest.failure is None
-        (_remove_linked if keeps_objects else remove_compiled)(tree)
-        # The base may come from a node whose clock is ahead.
-        now = max(time.time(), (base.folder / MANIFEST).stat().st_mtime)
-        donor.sources().export(tree, list(taken), now)
-        lineage = (_lender(base, donor, taken) if is_alike else base).manifest.lineage
+        keeps_objects = _copy_for(method, base, donor, taken, tree)
+        lineage = _lender(method, base, donor, taken).manifest.lineage
         if taken or mutants:
             # The tree is no revision's, and so passes nothing on.
             lineage = replace(lineage, revision="")
         with lineage.compiler_cache(folder, method) as units:
             workshop = Workshop(method, True, log, units.folder, deadline)
-            command = method.recipe.making(base.manifest.goals.now)
-            compile_all = functools.partial(workshop.run, command, folder)
-            if mutants:
-                is_built = compile_switchable(base, mutants, tree, compile_all, log)
-            else:
-                is_built = compile_all()
-            if keeps_objects and not is_built:
-                # The base's object must not stand in for a source that no longer compiles.
-                remove_compiled(tree)
-                compile_all()
+            is_built = _compile(workshop, folder, base, mutants, keeps_objects)
         remove_tree(folder / RECORDS)
-        manifest = replace(
-            base.manifest, modules=tuple(find_modules(tree)), method=method, lineage=lineage
-        )
+        modules = tuple(find_modules(tree))
+        manifest = replace(base.manifest, modules=modules, method=method, lineage=lineage)
         if not is_built and manifest.failure is None:
             rejected = build_log.rejected_files(log) or tuple(taken)
             manifest = replace(manifest, failure=build_log.errors_in(log), rejected=rejected)
@@ -136,6 +96,46 @@ def _rebuilt(
 
     cache.obtain("builds", key, make)
     return Build.load(key)
+
+
+def _copy_for(
+    method: Method, base: Build, donor: Build, taken: Collection[str], tree: Path
+) -> bool:
+    """Returns whether the copy keeps the base's objects, as it may if the build knows its graph."""
+    copy_tree(base.tree, tree)
+    is_alike = method == base.manifest.method
+    keeps_objects = is_alike and method.recipe.has_graph and base.manifest.failure is None
+    (_remove_linked if keeps_objects else remove_compiled)(tree)
+    # The base may come from a node whose clock is ahead.
+    now = max(time.time(), (base.folder / MANIFEST).stat().st_mtime)
+    donor.sources().export(tree, list(taken), now)
+    return keeps_objects
+
+
+def _lender(method: Method, base: Build, donor: Build, taken: Collection[str]) -> Build:
+    """The one whose units leave less to compile."""
+    if method != base.manifest.method:
+        return base
+    if any(map(is_header, taken)):
+        return donor
+    kept = differing(base.sources().files, donor.sources().files).difference(taken)
+    return donor if cpu_seconds(base, kept) < cpu_seconds(donor, taken) else base
+
+
+def _compile(
+    workshop: Workshop, folder: Path, base: Build, mutants: Sequence[Mutant], keeps_objects: bool
+) -> bool:
+    tree, command = folder / "tree", workshop.method.recipe.making(base.manifest.goals.now)
+    compile_all = functools.partial(workshop.run, command, folder)
+    if mutants:
+        is_built = compile_switchable(base, mutants, tree, compile_all, workshop.log)
+    else:
+        is_built = compile_all()
+    if keeps_objects and not is_built:
+        # The base's object must not stand in for a source that no longer compiles.
+        remove_compiled(tree)
+        compile_all()
+    return is_built
 
 
 def _remove_linked(tree: Path) -> None:

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from linehound.events import SuiteListed
 from linehound.project_tests import SuiteResult
-from linehound.runtime.build.named import plain_seconds
+from linehound.runtime.build.estimates import plain_seconds
 from linehound.runtime.suite.definitions import Definitions
 from linehound.runtime.suite.nearness import Nearness
 from linehound.runtime.suite.roles import Changes
