@@ -73,7 +73,11 @@ class Building:
     ) -> Build:
         """`earlier` are the programs that a stored run had."""
         programs = (*self._programs, *earlier)
-        needs = self._needs._replace(changed=frozenset(changed), programs=programs)
+        suffix = self._settings.suffix.lower()
+        lacks_samples = not any(path.lower().endswith(suffix) for path in tree.files)
+        needs = self._needs._replace(
+            changed=frozenset(changed), programs=programs, starts_any=lacks_samples
+        )
         builder = Builder(self._repository, self._settings, self._tell, named_as, self._deadline)
         for program in self._programs or [""]:
             build = builder.build(tree, label, program or None, like, needs)

@@ -32,7 +32,10 @@ CMAKE_RULES = "CMakeFiles/Makefile2"
 
 
 class Goals(NamedTuple):
-    """Targets, as make or ninja calls them. With none, all that is built by default is meant."""
+    """Targets, as make or ninja calls them. With none, all that is built by default is meant.
+
+    Automake's `now` are options that narrow the default goal, and its `later` are paths.
+    """
 
     now: tuple[str, ...] = ()
     # The project's tests may need these too, and so make them once the search has begun.
@@ -61,6 +64,10 @@ class Recipe(NamedTuple):
         """The command that compiles only those, or all if there are none."""
         rules = ["-f", CMAKE_RULES] * (self.system == "CMake")
         return f"{self.compile} {shlex.join([*rules, *goals])}" if goals else self.compile
+
+    def completing(self, later: Sequence[str]) -> str:
+        """The command that makes what was left for later."""
+        return self.making(later if self.has_graph else ())
 
     @property
     def has_graph(self) -> bool:

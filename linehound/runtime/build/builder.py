@@ -1,23 +1,19 @@
 """Builds a revision in the sandbox, instrumented, and keeps it in the cache by content."""
 
 import contextlib
-import functools
-import itertools
-import os
 import shlex
-import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from linehound import cache
-from linehound.errors import BuildError, ToolError, UsageError
+from linehound.errors import BuildError, ToolError
 from linehound.folders import remove_tree
 from linehound.roles import Roles
-from linehound.runtime.build import build_log, introspection, makefiles, records
+from linehound.runtime.build import build_log, introspection
 from linehound.runtime.build.build_systems import (
     BUILD_FOLDER,
     NO_GOALS,
@@ -26,7 +22,6 @@ from linehound.runtime.build.build_systems import (
     shapes_configuration,
 )
 from linehound.runtime.build.built import (
-    MANIFEST,
     SOURCE,
     Build,
     DamagedBuild,
@@ -36,29 +31,16 @@ from linehound.runtime.build.built import (
     log_of,
     new_log,
 )
-from linehound.runtime.build.configured import configured_entry, copy_configured
-from linehound.runtime.build.declared import Declared
 from linehound.runtime.build.finding import Finder, has_made
 from linehound.runtime.build.goals import ALL_OF_IT, Needs, choose_goals
-from linehound.runtime.build.line_map import find_modules
-from linehound.runtime.build.lineage import Lineage
-from linehound.runtime.build.progress import phase
-from linehound.runtime.build.role_table import with_roles
+from linehound.runtime.build.keys import Keys
+from linehound.runtime.build.steps import Order, Steps
 from linehound.runtime.build.unflagged import why_no_line_flags
-from linehound.runtime.build.workshop import Workshop, installed_in
-from linehound.runtime.native import toolchain
+from linehound.runtime.build.workshop import BuildStopped
 from linehound.runtime.source.git import Repository, Tree
-from linehound.runtime.source.version_stamp import tags_of, write_version_stamp
 from linehound.settings import Settings
 
-
-class _Order(NamedTuple):
-    tree: Tree
-    method: Method
-    lineage: Lineage
-    # What the user is told that it is.
-    label: str
-    goals: Goals = NO_GOALS
+_T = TypeVar("_T")
 
 
 class Builder:
@@ -73,11 +55,8 @@ class Builder:
         deadline: float | None = None,
     ) -> None:
         self._repository, self._settings, self._tell = repository, settings, tell
-        self._deadline, self._toolchain = deadline, toolchain.current()
-        self._tags = tags_of(repository, named_as)
-        if missing := [folder for folder in settings.mount if not os.path.isdir(folder)]:
-            raise UsageError(f"--mount names {missing[0]}, which is not a folder.")
-        self._installed = [installed_in(prefix) for prefix in settings.mount]
+        self._keys = Keys(repository, settings, named_as)
+        self._steps = Steps(self._keys, settings.sandbox, tell, deadline)
 
     def build(
         self,
@@ -103,7 +82,7 @@ class Builder:
             return build_by(recipes[0])
         # While the build files stay the same, what has failed for an ancestor is tried last.
         shape = [(p, entry[:2]) for p, entry in tree.files.items() if shapes_configuration(p)]
-        conditions, lineage = (self._conditions(Method()), shape), self._lineage(tree)[0]
+        conditions, lineage = (self._keys.conditions(Method()), shape), self._keys.ancestry(tree)[0]
         recipes.sort(key=lambda recipe: bool(lineage.lent("configured", (conditions, recipe))))
         build, failed = finder.choose(recipes, build_by, program, self._tell)
         for recipe in failed:
@@ -138,11 +117,13 @@ class Builder:
         if not method.optimised:
             others.append((replace(method, optimised=True), build_log.may_need_optimiser))
 
-        goals = self._goals(tree, method, label, needs)
-        key, lineage = self._place(tree, method, [other for other, _ in others], goals)
+        goals = self._goals(tree, method, label, needs, may_fail=bool(anew))
+        key, lineage = self._keys.place(tree, method, [other for other, _ in others], goals)
 
-        def obtain(key: str, method: Method) -> Build:
-            return self._obtain(key, _Order(tree, method, lineage, label, goals), program)
+        def obtain(key: str, way: Method) -> Build:
+            # Another `configure` may declare other targets.
+            own = goals if way.recipe == method.recipe else NO_GOALS
+            return self._obtain(key, Order(tree, way, lineage, label, log_of(key), own), program)
 
         # A failed build is not kept, so such an entry is how a later run knows not to try it again.
         for other, _ in others:
@@ -157,48 +138,28 @@ class Builder:
                         return obtain(cache.key_of(key, other), other)
             raise
 
-    def _goals(self, tree: Tree, method: Method, label: str, needs: Needs) -> Goals:
+    def _goals(self, tree: Tree, method: Method, label: str, needs: Needs, may_fail: bool) -> Goals:
+        """If `configure` `may_fail`, the build is left to find that out, and to try another."""
         # With no sandbox, asking would take a `configure` of its own.
-        if not (method.recipe.has_graph and self._settings.sandbox and needs.changed):
+        if not (method.recipe.configure and self._settings.sandbox and needs.changed):
             return NO_GOALS
-        key, lineage = self._place(tree, method, [])
-        entry = self._configured_entry(_Order(tree, method, lineage, label), log_of(key))
-        manifest = Manifest(True, SOURCE, (), (), roles=Roles(method.prefix))
-        configured = Build(entry.name, entry, manifest)
-        targets = introspection.default_targets(configured, method.prefix + BUILD_FOLDER)
-        return choose_goals(configured, targets, needs)
 
-    def _place(
-        self, tree: Tree, method: Method, others: list[Method], goals: Goals = NO_GOALS
-    ) -> tuple[str, Lineage]:
-        """A key names the sources, and the commits whose builds may have gone into it.
+        def ask() -> Goals:
+            key, lineage = self._keys.place(tree, method)
+            try:
+                entry = self._steps.configured_entry(
+                    Order(tree, method, lineage, label, log_of(key))
+                )
+            except BuildError as error:
+                if isinstance(error, BuildStopped) or not may_fail:
+                    raise
+                return NO_GOALS
+            manifest = Manifest(True, SOURCE, (), (), method=method, roles=Roles(method.prefix))
+            return choose_goals(Build(entry.name, entry, manifest), tree, needs)
 
-        So another commit with the same sources shares it only if it descends from those too.
-        """
-        (lineage, parents), content = self._lineage(tree), self._key(tree, method, goals)
-        # With nothing to reuse, it is made from its sources alone.
-        is_alone = not method.recipe.configure and not lineage.has_compiled(method)
-        known = ([], *parents.values(), *([lender] for lender in lineage.lenders))
-        for heritage in known:
-            key = cache.key_of(content, heritage)
-            if any(cache.has("builds", k) for k in (key, *(cache.key_of(key, o) for o in others))):
-                break
-        else:
-            heritage = [] if is_alone else parents[tree.revision]
-        # What is made under another commit's key may not draw on more than the key says.
-        is_own = heritage == parents[tree.revision]
-        return cache.key_of(content, heritage), lineage if is_own else Lineage(tree.revision)
-
-    def _lineage(self, tree: Tree) -> tuple[Lineage, dict[str, list[str]]]:
-        repository = self._repository
-        # That commit may have been amended since, and be gone.
-        under = [repository.resolve(tree.head)] if tree.head and repository.has(tree.head) else []
-        under += [tree.base] if tree.base else []
-        parents = {tree.revision: under} if under else {}
-        for revision in under or [tree.revision]:
-            parents |= repository.parents(revision)
-        lenders = tuple(dict.fromkeys(itertools.chain(parents, *parents.values())))
-        return Lineage(tree.revision, lenders), parents
+        # A set has another order in each process.
+        question = self._keys.of_content(tree, method), sorted(needs.changed), needs[1:]
+        return self._remembered(cache.key_of(question, tree.revision), Goals, lambda _: ask())
 
     def _with_defines(self, method: Method, tree: Tree, label: str) -> Method:
         """Those of --define that name an option of the build set it, and the others are macros."""
@@ -219,36 +180,34 @@ class Builder:
         return replace(method, recipe=recipe, macros=tuple(macros))
 
     def _options(self, tree: Tree, method: Method, label: str) -> dict[str, Option]:
-        key, lineage = self._place(tree, method, [])
-        order = _Order(tree, method, lineage, label)
+        key, lineage = self._keys.place(tree, method)
 
-        def make(folder: Path) -> None:
-            self._configure(order, folder, new_log(key))
+        def ask(folder: Path) -> dict[str, Option]:
+            self._steps.configure(Order(tree, method, lineage, label, new_log(key)), folder)
             build = Build(key, folder, Manifest(self._settings.sandbox, SOURCE, (), ()))
             options = introspection.options_in(build, method.prefix + BUILD_FOLDER)
             remove_tree(build.tree)
-            (folder / "options").write_bytes(msgspec.json.encode(options))
+            return options
 
-        answer = cache.obtain("configured", key, make, self._tell) / "options"
-        return msgspec.json.decode(answer.read_bytes(), type=dict[str, Option])
+        return self._remembered(cache.key_of(key, "options"), dict[str, Option], ask)
 
-    def _key(self, tree: Tree, method: Method, goals: Goals) -> str:
-        files = [(path, entry[:2]) for path, entry in tree.files.items()]
-        return cache.key_of(self._conditions(method), files, goals, Manifest.__struct_fields__)
+    def _remembered(self, key: str, kind: type[_T], ask: Callable[[Path], _T]) -> _T:
+        """`ask` gets an empty folder, and is not called if the cache has its answer."""
 
-    def _conditions(self, method: Method) -> object:
-        return self._toolchain.key, self._settings.sandbox, self._tags, self._installed, method
+        def make(folder: Path) -> None:
+            (folder / "answer").write_bytes(msgspec.json.encode(ask(folder)))
 
-    def _obtain(self, key: str, order: _Order, program: str | None) -> Build:
-        (tree, method, lineage, label, goals), log = order, log_of(key)
+        entry = cache.obtain("configured", key, make, self._tell)
+        return msgspec.json.decode((entry / "answer").read_bytes(), type=kind)
+
+    def _obtain(self, key: str, order: Order, program: str | None) -> Build:
+        tree, method, label, log = order.tree, order.method, order.label, order.log
 
         def make(folder: Path) -> None:
             how = f"{method.recipe.name}{', optimised' * method.optimised}"
             self._tell(f"Building {label} ({tree.revision[:12]}) with {how}")
-            self._configure(order, folder, new_log(key))
-            with lineage.compiler_cache(folder, method) as units:
-                if self._make(order, folder, log, units.folder).failure is None and not goals.later:
-                    units.drop_unused()
+            new_log(key)
+            self._steps.build(order, folder)
 
         try:
             build = Build.load(key)
@@ -273,82 +232,3 @@ class Builder:
                 f"Whole log: {log}"
             )
         return build
-
-    def _run(self, workshop: Workshop, tree: Tree, command: str, folder: Path) -> bool:
-        write_version_stamp(folder / "tree", tree, self._tags)
-        return workshop.run(command, folder)
-
-    def _configure(self, order: _Order, folder: Path, log: Path) -> None:
-        """Puts the configured tree into `folder`."""
-        tree, sources = order.tree, folder / "tree"
-        # With no sandbox each tree has a path of its own, which `configure` writes into its files.
-        if order.method.recipe.configure and self._settings.sandbox:
-            copy_configured(self._configured_entry(order, log), tree, sources)
-        else:
-            sources.mkdir()
-            tree.export(sources, list(tree.files), time.time())
-            self._run_configure(order, log, folder)
-
-    def _configured_entry(self, order: _Order, log: Path) -> Path:
-        conditions = self._conditions(order.method), _configure_command(order.method.recipe)
-        configure = functools.partial(self._run_configure, order, log)
-        return configured_entry(order.tree, conditions, order.lineage, configure, self._tell)
-
-    def _run_configure(self, order: _Order, log: Path, folder: Path) -> None:
-        tree, label, command = order.tree, order.label, _configure_command(order.method.recipe)
-        workshop = Workshop(order.method, self._settings.sandbox, log, deadline=self._deadline)
-        log.parent.mkdir(parents=True, exist_ok=True)
-        with phase(self._tell, f"Configuring {label}"):
-            if command and not self._run(workshop, tree, command, folder):
-                raise build_log.build_error(label, tree, build_log.errors_in(log), log)
-
-    def _make(self, order: _Order, folder: Path, log: Path, units: Path) -> Manifest:
-        tree, method, lineage, label, goals = order
-        sources, recipe, sandboxed = folder / "tree", method.recipe, self._settings.sandbox
-        workshop = Workshop(method, sandboxed, log, units, self._deadline, keeps_ir=True)
-        run = functools.partial(self._run, workshop, tree, folder=folder)
-        tries = (recipe.making(goals.now), *[f"{recipe.compile} -j1"] * recipe.may_race)
-        unbuilt = Build(folder.name, folder, Manifest(sandboxed, SOURCE, (), ()))
-        planned = unbuilt.source_bytes(f"{method.prefix}{BUILD_FOLDER}/compile_commands.json")
-
-        def count_left() -> int:
-            # With no sandbox, even a dry run could write to the tree.
-            can_ask = sandboxed and recipe.system in ("autotools", "make")
-            home = method.prefix + recipe.folder
-            return makefiles.units_left(Declared(unbuilt), home) if can_ask else 0
-
-        done = functools.partial(records.compiler_calls, folder)
-        total = goals.units or planned.count(b'"file":')
-        with phase(self._tell, f"Compiling {label}", done, total, count_left):
-            failure = None if any(map(run, tries)) else build_log.errors_in(log)
-        if failure is not None and build_log.disk_was_full(log):
-            raise build_log.build_error(label, tree, failure, log)
-
-        manifest = Manifest(
-            sandboxed=sandboxed,
-            root=SOURCE if sandboxed else str(sources),
-            modules=tuple(find_modules(sources)),
-            commands=records.compile_commands(folder),
-            failure=failure,
-            rejected=() if failure is None else build_log.rejected_files(log),
-            method=method,
-            concessions=records.concessions(folder),
-            objects=records.objects(folder),
-            links=records.links(folder),
-            tracked=tuple((os.fsencode(p), e.mode, e.blob) for p, e in tree.files.items()),
-            lineage=lineage,
-            goals=goals,
-        )
-        # The log's last step is to be the one that failed.
-        manifest = with_roles(
-            Build(folder.name, folder, manifest), run if failure is None else None
-        )
-        records.keep_by_products(folder)
-        remove_tree(folder / records.RECORDS)
-        (folder / MANIFEST).write_bytes(msgspec.json.encode(manifest))
-        return manifest
-
-
-def _configure_command(recipe: Recipe) -> str:
-    query = f"{introspection.cmake_query(BUILD_FOLDER)} && " * (recipe.system == "CMake")
-    return query + recipe.configure

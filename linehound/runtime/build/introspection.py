@@ -41,6 +41,8 @@ class Target(NamedTuple):
     # The goals of the targets that are made before it.
     needs: frozenset[str]
     is_installed: bool
+    # The goals of those that may go into it, though the graph does not say so.
+    may_use: frozenset[str] = frozenset()
 
 
 class _Entry(Struct, rename="camel"):

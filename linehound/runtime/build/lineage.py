@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -10,6 +11,9 @@ from linehound import cache
 from linehound.folders import remove_tree
 from linehound.runtime.build.unit_store import UnitStore
 from linehound.runtime.native import toolchain
+
+if TYPE_CHECKING:
+    from linehound.runtime.build.built import Method
 
 
 class Lineage(Struct, frozen=True):
@@ -34,12 +38,12 @@ class Lineage(Struct, frozen=True):
         return bool(self.lent("units", (toolchain.current().key, method)))
 
     @contextlib.contextmanager
-    def compiler_cache(self, folder: Path, *method: object) -> Iterator[UnitStore]:
+    def compiler_cache(self, folder: Path, method: "Method", *more: object) -> Iterator[UnitStore]:
         """For building the subfolder "tree". It borrows the nearest one, and is kept afterwards."""
-        conditions = toolchain.current().key, method
+        conditions = toolchain.current().key, (method, *more)
         key = self.lent("units", conditions)
         lender = cache.find("units", key) if key else None
-        store = UnitStore(folder / "units", folder / "tree", lender)
+        store = UnitStore(folder / "units", folder / "tree", method.mounts, lender)
         try:
             yield store
         finally:

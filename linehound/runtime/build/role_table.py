@@ -34,8 +34,7 @@ def with_roles(build: Build, run: Callable[[str], bool] | None = None) -> Manife
     top = method.prefix
     cmake = found.folders_with("CMakeCache.txt")[:1]
     meson = [f"{info}/.." for info in found.folders_with("meson-info.json")[:1]]
-    folders = found.folders_with("Makefile")
-    automake = [f for f in folders if makefiles.is_automakes(build.source_bytes(f"{f}/Makefile"))]
+    automake = makefiles.automake_folders(found)
     if cmake:
         # A script of the project's, or --build, has started CMake without our query.
         if run and not introspection.options_in(build, cmake[0]):

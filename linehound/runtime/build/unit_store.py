@@ -3,14 +3,17 @@
 import contextlib
 import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
+
+import platformdirs
 
 from linehound import cache
 from linehound.runtime.source.roles import is_header
 
 # In a store's folder. The build can write to OWN, and can only read what LENT leads to.
 OWN, LENT = "own", "lent"
-# It is there if the tree's headers have other names than those of the lender's tree.
+# It is there if the lender had headers of other names, or other files in a mounted folder.
 NEW_HEADERS = "new-headers"
 _HEADERS = "headers"
 
@@ -18,10 +21,13 @@ _HEADERS = "headers"
 class UnitStore:
     """For the build of `tree`. `lender` is the entry of the cache that holds an earlier one."""
 
-    def __init__(self, folder: Path, tree: Path, lender: Path | None) -> None:
+    def __init__(
+        self, folder: Path, tree: Path, mounts: Iterable[str], lender: Path | None
+    ) -> None:
         self.folder, self._keeps_unused = folder, True
         paths = (os.path.join(top, name) for top, _, names in os.walk(tree) for name in names)
-        self._headers = cache.key_of(sorted(p[len(str(tree)) :] for p in paths if is_header(p)))
+        names = sorted(path[len(str(tree)) :] for path in paths if is_header(path))
+        self._headers = cache.key_of(names, *map(installed_in, mounts))
         (folder / OWN).mkdir(parents=True)
         if lender is None or not cache.is_whole(lender):
             (folder / LENT).mkdir()
@@ -54,3 +60,18 @@ class UnitStore:
     def move_into(self, entry: Path) -> None:
         (self.folder / OWN).rename(entry / OWN)
         (entry / _HEADERS).write_text(self._headers)
+
+
+def installed_in(prefix: str) -> str:
+    """Differs once a file anywhere in the mounted folder is added, changed or removed."""
+    # Each run writes to these, and a folder such as ~/.local holds them.
+    ours = {cache.root().resolve(), platformdirs.user_state_path("linehound").resolve()}
+    files = []
+    for top, folders, names in os.walk(os.path.realpath(prefix)):
+        folders[:] = [name for name in folders if Path(top, name) not in ours]
+        links = (name for name in folders if Path(top, name).is_symlink())
+        for name in (*names, *links):
+            with contextlib.suppress(OSError):
+                status = os.lstat(f"{top}/{name}")
+                files.append((top, name, status.st_size, status.st_mtime_ns))
+    return cache.key_of(sorted(files))

@@ -8,9 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
-
-from linehound import cache
 from linehound.errors import BuildError
 from linehound.folders import temporary_folder
 from linehound.runtime.build.build_log import STEP
@@ -57,7 +54,11 @@ class Workshop:
                     stderr=output,
                 )
             except subprocess.TimeoutExpired:
-                raise BuildStopped(f"The build ran out of time. Its log: {self.log}") from None
+                limit = f": it may take {BUILD_SECONDS // 3600} hours" * (not self.deadline)
+                raise BuildStopped(
+                    f"The build ran out of time{limit}. --build can name a command that builds "
+                    f"less. Its log: {self.log}"
+                ) from None
         if was_killed(done.returncode):
             # What it had made by then must not be cached as the build.
             raise BuildStopped(
@@ -143,21 +144,6 @@ def with_shims(sandbox: Sandbox, method: Method) -> Sandbox:
             "LINEHOUND_PREFIXES": ":".join(method.mounts),
         }
     )
-
-
-def installed_in(prefix: str) -> str:
-    """Differs once a file anywhere in the mounted folder is added, changed or removed."""
-    # Each run writes to these, and a folder such as ~/.local holds them.
-    ours = {cache.root().resolve(), platformdirs.user_state_path("linehound").resolve()}
-    files = []
-    for top, folders, names in os.walk(os.path.realpath(prefix)):
-        folders[:] = [name for name in folders if Path(top, name) not in ours]
-        links = (name for name in folders if Path(top, name).is_symlink())
-        for name in (*names, *links):
-            with contextlib.suppress(OSError):
-                status = os.lstat(f"{top}/{name}")
-                files.append((top, name, status.st_size, status.st_mtime_ns))
-    return cache.key_of(sorted(files))
 
 
 def search_paths(prefixes: tuple[str, ...]) -> dict[str, str]:

@@ -69,7 +69,7 @@ def find_suite(build: Build, setting: str | None) -> Suite | None:
     if not suite or not (later := build.manifest.goals.later):
         return suite
     # These targets do not hold the change, so one that does not build fails a test on both sides.
-    rest = f"{{ {build.manifest.method.recipe.making(later)} || true; }}"
+    rest = f"({build.manifest.method.recipe.completing(later)} || true)"
     return suite._replace(build=" && ".join(filter(None, (rest, suite.build))))
 
 
@@ -91,7 +91,10 @@ class _Project:
         # Where its build files lie.
         self.home = build.manifest.method.recipe.folder or "."
         self.is_built_in_part = build.manifest.failure is not None
-        tests = (p for p in build.programs if p.startswith(self._prefix) and build.roles.is_test(p))
+        # The files of automake's default goal that have yet to be made.
+        self.awaited = () if build.manifest.method.recipe.has_graph else build.manifest.goals.later
+        programs = dict.fromkeys((*build.programs, *self.awaited))
+        tests = (p for p in programs if p.startswith(self._prefix) and build.roles.is_test(p))
         self.test_programs = [path.removeprefix(self._prefix) for path in tests]
         options = build.manifest.options
         off = {name: option.on for name, option in options.items() if option.on and option.is_off}
@@ -211,7 +214,8 @@ def _make_target(project: _Project) -> Iterator[Suite]:
             targets.discard("test")
         make = "make" if folder == "." else f"make -C {shlex.quote(folder)}"
         # What did not build, such as the manual, is not to keep the tests from running.
-        make += " -o all" * (folder == project.home and project.is_built_in_part)
+        may_fail = project.is_built_in_part or bool(project.awaited)
+        make += " -o all" * (folder == project.home and may_fail)
         for name in filter(targets.__contains__, _TARGETS):
             # A target with the name of a source builds a program, and does not run it.
             is_program = project.paths(os.path.normpath(f"{folder}/{name}.c*"))

@@ -84,6 +84,15 @@ def test_a_dependency_that_is_replaced_is_built_against_anew(tmp_path, prefix):
         build_of(repo, mount=(str(own),))
 
 
+def test_a_new_header_that_hides_another_is_read(tmp_path, prefix):
+    (first := tmp_path / "first/include").mkdir(parents=True)
+    repo, mount = regression(tmp_path, "$(CC) -o prog main.c -ldepth"), (str(first.parent), prefix)
+    build_of(repo, mount=mount)
+    (first / "depth.h").write_text("#error A newer version\n")
+    with pytest.raises(BuildError, match="A newer version"):
+        build_of(repo, mount=mount)
+
+
 @pytest.mark.slow
 def test_a_stored_run_gets_the_folder_only_if_it_is_named_again(tmp_path, prefix):
     # With its library where Debian would have it.
