@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from linehound import leases
 from linehound.errors import ToolError, UsageError
 from linehound.folders import remove_tree
+from linehound.phrases import Tell
 
 DEFAULT_GIGABYTES = 10.0
 # How long the log of a failed build is kept.
@@ -80,7 +81,7 @@ def obtain(
     kind: str,
     key: str,
     make: Callable[[Path], None],
-    tell: Callable[[str], None] = _LOG.warning,
+    tell: Tell = _LOG.warning,
 ) -> Path:
     """The entry, made by `make` in an empty folder unless some process has made it already."""
     folder = location(kind, key)

@@ -4,7 +4,7 @@ from difflib import SequenceMatcher
 
 import numpy as np
 
-from linehound.phrases import clipped
+from linehound.phrases import clipped, first_few
 from linehound.verdicts import FirstDifference
 
 _LINES, _WIDTH, _BYTES = 5, 160, 16
@@ -51,5 +51,4 @@ def _lines(text: str) -> list[str]:
 
 
 def _shown(lines: list[str]) -> tuple[str, ...]:
-    cut = [clipped(line, _WIDTH) for line in lines[:_LINES]]
-    return (*cut, *["…"] * (len(lines) > _LINES))
+    return tuple(clipped(line, _WIDTH) for line in first_few(lines, _LINES))

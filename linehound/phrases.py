@@ -1,10 +1,16 @@
 """Small forms of text that messages, prompts and reports share."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from itertools import takewhile
 
 # This stands between the messages of several commits.
 MESSAGE_BREAK = "\n\n---\n\n"
+
+
+# A function that shows the user a line of progress.
+Tell = Callable[[str], None]
 
 
 class Doing(str):
@@ -17,6 +23,22 @@ def count(number: int, noun: str) -> str:
 
 def clipped(text: str, most: int) -> str:
     return text[:most] + "…" * (len(text) > most)
+
+
+def first_few(items: Sequence[str], most: int, mark: str = "…") -> list[str]:
+    """The mark stands for those that are left out."""
+    return [*items[:most], *[mark] * (len(items) > most)]
+
+
+def shared_start(one: Iterable[object], other: Iterable[object]) -> int:
+    """How many characters or words they have in common at their start."""
+    pairs = zip(one, other, strict=False)
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+
+
+def tallied(names: Iterable[str], separator: str = ", ") -> str:
+    """As in "3 reached, 1 bug", with the commonest first."""
+    return separator.join(f"{number} {name}" for name, number in Counter(names).most_common())
 
 
 def failure_title(kind: str, functions: Sequence[str]) -> str:

@@ -98,7 +98,7 @@ def status_of(state: State) -> Status:
 
 
 def _closing_work(state: State) -> str:
-    if any(isinstance(task, Minimise) for task in state.running.values()):
+    if state.is_running(Minimise):
         return "minimising"
     return "waiting for the model" if any(state.busy[r] for r in MODEL_ROLES) else "last runs"
 
@@ -163,7 +163,7 @@ def _findings(state: State) -> Iterator[Finding]:
     for key, first in state.corpus.findings.items():
         trial = most_telling(state, key, first)
         if trial.finding and trial.signature:
-            opinion, doubt = state.opinions.get(trial.signature), doubt_about(state, trial)
+            opinion, doubt = state.opinion_of(trial), doubt_about(state, trial)
             accepted = (
                 bool(doubt) and name_of_finding(state.subject, trial) in state.settings.accept
             )

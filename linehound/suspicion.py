@@ -20,7 +20,7 @@ def doubt_about(state: State, trial: Trial) -> str | None:
     """Why a finding is suspicious. With `hide_inputs`, it names no input and no place."""
     names, hides = side_names(state.subject.work), state.settings.hide_inputs
     old, new, after = names["before"], names["after"], trial.sides["after"]
-    opinion, failure = state.opinions.get(trial.signature or ""), after.failure
+    opinion, failure = state.opinion_of(trial), after.failure
     title = failure_title(failure.kind, () if hides else failure.functions) if failure else ""
     is_blamed = failure and not (failure.excuse or failure.is_uncovered)
     if opinion and opinion.intent == "misuse" and state.corpus.inputs[trial.input].is_generated:
@@ -30,7 +30,6 @@ def doubt_about(state: State, trial: Trial) -> str | None:
     if trial.finding != "difference":
         return None
     before = trial.sides["before"]
-    worked = not (before.failure or before.cut_short)
     shown = f"A test fails on {new}: {title}."
     if not failure:
         shown = f"A test ends on {old}, and is stopped on {new} ({after.ending.replace('-', ' ')})."
@@ -39,7 +38,7 @@ def doubt_about(state: State, trial: Trial) -> str | None:
     if is_blamed and before.cut_short:
         why = f"{old} was stopped first, so nothing shows that it would not have failed too"
         return f"{shown} Not proved: {why}."
-    if worked and after.cut_short:
+    if after.cut_short and not before.fails_or_is_stopped:
         return shown
     if opinion and opinion.intent != "unsure":
         return None if opinion.clears else _upheld(opinion, hides)

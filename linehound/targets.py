@@ -135,6 +135,11 @@ class FileChange(Struct, frozen=True):
     removed: tuple[int, ...]
     added: tuple[int, ...]
 
+    @property
+    def name(self) -> str:
+        """Its path after the commit, or before it if the commit deletes it."""
+        return self.new_path or self.old_path or ""
+
     def path(self, side: Side) -> str | None:
         return self.old_path if side == "before" else self.new_path
 
@@ -245,6 +250,10 @@ class Subject(Struct, frozen=True, kw_only=True):
         if self.work and self.kind == "commit":
             return f"{WORK_NAMES[self.work].capitalize()} against {self.base[:10] or self.name}"
         return self.name if self.kind == "line" else self.message.partition("\n")[0]
+
+    def is_aside(self, path: str) -> bool:
+        """Whether either side has the file as a test or an example."""
+        return any(version.roles.is_aside(path) for version in self.sides.values())
 
     def suspect(self, goal: Goal) -> Side:
         """The side on which to look first for a failure, or for the line."""

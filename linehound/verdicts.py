@@ -141,6 +141,10 @@ class FirstDifference(Struct, frozen=True):
     before: tuple[str, ...]
     after: tuple[str, ...]
 
+    @property
+    def diff_lines(self) -> list[str]:
+        return [*(f"- {line}" for line in self.before), *(f"+ {line}" for line in self.after)]
+
 
 class Execution(Struct, frozen=True, omit_defaults=True):
     """One run of one side. For a test that was "not-compiled", `stderr` is the compiler's."""
@@ -181,6 +185,15 @@ class Execution(Struct, frozen=True, omit_defaults=True):
     @property
     def is_clean(self) -> bool:
         return self.ending == "exit" and not self.failure
+
+    @property
+    def fails_or_is_stopped(self) -> bool:
+        return bool(self.failure) or self.cut_short
+
+    @property
+    def is_near(self) -> bool:
+        """Whether it ran a target, or any line of a function that holds one."""
+        return bool(self.reached or self.nearby)
 
     @property
     def ended_by(self) -> str:
@@ -297,6 +310,20 @@ class Trial(Struct, frozen=True, kw_only=True):
         return [(side, line) for side, run in self.sides.items() for line in run.reached]
 
     @property
+    def is_near(self) -> bool:
+        return any(run.is_near for run in self.sides.values())
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether any side was stopped."""
+        return any(run.cut_short for run in self.sides.values())
+
+    @property
+    def seconds(self) -> float:
+        """How long the slower side took."""
+        return max(run.seconds for run in self.sides.values())
+
+    @property
     def failing_side(self) -> Side | None:
         """If both sides fail, the one that the finding is about."""
         order = sorted(self.sides, reverse=self.finding == "fixed")
@@ -319,8 +346,8 @@ class Trial(Struct, frozen=True, kw_only=True):
     @property
     def is_clean_bug(self) -> bool:
         """A bug on one side while the other runs to its end without failing."""
-        clean = any(not run.failure and not run.cut_short for run in self.sides.values())
-        return self.outcome == "bug" and clean
+        runs = self.sides.values()
+        return self.outcome == "bug" and not all(run.fails_or_is_stopped for run in runs)
 
 
 def differing_channels(before: Execution, after: Execution) -> tuple[Channel, ...]:
@@ -378,7 +405,7 @@ def compare(
         signature = ", ".join(
             f"{side}: {run.failure_signature or run.ending}"
             for side, run in sorted(sides.items())
-            if run.failure or run.cut_short
+            if run.fails_or_is_stopped
         )
     elif differences:
         outcome, finding = "differs", "difference"

@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from linehound.events import RunStarted
 from linehound.export import naming, programs, scripts
 from linehound.export.checks import STDERR, STDOUT, Check, Checks
-from linehound.export.choosing import Choice, Chooser, Tell
+from linehound.export.choosing import Choice, Chooser
 from linehound.export.folder import SCRIPT, Case
 from linehound.export.linking import Linking
 from linehound.export.proving import FAILED, NotBuilt, Prover, Recording, Unproved, last_words
+from linehound.phrases import Tell
 from linehound.runtime.build.built import Build
 from linehound.runtime.library.cases import is_case
 from linehound.runtime.library.compiling import NotCompiled

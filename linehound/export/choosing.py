@@ -5,14 +5,13 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from linehound.conclusion import Finding
-from linehound.phrases import count
+from linehound.phrases import Tell, count, first_few
 from linehound.runtime.source.diff import rows
 from linehound.storage.stored import StoredRun
 from linehound.targets import Line, Side, Subject
 from linehound.tests import Test
 from linehound.verdicts import Trial
 
-Tell = Callable[[str], None]
 FunctionAt = Callable[[Side, Line], str | None]
 Kind = Literal["regression", "suspicion", "fix", "behaviour", "coverage"]
 
@@ -79,7 +78,7 @@ class Chooser:
         while choices:
             best = max(choices, key=lambda c: (len(c.traits - self._shown), -c.test.size))
             if best.traits <= self._shown:
-                names = ", ".join([*(c.label for c in choices[:5]), *["…"] * (len(choices) > 5)])
+                names = ", ".join(first_few([choice.label for choice in choices], 5))
                 self._tell(f"Left out {names}: another case shows the same change.")
                 return
             choices.remove(best)

@@ -2,12 +2,13 @@
 
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from linehound.errors import UsageError
 from linehound.folders import temporary_folder
+from linehound.phrases import Tell
 
 RUNNER, STEPS, CASES, SCRIPT = "run.sh", "steps.sh", "cases", "case.sh"
 _CMAKE, _PYTEST = "regression.cmake", "test_regression.py"
@@ -29,9 +30,7 @@ class Case(NamedTuple):
     step: str = ""
 
 
-def write_cases(
-    cases: Iterable[Case], to: Path, has_cmake: bool, tell: Callable[[str], None]
-) -> list[Case]:
+def write_cases(cases: Iterable[Case], to: Path, has_cmake: bool, tell: Tell) -> list[Case]:
     """Returns them with the names that they have there."""
     write_runner(to, has_cmake)
     return [_add(case, to, tell) for case in cases]
@@ -70,7 +69,7 @@ def numbered(name: str) -> Iterator[str]:
     return itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
 
 
-def _add(case: Case, to: Path, tell: Callable[[str], None]) -> Case:
+def _add(case: Case, to: Path, tell: Tell) -> Case:
     """The case appears whole or not at all."""
     places = (to / CASES / name for name in numbered(case.name))
     place = next(p for p in places if not os.path.lexists(p) or _is_same(p, case))

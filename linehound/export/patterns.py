@@ -4,7 +4,8 @@ import re
 import time
 from collections.abc import Sequence
 from difflib import SequenceMatcher
-from itertools import takewhile
+
+from linehound.phrases import shared_start
 
 ANY = "[...]"
 _MAX_BYTES = 1 << 20
@@ -87,8 +88,7 @@ def cut(pattern: str, other: str | None) -> str:
     for at in range(start, end):
         line, body = lines[at], lines[at].removesuffix("\n")
         if len(body) > _WIDTH:
-            pairs = zip(body, theirs[at] if at == first < len(theirs) else "", strict=False)
-            same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+            same = shared_start(body, theirs[at] if at == first < len(theirs) else "")
             begin = max(same - _WIDTH // 4, 0)
             part = body[begin : begin + _WIDTH // 2]
             line = (

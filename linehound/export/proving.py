@@ -5,7 +5,7 @@ import io
 import subprocess
 import tarfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from linehound.events import RunStarted
 from linehound.export.folder import CASES, RUNNER, SCRIPT, write_files, write_runner
 from linehound.export.scripts import CLIENT
 from linehound.folders import remove_tree
+from linehound.phrases import Tell
 from linehound.runtime.build.built import SOURCE
 from linehound.runtime.build.workshop import BUILD_SECONDS, search_paths
 from linehound.runtime.native.tools import SYSTEM_PATH
@@ -63,7 +64,7 @@ class Recording(NamedTuple):
 class Prover:
     """`folder` is empty, and is for its builds."""
 
-    def __init__(self, started: RunStarted, folder: Path, tell: Callable[[str], None]) -> None:
+    def __init__(self, started: RunStarted, folder: Path, tell: Tell) -> None:
         self._started, self._folder, self._tell = started, folder, tell
         self._repository = Repository(started.settings.repo)
         self.prefix = self._repository.prefix

@@ -47,7 +47,7 @@ def follow_up(state: State, attempt: Attempt) -> Decision:
 
 def minimise(state: State) -> Decision:
     """One test at a time, so that a spare Executor is left for other calls."""
-    if any(isinstance(task, Minimise) for task in state.running.values()):
+    if state.is_running(Minimise):
         return Wait("a test is being minimised")
     roomy = _with_slots(state, "executor", state.busy["executor"] + 1)
     return next_to_minimise(roomy, summarise(state), state.shrunk) or Stop("all is small")

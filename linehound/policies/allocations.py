@@ -25,7 +25,7 @@ def fail_allocations(state: State) -> Dispatch | None:
         and not corpus.inputs[input_id].has_server
         and (runs := corpus.trials[input_id].sides.values())
         and any(run.nearby for run in runs)
-        and not any(run.failure or run.cut_short for run in runs)
+        and not any(run.fails_or_is_stopped for run in runs)
     )
     if closest := min(fitting, key=corpus.rank, default=None):
         return Dispatch(FailAllocations(input=closest, seconds=_SECONDS), "try its error paths")

@@ -13,8 +13,7 @@ def judge_backlog(state: State) -> Dispatch | None:
     corpus = state.corpus
     if corpus.waiting_finds or not corpus.routine:
         return judging(state, corpus.waiting_finds)
-    is_fuzzing = any(not lane.problem for lane in state.lanes.values())
     is_given = corpus.inputs[next(iter(corpus.routine))].origin == "given"
-    due = corpus.seeds_taken_at + PAUSE / max(1, state.slots.get("executor", 1))
-    is_early = is_fuzzing and not is_given and state.seconds < due
+    due = corpus.seeds_taken_at + PAUSE / state.executors
+    is_early = state.is_fuzzing and not is_given and state.seconds < due
     return None if is_early else judging(state, corpus.routine)

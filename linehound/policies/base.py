@@ -69,7 +69,7 @@ def is_idle(state: State) -> bool:
 
 
 def is_finding_tests(state: State) -> bool:
-    return any(isinstance(task, tasks.FindTests) for task in state.running.values())
+    return state.is_running(tasks.FindTests)
 
 
 def _affordable_chores(state: State) -> Iterator[tasks.Task]:

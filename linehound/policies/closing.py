@@ -87,7 +87,7 @@ def _last_moment(state: State) -> float:
 
 
 def _is_review(state: State) -> bool:
-    last = next(reversed(state.attempts.values()), None)
+    last = state.last_attempt
     is_hound = last and isinstance(last.task, tasks.Generate) and last.task.style == "hound"
     return bool(is_hound) and state.subject.is_reviewed(state.settings.goal)
 

@@ -31,8 +31,7 @@ def stage(state: State, input_id: str) -> int:
     trial = state.corpus.trials.get(input_id)
     if trial is None:
         return 0
-    near = any(run.nearby or run.reached for run in trial.sides.values())
-    return 3 if trial.differences else 2 if state.corpus.sought_lines(trial) else int(near)
+    return 3 if trial.differences else 2 if state.corpus.sought_lines(trial) else int(trial.is_near)
 
 
 def can_seed(state: State, side: Side, input_id: str) -> bool:
@@ -40,7 +39,7 @@ def can_seed(state: State, side: Side, input_id: str) -> bool:
     info, trial = state.corpus.inputs[input_id], state.corpus.trials.get(input_id)
     if not trial or not info.mutable_files or info.fails_an_allocation:
         return False
-    return not (trial.sides[side].failure or trial.sides[side].cut_short)
+    return not trial.sides[side].fails_or_is_stopped
 
 
 def next_turn(

@@ -65,7 +65,7 @@ def _use_model(state: State) -> Dispatch | None:
     """One conversation: each call builds on what the last one showed."""
     if not state.settings.has_model or not state.has_room("generator"):
         return None
-    last = next(reversed(state.attempts.values()), None)
+    last = state.last_attempt
     # Its first prompt is to show the programs' options, and the closest seed.
     if not last and base.is_finding_tests(state):
         return None
@@ -148,8 +148,7 @@ def _debugged(state: State, last: Attempt) -> str | None:
 
 def _should_pause(state: State, last: Attempt, stalled: int) -> bool:
     """Calls cost money and the fuzzers do not, so a stalled model waits for news, ever longer."""
-    is_fuzzing = any(not lane.problem for lane in state.lanes.values())
-    if not is_fuzzing or stalled < 2 or state.progress_at > last.started:
+    if not state.is_fuzzing or stalled < 2 or state.progress_at > last.started:
         return False
     return state.seconds < last.started + min(LONGEST_PAUSE, 2.0**stalled)
 

@@ -21,7 +21,7 @@ def try_mutants(state: State) -> Dispatch | None:
     is_wanted = settings.uses("mutants") and settings.sandbox and "before" in state.subject.sides
     if not (is_wanted and state.has_room("executor")) or _may_be_broken(state):
         return None
-    if any(isinstance(task, MutantTask) for task in state.running.values()):
+    if state.is_running(MutantTask):
         return None
     left = settings.budget - state.seconds
     left = round(

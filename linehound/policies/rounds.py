@@ -89,7 +89,7 @@ def _closest(state: State) -> list[str]:
     suspicious = [
         trial.input
         for trial in corpus.findings.values()
-        if (opinion := state.opinions.get(trial.signature or "")) and opinion.intent == "suspicious"
+        if (opinion := state.opinion_of(trial)) and opinion.intent == "suspicious"
     ]
     lean = [i for i in corpus.closest if corpus.inputs[i].size <= _LARGE_BYTES]
     smallest = sorted(lean, key=lambda i: corpus.inputs[i].size)

@@ -61,7 +61,7 @@ def helping(state: State, records: bool) -> Dispatch | None:
 def confirming(state: State) -> Dispatch | None:
     """One test at a time, since the first regression mostly ends the search."""
     suite = state.suite
-    is_busy = any(isinstance(task, ConfirmCase) for task in state.running.values())
+    is_busy = state.is_running(ConfirmCase)
     is_enough = len(suite.regressions) >= _ENOUGH_REGRESSIONS
     if is_busy or is_enough or not suite.suspects or "before" not in state.subject.sides:
         return None
@@ -74,7 +74,7 @@ def rerun_seconds(state: State) -> float:
 
 
 def is_testing(state: State) -> bool:
-    return any(isinstance(task, SuiteTask) for task in state.running.values())
+    return state.is_running(SuiteTask)
 
 
 def has_suite_work(state: State) -> bool:
@@ -151,5 +151,5 @@ def _batch(state: State, names: Iterable[str], most: int = _BATCH) -> tuple[str,
 
 def _share_of_waiting(state: State) -> tuple[str, ...]:
     waiting = state.suite.waiting
-    share = math.ceil(len(waiting) / max(1, state.slots.get("executor", 1)))
+    share = math.ceil(len(waiting) / state.executors)
     return _batch(state, waiting, min(_BATCH, share))

@@ -10,8 +10,7 @@ _WHILE_TESTS_WAIT = 3
 
 def has_turn(state: State, kind: type[Task], pause: float) -> bool:
     """Tasks of a kind run one at a time, and `pause` seconds apart unless all else is idle."""
-    is_busy = any(isinstance(task, kind) for task in state.running.values())
-    if is_busy or not state.has_room("executor") or is_finding_tests(state):
+    if state.is_running(kind) or not state.has_room("executor") or is_finding_tests(state):
         return False
     if kind not in state.ended_at:
         return True

@@ -19,7 +19,7 @@ def vary(state: State) -> Dispatch | None:
     is_free = state.started.discovers and settings.sandbox and not settings.command
     if not is_free or not any(map(settings.uses, _TECHNIQUES)):
         return None
-    if not has_turn(state, Vary, _PAUSE / max(1, state.slots.get("executor", 1))):
+    if not has_turn(state, Vary, _PAUSE / state.executors):
         return None
     shares = {
         input_id: (varied.turns[input_id] + 1) * place**0.75
@@ -42,8 +42,7 @@ def _candidates(state: State) -> list[str]:
         # A variation that differs has made its point.
         is_spent = info.origin == "variation" and trial and trial.differences
         if trial and is_fit and not (trial.failure or is_spent):
-            is_near = any(run.nearby or run.reached for run in trial.sides.values())
-            (near if is_near else far).append(input_id)
+            (near if trial.is_near else far).append(input_id)
     pioneers = set(corpus.pioneers)
 
     def rank(input_id: str) -> tuple[float, ...]:

@@ -3,11 +3,10 @@
 Each question has one function, and a sentence that it yields appears in all three.
 """
 
-import itertools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from linehound.phrases import clipped, count, failure_title, some_of
+from linehound.phrases import clipped, count, failure_title, shared_start, some_of
 from linehound.report import mutants, patch, places, project_tests, wording
 from linehound.report.model import FailureResult, FindingResult, LineResult, Result
 from linehound.report.text import shell_line
@@ -85,8 +84,7 @@ def quoted(own: tuple[str, ...], other: tuple[str, ...]) -> str:
     if not own or not own[0].strip():
         return "an empty line" if own else "nothing"
     words = own[0].replace("`", "'").split(" ")
-    pairs = zip(words, "".join(other[:1]).split(" "), strict=False)
-    same = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
+    same = shared_start(words, "".join(other[:1]).split(" "))
     start = max(same - 4, 0) if len(own[0]) > _QUOTED_CHARACTERS else 0
     text = "… " * bool(start) + " ".join(words[start:]).strip()
     return f"`{clipped(text, _QUOTED_CHARACTERS)}`"

@@ -1,9 +1,8 @@
 """The sentences about a campaign or a benchmark that all its reports share."""
 
-from collections import Counter
 from collections.abc import Callable
 
-from linehound.phrases import count
+from linehound.phrases import count, tallied
 from linehound.report import model
 from linehound.report.model import Result
 from linehound.report.text import dollars
@@ -19,8 +18,7 @@ SCORE_METHOD = (
 
 
 def tally(overview: model.Overview) -> str:
-    counts = Counter(standing(run).lower() for run in overview.runs)
-    parts = "; ".join(f"{number} {name}" for name, number in counts.most_common())
+    parts = tallied((standing(run).lower() for run in overview.runs), "; ")
     return f"{count(len(overview.runs), 'run')}: {parts}" if parts else "0 runs"
 
 

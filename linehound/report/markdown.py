@@ -127,7 +127,7 @@ def _finding_blocks(result: Result, finding: FindingResult) -> Iterator[str]:
         yield fenced(wording.stack(finding.failure, _FRAMES))
     for first in finding.partings:
         yield f"{code(first.where)}, {prose(first.at)}:"
-        yield fenced("\n".join(wording.diff_lines(first)), "diff")
+        yield fenced("\n".join(first.diff_lines), "diff")
     if finding.calls:
         yield f"It calls {', '.join(map(code, finding.calls))}."
     yield from _input_blocks(result.inputs[finding.input])

@@ -6,7 +6,7 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from linehound.phrases import clipped, count
+from linehound.phrases import clipped, count, first_few
 from linehound.report import campaign_wording, model, project_tests, wording
 from linehound.report.answers import Answer, answers
 from linehound.report.model import FindingResult, Result
@@ -170,7 +170,7 @@ def _print_sides(finding: FindingResult, console: Console) -> None:
         _print_indented(console, (f"{side:<7}", "dim"), ran.ending)
     for first in finding.partings:
         _print_indented(console, (f"{first.where}, {first.at}", "dim"))
-        for line in wording.diff_lines(first):
+        for line in first.diff_lines:
             style = "green" if line.startswith("+") else "red"
             console.print(Text(f"  {visible(line)}", style), soft_wrap=True)
 
@@ -195,8 +195,7 @@ def _print_input(shown: model.InputResult, console: Console) -> None:
 
 
 def _print_lines(text: str, most: int, console: Console) -> None:
-    lines = visible(text).splitlines()
-    for line in lines[:most] + ["…"] * (len(lines) > most):
+    for line in first_few(visible(text).splitlines(), most):
         console.print(Text.assemble(("  │ ", "dim"), clipped(line, _WIDTH)), soft_wrap=True)
 
 

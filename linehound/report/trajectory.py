@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from linehound import events, tasks
 from linehound.events import Record
-from linehound.phrases import count
+from linehound.phrases import count, tallied
 from linehound.report import wording
 from linehound.report.text import duration, price, shorten
 from linehound.state import State
@@ -140,9 +140,8 @@ class Trajectory:
         match task:
             case tasks.Generate():
                 trials = map(self._state.corpus.trials.get, self._state.attempts[task_id].inputs)
-                outcomes = Counter(trial.outcome if trial else "not judged" for trial in trials)
-                listed = ", ".join(f"{n} {name}" for name, n in outcomes.most_common())
-                facts = [f"Its inputs: {listed}"] if outcomes else []
+                listed = tallied(trial.outcome if trial else "not judged" for trial in trials)
+                facts = [f"Its inputs: {listed}"] if listed else []
                 if task.restart:
                     title = "Restart: asked the model for a new design"
                     return self._add(at, title, *facts, tone="notable")

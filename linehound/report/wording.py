@@ -11,7 +11,7 @@ from linehound.report.model import FindingResult, Result
 from linehound.report.text import duration, price
 from linehound.summary import EXIT_LEVEL_NOT_MET
 from linehound.targets import Side, other_side, side_names
-from linehound.verdicts import Channel, FindingKind, FirstDifference, Trial
+from linehound.verdicts import Channel, FindingKind, Trial
 
 Tone = Literal["bad", "good", "notable", "quiet"]
 
@@ -157,11 +157,6 @@ def set_apart(result: Result) -> list[tuple[str, list[FindingResult]]]:
         headings["pre-existing"] = "Failures met on the way"
     groups = ((heading, of_kind(result, kind)) for kind, heading in headings.items())
     return [(heading, findings) for heading, findings in groups if findings]
-
-
-def diff_lines(first: FirstDifference) -> list[str]:
-    """Writes the differing lines as a diff has them."""
-    return [*(f"- {line}" for line in first.before), *(f"+ {line}" for line in first.after)]
 
 
 def stack(failure: model.FailureResult, limit: int | None = None) -> str:

@@ -5,6 +5,7 @@ A live run, a resumed one and a replay all come by their state through `State.ap
 
 from collections import Counter
 from collections.abc import Iterable
+from types import UnionType
 
 from msgspec.structs import replace
 
@@ -43,6 +44,7 @@ from linehound.tasks import (
     VaryExchanges,
     VarySequences,
 )
+from linehound.verdicts import Trial
 
 __all__ = ["CANCELLED", "Attempt", "Lane", "State", "Usage"]
 
@@ -136,6 +138,25 @@ class State:
 
     def mutant_standings(self) -> dict[Standing, list[Fate]]:
         return self.mutants.standings(self.suite, self.seeks_suite)
+
+    def is_running(self, kind: type[Task] | UnionType) -> bool:
+        return any(isinstance(task, kind) for task in self.running.values())
+
+    @property
+    def is_fuzzing(self) -> bool:
+        return any(not lane.problem for lane in self.lanes.values())
+
+    @property
+    def executors(self) -> int:
+        """How many Executors share the work. It is at least 1, so that one can divide by it."""
+        return max(1, self.slots.get("executor", 1))
+
+    @property
+    def last_attempt(self) -> Attempt | None:
+        return next(reversed(self.attempts.values()), None)
+
+    def opinion_of(self, trial: Trial) -> events.Assessed | None:
+        return self.opinions.get(trial.signature or "")
 
     def has_room(self, role: Role) -> bool:
         return role not in self.usage.dismissed and self.busy[role] < self.slots.get(role, 0)

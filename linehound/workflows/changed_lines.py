@@ -105,7 +105,7 @@ class ChangedLines:
                 "and run."
             )
         # A changed test that only the project's suite builds is nothing to tell of.
-        is_all_tests = all(self._is_aside(c.new_path or c.old_path or "") for c in self.changes)
+        is_all_tests = all(self._is_aside(c.name) for c in self.changes)
         for gap in self._told():
             side: Side = "after" if gap in self._gaps["after"] else "before"
             # Beside code that is compiled, such lines only pick a macro for each compiler.

@@ -16,11 +16,11 @@ from linehound.export.cases import CaseMaker
 from linehound.export.folder import Case, refuse_other_tests, write_cases
 from linehound.export.proving import Prover
 from linehound.folders import temporary_folder
+from linehound.phrases import Tell
 from linehound.runtime.source.git import Repository
 from linehound.runtime.source.tracked import Tracked
 from linehound.storage.folder import Folder
 from linehound.storage.stored import StoredRun
-from linehound.workflows.prepare import Tell
 from linehound.workflows.resuming import stored_builds
 
 _DEFAULT_FOLDER = "tests/regression"

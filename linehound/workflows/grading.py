@@ -3,6 +3,7 @@
 import contextlib
 
 from linehound.errors import BuildError, LinehoundError
+from linehound.phrases import Tell
 from linehound.project_tests import standing_of
 from linehound.runtime.source.backport import backported
 from linehound.runtime.source.git import Repository
@@ -12,7 +13,6 @@ from linehound.suspicion import accuses
 from linehound.tests import Test
 from linehound.verdicts import Trial
 from linehound.workflows.later_revision import LaterRevision
-from linehound.workflows.prepare import Tell
 
 
 def grade(run: StoredRun, fixed: str, tell: Tell) -> Grade:

@@ -12,6 +12,7 @@ from linehound import cache
 from linehound.config.loading import is_inside, user_settings
 from linehound.config.project import PROJECT_FILE
 from linehound.errors import UsageError
+from linehound.phrases import Tell
 from linehound.runtime.build.builder import Builder
 from linehound.runtime.build.built import Build
 from linehound.runtime.discover import programs, seeds
@@ -19,7 +20,6 @@ from linehound.runtime.discover.commands import Chooser
 from linehound.runtime.source.git import Repository
 from linehound.settings import Settings
 from linehound.targets import Subject, Version
-from linehound.workflows.prepare import Tell
 
 _TRIAL_SECONDS = 4.0
 _WRITTEN = (

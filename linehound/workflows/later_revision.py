@@ -5,6 +5,7 @@ import contextlib
 from msgspec.structs import replace
 
 from linehound.events import RunStarted
+from linehound.phrases import Tell
 from linehound.runtime.build.builder import Builder
 from linehound.runtime.build.built import Build
 from linehound.runtime.execute.testbench import Testbench
@@ -15,7 +16,6 @@ from linehound.storage.stored import StoredRun
 from linehound.targets import SIDES, Side, Subject, Version
 from linehound.tests import Test
 from linehound.verdicts import Trial
-from linehound.workflows.prepare import Tell
 from linehound.workflows.resuming import stored_builds
 
 _CASE_SECONDS = 600.0

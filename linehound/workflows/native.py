@@ -20,6 +20,7 @@ from linehound.export.native.formatting import formatter, has_style
 from linehound.export.native.project import Project
 from linehound.export.native.proof import Patch, Proof
 from linehound.export.native.writing import written
+from linehound.phrases import Tell
 from linehound.report import write_reports
 from linehound.report.model import PatchResult
 from linehound.report.patch import PATCH_FILE, catch_differences, catch_everything
@@ -29,7 +30,6 @@ from linehound.runtime.source.tracked import Tracked
 from linehound.settings import Settings
 from linehound.storage.folder import Folder
 from linehound.workflows.export import exportable, no_test
-from linehound.workflows.prepare import Tell
 from linehound.workflows.resuming import stored_builds
 
 UNWRITTEN = "No test of the run could be added to the project's suite and proved there."

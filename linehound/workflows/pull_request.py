@@ -1,6 +1,5 @@
 """What a run takes from the pull request of its CI job, and the comment that it leaves there."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -10,6 +9,7 @@ from linehound.errors import UsageError
 from linehound.files import read_within
 from linehound.forges import forge_of_this_job
 from linehound.forges.forge import ForgeError
+from linehound.phrases import Tell
 from linehound.report.comment import comment_of
 from linehound.report.review import REVIEW_FILE, Review
 from linehound.settings import Settings
@@ -18,7 +18,7 @@ _MAX_REVIEW_BYTES = 1 << 20
 _NO_REVIEW = Review("Could not test", "The job left no result. This is no verdict.")
 
 
-def with_request(settings: Settings, tell: Callable[[str], None]) -> Settings:
+def with_request(settings: Settings, tell: Tell) -> Settings:
     """If the service cannot be asked, the run goes on with what the job was told."""
     forge = forge_of_this_job()
     forge.require_consent()
@@ -44,7 +44,7 @@ def read_review(folder: str) -> Review:
         raise UsageError(f"{file} is damaged. `linehound report` writes it again.") from None
 
 
-def post_comment(folder: str, name: str, tell: Callable[[str], None]) -> None:
+def post_comment(folder: str, name: str, tell: Tell) -> None:
     """Without a review the comment says so, lest that of an earlier push give comfort."""
     forge = forge_of_this_job()
     try:

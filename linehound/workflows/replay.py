@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from linehound import cache
 from linehound.config.trust import UNTRUSTED, Trust
 from linehound.events import Decided, RunStarted
+from linehound.phrases import Tell
 from linehound.policies import load_policy
 from linehound.policies.discovery import decide_beside
 from linehound.runtime.execute.testbench import Testbench
@@ -20,7 +21,6 @@ from linehound.summary import outcome_of_suite
 from linehound.tests import Test
 from linehound.verdicts import SCORE, Outcome, Trial
 from linehound.workflows.later_revision import LaterRevision
-from linehound.workflows.prepare import Tell
 from linehound.workflows.resuming import stored_builds
 
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from linehound.actors.messages import Brief, Launch
 from linehound.errors import ToolError, UsageError
 from linehound.events import Resumed, RunStarted
+from linehound.phrases import Tell
 from linehound.runtime.build.built import Build
 from linehound.runtime.native import toolchain
 from linehound.runtime.source.git import Repository
@@ -16,7 +17,6 @@ from linehound.storage.folder import Folder
 from linehound.targets import Side
 from linehound.workflows.building import Building
 from linehound.workflows.launching import check_settings
-from linehound.workflows.prepare import Tell
 
 _HASH = re.compile("[0-9a-f]{32,64}")
 

@@ -157,7 +157,7 @@ def _shown(journal: Journal, *input_ids: str) -> tuple[Shown, ...]:
             label=info.label,
             script=state.script_of(input_id),
             claim=state.corpus.claims.get(input_id),
-            opinion=state.opinions.get(state.corpus.trials[input_id].signature or ""),
+            opinion=state.opinion_of(state.corpus.trials[input_id]),
         )
         for input_id in input_ids
         if input_id in state.corpus.trials

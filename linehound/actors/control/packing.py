@@ -76,7 +76,7 @@ def pack(
             return jobs.LookUpJob(*head, task)
         case tasks.Minimise():
             shown = trial(task.input)
-            opinion = state.opinions.get(shown.signature or "")
+            opinion = state.opinion_of(shown)
             is_upheld = bool(opinion and opinion.severity)
             return jobs.MinimiseJob(*head, task, journal.test(task.input), shown, is_upheld)
         case tasks.VarySequences():

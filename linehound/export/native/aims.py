@@ -87,7 +87,7 @@ def findings_of(
     choices = list(Chooser(run, True, lambda side, line: None, lambda text: None))
 
     def is_upheld(choice: Choice) -> bool:
-        opinion = state.opinions.get(choice.trial.signature or "")
+        opinion = state.opinion_of(choice.trial)
         return bool(opinion and opinion.intent == "suspicious")
 
     doubted = [choice for choice in choices if choice.kind == "suspicion"]

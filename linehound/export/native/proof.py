@@ -19,7 +19,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from linehound import cache
-from linehound.export.choosing import Tell
 from linehound.export.folder import write_files
 from linehound.export.native.aims import Aim, Code
 from linehound.export.native.alone import Alone, alone
@@ -27,6 +26,7 @@ from linehound.export.native.edits import Files, Rejected, is_executable, patch_
 from linehound.export.native.formatting import formatted
 from linehound.export.native.project import Project
 from linehound.folders import copy_tree, temporary_folder
+from linehound.phrases import Tell
 from linehound.project_tests import FAILED_TEST
 from linehound.runtime.build import build_log
 from linehound.runtime.build.built import SOURCE, Build

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Iterator
 
-from linehound.export.choosing import Tell
 from linehound.export.native.aims import Aim
 from linehound.export.native.data_files import DataFiles
 from linehound.export.native.dialogues import as_dialogue
@@ -14,6 +13,7 @@ from linehound.export.native.project import Project
 from linehound.export.native.proof import Patch, Proof
 from linehound.export.native.rows import as_rows
 from linehound.export.native.settling import settled
+from linehound.phrases import Tell
 
 _FORMS_TRIED = 3
 

@@ -3,12 +3,12 @@
 `ir` reads one unit, `units` reads all, `linking` joins them, and `graph` answers questions.
 """
 
-from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
 
 from linehound import cache
+from linehound.phrases import Tell
 from linehound.runtime.build.built import Build
 from linehound.runtime.callgraph.facts import FORMAT
 from linehound.runtime.callgraph.graph import CallGraph, Tables
@@ -18,7 +18,7 @@ from linehound.runtime.callgraph.units import analyse
 _FILE = "graph.msgpack"
 
 
-def load(build: Build, tell: Callable[[str], None] = lambda text: None) -> CallGraph:
+def load(build: Build, tell: Tell = lambda text: None) -> CallGraph:
     """Computed once for each build, then read from the cache."""
 
     def make(folder: Path) -> None:

@@ -6,12 +6,13 @@ import gzip
 import hashlib
 import os
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
 
 from linehound import cache
+from linehound.phrases import Tell
 from linehound.runtime.build.built import Build
 from linehound.runtime.build.progress import phase
 from linehound.runtime.callgraph.facts import FORMAT, Unit
@@ -22,7 +23,7 @@ _MAX_BYTES = 1 << 30
 _FILE = "units.msgpack"
 
 
-def analyse(build: Build, tell: Callable[[str], None]) -> tuple[list[Unit], list[str]]:
+def analyse(build: Build, tell: Tell) -> tuple[list[Unit], list[str]]:
     """The units, and a sentence for each source that is not among them.
 
     Those whose IR is as in an ancestor's build are not read again.

@@ -31,7 +31,7 @@ def telling_failures(
 ) -> list[Test]:
     """The variants of `test` that fail on one side only, or that run a further changed line."""
     plain = bench.try_once(test)
-    limit = bench.short_limit(max(run.seconds for run in plain.sides.values()))
+    limit = bench.short_limit(plain.seconds)
     listings = bench.sides.file_written(_failing(test, 0, ",".join(functions)), _LIST)
     counts = [Counter(text.decode(errors="replace").split()) for text in listings]
     tries: list[_Try] = []

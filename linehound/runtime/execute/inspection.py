@@ -66,7 +66,7 @@ class Inspection:
                 asserted = filter(None, map(self._assertions[side].failure_of, endings))
                 if failure := next(asserted, None):
                     runs[side] = _with(dataclasses.replace(run, coverage=seen.coverage), failure)
-        is_near = any(run.reached or run.nearby for run in (before, after)) or not self._has_lines
+        is_near = before.is_near or after.is_near or not self._has_lines
         if (is_near or not end_alike) and all(run.execution.is_clean for run in runs.values()):
             way = hash(tuple((e.reached, e.nearby, e.approach, e.status) for e in (before, after)))
             is_skipped = skims and self._harmless[way] > _SAMPLED and self._harmless[way] % _SAMPLED

@@ -78,7 +78,7 @@ class Sides:
             failure = self._blame.failures_of(test, runs)["after"]
             return {"after": replace(runs["after"].execution, failure=failure)}
         old, new = runs["before"].execution, runs["after"].execution
-        if len(new.statuses) < len(old.statuses) and (old.failure or old.cut_short):
+        if len(new.statuses) < len(old.statuses) and old.fails_or_is_stopped:
             # What befalls the parent in a later step says nothing of the step that ends the commit.
             shorter = test.up_to(len(new.statuses))
             runs["before"] = run("before", shorter, fresh=True)
@@ -115,7 +115,7 @@ class Sides:
             execution = replace(plain.execution, **ours)
             return runs | {side: dataclasses.replace(plain, execution=execution)}
         # Sides that run out of stack within a factor of two of each other fail the same way.
-        if runs[other].execution.failure or runs[other].execution.cut_short:
+        if runs[other].execution.fails_or_is_stopped:
             return runs
         if self._run(side, test, timeout=timeout, memory=Memory(STACK_BYTES * 2)).execution.failure:
             return runs

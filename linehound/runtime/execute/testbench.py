@@ -154,7 +154,7 @@ class Testbench:
             # The finding has come and gone before, and now does so again.
             return len(rounds)
         is_one_sided = any("failure" in trial.differences for trial in latest)
-        if any(run.cut_short for run in first.sides.values()):
+        if first.is_cut_short:
             # Given more time the side may have come to its end, and the failure is then a claim.
             is_claim = any(trial.finding in ("regression", "fixed") for trial in latest)
             return RERUNS if is_claim else SLOW_RERUNS

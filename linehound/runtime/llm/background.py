@@ -8,6 +8,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from linehound.phrases import first_few
 from linehound.runtime import callgraph
 from linehound.runtime.build.built import Build
 from linehound.runtime.callgraph.context import excerpt, listing
@@ -82,9 +83,8 @@ def _comments(functions: Sequence[Function], build: Build) -> Iterator[str]:
 
 
 def _with_its_comment(path: str, lines: list[str], first: int, last: int) -> str:
-    own = lines[first - 1 : last]
-    rest = ["..."] * (len(own) > _DEFINITION_LINES)
-    shown = [*comment_above(lines, first), *own[:_DEFINITION_LINES], *rest]
+    own = first_few(lines[first - 1 : last], _DEFINITION_LINES, "...")
+    shown = [*comment_above(lines, first), *own]
     return "\n".join([f"// {path}:{first}", *(line[:400] for line in shown)])
 
 

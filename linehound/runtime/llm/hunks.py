@@ -61,8 +61,8 @@ def _listed(hunks: list[_Hunk]) -> str:
 def _hunks(
     subject: Subject, change: FileChange, code: set[tuple[Side, Line]], ran: set[tuple[Side, Line]]
 ) -> Iterator[_Hunk]:
-    path = change.new_path or change.old_path or ""
-    is_aside = any(version.roles.is_aside(path) for version in subject.sides.values())
+    path = change.name
+    is_aside = subject.is_aside(path)
     for start, text in hunks_of(change.patch):
         found = list(rows(text))
         old, new = ([row for row in found if row.sign == sign] for sign in "-+")

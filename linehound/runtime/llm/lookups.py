@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 
+from linehound.phrases import first_few
 from linehound.runtime import callgraph
 from linehound.runtime.build.built import Build
 from linehound.runtime.callgraph.context import excerpt, listing
@@ -34,12 +35,12 @@ def answer(question: str, subject: Subject, builds: Mapping[Side, Build], side: 
 
 def _diff(subject: Subject, name: str, line: int) -> str:
     """The file's diff, from the hunk at that line on."""
-    patches = {c.new_path or c.old_path or "": c.patch for c in subject.changes}
+    patches = {c.name: c.patch for c in subject.changes}
     for path in files_called(name, patches):
         hunks = list(hunks_of(patches[path]))
         first = max((at for at, (start, _) in enumerate(hunks) if start <= line), default=0)
         rows = "".join(text for _, text in hunks[first:]).split("\n")
-        return "\n".join(rows[:_MAX_LINES] + ["..."] * (len(rows) > _MAX_LINES))
+        return "\n".join(first_few(rows, _MAX_LINES, "..."))
     return "The commit changes no such source file."
 
 

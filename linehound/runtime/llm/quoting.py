@@ -14,9 +14,7 @@ QUOTED_CHARACTERS = 60_000
 
 
 def diff_text(changes: Sequence[FileChange]) -> str:
-    return "".join(
-        f"--- {change.new_path or change.old_path}\n{change.patch}" for change in changes
-    )
+    return "".join(f"--- {change.name}\n{change.patch}" for change in changes)
 
 
 def input_text(content: bytes) -> str:
@@ -33,11 +31,10 @@ def test_text(test: Test) -> str:
 
 
 def partings_text(after: Execution) -> str:
-    rows = []
-    for first in after.partings[:_PARTINGS]:
-        rows += [f"{first.where}, {first.at}", *(f"- {line}" for line in first.before)]
-        rows += (f"+ {line}" for line in first.after)
-    return "\n".join(rows)
+    shown = after.partings[:_PARTINGS]
+    return "\n".join(
+        row for each in shown for row in (f"{each.where}, {each.at}", *each.diff_lines)
+    )
 
 
 def sentence(reason: str, characters: int = REASON_CHARACTERS) -> str:

@@ -79,7 +79,6 @@ class Variations:
         if not series or series.position != start:
             series = _Series(itertools.islice(self._of(test, trial, others), start, None), start)
         deadline, found = time.monotonic() + task.seconds, []
-        took = max(run.seconds for run in trial.sides.values())
         known = {*known, *_shown_by(trial)}
 
         def news_of(each: Variation) -> set[object]:
@@ -87,7 +86,7 @@ class Variations:
             if each.test == test or not each.test.is_within_limits():
                 return set()
             is_part = each.technique == "excerpts"
-            limit = self._bench.short_limit(0 if is_part else took)
+            limit = self._bench.short_limit(0 if is_part else trial.seconds)
             if not (tried := self._bench.try_edited(each.stand_in or each.test, limit, skims=True)):
                 return set()
             return _shown_by(tried).difference(series.shown[each.kind], () if is_part else known)
@@ -105,23 +104,22 @@ class Variations:
         return found, None
 
     def _of(self, test: Test, trial: Trial, others: Sequence[Command]) -> Iterator[Variation]:
-        is_near = any(run.nearby or run.reached for run in trial.sides.values())
         if cases.is_case(self._build, test):
-            yield from self._of_case(test) if is_near else ()
+            yield from self._of_case(test) if trial.is_near else ()
             return
         texts = {n: text for n, text in test.files.items() if b"\0" not in text and not is_code(n)}
         for name, text in texts.items():
             is_long = len(text) > _SHORT_BYTES
-            if self._uses("excerpts") and (is_near or is_long) and scripts.is_script(text):
+            if self._uses("excerpts") and (trial.is_near or is_long) and scripts.is_script(text):
                 yield from _of_script(test, name)
-        if any(run.cut_short for run in trial.sides.values()):
+        if trial.is_cut_short:
             return
         sought, series = self._environment.sought_by(test), []
         if self._uses("environment"):
             groups = switched_on(test, sought)
             yield from (Variation("environment", group, members=each) for group, each in groups)
             series.append(_by("environment", self._environment.variations(test, sought, others)))
-        if is_near and self._uses("variations"):
+        if trial.is_near and self._uses("variations"):
             commands = values.with_words_of(test.command, others)
             series.append(_by("variations", (replace(test, command=c) for c in commands)))
             for name, text in (texts | self._environment.data_of(test, sought)).items():
@@ -171,5 +169,5 @@ def _shown_by(trial: Trial) -> set[object]:
     if trial.differences:
         return {trial.key}
     runs = trial.sides.items()
-    is_sound = not any(run.failure or run.cut_short for _, run in runs)
+    is_sound = not any(run.fails_or_is_stopped for _, run in runs)
     return {(s, line) for s, run in runs for line in (*run.reached, *run.nearby) if is_sound}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterator, Sequence
 
 from linehound import events
 from linehound.actors.control.journal import Journal
-from linehound.phrases import count, fenced, some_of
+from linehound.phrases import count, fenced, some_of, tallied
 from linehound.prompts import render
 from linehound.report import project_tests, wording
 from linehound.report.answers import answers
@@ -151,11 +151,8 @@ class Answers:
                 was = failure.signature if failure else "a difference"
                 rows.append(one_line(f"id {name}, which showed {was}: {_FATES[fate]}."))
                 unfixed += [input_id] * (fate != "fixed" and input_id in trials)
-        others = Counter(
-            trials[i].outcome if i in trials else "not run" for i in tests if not tests[i].fault
-        )
-        if others:
-            tally = ", ".join(f"{times} {outcome}" for outcome, times in others.most_common())
+        others = (i for i in tests if not tests[i].fault)
+        if tally := tallied(trials[i].outcome if i in trials else "not run" for i in others):
             rows.append(f"Of the tests that showed no fault, the outcomes are now: {tally}.")
         rows += self._broken_cases()
         if rows:

@@ -9,7 +9,7 @@ from linehound.runtime.llm.briefing import Briefing, compose
 from linehound.runtime.llm.hunks import diff_within
 from linehound.runtime.llm.quoting import cut
 from linehound.settings import Settings
-from linehound.targets import FileChange, Subject
+from linehound.targets import Subject
 from linehound.tasks import Generate
 
 # These bound the pages that follow the first, and `look_up` gives what is left out.
@@ -26,13 +26,9 @@ def instructions(subject: Subject, settings: Settings) -> str:
 
 def chapters(subject: Subject, settings: Settings) -> Iterator[str]:
     """The diff of the project's tests and a long message come last, as they can fill pages."""
-
-    def is_aside(change: FileChange) -> bool:
-        path = change.new_path or change.old_path or ""
-        return any(version.roles.is_aside(path) for version in subject.sides.values())
-
-    product = replace(subject, changes=tuple(c for c in subject.changes if not is_aside(c)))
-    aside = replace(subject, changes=tuple(filter(is_aside, subject.changes)))
+    changes = subject.changes
+    product = replace(subject, changes=tuple(c for c in changes if not subject.is_aside(c.name)))
+    aside = replace(subject, changes=tuple(c for c in changes if subject.is_aside(c.name)))
     brief = replace(settings, message=cut(subject.message, _MESSAGE_CHARACTERS))
     prompt = compose(Generate(style="hound"), Briefing(), product, brief, _CHARACTERS)
     yield prompt.system

@@ -12,7 +12,7 @@ from linehound.export.folder import RUNNER
 from linehound.export.native.aims import InDoubt
 from linehound.export.native.edits import Edit, Rejected
 from linehound.export.native.proof import ADDED_LINES
-from linehound.phrases import Doing, count, fenced
+from linehound.phrases import Doing, Tell, count, fenced
 from linehound.report.patch import NEEDLESS, applying
 from linehound.report.text import one_line
 from linehound.runtime.source.git import Repository
@@ -22,7 +22,6 @@ from linehound.workflows import export as cases
 from linehound.workflows.agent.answers import joined, note
 from linehound.workflows.agent.session import Session
 from linehound.workflows.native import UNWRITTEN, Unwritten, export_native
-from linehound.workflows.prepare import Tell
 
 
 async def export(

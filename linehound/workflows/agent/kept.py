@@ -111,7 +111,7 @@ def _worth_keeping(journal: Journal) -> Iterator[tuple[str, KeptTest]]:
         origin: Origin = "model" if info.origin in ("model", "script") else "variation"
         if state.tally.is_example(info) and not trial.failure:
             origin = info.origin
-        claim, opinion = corpus.claims.get(input_id), state.opinions.get(trial.signature or "")
+        claim, opinion = corpus.claims.get(input_id), state.opinion_of(trial)
         fault = trial if is_fault else None
         test = journal.test(input_id)
         yield input_id, KeptTest(test, origin, info.label, claim or trial.claim, fault, opinion)

@@ -3,7 +3,6 @@
 `sites` says which code is worth it, and `edits` and `undoing` propose the slips.
 """
 
-import os
 import re
 import zlib
 from collections import Counter, defaultdict
@@ -14,6 +13,7 @@ from tree_sitter import Node
 
 from linehound.first_difference import shared_ends
 from linehound.mutants import Mutant
+from linehound.phrases import clipped, shared_start
 from linehound.runtime.source import syntax
 from linehound.runtime.source.slips.edits import Slip, slips_at
 from linehound.runtime.source.slips.sites import (
@@ -124,12 +124,12 @@ def _edit(slip: Slip, text: bytes) -> str:
     right = text[slip.end :].partition(b"\n")[0] if slip.end > slip.start else b""
     middles = text[slip.start : slip.end], slip.replacement.encode()
     old, new = (_on_one_line((left + each + right).decode(errors="replace")) for each in middles)
-    same = len(os.path.commonprefix([old, new]))  # noqa: RUF071
+    same = shared_start(old, new)
     cut = max(0, same - _SHOWN_CONTEXT) if max(len(old), len(new)) > _SHOWN_CHARACTERS else 0
     sides = (
         "…" * bool(cut) + side[cut:] if side.strip(";") else "(nothing)" for side in (old, new)
     )
-    return " → ".join(s[:_SHOWN_CHARACTERS] + "…" * (len(s) > _SHOWN_CHARACTERS) for s in sides)
+    return " → ".join(clipped(side, _SHOWN_CHARACTERS) for side in sides)
 
 
 def _on_one_line(code: str) -> str:
