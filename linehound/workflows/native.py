@@ -15,10 +15,10 @@ from linehound.export.folder import holds, numbered, write_files
 from linehound.export.native import names
 from linehound.export.native.aims import Aim, aims, findings_of
 from linehound.export.native.asking import Asker
-from linehound.export.native.edits import Edit, applied
+from linehound.export.native.edits import Edit, Patch, applied
 from linehound.export.native.formatting import formatter, has_style
 from linehound.export.native.project import Project
-from linehound.export.native.proof import Patch, Proof
+from linehound.export.native.proof import Proof
 from linehound.export.native.writing import written
 from linehound.phrases import Tell
 from linehound.report import write_reports

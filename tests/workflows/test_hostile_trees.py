@@ -9,7 +9,7 @@ from linehound.config.loading import load_settings
 from linehound.config.suite import load_suite
 from linehound.errors import UsageError
 from linehound.export.folder import Case, refuse_other_tests, write_cases
-from linehound.export.native.proof import Patch
+from linehound.export.native.edits import Patch
 from linehound.runtime.build.built import SOURCE, Build, Manifest
 from linehound.runtime.discover import seeds
 from linehound.runtime.source.git import Repository

@@ -10,9 +10,9 @@ from linehound.actors.shared.model import Caller
 from linehound.errors import ModelError
 from linehound.export.native.aims import Aim
 from linehound.export.native.context import Context
-from linehound.export.native.edits import Edit, Rejected, applied
+from linehound.export.native.edits import Edit, Patch, Rejected, applied
 from linehound.export.native.project import Project
-from linehound.export.native.proof import ADDED_LINES, Patch, Proof
+from linehound.export.native.proof import ADDED_LINES, Proof
 from linehound.phrases import Tell
 from linehound.prompts import render
 from linehound.runtime.llm.backends.base import Model, Request

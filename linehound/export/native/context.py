@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from linehound.export.native.aims import Aim
+from linehound.export.native.edits import Patch
 from linehound.export.native.project import Project
-from linehound.export.native.proof import Patch
 from linehound.runtime.source.git import is_source
 from linehound.runtime.source.names import bare_name
 

@@ -21,6 +21,20 @@ class Rejected(LinehoundError):
     """Says why the edits are no proof, to the model or to the user."""
 
 
+class NotCompiled(Rejected):
+    pass
+
+
+class Patch(NamedTuple):
+    text: bytes
+    added_lines: int
+    paths: list[str]
+    # What has been shown, in a sentence or two.
+    evidence: str = ""
+    # The project's test command, if with the patch it failed on one side and passed on the other.
+    proved_by: str | None = None
+
+
 class Insertion(NamedTuple):
     path: str
     at: int

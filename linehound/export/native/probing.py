@@ -11,9 +11,10 @@ from linehound.export.native import code
 from linehound.export.native.aims import Aim, Code
 from linehound.export.native.assertions import Kind, Value, observing
 from linehound.export.native.drafts import Draft
-from linehound.export.native.edits import Files, Insertion, Rejected, inserted
+from linehound.export.native.edits import Files, Insertion, NotCompiled, Rejected, inserted
+from linehound.export.native.patch_runs import CASE_SECONDS
 from linehound.export.native.project import Project
-from linehound.export.native.proof import CASE_SECONDS, NotCompiled, Proof
+from linehound.export.native.proof import Proof
 from linehound.runtime.build.built import SOURCE
 
 _NOTES = f"{SOURCE}/linehound-probe"

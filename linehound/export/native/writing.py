@@ -7,10 +7,10 @@ from linehound.export.native.aims import Aim
 from linehound.export.native.data_files import DataFiles
 from linehound.export.native.dialogues import as_dialogue
 from linehound.export.native.drafts import drafts
-from linehound.export.native.edits import Files, Rejected
+from linehound.export.native.edits import Files, Patch, Rejected
 from linehound.export.native.probing import probed
 from linehound.export.native.project import Project
-from linehound.export.native.proof import Patch, Proof
+from linehound.export.native.proof import Proof
 from linehound.export.native.rows import as_rows
 from linehound.export.native.settling import settled
 from linehound.phrases import Tell
