@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import itertools
 import re
 import time
 from collections.abc import Iterable, Sequence
@@ -73,7 +72,7 @@ class Fuzzer:
         self._seen: set[str] = set()
         self._fed = self._hangs = self._executions = self._discoveries = 0
         self._ended: Ended | None = None
-        self._tries_to_give_way = itertools.repeat(True, _TRIES_TO_GIVE_WAY)
+        self._tries_to_give_way = _TRIES_TO_GIVE_WAY
 
         invocation = Invocation(task, test, name, build, subject, settings, is_cautious)
         with contextlib.ExitStack() as stack:
@@ -103,7 +102,8 @@ class Fuzzer:
         while not self._ended and time.monotonic() < deadline and not self._new_in("crashes"):
             self._ended = self._supervisor.wait(_POLL_SECONDS)
             # AFL++ times its seeds first, and would refuse them if it were starved then.
-            if self._executions and next(self._tries_to_give_way, None):
+            if self._executions and self._tries_to_give_way:
+                self._tries_to_give_way -= 1
                 give_way(self._supervisor.process_id)
         hangs = self._new_in("hangs")[: max(0, _HANGS_PER_ROUND - self._hangs)]
         self._hangs += len(hangs)

@@ -75,6 +75,13 @@ def first_crash(fuzzer, wanted=lambda content: True):
     pytest.fail("no crash was found")
 
 
+def running_afl(fuzzer):
+    assert any(fuzzer.harvest(0.2).executions for _ in range(SLICES))
+    family = psutil.Process().children(recursive=True)
+    (afl,) = (process for process in family if process.name() == "afl-fuzz")
+    return afl
+
+
 @pytest.mark.parametrize("run", ["prog @@", "prog", "prog @@ < @@"])
 @pytest.mark.slow_beyond(1)
 def test_a_running_fuzzer_takes_in_what_it_is_fed(fuzz, run):
@@ -82,6 +89,21 @@ def test_a_running_fuzzer_takes_in_what_it_is_fed(fuzz, run):
         fuzzer.harvest(0.2)
         fuzzer.feed([b"unguessable"])
         assert first_crash(fuzzer) == b"unguessable"
+
+
+@pytest.mark.slow
+def test_a_process_that_is_killed_between_runs_leaves_each_result_with_its_input(fuzz):
+    with fuzz(b"a") as fuzzer:
+        afl = running_afl(fuzzer)
+        afl.suspend()
+        fuzzer.harvest(0.3)
+        for waiting in (process for server in afl.children() for process in server.children()):
+            waiting.kill()
+        afl.resume()
+        running_afl(fuzzer)
+        running_afl(fuzzer)
+        fuzzer.feed([b"unguessable"])
+        assert first_crash(fuzzer, lambda content: content == b"unguessable")
 
 
 def test_comparison_logging_finds_a_magic_number(fuzz):
@@ -116,10 +138,8 @@ def test_executions_are_counted_while_nothing_is_found_and_no_core_is_free(fuzz,
 def test_the_fuzzed_program_gives_way_in_its_own_session_too(fuzz):
     own = Path("/proc/self/autogroup").read_text()
     with fuzz(b"seed") as fuzzer:
-        assert any(fuzzer.harvest(0.5).executions for _ in range(SLICES))
+        afl = running_afl(fuzzer)
         fuzzer.harvest(1)
-        family = psutil.Process().children(recursive=True)
-        (afl,) = (process for process in family if process.name() == "afl-fuzz")
         for process in (afl, *afl.children()):
             assert Path(f"/proc/{process.pid}/autogroup").read_text().endswith(" nice 10\n")
     assert Path("/proc/self/autogroup").read_text() == own

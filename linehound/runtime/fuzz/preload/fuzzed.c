@@ -1,12 +1,13 @@
 /* Loaded into a program only under AFL++. With $LINEHOUND_REWIND, one process serves many inputs
-   (rewinding.h). And when the mutator asks, a run tells which strings it uses (tracing.h). */
+   (rewinding.h, next_input.h). And when the mutator asks, a run tells which strings it uses
+   (tracing.h). */
 #define _GNU_SOURCE
 #include "rewinding.h"
+#include "next_input.h"
 #include "tracing.h"
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/time.h>
-#include <sys/wait.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -21,9 +22,7 @@ static int (*program_main)(int, char **, char **);
 static void *start[5], *stack_at_start;
 static pid_t served;
 static const char *arguments_path;
-static int rewinds, runs, is_traced;
-
-static void leave(void) { syscall(SYS_exit_group, 0); }
+static int rewinds, is_harness_kept, runs, is_traced;
 
 /* See mutator/slow_runs.h. */
 static void limit_time(void) {
@@ -35,9 +34,6 @@ static void limit_time(void) {
         setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {limit / 1000000, limit % 1000000}}, 0);
     last_limit = limit;
 }
-
-/* As in AFL++'s persistent mode: its fork server reports the stop, and continues the process. */
-static void wait_for_input(void) { kill(getpid(), SIGSTOP); }
 
 /* If a trace is wanted, a child does the run, and returns 0 like a process that was not asked. */
 static int leaves_run_to_a_child(void) {
@@ -90,6 +86,7 @@ static int fuzzed_main(int count, char **arguments, char **environment) {
     trace = shared_trace();
     served = getpid();
     arguments_path = getenv("LINEHOUND_ARGUMENTS");
+    is_harness_kept = getenv("LINEHOUND_PERSISTENT") != NULL;
     /* Nobody reads it, and a parser can write thousands of lines there. */
     static char unread[BUFSIZ];
     setvbuf(stderr, unread, _IOFBF, sizeof unread);
@@ -118,7 +115,7 @@ static int fuzzed_main(int count, char **arguments, char **environment) {
 
 /* A harness has a loop of its own, which stops in this way between inputs. */
 EXPORTED int raise(int signal) {
-    if (signal != SIGSTOP || !getenv("LINEHOUND_PERSISTENT"))
+    if (signal != SIGSTOP || !is_harness_kept)
         return ((__typeof__(&raise))dlsym(RTLD_NEXT, "raise"))(signal);
     if (is_traced)
         leave();
@@ -131,11 +128,16 @@ EXPORTED int raise(int signal) {
     return 0;
 }
 
+EXPORTED pid_t waitpid(pid_t child, int *status, int options) {
+    return getpid() == fork_server ? wait_as_fork_server(child, status, options)
+                                   : syscall(SYS_wait4, child, status, options, NULL);
+}
+
 EXPORTED int __libc_start_main(void *main, int count, char **arguments, void *init, void *fini,
                                void *loader_fini, void *stack_end) {
     int (*real)(void *, int, char **, void *, void *, void *, void *) = dlsym(RTLD_NEXT, __func__);
     program_main = main;
     /* The program may start others, which are not being fuzzed. */
-    int is_fuzzed = syscall(SYS_fcntl, 198, F_GETFD) >= 0;
+    int is_fuzzed = keep_pipes();
     return real(is_fuzzed ? fuzzed_main : main, count, arguments, init, fini, loader_fini, stack_end);
 }

@@ -17,7 +17,7 @@ extern const Elf64_Ehdr __ehdr_start;
 
 /* With more to copy than this, a fork is quicker. */
 enum { MAX_REGIONS = 1 << 14, MAX_SAVED_BYTES = 4 << 20, MAX_LEAKED_BYTES = 96 << 20 };
-/* AFL++ has its pipes at 198 and 199. */
+/* The pipes of next_input.h lie above these. */
 enum { SPARE_FD = 190, LAST_CLOSED_FD = 189 };
 
 typedef struct { char *at; size_t size; } Region;
