@@ -7,7 +7,9 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
+import msgspec
 import platformdirs
 from filelock import FileLock, Timeout
 
@@ -21,12 +23,13 @@ DEFAULT_GIGABYTES = 10.0
 _LOG_SECONDS = 24 * 3600
 # This file is written last, and holds the entry's size. It is touched at each use.
 _COMPLETE = "complete"
-_APPENDED = "appended"
+_APPENDED, _FACTS = "appended", "facts.json"
 _KINDS = (
     *("builds", "configured", "graphs", "toolchains", "demos", "snapshots"),
     *("libraries", "programs", "strings", "units", "cases"),
 )
 _LOG = logging.getLogger(__name__)
+_T = TypeVar("_T")
 
 
 def root() -> Path:
@@ -113,6 +116,16 @@ def append(kind: str, key: str, content: bytes) -> None:
 def appended(kind: str, key: str) -> Path:
     """The file that `append` has written. It may not exist."""
     return (find(kind, key) or location(kind, key)) / _APPENDED
+
+
+def write_facts(folder: Path, facts: object) -> None:
+    """Keeps what is known of an entry. Untrusted code may have left a link in the file's place."""
+    (folder / _FACTS).unlink(missing_ok=True)
+    (folder / _FACTS).write_bytes(msgspec.json.encode(facts))
+
+
+def read_facts(folder: Path, kind: type[_T]) -> _T:
+    return msgspec.json.decode((folder / _FACTS).read_bytes(), type=kind)
 
 
 def discard(kind: str, key: str) -> None:

@@ -1,9 +1,7 @@
 """Makes a case of each chosen test, and keeps it only once it has told the sides apart."""
 
 import functools
-import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -26,15 +24,6 @@ from linehound.tests import C_SUFFIXES, INPUT, Test, has_main, is_harness
 _RECORDINGS = 4
 
 
-class Proved(NamedTuple):
-    case: Case
-    choice: Choice
-    # What the right side did.
-    recordings: list[Recording]
-    # The steps before the one that starts the program.
-    opening: list[str]
-
-
 class CaseMaker:
     """`project` leads from the tests' folder to the project's."""
 
@@ -45,38 +34,32 @@ class CaseMaker:
         prover: Prover,
         project: str,
     ) -> None:
-        self.started, self.prover, self._project = started, prover, project
-        self.builds = functools.cache(get_builds)
+        self._started, self._prover, self._project = started, prover, project
+        self._builds = functools.cache(get_builds)
         self._source = functools.cache(self._read_source)
 
-    def cases(self, run: StoredRun, everything: bool, tell: Tell) -> Iterator[Proved]:
-        chooser = Chooser(run, everything, self.function_at, tell)
+    def cases(self, run: StoredRun, everything: bool, tell: Tell) -> Iterator[Case]:
+        chooser = Chooser(run, everything, self._function_at, tell)
         for choice in chooser:
             try:
-                proved = self._with_some_compiler(choice)
+                case = self._with_some_compiler(choice)
             except (Unproved, NotCompiled) as reason:
                 tell(f"Left out {choice.label}: {reason}.")
                 continue
             chooser.accept(choice)
-            yield proved
+            yield case
 
-    def tracked(self, side: Side, name: str) -> bytes | None:
-        tree, path = self.prover.tree(side), self.prover.prefix + name
-        return dict(tree.read([path], math.inf))[path] if path in tree.files else None
+    def _tracked(self, side: Side, name: str) -> bytes | None:
+        return self._prover.tree(side).content(self._prover.prefix + name)
 
-    def names(self, side: Side) -> dict[str, None]:
-        """The project's files, by their paths from its top."""
-        paths, prefix = self.prover.tree(side).files, self.prover.prefix
-        return dict.fromkeys(p.removeprefix(prefix) for p in paths if p.startswith(prefix))
-
-    def function_at(self, side: Side, line: Line) -> str | None:
+    def _function_at(self, side: Side, line: Line) -> str | None:
         return naming.function_at(self._source(side, line.path), line.number)
 
     def _read_source(self, side: Side, path: str) -> Source:
-        return Source(path, self.builds()[side].source_lines(path))
+        return Source(path, self._builds()[side].source_lines(path))
 
-    def _with_some_compiler(self, choice: Choice) -> Proved:
-        if is_case(self.builds()[choice.good], choice.test):
+    def _with_some_compiler(self, choice: Choice) -> Case:
+        if is_case(self._builds()[choice.good], choice.test):
             raise Unproved(
                 f"it needs the fixtures of {choice.test.source}. Paste it into that file under a "
                 "new name, and make its assertions expect what is right"
@@ -92,13 +75,13 @@ class CaseMaker:
             except Unproved:
                 raise reason from None
 
-    def _proved(self, choice: Choice, compiler: list[str]) -> Proved:
-        subject, prover, good = self.started.subject, self.prover, choice.good
-        build, test = self.builds()[good], self._standalone(choice)
+    def _proved(self, choice: Choice, compiler: list[str]) -> Case:
+        subject, prover, good = self._started.subject, self._prover, choice.good
+        build, test = self._builds()[good], self._standalone(choice)
         files, renaming = scripts.stored(test.files)
-        place = naming.place_of(choice, self.function_at)
+        place = naming.place_of(choice, self._function_at)
         about, starts = naming.about(choice, subject, place), scripts.starts(build, test)
-        opening = scripts.opening(choice, build, self.started.settings, self._project)
+        opening = scripts.opening(choice, build, self._started.settings, self._project)
         opening = [f"# {about}", *compiler, *opening, *renaming]
         chief = test.source or max(files, key=lambda name: len(files[name]), default=SCRIPT)
         tools, compiling = scripts.tools_for(test)
@@ -110,7 +93,7 @@ class CaseMaker:
         sources = frozenset(path.rpartition("/")[2] for path in prover.tree(good).files)
 
         def original(name: str) -> bytes | None:
-            return test.files[name] if name in test.files else self.tracked(good, name)
+            return test.files[name] if name in test.files else self._tracked(good, name)
 
         def checks_after(step: str, right: list[Recording]) -> list[Check]:
             wrong, bad = [], other_side(good)
@@ -136,7 +119,7 @@ class CaseMaker:
             script = scripts.script([*opening, *lines, starts[-1], *steps, "pass"])
             whole = files | own | {SCRIPT: script}
             if not (problem := self._problem(choice, whole)):
-                return Proved(Case(name, about, chief, whole, step), choice, recordings, opening)
+                return Case(name, about, chief, whole, step)
         raise Unproved(problem)
 
     def _standalone(self, choice: Choice) -> Test:
@@ -151,14 +134,14 @@ class CaseMaker:
                 del files[INPUT]
                 command = replace(command, arguments=())
             main = programs.main_for(text, None if command.arguments else content)
-            if all(self.tracked(side, name) == text for side in self.started.subject.sides):
+            if all(self._tracked(side, name) == text for side in self._started.subject.sides):
                 del files[name]
                 text = f'#include "{name}"\n'.encode()
                 name = f"regression_test.{'c' if name.endswith(C_SUFFIXES) else 'cpp'}"
             files[name], command = text + main, replace(command, program=name)
         steps = [*test.earlier, command]
         if INPUT in files:
-            input_name = f"input{self.started.settings.suffix}"
+            input_name = f"input{self._started.settings.suffix}"
             files[input_name] = files.pop(INPUT)
             steps = [step.with_input_at(input_name) for step in steps]
         return Test.of_steps(steps, files)
@@ -167,9 +150,9 @@ class CaseMaker:
         self, choice: Choice, test: Test, files: dict[str, bytes], opening: list[str], step: str
     ) -> tuple[list[str], list[Recording]]:
         """The opening with the step that gets the program, and the right side's recordings."""
-        build, prover, good = self.builds()[choice.good], self.prover, choice.good
+        build, prover, good = self._builds()[choice.good], self._prover, choice.good
         if test.source:
-            linking = Linking(build, self.started.settings, prover.tree(good).files)
+            linking = Linking(build, self._started.settings, prover.tree(good).files)
             ways: Iterator[str] = map(scripts.compiling, linking.commands(choice.test, test.source))
         else:
             ways = iter([scripts.finding(build, test)])
@@ -190,7 +173,7 @@ class CaseMaker:
         raise errors[0]
 
     def _problem(self, choice: Choice, files: dict[str, bytes]) -> str | None:
-        prover, bad = self.prover, other_side(choice.good)
+        prover, bad = self._prover, other_side(choice.good)
         try:
             if (done := prover.run(choice.good, files)).returncode:
                 return f"it fails on {prover.name_of(choice.good)} too: {last_words(done.stdout)}"

@@ -1,12 +1,11 @@
 """Chooses the tests of a run that are worth a case: one for each distinct behaviour."""
 
 from collections.abc import Callable, Hashable, Iterator
-from itertools import groupby
 from typing import Literal, NamedTuple
 
 from linehound.conclusion import Finding
 from linehound.phrases import Tell, count, first_few
-from linehound.runtime.source.diff import rows
+from linehound.runtime.source import diff
 from linehound.storage.stored import StoredRun
 from linehound.targets import Line, Side, Subject
 from linehound.tests import Test
@@ -159,8 +158,7 @@ def _edits(subject: Subject) -> dict[tuple[Side, Line], Hashable]:
     """For each changed line: its file, the text of its edit, and its place in that."""
     edits: dict[tuple[Side, Line], Hashable] = {}
     for change in subject.changes:
-        for is_changed, group in groupby(rows(change.patch), lambda row: row.sign in "+-"):
-            block = list(group) if is_changed else []
+        for block in diff.edits(change.patch):
             text = tuple((row.sign, row.text.strip()) for row in block)
             for at, row in enumerate(block):
                 side: Side = "after" if row.sign == "+" else "before"

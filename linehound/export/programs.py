@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from linehound.export.patterns import ANY
+from linehound.runtime.library.c_text import ESCAPES, string_literal
 from linehound.runtime.source import syntax
 from linehound.tests import C_SUFFIXES, HARNESS_ENTRY
 
@@ -14,7 +15,6 @@ from linehound.tests import C_SUFFIXES, HARNESS_ENTRY
 MAX_EMBEDDED_BYTES = 1024
 _CONVERSION = re.compile(r"(%%|%[-+ #0]*\d*(?:hh|h|ll|l|z|j|t)?[diuxXs]|%)")
 _TEXT = r"([^\n]*?)"
-_ESCAPES = {"\n": r"\n", "\t": r"\t", "\r": r"\r", '"': r"\"", "\\": r"\\"}
 _PLAIN_LITERAL = re.compile(r'"(?:[^"\\]|\\[ntr"\\])*"')
 _NEEDS_NO_BRACKETS = (
     *("identifier", "call_expression", "field_expression", "subscript_expression"),
@@ -122,14 +122,13 @@ def _printing(statement: Node) -> _Printing | None:
     if statement.type != "expression_statement" or call.type != "call_expression":
         return None
     function = _text(call.child_by_field_name("function")).removeprefix("std::")
-    listed = call.child_by_field_name("arguments")
-    arguments = [n for n in listed.named_children if n.type != "comment"] if listed else []
+    arguments = syntax.parts_of(call.child_by_field_name("arguments"))
     if function not in ("printf", "puts") or not arguments:
         return None
     first = _text(arguments[0])
     if not _PLAIN_LITERAL.fullmatch(first):
         return _Printing(statement, ["", "%s", "\n"], arguments) if function == "puts" else None
-    meanings = {written: character for character, written in _ESCAPES.items()}
+    meanings = {written: character for character, written in ESCAPES.items()}
     text = re.sub(r"\\.", lambda escape: meanings[escape[0]], first[1:-1])
     parts = [f"{text}\n"] if function == "puts" else _CONVERSION.split(text)
     is_known = not {"%", "%%"} & set(parts[1::2]) and len(parts) // 2 == len(arguments) - 1
@@ -148,13 +147,13 @@ def _assertion(conversion: str, argument: Node, value: str) -> str:
     words = [_text(branch) for branch in branches]
     if (
         argument.type == "conditional_expression"
-        and words.count(_literal(_bytes(value))) == 1
+        and words.count(string_literal(_bytes(value))) == 1
         and all(w[0] == '"' for w in words)
     ):
-        holds = words[0] == _literal(_bytes(value))
+        holds = words[0] == string_literal(_bytes(value))
         return f"assert({_text(condition) if holds else '!' + _operand(condition)});"
     if conversion[-1] == "s":
-        return f"assert(!strcmp({text}, {_literal(_bytes(value))}));"
+        return f"assert(!strcmp({text}, {string_literal(_bytes(value))}));"
     number = f"0x{value}" if conversion[-1] in "xX" else int(value)
     return f"assert({_operand(argument)} == {number});"
 
@@ -167,19 +166,8 @@ def _operand(node: Node) -> str:
 def literal_lines(content: bytes, indent: str) -> str:
     lines = re.findall(rb"[^\n]{1,64}\n?|\n", content) or [b""]
     if len(lines) == 1:
-        return f" {_literal(lines[0])}"
-    return "".join(f"\n{indent}{_literal(line)}" for line in lines)
-
-
-def _literal(content: bytes) -> str:
-    def written(character: str) -> str:
-        if character.isprintable() or character in _ESCAPES:
-            return _ESCAPES.get(character, character)
-        return "".join(f"\\{byte:03o}" for byte in _bytes(character))
-
-    text = "".join(map(written, content.decode(errors="surrogateescape")))
-    # Two question marks begin a trigraph.
-    return '"' + re.sub(r"(?<=\?)\?", r"\\?", text) + '"'
+        return f" {string_literal(lines[0])}"
+    return "".join(f"\n{indent}{string_literal(line)}" for line in lines)
 
 
 def _text(node: Node | None) -> str:

@@ -128,13 +128,18 @@ class Prover:
         done = self.run(side, {**files, SCRIPT: script + tail})
         if done.returncode:
             return []
-        with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
-            opened = ((m.name, archive.extractfile(m)) for m in archive if m.isfile())
-            found = {name.removeprefix("./"): file.read() for name, file in opened if file}
+        found = {name.removeprefix("./"): data for name, data in files_of_tar(done.stdout).items()}
         return [_recording(found, f"{number}/") for number in range(1, times + 1)]
 
     def _tree(self, side: Side) -> Tree:
         return stored_tree(self._repository, self._started.subject, side)
+
+
+def files_of_tar(packed: bytes) -> dict[str, bytes]:
+    """The plain files of an archive, in which a recording leaves the sandbox."""
+    with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
+        opened = ((m.name, archive.extractfile(m)) for m in archive if m.isfile())
+        return {name: file.read() for name, file in opened if file}
 
 
 def last_words(output: bytes) -> str:

@@ -79,7 +79,7 @@ def _findings(result: Result) -> Iterator[Point]:
             text += " It is hidden here: to see it, run `linehound commit` on this change."
         elif finding.failure and (frame := next(iter(finding.failure.frames), None)):
             text = f"A test fails in `{frame.function}`, at `{frame.path}:{frame.line}`."
-        yield Point("Regression", text, *_sides(result, finding))
+        yield Point("Regression", text, *_sides(finding))
     for title, _ in project_tests.regressions(result):
         yield Point("Regression", f"{title[:1].upper()}{title[1:]}.", "it passes", "it fails")
     doubted: dict[tuple[str, str], FindingResult] = {}
@@ -87,7 +87,7 @@ def _findings(result: Result) -> Iterator[Point]:
         if finding.doubt:
             doubted.setdefault((finding.name, finding.doubt), finding)
     for (name, doubt), finding in doubted.items():
-        yield Point("Suspicious", doubt, *_sides(result, finding), name)
+        yield Point("Suspicious", doubt, *_sides(finding), name)
     for name, doubt in result.doubted_tests.items():
         yield Point("Suspicious", doubt, name=name)
 
@@ -112,7 +112,7 @@ def _differences(result: Result) -> Iterator[Point]:
             text += " The judge takes it for intended, on the author's word."
         elif finding.opinion and finding.opinion.intent != "unsure":
             text += f" The judge takes it for {finding.opinion.intent}."
-        yield Point(wording.kind(finding), text, *_sides(result, finding))
+        yield Point(wording.kind(finding), text, *_sides(finding))
 
 
 def _attachments(result: Result) -> Iterator[Attachment]:
@@ -128,7 +128,7 @@ def _attachments(result: Result) -> Iterator[Attachment]:
         yield Attachment("Patch for your tests", result.patch.text)
 
 
-def _sides(result: Result, finding: FindingResult) -> tuple[str, str]:
+def _sides(finding: FindingResult) -> tuple[str, str]:
     if "before" not in finding.sides:
         return "", ""
     old, new = finding.sides["before"].ending, finding.sides["after"].ending

@@ -66,7 +66,7 @@ class ChangedLines:
         """Where the other side's lines would stand and, if no line has code, their users."""
         for change in self._followed[:_MAX_ANCHORS]:
             if path := change.path(side):
-                rows = (r for r in diff.rows(change.patch) if r.sign in "+-" and r.text.strip())
+                rows = (row for row in diff.changed_rows(change.patch) if row.text.strip())
                 numbers = dict.fromkeys(row.old if side == "before" else row.new for row in rows)
                 yield from (Line(path, number) for number in list(numbers)[:_MAX_ANCHORS])
         if not any(self._probes[side].values()):

@@ -1,6 +1,5 @@
 """Exports a stored run, or the project's latest, as tests."""
 
-import contextlib
 import functools
 import os
 from collections.abc import Iterator
@@ -37,8 +36,13 @@ def export(
         to = Tracked().real_path(to or project / _DEFAULT_FOLDER)
         refuse_other_tests(to)
         has_cmake |= any(project.glob("CMakeLists.txt")) or any(project.glob("*/CMakeLists.txt"))
-        with case_maker(started, os.path.relpath(project, to), tell) as maker:
-            cases += [proved.case for proved in maker.cases(run, everything, tell)]
+        with temporary_folder() as scratch:
+            builds, prover = (
+                functools.partial(stored_builds, started, tell),
+                Prover(started, scratch, tell),
+            )
+            maker = CaseMaker(started, builds, prover, os.path.relpath(project, to))
+            cases += maker.cases(run, everything, tell)
     if not cases or not to:
         raise no_test(folder)
     return to, write_cases(cases, to, has_cmake, tell)
@@ -55,13 +59,6 @@ def exportable(
             trust.check(run.folder, started.settings, loads_policy=False)
             project = Repository(repo or started.settings.repo).folder
             yield run, replace(started, settings=replace(started.settings, repo=str(project)))
-
-
-@contextlib.contextmanager
-def case_maker(started: RunStarted, project: str, tell: Tell) -> Iterator[CaseMaker]:
-    with temporary_folder() as scratch:
-        builds = functools.partial(stored_builds, started, tell)
-        yield CaseMaker(started, builds, Prover(started, scratch, tell), project)
 
 
 def no_test(folder: Folder) -> UsageError:

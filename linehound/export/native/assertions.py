@@ -10,9 +10,10 @@ from typing import Literal, NamedTuple
 from tree_sitter import Node
 
 from linehound.export.native import code
-from linehound.export.native.code import STRINGS, callee, field, is_constant, parts_of, text_of
+from linehound.export.native.code import STRINGS, callee, field, is_constant, text_of
 from linehound.roles import words_in
 from linehound.runtime.source import syntax
+from linehound.runtime.source.syntax import parts_of
 
 # "text" is a pointer to characters, and "string" an object.
 Form = Literal["truth", "falsity", "number", "text", "string", "unless"]
@@ -137,7 +138,7 @@ def _printed(node: Node) -> Observed:
     if node.type == "conditional_expression" and parts[-1].type in STRINGS:
         return Observed(parts[0], parts[1].type in STRINGS)
     if text.startswith("std::string(") and callee(node) == "c_str":
-        return Observed(parts_of(field(code.calls_in(node)[1], "arguments"))[0])
+        return Observed(parts_of(field(syntax.calls_in(node)[1], "arguments"))[0])
     return Observed(node)
 
 

@@ -8,6 +8,7 @@ from tree_sitter import Node
 from linehound.export import programs
 from linehound.export.native.project import BYTES
 from linehound.runtime.source import syntax
+from linehound.runtime.source.syntax import parts_of
 
 STRINGS = ("string_literal", "raw_string_literal", "concatenated_string")
 _CONSTANT = re.compile(r"-?\.?\d[\w.]*|'.*'|(\w*::)*k?[A-Z]\w+|true|false|nullptr")
@@ -31,18 +32,10 @@ def field(node: Node, name: str) -> Node | None:
     return node.child_by_field_name(name)
 
 
-def parts_of(node: Node | None) -> list[Node]:
-    return [part for part in node.named_children if part.type != "comment"] if node else []
-
-
 def callee(node: Node) -> str:
     """Without its object or scope. Empty for what is no call."""
     function = text_of(field(node, "function")) if node.type == "call_expression" else ""
     return "".join(re.findall(r"\w+$", function))
-
-
-def calls_in(node: Node) -> list[Node]:
-    return [each for each in syntax.walk(node) if each.type == "call_expression"]
 
 
 def is_constant(node: Node) -> bool:
@@ -65,6 +58,11 @@ def literal(content: bytes, indent: str = "") -> str:
 def indent_at(text: str, offset: int) -> str:
     line = text[text.rfind("\n", 0, offset) + 1 :]
     return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def first_indent(body: str) -> str:
+    """The indentation of the first line of a block that has any."""
+    return "".join(re.findall(r"\n([ \t]+)\S", body)[:1])
 
 
 def rewritten(text: str, changes: Iterable[tuple[Node, str]]) -> str:

@@ -43,7 +43,7 @@ class Context:
         project, choice, top = self._project, self._aim.choice, self._project.top
         functions = (each.function.name for each in project.subject.sides["after"].functions)
         words = set(map(bare_name, (*choice.trial.calls, *functions)))
-        near = {project.definitions[n].path for n in project.near_cases if n in project.definitions}
+        near = {place.path for place in project.near_places}
         drafted = self._draft.paths if self._draft else []
 
         def likelihood(name: str) -> tuple[bool, bool, bool, bool, int, bool]:

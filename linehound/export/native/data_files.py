@@ -1,6 +1,5 @@
 """Adds an input to the project's: with its expected output, or to a folder that needs none."""
 
-import io
 import math
 import os
 import posixpath
@@ -20,6 +19,7 @@ from linehound.export.native.edits import Files, inserted
 from linehound.export.native.project import BYTES, Project
 from linehound.export.native.proof import Proof
 from linehound.export.native.registering import registrations
+from linehound.export.proving import files_of_tar
 from linehound.runtime.build.built import SOURCE
 from linehound.runtime.source.git import is_source
 from linehound.runtime.suite.view import BuiltSuite
@@ -88,7 +88,7 @@ class DataFiles:
         project, trial = self._project, self._aim.choice.trial
         if not (trial.failure or ("status" in trial.differences and not self._aim.expected.status)):
             return
-        tests = (p for p in project.paths if project.build.roles.is_test(p) and not is_source(p))
+        tests = filter(project.is_script_or_data, project.paths)
         alike = [PurePosixPath(p) for p in tests if self._suffix and p.endswith(self._suffix)]
         for folder, size in Counter(path.parent for path in alike).most_common(1):
             stems = [path.stem for path in alike if path.parent == folder]
@@ -172,9 +172,7 @@ class DataFiles:
         command = replace(command, program=(program := f"{SOURCE}/{built}"))
         said = suite.first_view.ask(_RECORDING.format(folder=shlex.quote(folder), command=command))
         try:
-            with tarfile.open(fileobj=io.BytesIO(said)) as archive:
-                opened = ((m.name, archive.extractfile(m)) for m in archive if m.isfile())
-                found = {n.replace(place.stem, INPUT): file.read() for n, file in opened if file}
+            found = {n.replace(place.stem, INPUT): data for n, data in files_of_tar(said).items()}
         except tarfile.TarError:
             return {}
         streams = [found.pop(name, b"") for name in ("stdout", "stderr")]

@@ -11,10 +11,10 @@ from linehound.export.native import code, names
 from linehound.export.native.aims import Aim
 from linehound.export.native.edits import Files, Insertion, inserted
 from linehound.export.native.project import BYTES, Project
-from linehound.runtime.source.git import is_source
+from linehound.runtime.source.conditionals import STRING
 
 _FILES_TRIED = 3
-_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"')
+_STRING = re.compile(STRING)
 # A line whose first string ends as a line of a protocol does.
 _SPEAKS = r'(?P<{0}_head>[^"#\n]*)"(?P<{0}>(?:[^"\\\n]|\\.)*\\n)"(?P<{0}_tail>.*)\n'
 _TURN = re.compile(f"(?m)^(?={_SPEAKS.format('sent')}{_SPEAKS.format('heard')})")
@@ -46,10 +46,10 @@ def as_dialogue(project: Project, aim: Aim) -> Iterator[Files]:
 def _samples(project: Project, message: bytes) -> list[tuple[str, re.Match[str]]]:
     """The closest scripts first, each with its last such turn, behind which few are disturbed."""
     word = "".join(re.findall(r"^\w+", message.decode(BYTES)))
-    near = {project.definitions[n].path for n in project.near_cases if n in project.definitions}
+    near = {place.path for place in project.near_places}
     samples = []
     for path, text in project.texts.items():
-        is_script = project.build.roles.is_test(path) and not is_source(path)
+        is_script = project.is_script_or_data(path)
         if found := [m for m in _TURN.finditer(text) if _is_turn(m)] if is_script else []:
             best = min(
                 found[::-1], key=lambda m: (_is_conditional(m), not m["sent"].startswith(word))

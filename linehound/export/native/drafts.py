@@ -10,7 +10,7 @@ from tree_sitter import Node
 from linehound.export.native import code
 from linehound.export.native.aims import Aim
 from linehound.export.native.assertions import Observed, observing
-from linehound.export.native.code import field, parts_of, text_of
+from linehound.export.native.code import field, text_of
 from linehound.export.native.neighbours import Neighbour, neighbours
 from linehound.export.native.project import BYTES, Project
 from linehound.export.programs import MAX_EMBEDDED_BYTES
@@ -19,6 +19,7 @@ from linehound.runtime.build.declared import reached_from
 from linehound.runtime.library.cases import cases_in, is_case
 from linehound.runtime.source import syntax
 from linehound.runtime.source.names import bare_name
+from linehound.runtime.source.syntax import parts_of
 from linehound.tests import C_SUFFIXES, HARNESS_ENTRY
 
 _FILES_TRIED, _COPIES, _COPIED_LINES = 2, 5, 80
@@ -137,13 +138,13 @@ def _of_program(
     if (body + helpers).count("\n") > _COPIED_LINES:
         return
     calls = set(map(bare_name, aim.choice.trial.calls))
-    calls = calls or set(map(code.callee, code.calls_in(block))) - _STANDARD
+    calls = calls or set(map(code.callee, syntax.calls_in(block))) - _STANDARD
     own = {posixpath.basename(path): path for path in project.paths}
     headers = {posixpath.basename(header): header for header in _INCLUDE.findall(text)}
     found = neighbours(project, calls, is_cxx=not name.endswith(C_SUFFIXES))
     closest = {each.path: each for each in reversed(found)}
     for neighbour in sorted(closest.values(), key=found.index)[:_FILES_TRIED]:
-        step = "".join(re.findall(r"\n([ \t]+)\S", body)[:1]) or neighbour.step
+        step = code.first_indent(body) or neighbour.step
         indented = re.sub(rf"(?m)(?<=\n)(?:{step})+", _in_steps_of(step, neighbour.step), body)
         lacking = (headers.keys() & own) - _headers_seen(project, own, neighbour.text)
         needed = tuple(header for name, header in headers.items() if name in lacking)
@@ -187,7 +188,7 @@ def _fed(harness: Node, body: str, content: bytes, needs_exact_block: bool) -> s
     """The harness's parameters become variables. Those that nothing uses go later."""
     listed = next(node for node in syntax.walk(harness) if node.type == "parameter_list")
     data, size = map(text_of, parts_of(listed))
-    step = "".join(re.findall(r"\n([ \t]+)\S", body)[:1])
+    step = code.first_indent(body)
     text = code.literal(content, 3 * step)
     for copy in [] if needs_exact_block else list(_COPY_OF_INPUT.finditer(body)):
         body = body.replace(copy[0], f"char {copy[1]}[] = {text};")

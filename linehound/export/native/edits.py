@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from linehound.errors import LinehoundError
@@ -86,8 +87,13 @@ def applied(project: Project, edits: Iterable[Edit]) -> Files:
     return files
 
 
-def is_executable(tree: Tree, path: str, content: bytes) -> bool:
-    return tree.files[path].mode == EXECUTABLE if path in tree.files else content.startswith(b"#!")
+def write_patched(tree: Tree, folder: Path, files: Mapping[str, bytes]) -> None:
+    """A file of the tree keeps its mode, and a new one is executable if it is a script."""
+    write_files(folder, files)
+    for path, content in files.items():
+        old = tree.files.get(path)
+        is_executable = old.mode == EXECUTABLE if old else content.startswith(b"#!")
+        os.chmod(folder / path, 0o755 if is_executable else 0o644)
 
 
 def patch_of(tree: Tree, files: Mapping[str, bytes]) -> tuple[bytes, int]:
@@ -104,9 +110,7 @@ def patch_of(tree: Tree, files: Mapping[str, bytes]) -> tuple[bytes, int]:
         tree.export(folder, present, 0)
         git.run("add", "--all", "--force")
         base = git.run("write-tree").decode().strip()
-        write_files(folder, files)
-        for path, content in files.items():
-            os.chmod(folder / path, 0o755 if is_executable(tree, path, content) else 0o644)
+        write_patched(tree, folder, files)
         git.run("add", "--all", "--force")
         counts = git.run("diff-index", "--cached", "--numstat", base).splitlines()
         added = sum(int(number) for row in counts if (number := row.split()[0]).isdigit())

@@ -14,6 +14,7 @@ from linehound.export.native.registering import registrations
 from linehound.roles import words_in
 from linehound.runtime.library.cases import Case, cases_in
 from linehound.runtime.source.names import bare_name
+from linehound.runtime.source.syntax import parts_of
 from linehound.tests import SOURCE_SUFFIXES, is_harness
 
 _PARSED_FILES = 6
@@ -51,13 +52,12 @@ class Neighbour(NamedTuple):
     @property
     def step(self) -> str:
         """One level of indentation."""
-        first = re.search(r"\n([ \t]+)\S", self.body)
-        return (first and first[1].removeprefix(self.margin)) or "    "
+        return code.first_indent(self.body).removeprefix(self.margin) or "    "
 
     @property
     def ending(self) -> str:
         """A last statement that only tells the runner that the case has passed."""
-        last = "".join(map(code.text_of, code.parts_of(code.block_of(self.path, self.body))[-1:]))
+        last = "".join(map(code.text_of, parts_of(code.block_of(self.path, self.body))[-1:]))
         return last if _ENDING.fullmatch(last) else ""
 
     def beside(
@@ -83,7 +83,7 @@ class Neighbour(NamedTuple):
     def _inside(self, words: list[str], body: str, helpers: str) -> list[Insertion]:
         """As a block of `main`, behind the last of its assertions and blocks."""
         block = code.block_of(self.path, self.text[self.case.body : self.case.end])
-        statements = code.parts_of(block)
+        statements = parts_of(block)
         is_check = re.compile(r"assert|check|expect|require|verify|\A\{", re.IGNORECASE).search
         checks = [each for each in statements if is_check(code.text_of(each))]
         last = checks[-1].end_byte if checks else 1
@@ -123,7 +123,7 @@ def neighbours(project: Project, calls: Collection[str], is_cxx: bool = False) -
     steps = (*reversed(version.approaches), *((each.function, 0) for each in version.functions))
     weights = {bare_name(f.name): 0.5**n for f, n in steps if f.name != "main"}
     weights |= {name: 1 + weights.get(name, 0) for name in calls}
-    near = [project.definitions[name] for name in project.near_cases if name in project.definitions]
+    near = project.near_places
     built = set(map(build.source_of, build.manifest.commands))
     sources = {
         path: {*re.findall(r"\w+", text)} & weights.keys()

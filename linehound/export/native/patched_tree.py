@@ -2,18 +2,16 @@
 
 import contextlib
 import math
-import os
 import posixpath
 import re
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from linehound.export.folder import write_files
 from linehound.export.native.edits import (
     Files,
     NotCompiled,
-    is_executable,
+    write_patched,
 )
 from linehound.export.native.project import Project
 from linehound.folders import temporary_folder
@@ -77,10 +75,7 @@ class PatchedTree:
         if not knows_headers and any(map(self._may_be_included, changed)):
             remove_compiled(self._build.tree)
         with temporary_folder() as new, self._workshop.opened(self._build.folder) as sandbox:
-            for path, content in changed.items():
-                if content is not None:
-                    write_files(new, {path: content})
-                    os.chmod(new / path, 0o755 if is_executable(tree, path, content) else 0o644)
+            write_patched(tree, new, {p: text for p, text in changed.items() if text is not None})
             script = f'rm -f -- "$@" && cp -R {_EDITS}/. .'
             argv = ["sh", "-c", script, "sh", *changed]
             sandbox.with_mounts(Mount(new, _EDITS)).run(argv, cwd=SOURCE, timeout=BUILD_SECONDS)

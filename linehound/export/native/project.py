@@ -1,13 +1,12 @@
 """The commit's tests, as a patch has to know them. Paths lead from the top of the tree."""
 
 import functools
-import math
 from collections.abc import Mapping
 
 from linehound.events import RunStarted
 from linehound.runtime.build.build_systems import shapes_configuration
 from linehound.runtime.build.built import Build
-from linehound.runtime.source.git import SYMLINK, Repository
+from linehound.runtime.source.git import SYMLINK, Repository, is_source
 from linehound.runtime.source.snapshot import stored_tree
 from linehound.state.discovery import Suite
 from linehound.targets import Function, Side
@@ -29,7 +28,16 @@ class Project:
         self.definitions: dict[str, Function] = suite.listed.definitions if suite.listed else {}
 
     def read(self, path: str) -> bytes | None:
-        return dict(self.tree.read([path], math.inf))[path] if path in self.tree.files else None
+        return self.tree.content(path)
+
+    @property
+    def near_places(self) -> list[Function]:
+        """Where the cases that run a changed function are defined."""
+        return [self.definitions[name] for name in self.near_cases if name in self.definitions]
+
+    def is_script_or_data(self, path: str) -> bool:
+        """Whether it belongs to the tests, and is no C or C++."""
+        return self.build.roles.is_test(path) and not is_source(path)
 
     @functools.cached_property
     def texts(self) -> dict[str, str]:

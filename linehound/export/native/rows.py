@@ -8,11 +8,12 @@ from tree_sitter import Node
 
 from linehound.export.native import code
 from linehound.export.native.aims import Aim
-from linehound.export.native.code import STRINGS, callee, field, parts_of, text_of
+from linehound.export.native.code import STRINGS, callee, field, text_of
 from linehound.export.native.edits import Files, Insertion, inserted
 from linehound.export.native.neighbours import Neighbour, neighbours
 from linehound.export.native.project import BYTES, Project
 from linehound.runtime.source import syntax
+from linehound.runtime.source.syntax import parts_of
 
 # Each guess costs a compilation.
 _NEIGHBOURS, _GUESSES, _FEWEST_ROWS, _MAX_BYTES = 3, 3, 3, 64
@@ -22,7 +23,7 @@ def as_rows(project: Project, aim: Aim) -> Iterator[Files]:
     test, calls, text = aim.choice.test, set[str](), None
     if test.source:
         root = code.parsed(test.source, test.files[test.source].decode(BYTES))
-        own = [call for call in code.calls_in(root) if callee(call) not in ("printf", "puts")]
+        own = [call for call in syntax.calls_in(root) if callee(call) not in ("printf", "puts")]
         calls = set(map(callee, own))
         strings = {text_of(node) for call in own for node in code.strings_in(call)}
         text = strings.pop() if len(strings) == 1 else None

@@ -8,13 +8,14 @@ from tree_sitter import Node
 from linehound.export.native import code, names
 from linehound.export.native.aims import Aim
 from linehound.export.native.assertions import Observed, Style, Value, observing
-from linehound.export.native.code import callee, field, parts_of, text_of
+from linehound.export.native.code import callee, field, text_of
 from linehound.export.native.drafts import Draft
 from linehound.export.native.edits import Files, inserted
 from linehound.export.native.probing import Seen, inclusions
 from linehound.export.native.project import Project
 from linehound.roles import words_in
 from linehound.runtime.source import syntax
+from linehound.runtime.source.syntax import parts_of
 
 _MOST_ASSERTIONS = 2
 _RELEASES = re.compile(r"free|delete|destroy|close|release|dispose|clean|unref|_put\b", re.I)
@@ -91,7 +92,7 @@ def _wanted(
 def _function(block: Node, node: Node) -> str:
     """The one whose result the expression is, or else the last that was called before it."""
     pattern = re.compile(rf"\b{re.escape(text_of(node))} = \Z")
-    calls = [call for call in code.calls_in(block) if call.start_byte < node.end_byte]
+    calls = [call for call in syntax.calls_in(block) if call.start_byte < node.end_byte]
     calls = [call for call in calls if not callee(call).isupper()]
     own = [c for c in calls if c == node or pattern.search(text_of(block), 0, c.start_byte)]
     return next(map(callee, reversed(own or [c for c in calls if _effect(c, True)] or calls)), "")
@@ -101,7 +102,7 @@ def _effect(node: Node, is_lean: bool) -> str:
     """A statement that does what evaluating the expression does, if it does anything."""
     if any(n.type in ("assignment_expression", "update_expression") for n in syntax.walk(node)):
         return f"{text_of(node)};"
-    for call in code.calls_in(node):
+    for call in syntax.calls_in(node):
         only_reads = _ONLY_READS.intersection(words_in(callee(call))) and "&" not in text_of(call)
         is_plain = text_of(call).startswith(callee(call))
         has_no_object = is_plain and all(map(code.is_constant, parts_of(field(call, "arguments"))))
@@ -170,7 +171,7 @@ def _without_unread(
     is_object = declarator and declarator.type in ("identifier", "function_declarator")
     if not (declarator and scope) or (is_object and not is_lean):
         return
-    own = next((node for node in syntax.walk(declarator) if node.type == "identifier"), None)
+    own = syntax.first_name(declarator)
     # The grammar takes the arguments of a constructor for types.
     uses = [n for n in nodes if n.type.endswith("identifier") and code.is_inside(n, scope)]
     changes = [(declaration, field(declarator, "value"))]

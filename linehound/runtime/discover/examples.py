@@ -39,7 +39,7 @@ def switched(test: Test, leading: Sequence[Signature]) -> Iterator[Test]:
     """Each has one switch turned, in a call of a function that leads to the change."""
     name = test.command.program
     root = syntax.parse(name, test.files[name])
-    calls = [node for node in syntax.walk(root) if node.type == "call_expression"]
+    calls = syntax.calls_in(root)
     switches = (
         (parameter, argument)
         for signature in leading

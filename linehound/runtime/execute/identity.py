@@ -104,7 +104,7 @@ class Identities:
         source, at = self.source("after", frame)
         body = [source.statements[n].line for n in source.body_around(at).positions]
         own = (c for c in self._changes if frame.line and c.new_path == frame.line.path)
-        rows = (row for change in own for row in diff.rows(change.patch) if row.sign in "+-")
+        rows = (row for change in own for row in diff.changed_rows(change.patch))
         return bool(body) and any(body[0] + (r.sign == "-") <= r.new <= body[-1] for r in rows)
 
     def line_before(self, frame: Frame) -> Line | None:

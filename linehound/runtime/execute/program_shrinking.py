@@ -82,8 +82,7 @@ def _with_dependants(run: list[Node]) -> Iterator[_Span]:
 
 def _declared(node: Node) -> Iterator[bytes]:
     for declarator in node.children_by_field_name("declarator"):
-        names = (n for n in syntax.walk(declarator) if n.type == "identifier")
-        if first := next(names, None):
+        if first := syntax.first_name(declarator):
             yield first.text or b""
 
 

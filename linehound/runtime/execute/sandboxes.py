@@ -71,6 +71,7 @@ class Setup(NamedTuple):
     program: Program
     # It is None for several steps and for a server, which a shell starts from their scripts.
     command: Command | None
+    # The input's path is among the arguments, so a test without one needs another sandbox.
     has_input: bool
     memory: Memory
     forks: bool

@@ -73,8 +73,7 @@ class Body:
         is_output = is_text or is_counted or (has_text and _OUTPUT.fullmatch(parameter.name))
         if kind.is_buffer and not kind.is_const and is_output:
             return self._block(parameter, "size" if is_counted else "8 * size + 4096")
-        pointed = kind._replace(pointers=kind.pointers - 1)
-        is_result = pointed.is_buffer or (pointed.is_scalar and not kind.is_const)
+        is_result = kind.pointed.is_buffer or (kind.pointed.is_scalar and not kind.is_const)
         # To C a wide character is an integer, but a pointer to one is a buffer.
         if kind.pointers and is_result and re.search(r"(?<!wchar_t )\*$", parameter.written):
             name = self._name(parameter)

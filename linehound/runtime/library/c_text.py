@@ -1,8 +1,22 @@
 """The lines of C and C++ that written harnesses and written programs have in common."""
 
+import re
 from collections.abc import Iterable
 
 from linehound.runtime.library.signatures import USUAL_HEADERS
+
+ESCAPES = {"\n": r"\n", "\t": r"\t", "\r": r"\r", '"': r"\"", "\\": r"\\"}
+
+
+def string_literal(content: bytes) -> str:
+    def written(character: str) -> str:
+        if character.isprintable() or character in ESCAPES:
+            return ESCAPES.get(character, character)
+        return "".join(f"\\{byte:03o}" for byte in character.encode(errors="surrogateescape"))
+
+    text = "".join(map(written, content.decode(errors="surrogateescape")))
+    # Two question marks begin a trigraph.
+    return '"' + re.sub(r"(?<=\?)\?", r"\\?", text) + '"'
 
 
 def includes(system: Iterable[str], macros: Iterable[str], own: Iterable[str]) -> list[str]:

@@ -6,7 +6,6 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -20,7 +19,6 @@ from linehound.runtime.library.system import libraries_defining
 from linehound.tests import C_SUFFIXES, SOURCE_SUFFIXES, Test, is_code
 
 PROGRAM, SOURCES = "program", "sources"
-_FACTS = "facts.json"
 _ERROR_CHARACTERS = 3000
 # GoogleTest would print how long each case took.
 _NO_TIMES = ("GTEST_PRINT_TIME", "0")
@@ -60,7 +58,7 @@ def compile_test(library: Library, name: str, code: dict[str, bytes]) -> Compile
     """`code` holds the source `name`, and what goes with it. Raises `NotCompiled`."""
     key = cache.key_of(library.key, name, sorted(code.items()))
     folder = cache.obtain("programs", key, lambda made: _make(library, name, code, made))
-    facts = msgspec.json.decode((folder / _FACTS).read_bytes(), type=_Facts)
+    facts = cache.read_facts(folder, _Facts)
     build = library.build.with_added(folder, [facts.module])
     return Compiled(build, facts.included, facts.libraries)
 
@@ -118,10 +116,7 @@ def _make(library: Library, name: str, code: dict[str, bytes], folder: Path) -> 
     if not (is_made and module):
         errors = _NOISE.sub("", _READ.sub("", said)).replace(f"{build.sandbox().path(SOURCE)}/", "")
         raise NotCompiled(errors.strip()[:_ERROR_CHARACTERS] or "The compiler gave no reason.")
-    (folder / _FACTS).unlink(missing_ok=True)
-    (folder / _FACTS).write_bytes(
-        msgspec.json.encode(_Facts(module, _included(build, said), needed))
-    )
+    cache.write_facts(folder, _Facts(module, _included(build, said), needed))
 
 
 def _included(build: Build, said: str) -> list[str]:

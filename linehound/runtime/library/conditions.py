@@ -16,6 +16,7 @@ from linehound.runtime.library.compiling import code_of
 from linehound.runtime.library.interface import Interface
 from linehound.runtime.library.orders import Order, orders_in
 from linehound.runtime.source import syntax
+from linehound.runtime.source.conditionals import STRING
 from linehound.runtime.source.names import bare_name
 from linehound.runtime.source.statements import SourceFile
 from linehound.targets import Side
@@ -101,7 +102,7 @@ _MET = (
     (r"((at least|hold\w*|room for|to) )+`?\w*(size|len|cap|\bn)\w*`? (byte|char)", r"LLVMFuzzer"),
     (r"thread|concurrent", r"^(?!.*thread)"),
 )
-_COMMENT = re.compile(r'"(?:\\.|[^"\\\n])*"|(/\*.*?\*/|(?://[^\n]*\n[ \t]*)*//[^\n]*)', re.DOTALL)
+_COMMENT = re.compile(rf"{STRING}|(/\*.*?\*/|(?://[^\n]*\n[ \t]*)*//[^\n]*)", re.DOTALL)
 _MACRO = re.compile(r"#\s*define\s+(\w+)\(")
 _NO_FUNCTION = re.compile(
     r"\n[ \t]*(?:#\s*define\s+(\w+)|(\w[^;{#/(]*);"

@@ -9,7 +9,6 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
-import msgspec
 from msgspec import Struct
 
 from linehound import cache
@@ -24,7 +23,7 @@ from linehound.runtime.sandbox.deadline import threads
 from linehound.settings import Settings
 
 COMPILE_SECONDS = 180
-_GUEST, _ARCHIVE, _FACTS = "/library", "library.a", "facts.json"
+_GUEST, _ARCHIVE = "/library", "library.a"
 _USUAL_LIBRARIES = ("-lm", "-lpthread", "-ldl")
 # A harness gets its main from us, and a program has its own.
 _PACKING = f"""ar qcs {_ARCHIVE} "$@" && objcopy --redefine-sym main=project_main {_ARCHIVE}
@@ -61,7 +60,7 @@ class Library:
 
     @functools.cached_property
     def _facts(self) -> _Facts:
-        return msgspec.json.decode((self._folder / _FACTS).read_bytes(), type=_Facts)
+        return cache.read_facts(self._folder, _Facts)
 
     @property
     def headers(self) -> tuple[str, ...]:
@@ -124,8 +123,7 @@ class Library:
             link_options=(*map(build.here, parts.link_options), *runtime),
             symbols=_pack(build, parts, folder),
         )
-        (folder / _FACTS).unlink(missing_ok=True)
-        (folder / _FACTS).write_bytes(msgspec.json.encode(facts))
+        cache.write_facts(folder, facts)
 
 
 def _pack(build: Build, parts: Parts, folder: Path) -> frozenset[str]:

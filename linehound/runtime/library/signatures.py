@@ -39,6 +39,11 @@ class Type(NamedTuple):
     kind: str
 
     @property
+    def pointed(self) -> "Type":
+        """The type that it points to."""
+        return self._replace(pointers=self.pointers - 1)
+
+    @property
     def is_buffer(self) -> bool:
         return self.pointers == 1 and self.kind in (*_BYTES, "Void")
 
@@ -94,6 +99,11 @@ class Signature(Struct, frozen=True):
     def is_ordinary(self) -> bool:
         """Whether a written test may call it."""
         return not self.traits & {"deprecated", "invalid", "template", "variadic"}
+
+    @property
+    def is_method(self) -> bool:
+        """Whether it is called on an object that exists already."""
+        return self.needs_object and not self.is_constructor
 
     @property
     def is_constructor(self) -> bool:

@@ -7,8 +7,8 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from linehound import cache
@@ -19,18 +19,22 @@ from linehound.runtime.native import toolchain
 from linehound.runtime.source.roles import is_header
 
 _MAX_HEADERS = 6
-_FACTS = "facts.json"
-_Facts = tuple[list[Module], list[CompileCommand]]
+
 _IMPLEMENTATION = re.compile(rb"#\s*if(?:def|\s+defined)\W+(\w+_IMPL(?:EMENTATION)?)\b")
 # The survey's module is never run.
 _LENIENT = ("-Wl,--allow-multiple-definition", "-Wl,--unresolved-symbols=ignore-all")
+
+
+class _Facts(NamedTuple):
+    modules: list[Module]
+    commands: list[CompileCommand]
 
 
 def survey(library: Library, changed: Collection[str]) -> Build:
     headers = list(dict.fromkeys(_headers_with(library, changed)))[:_MAX_HEADERS]
     key = cache.key_of(library.key, "survey", headers)
     folder = cache.obtain("programs", key, lambda made: _make(library, headers, made))
-    modules, commands = msgspec.json.decode((folder / _FACTS).read_bytes(), type=_Facts)
+    modules, commands = cache.read_facts(folder, _Facts)
     whole = library.build.with_added(folder, modules)
     manifest = replace(whole.manifest, commands=(*whole.manifest.commands, *commands))
     return Build(whole.key, whole.folder, manifest, whole.added)
@@ -63,8 +67,7 @@ def _make(library: Library, headers: list[str], folder: Path) -> None:
     for name in made:
         (folder / name).unlink(missing_ok=True)
     modules = [replace(module, is_program=False) for module in find_modules(folder)]
-    (folder / _FACTS).unlink(missing_ok=True)
-    (folder / _FACTS).write_bytes(msgspec.json.encode((modules, list(commands.values()))))
+    cache.write_facts(folder, _Facts(modules, list(commands.values())))
 
 
 def _compile_header(

@@ -17,7 +17,7 @@ from linehound.runtime.llm.grounds import text_files
 from linehound.runtime.llm.quoting import cut
 from linehound.runtime.source import syntax
 from linehound.runtime.source.definitions import definitions_of
-from linehound.runtime.source.diff import rows
+from linehound.runtime.source.diff import changed_rows
 from linehound.runtime.source.names import bare_name
 from linehound.runtime.source.roles import is_header
 from linehound.runtime.source.text import Source
@@ -134,7 +134,7 @@ def _definitions(subject: Subject, changed: Sequence[Excerpt], build: Build) -> 
                     yield from named_in("\n".join(map(each.line, lines)), depth - 1)
 
     for change in changes:
-        yield from named_in("\n".join(r.text for r in rows(change.patch) if r.sign in "+-"), 2)
+        yield from named_in("\n".join(row.text for row in changed_rows(change.patch)), 2)
     for shown in changed:
         yield from named_in(shown.source, 1)
 

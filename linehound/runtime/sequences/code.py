@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from linehound.roles import words_in
-from linehound.runtime.library.c_text import block, catching, includes
+from linehound.runtime.library.c_text import block, catching, includes, string_literal
 from linehound.runtime.library.conditions import OWN_DOUBT, OWNERS_TRIED
 from linehound.runtime.sequences.functions import Call, Calls, Function, Slot, Value
 from linehound.runtime.sequences.ownership import Ownerships, given_away, releases
@@ -14,7 +14,6 @@ from linehound.runtime.sequences.statements import Variable, statements
 from linehound.tests import Test, source_name
 
 _DRIVER = "interpreter.h"
-_ESCAPES = {ord(c): f"\\{letter}" for c, letter in zip('\\"?\n\t', '\\"?nt', strict=True)}
 
 
 class Dialect(NamedTuple):
@@ -128,7 +127,4 @@ def _name(call: Call) -> str:
 
 
 def _literal(value: Value | None) -> str:
-    if not isinstance(value, bytes):
-        return str(value)
-    escaped = (_ESCAPES.get(b) or (chr(b) if 32 <= b < 127 else f"\\{b:03o}") for b in value)
-    return f'"{"".join(escaped)}"'
+    return string_literal(value) if isinstance(value, bytes) else str(value)

@@ -146,7 +146,7 @@ def words_beside(name: str, type_: str) -> list[str]:
 def function_of(signature: Signature, is_cxx: bool) -> Function | None:
     """None if a parameter or the result leaves doubt about how to call it."""
     owner, slots = "::".join(signature.scope), list[Slot]()
-    if signature.needs_object and not signature.is_constructor:
+    if signature.is_method:
         slots.append(Slot("object", "", type=owner, is_const="const" in signature.traits))
     for at, parameter in enumerate(signature.parameters):
         is_counted = any(map(is_length, signature.parameters[at + 1 : at + 2]))
@@ -212,7 +212,7 @@ def _slot(parameter: Parameter, last: Slot | None, is_counted: bool, is_cxx: boo
     if own.is_buffer:
         is_token = own.base == "void" and not own.is_const and _DATA.fullmatch(name)
         return Slot("token", name, values=[1, 2, 3], is_closed=True) if is_token else None
-    pointed, referred = own._replace(pointers=own.pointers - 1), _referred(own)
+    pointed, referred = own.pointed, _referred(own)
     if _is_plain(referred):
         return Slot("output", name, type=referred)
     if pointed.is_scalar or pointed.is_string:

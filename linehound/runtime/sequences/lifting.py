@@ -8,7 +8,7 @@ import contextlib
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -126,11 +126,7 @@ class _Case:
             wrong = sum(value is not None and not self._fits(slot, value) for slot, value in pairs)
             return wrong, abs(len(function.slots) - len(values))
 
-        fitting = (
-            each
-            for each in self._named[name]
-            if has_owner == (each.signature.needs_object and not each.signature.is_constructor)
-        )
+        fitting = (each for each in self._named[name] if has_owner == each.signature.is_method)
         if not (function := min(fitting, key=misfits, default=None)):
             return None
         made = _Made(len(self._calls))
@@ -192,5 +188,4 @@ class _Case:
 
 
 def _variable(node: Node) -> str:
-    names: Iterator[Node] = (each for each in syntax.walk(node) if each.type == "identifier")
-    return syntax.text_of(next(names, None))
+    return syntax.text_of(syntax.first_name(node))

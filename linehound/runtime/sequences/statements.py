@@ -76,7 +76,7 @@ def _argument(slot: Slot, text: str, made: Variable) -> str:
 
 def _calling(made: Variable, arguments: list[str]) -> list[str]:
     function, name, called = made.maker, made.name, made.maker.signature.full_name
-    if function.signature.needs_object and not function.signature.is_constructor:
+    if function.signature.is_method:
         owner, *arguments = arguments
         called = (f"{owner[1:]}->" if owner[0] == "*" else f"{owner}.") + function.name
     listed, pointer = ", ".join(arguments), function.pointer

@@ -3,9 +3,9 @@
 import re
 from collections import defaultdict
 
-from linehound.runtime.source.conditionals import code_lines
+from linehound.runtime.source.conditionals import STRING, code_lines
 
-_MARK = re.compile(r"""[{}\n]|"(?:\\.|[^"\\\n])*"|'\\?.'|^[ \t]*#[ \t]*(if|el|endif)""", re.M)
+_MARK = re.compile(rf"""[{{}}\n]|{STRING}|'\\?.'|^[ \t]*#[ \t]*(if|el|endif)""", re.M)
 
 
 def block_ends(lines: list[str]) -> dict[int, list[int]]:

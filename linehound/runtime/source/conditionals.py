@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_NOT_CODE = re.compile(r"""/\*.*?\*/|//[^\n]*|("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')""", re.S)
+# A pattern for one string literal.
+STRING = r'"(?:\\.|[^"\\\n])*"'
+_NOT_CODE = re.compile(rf"""/\*.*?\*/|//[^\n]*|({STRING}|'(?:\\.|[^'\\\n])*')""", re.S)
 _DIRECTIVE = re.compile(r"\s*#\s*(if|ifdef|ifndef|elif|elifdef|elifndef|else|endif)\b(.*)", re.S)
 _TOKEN = re.compile(r"[A-Za-z_]\w*|==\s*0\b|!=|\d\w*|[!()]")
 

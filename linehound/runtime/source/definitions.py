@@ -24,7 +24,7 @@ def definitions_of(source: Source, name: str) -> Iterator[range]:
     mentions = re.finditer(rb"\b%b\b" % re.escape(name.encode()), source.text)
     for mention in islice(mentions, _MAX_MENTIONS):
         if node := _defined_by(source.nodes_at(mention.start())):
-            yield range(syntax.first_line(node), syntax.last_line(node) + 1)
+            yield syntax.lines_of(node)
 
 
 def _defined_by(nodes: list[Node]) -> Node | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 _HUNK = re.compile(r"@@ -(\d{1,10})(?:,\d+)? \+(\d{1,10})(?:,\d+)? @@")
@@ -34,6 +35,16 @@ def rows(patch: str) -> Iterator[Row]:
             yield Row(line[0], old, new, line[1:])
             old += line[0] != "+"
             new += line[0] != "-"
+
+
+def changed_rows(patch: str) -> Iterator[Row]:
+    return (row for row in rows(patch) if row.sign in "+-")
+
+
+def edits(patch: str) -> Iterator[list[Row]]:
+    """Each run of rows that are removed or added, with no unchanged one between them."""
+    groups = groupby(rows(patch), lambda row: row.sign in "+-")
+    return (list(group) for is_changed, group in groups if is_changed)
 
 
 def parse_patches(output: bytes) -> dict[tuple[str, str], Hunks]:

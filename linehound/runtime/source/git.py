@@ -3,6 +3,7 @@
 Only plumbing commands are used, so that no diff setting, filter or hook of the user's applies.
 """
 
+import math
 import os
 import re
 import shutil
@@ -68,6 +69,10 @@ class Tree:
         """A file of more than `most` bytes is left out, unread."""
         small = [path for path, size, _ in self._ask("--batch-check", paths) if size <= most]
         return ((path, stream.read(size)) for path, size, stream in self._ask("--batch", small))
+
+    def content(self, path: str) -> bytes | None:
+        """The whole of one file, however large, or None if the tree has no such file."""
+        return dict(self.read([path], math.inf))[path] if path in self.files else None
 
     def export(self, folder: Path, paths: list[str], modified: float) -> None:
         """Write files with one time of change, so that make regenerates nothing by accident.
@@ -180,7 +185,7 @@ class Repository:
         after = self.resolve(name)
         if parents := self._text("rev-list", "--parents", "-n1", after).split()[1:]:
             return parents[0], after
-        if self._text("rev-parse", "--is-shallow-repository") == "true":
+        if self._is_shallow():
             raise UsageError(f"This shallow clone lacks the parent of {name}: git fetch --deepen=1")
         raise UsageError(
             f"{name} is the first commit, so there is nothing to compare it with. "
@@ -211,8 +216,8 @@ class Repository:
 
     def lacks_messages(self, before: str, after: str) -> bool:
         """Whether a shallow clone ends among the commits that `after` adds to `before`."""
-        is_shallow = self._text("rev-parse", "--is-shallow-repository") == "true"
-        return is_shallow and bool(self._text("rev-list", "--max-parents=0", f"{before}..{after}"))
+        roots = ("rev-list", "--max-parents=0", f"{before}..{after}")
+        return self._is_shallow() and bool(self._text(*roots))
 
     def tags(self, revision: str) -> list[str]:
         """The latest tags in the revision's history, the one that `git describe` gives first."""
@@ -287,6 +292,9 @@ class Repository:
         folder = self.root / path
         inner = self._opened(folder) if is_checkout(folder) else None
         return inner if inner and not inner.prefix else None
+
+    def _is_shallow(self) -> bool:
+        return self._text("rev-parse", "--is-shallow-repository") == "true"
 
     def _opened(self, folder: Path) -> "Repository | None":
         try:

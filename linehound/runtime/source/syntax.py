@@ -69,9 +69,18 @@ def walk(root: Node, enters: Callable[[Node], bool] = lambda _: True) -> Iterato
             stack += reversed(node.children)
 
 
-def parts_of(node: Node) -> list[Node]:
+def parts_of(node: Node | None) -> list[Node]:
     """Its named children without the comments, such as the arguments in a list."""
-    return [child for child in node.named_children if child.type != "comment"]
+    return [child for child in node.named_children if child.type != "comment"] if node else []
+
+
+def calls_in(node: Node) -> list[Node]:
+    return [each for each in walk(node) if each.type == "call_expression"]
+
+
+def first_name(node: Node) -> Node | None:
+    """The first identifier in it, which in a declarator is the name that is declared."""
+    return next((each for each in walk(node) if each.type == "identifier"), None)
 
 
 def nodes_at(root: Node, offset: int) -> list[Node]:
@@ -150,6 +159,10 @@ def last_line(node: Node) -> int:
     """A directive ends with its line break, and so at the start of the next line."""
     row, column = node.end_point
     return max(first_line(node), row + 1 if column else row)
+
+
+def lines_of(node: Node) -> range:
+    return range(first_line(node), last_line(node) + 1)
 
 
 def text_of(node: Node | None) -> str:

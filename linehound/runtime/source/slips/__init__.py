@@ -16,11 +16,7 @@ from linehound.mutants import Mutant
 from linehound.phrases import clipped, shared_start
 from linehound.runtime.source import syntax
 from linehound.runtime.source.slips.edits import Slip, slips_at
-from linehound.runtime.source.slips.sites import (
-    is_off_limits,
-    is_worth_a_mutant,
-    lines_of,
-)
+from linehound.runtime.source.slips.sites import is_off_limits, is_worth_a_mutant
 from linehound.runtime.source.slips.undoing import hunks_undone
 from linehound.targets import FileChange, Line, Side, Subject
 
@@ -78,7 +74,7 @@ def _mutants_of(
     root = syntax.parse(path, text)
 
     def is_changed(node: Node) -> bool:
-        return not added.isdisjoint(lines_of(node))
+        return not added.isdisjoint(syntax.lines_of(node))
 
     nodes = syntax.walk(root, lambda node: is_changed(node) and not is_off_limits(node))
     slips = [

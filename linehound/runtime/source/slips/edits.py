@@ -8,13 +8,8 @@ from tree_sitter import Node
 
 from linehound.mutants import Form
 from linehound.runtime.source.flow import JUMPS
-from linehound.runtime.source.slips.sites import (
-    BLOCKS,
-    condition_of,
-    lines_of,
-    statements_of,
-)
-from linehound.runtime.source.syntax import text_of
+from linehound.runtime.source.slips.sites import BLOCKS, condition_of, statements_of
+from linehound.runtime.source.syntax import lines_of, text_of
 
 _SWAPPED = {"<": "<=", "<=": "<", ">": ">=", ">=": ">", "+": "-", "-": "+"}
 _OPPOSITE = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}

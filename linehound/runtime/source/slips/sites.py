@@ -6,7 +6,7 @@ from tree_sitter import Node
 
 from linehound.roles import words_in
 from linehound.runtime.source import syntax
-from linehound.runtime.source.syntax import first_line, last_line, text_of
+from linehound.runtime.source.syntax import text_of
 
 # Nobody would write a test for the calls of a function with such a word in its name.
 _IDLE_WORD = re.compile(
@@ -76,7 +76,3 @@ def statements_of(body: Node | None) -> list[Node]:
     if body and body.type == "compound_statement":
         return syntax.parts_of(body)
     return [body] if body else []
-
-
-def lines_of(node: Node) -> range:
-    return range(first_line(node), last_line(node) + 1)

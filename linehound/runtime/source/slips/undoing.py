@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
 
 from tree_sitter import Node
 
@@ -15,19 +14,17 @@ from linehound.runtime.source.slips.sites import (
     condition_of,
     is_idle,
     is_worth_a_mutant,
-    lines_of,
     statements_of,
 )
-from linehound.runtime.source.syntax import first_line, last_line
+from linehound.runtime.source.syntax import first_line, last_line, lines_of
 from linehound.targets import FileChange
 
 
 def hunks_undone(change: FileChange, text: bytes, root: Node) -> Iterator[Slip]:
     starts = [0, *(found.end() for found in re.finditer(b"\n", text)), len(text)]
-    for is_edit, group in groupby(diff.rows(change.patch), lambda row: row.sign in "+-"):
-        rows = list(group)
+    for rows in diff.edits(change.patch):
         removed, count = [r for r in rows if r.sign == "-"], sum(r.sign == "+" for r in rows)
-        if is_edit and 0 < rows[0].new <= len(starts) - count:
+        if 0 < rows[0].new <= len(starts) - count:
             old = "".join(f"{row.text}\n" for row in removed)
             start, end = starts[rows[0].new - 1], starts[rows[0].new - 1 + count]
             is_real = _words(old) != _words(text[start:end].decode(errors="replace"))
