@@ -39,7 +39,16 @@ Standing = Literal[
     "skipped",
 ]
 # How the tests that a commit adds or changes do on its parent's code.
-OnOldCode = Literal["fail", "pass", "not-built", "unknown"]
+OnOldCode = Literal[
+    "fail",
+    # One has failed there, and there was no time to see whether it does so again.
+    "fail-once",
+    # One has failed there with our flags, with which the commit's run did not come to its end.
+    "fail-instrumented",
+    "pass",
+    "not-built",
+    "unknown",
+]
 
 
 class TestRun(Struct, frozen=True, omit_defaults=True):
@@ -128,6 +137,11 @@ def standing_of(trial: Trial) -> Standing:
     if has_failed_before:
         return "fails-on-both"
     return "regression" if trial.confirmed and trial.finding == "regression" else "unconfirmed"
+
+
+def guards_code(trial: Trial) -> bool:
+    """Whether a test of the commit's fails, or complains, on the parent's code."""
+    return trial.finding == "fixed" or bool(trial.sides["before"].stdout.digest)
 
 
 class SuiteResult(Struct, frozen=True, kw_only=True):

@@ -58,7 +58,7 @@ def purpose_of(state: State) -> Purpose:
         return said
     on_old_code = (suite := state.suite.result) and suite.added_tests
     # Tidying is only inferred from the words, so it needs the tests to bear it out.
-    holds = on_old_code == "pass" if said == "tidying" else on_old_code != "fail"
+    holds = on_old_code == "pass" if said == "tidying" else on_old_code not in ("fail", "fail-once")
     return said if holds else "other"
 
 

@@ -6,8 +6,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from linehound.policies.base import is_idle
+from linehound.project_tests import guards_code
 from linehound.state import State
-from linehound.state.discovery import guards_code
 from linehound.targets import AS_MADE, BOTH_AS_MADE, ON_OLD_CODE
 from linehound.tasks import ConfirmCase, Dispatch, ListCases, RunCases, SuiteTask
 

@@ -113,14 +113,21 @@ def _lines(result: Result, suite: SuiteResult) -> Iterator[str]:
 
 def _added_tests(suite: SuiteResult) -> Iterator[str]:
     subject = "The tests that the commit adds or changes"
+    failing = (f"{test.name} {_how(test.on_old_code)}" for test in suite.tests if test.on_old_code)
+    failed = some_of(list(failing), _NAMES)
     match suite.added_tests:
         case "fail":
-            failed = [
-                f"{test.name} {_how(test.on_old_code)}"
-                for test in suite.tests
-                if test.on_old_code and test.runs["after"].ending == "passed"
-            ]
-            yield f"Some tests fail without the change, and so guard it: {some_of(failed, _NAMES)}."
+            yield f"Some tests fail without the change, and so guard it: {failed}."
+        case "fail-once":
+            yield (
+                f"In one run without the change, {failed}. There was no time to see whether that "
+                "repeats. A longer --budget may help."
+            )
+        case "fail-instrumented":
+            yield (
+                f"Without the change, {failed}. With linehound's flags the run on the commit was "
+                "stopped, so nothing shows that it gets past that place."
+            )
         case "pass":
             yield (
                 "The commit changes tests, but those that ran pass on the parent too: they would "

@@ -6,7 +6,14 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from linehound.events import InputAdded, SuiteListed, TaskFinished
-from linehound.project_tests import OnOldCode, ProjectTest, SuiteResult, TestRun, standing_of
+from linehound.project_tests import (
+    OnOldCode,
+    ProjectTest,
+    SuiteResult,
+    TestRun,
+    guards_code,
+    standing_of,
+)
 from linehound.targets import AS_MADE, BOTH_AS_MADE, SIDES, Line, Side
 from linehound.tasks import ConfirmCase, FindTests, ListCases, RunCases, Source, SuiteTask
 from linehound.verdicts import Trial
@@ -126,7 +133,10 @@ class Suite:
             if standing == "unconfirmed":
                 self.suspects[name] = None
             elif self.changed and _passes(trial):
-                self.on_old_code[name] = _with_earlier_failure(trial, self.on_old_code.get(name))
+                # That the old code passes without a sanitizer does not refute what one has found.
+                earlier = self.on_old_code.get(name)
+                if guards_code(trial) or not (earlier and _fails_before_a_stop(earlier)):
+                    self.on_old_code[name] = trial
         elif trial.pair != SIDES:
             self.on_old_code[name] = trial
             self.reached.update(trial.reached)
@@ -169,9 +179,10 @@ class Suite:
         if not self.listed or not self.listed.cases:
             return self.listed.result if self.listed else None
         ran = (ProjectTest.of(self.trials[n]) for n in self.listed.cases if n in self.trials)
-        failing = {n: t.sides["before"] for n, t in self.on_old_code.items() if guards_code(t)}
+        added, failed = self._failures_on_old_code()
+        failing = {trial.input: trial.sides["before"] for trial in failed}
         fixed = (n for n, (t, *_) in self.trials.items() if t.finding == "fixed" and t.confirmed)
-        guarding = (name for name, trial in self.on_old_code.items() if trial.finding == "fixed")
+        guarding = (n for n, t in self.on_old_code.items() if t.finding == "fixed" and t.confirmed)
         tests = (
             replace(test, on_old_code=TestRun.of(failing[test.name]))
             if test.name in failing
@@ -182,11 +193,21 @@ class Suite:
             self.listed.result,
             tests=tuple(tests),
             reached=tuple(sorted(self.reached)),
-            added_tests="fail" if failing else self._added_tests(),
+            added_tests=added or self._added_tests(),
             problem=self.listed.result.problem or self.problem,
             seconds=round(self.seconds, 2),
             reproductions=tuple(sorted({*fixed, *guarding})) if self.seeks_fixes else (),
         )
+
+    def _failures_on_old_code(self) -> tuple[OnOldCode | None, list[Trial]]:
+        """The most that is shown, and the trials that show it."""
+        guarding = list(filter(guards_code, self.on_old_code.values()))
+        shown: dict[OnOldCode, list[Trial]] = {
+            "fail": [trial for trial in guarding if trial.confirmed],
+            "fail-once": guarding,
+            "fail-instrumented": list(filter(_fails_before_a_stop, self.on_old_code.values())),
+        }
+        return next((pair for pair in shown.items() if pair[1]), (None, []))
 
     def _added_tests(self) -> OnOldCode | None:
         passed = {name for name, (first, *_) in self.trials.items() if _passes(first)}
@@ -201,17 +222,10 @@ class Suite:
         return "pass" if is_whole and is_clean else "unknown"
 
 
-def guards_code(trial: Trial) -> bool:
-    """Whether a test of the commit's fails, or complains, on the parent's code."""
-    return trial.finding == "fixed" or bool(trial.sides["before"].stdout.digest)
-
-
-def _with_earlier_failure(plain: Trial, earlier: Trial | None) -> Trial:
-    """The old code may fail only under a sanitizer, with which the commit's was too slow to end."""
-    old = earlier.sides["before"] if earlier else None
-    if old and old.failure and not old.failure.excuse:
-        return replace(plain, finding="fixed", sides={**plain.sides, "before": old})
-    return plain
+def _fails_before_a_stop(trial: Trial) -> bool:
+    """The old code fails, and the commit's run was stopped, perhaps before that place."""
+    failure = trial.sides["before"].failure
+    return bool(failure and not failure.excuse) and trial.sides["after"].ending == "timeout"
 
 
 def _passes(trial: Trial) -> bool:

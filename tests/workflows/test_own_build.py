@@ -4,6 +4,8 @@ import pytest
 from projects import INCLUDES, commit, make_repo
 from suites import run, standings
 
+from linehound.report.project_tests import overview
+from linehound.report.result import read_result
 from linehound.runtime.suite import reruns
 
 CODE = f"""{INCLUDES}int fill(int *out) {{ *out = 1; return 1; }}
@@ -93,6 +95,16 @@ def test_a_test_that_our_flags_keep_from_finishing_runs_as_made(change, files, s
     parent = calling(f"fill(&value);{SLOW}")
     result = change(changed | files, parent, project_tests=command)[1]
     assert (standings(result), result.added_tests) == ({command: standing}, added)
+
+
+@pytest.mark.slow
+def test_a_failure_on_the_old_code_that_is_not_rerun_is_told_as_one_run(change, monkeypatch):
+    monkeypatch.setattr(reruns, "_SLOW_SECONDS", 0)
+    monkeypatch.setattr(reruns, "_SHARE_OF_A_SLOW_RERUN", 0)
+    command = "make -s tests/first && tests/first"
+    stored, result = change(calling("value = 2;") | RETURNS_TWO, project_tests=command)
+    assert result.added_tests == "fail-once"
+    assert "In one run without the change" in overview(read_result(stored))[-1]
 
 
 @pytest.mark.slow

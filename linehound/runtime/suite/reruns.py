@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from linehound.project_tests import FAILED_TEST, HANG, standing_of
+from linehound.project_tests import FAILED_TEST, HANG, guards_code, standing_of
+from linehound.runtime.sandbox import deadline
 from linehound.runtime.suite.pairs import HANG_SECONDS, Pairs
 from linehound.runtime.suite.signs import is_crash
 from linehound.settings import Goal
@@ -19,7 +20,8 @@ from linehound.verdicts import STACK_OVERFLOW, FindingKind, Trial
 _FEWEST_RERUNS, _MOST_RERUNS, _QUICK_SECONDS = 3, 10, 5.0
 # A build for a rerun may take so many times what the rerun may.
 _BUILDING_FACTOR = 2
-_SLOW_SECONDS = 20.0
+# A slow test's failure on the old code is rerun only within this share of the time that is left.
+_SLOW_SECONDS, _SHARE_OF_A_SLOW_RERUN = 20.0, 0.25
 
 
 class Reruns:
@@ -42,15 +44,17 @@ class Reruns:
             yield self._rerun(name, (last.pair[0], "plain"), seconds, _FEWEST_RERUNS)
 
     def with_fix_repeated(self, trial: Trial, took: float, seconds: float) -> Trial:
-        """That a test fails on the old code is told as a fact, so it has to do so again.
-
-        Only a reproduction is worth that for a slow test.
-        """
-        is_due = self._seeks_fixes or (trial.pair != SIDES and took < _SLOW_SECONDS)
-        if trial.finding != "fixed" or trial.pair == AS_MADE or not is_due:
+        """That a test fails on the old code is told as a fact only if it does so again."""
+        left = deadline.shortened(seconds)
+        has_time = took < min(left, max(_SLOW_SECONDS, _SHARE_OF_A_SLOW_RERUN * left))
+        is_due = self._seeks_fixes or (trial.pair != SIDES and has_time)
+        is_mended = trial.finding == "fixed" if trial.pair == SIDES else guards_code(trial)
+        if not (trial.finding and is_mended and is_due) or trial.pair == AS_MADE:
             return trial
         most = _FEWEST_RERUNS if self._seeks_fixes else 1
-        again = self._rerun(trial.input, trial.pair, seconds, most, "fixed")
+        again = self._rerun(trial.input, trial.pair, seconds, most, trial.finding)
+        if not (again.confirmed or self._seeks_fixes):
+            return trial
         sides = {
             side: replace(run, reached=first.reached, nearby=first.nearby)
             for side, run in again.sides.items()
@@ -87,7 +91,9 @@ class Reruns:
         self._pairs.built(pair, _BUILDING_FACTOR * seconds)
         started = time.monotonic()
         for count in range(1, most + 1):
-            runs = self._pairs.run([name], pair, seconds, rerun=count, is_fix=wanted == "fixed")
+            runs = self._pairs.run(
+                [name], pair, seconds, rerun=count, is_fix=wanted != "regression"
+            )
             trial = runs.trial(name, pair)
             if any(run.cut_short for run in trial.sides.values()):
                 return trial
