@@ -2,13 +2,13 @@
 
 import functools
 import re
-import time
 from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
 from linehound.runtime.execute.program_shrinking import shrink_program
 from linehound.runtime.execute.testbench import Testbench
+from linehound.runtime.sandbox import deadline
 from linehound.tests import INPUT, BadTest, Command, Test, is_code
 from linehound.verdicts import Trial
 
@@ -42,7 +42,6 @@ def minimise(
 
     # A deletion often makes a loop endless, and one such try would use up all the time.
     limit = bench.short_limit(max(run.seconds for run in trial.sides.values()))
-    deadline = time.monotonic() + seconds
 
     def holds(candidate: Test) -> bool:
         # Valid input that is wrongly refused would shrink to input that is rightly refused.
@@ -51,14 +50,16 @@ def minimise(
         try:
             if is_free:
                 candidate.check()
-        except BadTest:
+            tried = bench.try_edited(candidate, limit)
+        except (BadTest, deadline.OutOfTime):
             return False
-        tried = bench.try_edited(candidate, limit)
         return tried is not None and shows_the_same(tried)
 
     # The user has chosen the command of --run, and a test of it stays an input.
     is_free = not test.source and (test.steps != (bench.usual_command,) or INPUT not in test.files)
-    smaller = shrink_test(test, holds, lambda: time.monotonic() > deadline, is_free)
+    # A single try may take longer than all the time that there is, if it has to be compiled.
+    with deadline.within(seconds):
+        smaller = shrink_test(test, holds, deadline.has_passed, is_free)
     if smaller == test:
         return None
     confirmed = bench.prove(smaller)

@@ -27,6 +27,11 @@ def after(seconds: float, called_off: Event | None = None) -> Iterator[None]:
         _AT.reset(token)
 
 
+def within(seconds: float) -> contextlib.AbstractContextManager[None]:
+    """For a part of a job, which the job's own deadline may end sooner."""
+    return after(shortened(seconds), _AT.get()[1])
+
+
 def lifted() -> contextlib.AbstractContextManager[None]:
     return after(math.inf)
 
@@ -37,8 +42,12 @@ def shortened(seconds: float) -> float:
     return min(seconds, 0.0 if called_off and called_off.is_set() else at - time.monotonic())
 
 
+def has_passed() -> bool:
+    return shortened(math.inf) <= 0
+
+
 def check() -> None:
-    if shortened(math.inf) <= 0:
+    if has_passed():
         raise OutOfTime
 
 

@@ -1,9 +1,12 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from judging import NEW, OLD, PATIENT, bench_for
+from msgspec.structs import replace
 from projects import change, program
 
 from linehound.runtime.execute.minimiser import minimise, shrink, shrink_test
+from linehound.runtime.sandbox import deadline
 from linehound.tests import Command, Test
 
 
@@ -36,13 +39,28 @@ def test_a_bug_shrinks_without_turning_into_another(tmp_path):
         assert minimise(bench, smaller, confirmed, PATIENT) is None
 
 
-def test_an_input_that_ends_does_not_shrink_to_one_that_hangs(tmp_path):
+@pytest.fixture(scope="module")
+def spinning(tmp_path_factory):
     spin = "while (!strchr(text, ';')) sleep(1);"
-    with bench_for(change(tmp_path / "repo", program(OLD, spin), program(NEW, spin))) as bench:
+    return change(tmp_path_factory.mktemp("spin") / "repo", program(OLD, spin), program(NEW, spin))
+
+
+def test_an_input_that_ends_does_not_shrink_to_one_that_hangs(spinning):
+    with bench_for(spinning) as bench:
         smaller, confirmed = minimise(
             bench, bench.test_of(b"ab;"), bench.prove_input(b"ab;"), PATIENT
         )
     assert (smaller.files["@@"], confirmed.sides["after"].ending) == (b";", "exit")
+
+
+def test_a_try_that_outlasts_the_time_is_ended(spinning):
+    with bench_for(spinning, timeout=86400) as bench:
+        trial = bench.prove_input(b"a;")
+        # A test that is so slow earns each try a day, and the first try never ends.
+        slow = {side: replace(run, seconds=86400) for side, run in trial.sides.items()}
+        with deadline.after(PATIENT):
+            assert minimise(bench, bench.test_of(b"a;"), replace(trial, sides=slow), 0.2) is None
+            assert bench.try_input(b"a;").reached == trial.reached
 
 
 def test_a_generated_test_stays_so_with_fewer_arguments_and_files():
