@@ -145,7 +145,11 @@ class Chooser:
         """The closest commands that read their input. One that extends another must beat it."""
         takers = [tried for tried in found if tried.form.command.mentions(INPUT)]
         readers = [tried for tried in takers if tried.reads]
-        readers = readers or list(filter(self._misses_its_input, takers[:_FIRST_SAMPLES]))
+        readers = readers or [
+            tried
+            for tried in takers[:_FIRST_SAMPLES]
+            if self._misses_its_input(tried.form, tried.sample)
+        ]
         leading = (
             tried
             for tried in readers
@@ -153,11 +157,21 @@ class Chooser:
         )
         return list(itertools.islice(leading, _MAX_DRIVERS))
 
-    def _misses_its_input(self, tried: Tried) -> bool:
+    def _misses_its_input(self, form: Form, sample: Seed) -> bool:
         """A program may read its input, and turn all samples away at the same place."""
-        test, empty = tried.form.test(tried.sample.content), tried.form.test(b"")
-        runs = map(self._run, (test, empty if tried.form.feeds_stdin else Test(empty.command)))
-        return self._differ(test, list(filter(None, runs)))
+        test, empty = form.test(sample.content), form.test(b"")
+        runs = map(self._run, (test, empty if form.feeds_stdin else Test(empty.command)))
+        return self._differ(test, [run for run in runs if run and not run.execution.cut_short])
+
+    def _runs_tests_by_itself(self, name: str, helped: Run | None, forms: list[Form]) -> bool:
+        """A test program that has its work with no input, and heeds none, is left to the suite."""
+        if not (bare := self._run(Form(name, feeds_stdin=True).test(b""))):
+            return False
+        own, is_slow = Closeness.of(bare), bare.execution.cut_short
+        has_work = is_slow or own.is_in_function or (helped and own.beats(Closeness.of(helped)))
+        # The tests of a slow one would only be stopped again.
+        ways = (form for form in forms if not (is_slow and form.feeds_stdin))
+        return bool(has_work) and not any(self._misses_its_input(way, PLAIN) for way in ways)
 
     def _differ(self, test: Test, runs: Sequence[Run]) -> bool:
         """Whether any ran other lines than the first, which is of `test`."""
@@ -171,7 +185,7 @@ class Chooser:
     def _drop_unread_input(self, tried: Tried) -> None:
         """A test program may come closest whatever it is given. With no input it is not fuzzed."""
         is_suspect = tried.form.program in self._accessories and not tried.reads
-        if is_suspect and not self._misses_its_input(tried):
+        if is_suspect and not self._misses_its_input(tried.form, tried.sample):
             tried.sample = PLAIN._replace(content=b"")
 
     def _drop_suffix(self, tried: Tried) -> None:
@@ -188,6 +202,9 @@ class Chooser:
         learnt = options.learn(program.sources, said)
         self._options[name] = options.ranked(learnt, self._version, self._message)
         forms = [Form(name, (), (INPUT,)), Form(name, feeds_stdin=True)]
+        is_test = self._build.roles.is_test(program.path)
+        if is_test and self._runs_tests_by_itself(name, helped, forms):
+            return []
         forms.append(Form(name, (), (INPUT, "out")))
         if {"-i", "-o"} <= {option.name for option in learnt}:
             forms.append(Form(name, ("-i", INPUT, "-o", "out")))

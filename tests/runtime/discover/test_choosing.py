@@ -9,10 +9,13 @@ from searching import BUG, block, keys_repo, linehound, logged, served_by
 
 from linehound import events
 from linehound.runtime.discover import options, quoted, seeds
+from linehound.runtime.discover.starts import StartFinder
 from linehound.runtime.source.git import Repository
 from linehound.runtime.source.text import Source
 from linehound.settings import Settings
 from linehound.targets import Subject
+from linehound.tasks import FindTests
+from linehound.workflows.prepare import Preparer
 
 MAKEFILE = "all: helper tool\n"
 HELPER = '#include <stdio.h>\nint main(void) { while (getchar() > 0) puts("a table"); }\n'
@@ -85,6 +88,29 @@ int main(void) {{
     ending = linehound("commit", "--without", "fuzzer", *on(repo, tmp_path))
     assert ending["outcome"] == "reached"
     assert {each.size for each in logged(ending["out"], events.InputAdded)} == {0}
+
+
+def test_a_runner_of_tests_is_no_command_to_start_from_but_a_test_that_reads_is(tmp_path):
+    twice = "int twice(int n) {\n    return %s;\n}\n"
+    head = f"{INCLUDES}int twice(int);\nint main(int count, char **words) {{\n"
+    # The runner's lines depend on its argument, as they do where it copies that into a string.
+    runner = 'if (count > 1 && strlen(words[1]) > 8)\nputs("long");\n'
+    runner += "return count > 1 || twice(1) != 2;\n}\n"
+    reader = 'FILE *in = count > 1 ? fopen(words[1], "r") : 0;\nif (in)\ntwice(fgetc(in));\n'
+    reader += "return twice(1) != 2;\n}\n"
+    files = {
+        "Makefile": "all: unit_test read_test\n%_test: tests/%.c twice.c\n\t$(CC) -o $@ $^\n",
+        "tests/unit.c": head + runner,
+        "tests/read.c": head + reader,
+        "tests/one.c3": "one",
+        "tests/other.json": "[2]",
+    }
+    repo = make_repo(tmp_path, files | {"twice.c": twice % "n + n"}, {"twice.c": twice % "2 * n"})
+    settings = Settings(repo=str(repo))
+    prepared = Preparer(settings, print, guided=True).commit("HEAD")
+    finder = StartFinder(prepared.subject, prepared.builds, settings)
+    found = finder.find(FindTests(source="commands", fed="all", samples=(), seconds=600))
+    assert {start.test.command.program for start in found.starts} == {"read_test"}
 
 
 def test_check_finds_what_reads_an_input(repo, tmp_path):
