@@ -10,7 +10,7 @@ from linehound.targets import Side, Subject, other_side
 from linehound.tests import Test
 
 _ESCAPE_OR_CONVERSION = re.compile(r"\\.|%[-+ #0-9.*]*[lhzjt]*[a-zA-Z]|\{\w*}")
-_SHORTEST_TEXT = 4
+_SHORTEST_TEXT, _SHORTEST_PART = 4, 3
 
 
 class NewLiterals:
@@ -33,7 +33,7 @@ class NewLiterals:
     def are_used_by(self, test: Test, data: Iterable[bytes]) -> bool:
         """Whether its command or its data has a new word, such as a keyword or a chunk's name."""
         texts = (test.command_text.encode(errors="replace"), *data)
-        is_spelled = any(word in text for word in self._keywords for text in texts)
+        is_spelled = any(word.search(text) for word in self._keywords for text in texts)
         return is_spelled or bool(self.option_of(test))
 
     def explain(self, old: bytes, new: bytes) -> bool:
@@ -65,7 +65,7 @@ class NewLiterals:
         return _words_among(self._literals)
 
     @functools.cached_property
-    def _keywords(self) -> set[bytes]:
+    def _keywords(self) -> list[re.Pattern[bytes]]:
         """The title may also name a binary format's tag, or a word that is withdrawn."""
         withdrawn = _words_among(_own_literals(self._only_on("before")))
         named = (
@@ -75,12 +75,24 @@ class NewLiterals:
         )
         # A method may be registered with its parameters, as in "max(_)".
         leading = (re.match(r"(\w+)\(", text) for text in self._literals)
-        return {word.encode() for word in (*self._words, *named, *(m[1] for m in leading if m))}
+        words = {*self._words, *named, *(found[1] for found in leading if found)}
+        return list(filter(None, map(_use_of, words)))
 
     @functools.cached_property
     def _texts(self) -> set[bytes]:
         parts = (part for text in self._literals for part in _ESCAPE_OR_CONVERSION.split(text))
         return {part.strip().encode() for part in parts if len(part.strip()) >= _SHORTEST_TEXT}
+
+
+def _use_of(word: str) -> re.Pattern[bytes] | None:
+    """How a test's data would use a word. Nearly any data holds a short one by chance."""
+    spelled = re.escape(word.encode())
+    if len(word) >= _SHORTEST_PART:
+        return re.compile(spelled)
+    if word.isdigit():
+        return None
+    # A letter counts as an escape or a conversion, and two letters also as a whole word.
+    return re.compile(rb"[\\%%]%b" % spelled + (rb"|\b%b\b" % spelled) * (len(word) > 1))
 
 
 def _own_literals(sources: list[tuple[str, str]]) -> set[str]:

@@ -64,6 +64,7 @@ static void call(char *text) {
         f"""case 'l': printf("%.{8 if new else 99}s\\n", text); break;""",
         f"""case '[': printf("%s%s", text, &"!"[{1 - new}]); break;""",
         f"""case 't': puts("{"a new text" if new else "old"}"); break;""",
+        f"""case 'w': printf("%d\\n", {"text[9] == 'Q'" if new else 1}); break;""",
         f"""case 'z': printf("%c---\\n", 'z' - {new}); break;""",
         "}",
         "free(fresh);",
@@ -135,6 +136,8 @@ def test_the_outputs_of_one_change_are_one_finding(bench):
         (b"[1, 2]", ("added", "unreadable")),
         (b"t", ("new-text",)),
         (b"z", ()),
+        (b"w Quay Q", ()),
+        (b"w \\Q", ("new-word",)),
     ],
 )
 def test_what_marks_a_difference(bench, content, traits):
