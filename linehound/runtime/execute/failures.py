@@ -12,6 +12,7 @@ from linehound.runtime.build.built import ADDED, SOURCE, Build
 from linehound.runtime.library.compiling import SOURCES
 from linehound.runtime.native import clang
 from linehound.runtime.sandbox.bubblewrap import raise_if_killed, stop
+from linehound.runtime.source.names import ABI_TAG
 from linehound.targets import Line
 from linehound.verdicts import STACK_OVERFLOW, Failure, Frame
 
@@ -173,7 +174,7 @@ class Symbolizer:
         frames = []
         for symbol in symbols:
             path = self._build.relative(symbol["FileName"]) if symbol["FileName"] else None
-            name = _without_parameters(symbol["FunctionName"]) or "??"
+            name = _without_parameters(ABI_TAG.sub("", symbol["FunctionName"])) or "??"
             place = (Line(path, symbol["Line"]), symbol["Column"]) if path else ()
             own = symbol["FileName"].partition(self._test_sources)[2]
             in_test = f"{own}:{symbol['Line']}"

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Collection
 
-_NOISE = re.compile(r"\(anonymous namespace\)::|\[abi:\w+\]")
+# This marks a version of the standard library's types, and stands in no source.
+ABI_TAG = re.compile(r"\[abi:\w+\]")
+_NOISE = re.compile(rf"\(anonymous namespace\)::|{ABI_TAG.pattern}")
 _PART = re.compile(r"operator(?:\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?)|\) const|.")
 _RETURN_TYPE = re.compile(r"^(?:(?!\boperator\b).)*[ *&]")
 

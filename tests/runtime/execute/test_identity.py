@@ -127,7 +127,7 @@ def test_two_failures_of_one_name_are_grouped_and_minimised_apart(tmp_path):
 def test_lambdas_and_template_arguments_are_no_part_of_a_failure(tmp_path):
     source = """\
 #include <vector>
-template <int N> static int past(char *block) {{
+template <int N> [[gnu::abi_tag("cxx11")]] int past(char *block) {{
     auto read = [](char *p) {{
         return p[4];
     }};
@@ -144,7 +144,8 @@ int main(int argc, char **argv) {{
     files = {"Makefile": "prog: main.cpp\n\t$(CXX) -o $@ $^\n", "main.cpp": before}
     repo = make_repo(tmp_path / "repo", files, {"main.cpp": after})
     with bench_for(repo) as bench:
-        assert bench.prove_input(b"x").finding == "pre-existing"
+        trial = bench.prove_input(b"x")
+    assert trial.finding == "pre-existing" and "abi:" not in trial.signature + trial.failure.report
     with bench_for(repo, run="prog vector @@") as bench:
         trial = bench.prove_input(b"x")
     assert (trial.finding, trial.failure.kind) == ("regression", "assertion")
