@@ -13,15 +13,12 @@ from tree_sitter import Node
 from linehound.runtime.build.built import Build
 from linehound.runtime.library.flags import flags_of
 from linehound.runtime.source import syntax
+from linehound.runtime.source.heads import heads_in
 from linehound.tests import Test
 
-_MACRO = re.compile(rb"(?:^|(?<=\n))[A-Z][A-Z_\d]+ ?\((?:[^;{}\"]|\"[^\"\n]*\")*\)\s*\Z")
-_FUNCTION = re.compile(
-    rb"(?:static\s+)?(?:void\s+(\w+)\s*\((?:void)?|int\s+(main)\s*\([^)]*)\)\s*\Z"
-)
+_FUNCTION = re.compile(rb"(?:static\s+)?(?:void\s+\w+\s*\((?:void)?|int\s+main\s*\([^)]*)\)\s*")
 _ASSERTS = re.compile(rb"assert|check|expect|require|verify", re.IGNORECASE)
 _TAKES_NO_INPUT = re.compile(rb"[A-Z_\d]+|\w*(assert|printf)\w*")
-_MAX_HEAD_BYTES = 300
 # An old assertion proves nothing of new values, so it only prints. Frameworks print line numbers
 # too, and those must not depend on the side.
 _BEFORE_A_CASE = rb"""
@@ -48,18 +45,19 @@ def is_case(build: Build, test: Test) -> bool:
 
 def cases_in(name: str, text: bytes) -> list[Case]:
     """Its `main` is a source's case only if that has no other."""
-    around = ("translation_unit", "namespace_definition", "declaration_list", "function_definition")
-    nodes = syntax.walk(syntax.parse(name, text), lambda n: n.type.startswith((*around, "preproc")))
-    found, mains = list[Case](), list[Case]()
-    for body, end in (node.byte_range for node in nodes if node.type == "compound_statement"):
-        lead = text[max(0, body - _MAX_HEAD_BYTES) : body]
-        if not (head := (macro := _MACRO.search(lead)) or _FUNCTION.search(lead)):
+    root, found, mains = syntax.parse(name, text), list[Case](), list[Case]()
+    for start, brace, function, is_macro, indent in heads_in(text):
+        head, blocks = text[start:brace], syntax.nodes_at(root, brace)[-2:-1]
+        if indent or not (is_macro or _FUNCTION.fullmatch(head)):
             continue
-        case = Case(body - len(head[0]), body, end, b"".join(head[0].split()), bool(macro))
-        if macro or not (head[2] or _is_helper(head[1], text, text[body:end])):
-            found.append(case)
-        elif head[2]:
+        is_inside_another = any(start < case.end for case in found[-1:])
+        if is_inside_another or not (blocks and blocks[0].type == "compound_statement"):
+            continue
+        case = Case(start, brace, blocks[0].end_byte, b"".join(head.split()), is_macro)
+        if not is_macro and function == b"main":
             mains.append(case)
+        elif is_macro or not _is_helper(function, text, text[brace : case.end]):
+            found.append(case)
     return found or mains
 
 

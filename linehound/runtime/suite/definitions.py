@@ -10,16 +10,11 @@ from pathlib import PurePosixPath
 
 from linehound.runtime.build.built import Build
 from linehound.runtime.source.git import is_source, printable
+from linehound.runtime.source.heads import heads_in
 from linehound.runtime.suite.roles import Changes
 from linehound.runtime.suite.runners import Case
 from linehound.targets import Function, Subject
 
-# Few runners tell where a case lies. All write it as a function, or as a macro that makes one.
-_HEAD = re.compile(
-    r"^(?:(?P<indent>[ \t]*)[A-Z][A-Z\d_]+|(?:\w+[ \t*]+)*(?P<function>\w+))[ \t]*"
-    r'\(\s*(?P<arguments>(?P<title>"(?:\\.|[^"\\\n])*")?(?:"[^"\n]*"|[^(){};"])*)\)\s*\{',
-    re.MULTILINE,
-)
 _WORD, _FILE_NAME = re.compile(r"\w+"), re.compile(r"[\w.+-]+")
 _NAMESAKES, _MAX_BYTES = 8, 1 << 20
 # A runner's script is often made by the build, and only starts the project's own.
@@ -41,7 +36,7 @@ class Definitions:
             self._by_name[os.path.basename(path)].append(path)
         self._bodies = defaultdict(list)
         for path, content in tree.read(list(filter(is_source, tests)), _MAX_BYTES):
-            for words, body in _bodies(printable(path), content.decode(errors="replace")):
+            for words, body in _bodies(printable(path), content):
                 self._bodies[words].append(body)
 
     def of(self, case: Case) -> list[Function]:
@@ -84,19 +79,16 @@ class Definitions:
         return {file for name in names for file in self._by_name.get(name, ())}
 
 
-def _bodies(path: str, text: str) -> Iterator[tuple[tuple[str, ...], Function]]:
-    """Each with the words by which its runner would name it."""
+def _bodies(path: str, text: bytes) -> Iterator[tuple[tuple[str, ...], Function]]:
+    """Each with the words by which its runner would name it, since few runners tell its place."""
     line, counted = 1, 0
-    for head in _HEAD.finditer(text):
-        line, counted = line + text.count("\n", counted, head.start()), head.start()
-        name = head["function"] or head["title"] or head["arguments"]
-        is_one_line = "}" in text[head.end() : text.find("\n", head.end())]
-        closing = f"\n{head['indent'] or ''}}}"
-        end = head.end() if is_one_line else text.find(closing, head.end()) + 1
-        words = tuple(_WORD.findall(name))
+    for start, brace, name, _, indent in heads_in(text):
+        line, counted = line + text.count(b"\n", counted, start), start
+        is_one_line = b"}" in text[brace : text.find(b"\n", brace)]
+        end = brace if is_one_line else text.find(b"\n%b}" % indent, brace) + 1
+        words = tuple(_WORD.findall(name.decode(errors="replace")))
         if words and end:
-            last = line + text.count("\n", head.start(), end)
-            yield words, Function(path, line, last, " ".join(words))
+            yield words, Function(path, line, line + text.count(b"\n", start, end), " ".join(words))
 
 
 def _stem(path: str) -> str:
