@@ -54,7 +54,7 @@ class Workshop:
                     stderr=output,
                 )
             except subprocess.TimeoutExpired:
-                limit = f": it may take {BUILD_SECONDS // 3600} hours" * (not self.deadline)
+                limit = f", at its limit of {BUILD_SECONDS // 3600} hours" * (not self.deadline)
                 raise BuildStopped(
                     f"The build ran out of time{limit}. --build can name a command that builds "
                     f"less. Its log: {self.log}"
