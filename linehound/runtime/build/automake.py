@@ -39,7 +39,7 @@ class DefaultGoal:
         said = makefiles.automake_variables(found, folders, _ASKED) if folders else {}
         # A folder that does not answer may make something from any source.
         self._folders = said if len(said) == len(folders) else {}
-        # The programs that may hold any code, since they link an object or a generated source.
+        # The targets that may hold any code, since they take in an object or a generated source.
         self._opaque: set[str] = set()
         made = {t.file: t for each in self._folders.items() for t in self._compiled(*each)}
         made.pop("", None)
@@ -48,10 +48,11 @@ class DefaultGoal:
         # The build may run such a program to write a part of another.
         generators = frozenset(p for p in uninstalled if not configured.roles.is_aside(p))
         everything = frozenset(made)
+        opaque = everything if self._opaque & libraries else self._opaque
         # By their paths. Any flag may name a library, so each program is taken to link them all.
         self.targets = made | {
             path: made[path]._replace(
-                needs=libraries, may_use=everything if path in self._opaque else generators
+                needs=libraries, may_use=everything if path in opaque else generators
             )
             for path in made.keys() - libraries
         }
