@@ -141,7 +141,7 @@ class Announced:
 
     @property
     def options(self) -> list[str]:
-        """Those that the message names, if each title says that the change is about some."""
+        """The options that the message names, if each title says that the change is about some."""
         is_bounded = all(_OPTION.search(t) and not _BEYOND_OPTIONS.search(t) for t in self._titles)
         return list(dict.fromkeys(_OPTION.findall(self._text))) if is_bounded else []
 
@@ -170,5 +170,5 @@ def _says_it_changes_nothing(message: str) -> bool:
 
 
 def _is_restricted(claim: re.Match[str]) -> bool:
-    """By the word with which its sentence opens, or by one that follows the claim."""
+    """A word such as "unless" restricts a claim if it opens the sentence or follows the claim."""
     return bool(_RESTRICTED.match(claim.string) or _RESTRICTED.search(claim.string, claim.end()))

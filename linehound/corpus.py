@@ -25,7 +25,7 @@ from linehound.verdicts import SCORE, Claim, Trial
 # Only so many of the fuzzer's trials stay in memory, besides those that made progress.
 CLOSEST = 64
 # How the label of a fuzzer's crash begins.
-CRASHES = "crashes/"
+CRASH_LABEL = "crashes/"
 
 # After so many seeds, a command gives way to the next. Each change costs a new sandbox.
 _TURNS = (12, 64)
@@ -188,7 +188,7 @@ class Corpus:
         return sum(line not in self.needs_no_search for line in trial.reached)
 
     def add(self, added: InputAdded) -> None:
-        if added.label.startswith(CRASHES):
+        if added.label.startswith(CRASH_LABEL):
             self.crashes[added.id] = None
         if added.id not in self.inputs:
             label = "" if added.origin == "fuzzer" else added.label

@@ -63,7 +63,7 @@ def purpose_of(state: State) -> Purpose:
 
 
 def sign_of(state: State, trial: Trial) -> Sign | None:
-    """For a difference."""
+    """The most doubtful sign that a difference shows, if it shows any."""
     before, after, info = (
         trial.sides["before"],
         trial.sides["after"],

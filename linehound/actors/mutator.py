@@ -7,7 +7,7 @@ from linehound import events
 from linehound.actors.jobs import FuzzJob, LastHarvestJob, MutatorJob
 from linehound.actors.messages import Brief, Result
 from linehound.actors.shared.program import Fetch, ProgramActor
-from linehound.corpus import CRASHES
+from linehound.corpus import CRASH_LABEL
 from linehound.errors import ToolError
 from linehound.runtime.fuzz.fuzzer import MAX_CARRIED, Fuzzer
 from linehound.runtime.fuzz.parts import up_to_reader, with_part
@@ -91,7 +91,7 @@ class Mutator(ProgramActor[MutatorJob]):
         for _ in range(_LAST_HARVESTS):
             harvest = ending.fuzzer.harvest(0)
             executions += harvest.executions
-            crashes = [label for label in harvest.finds if label.startswith(CRASHES)]
+            crashes = [label for label in harvest.finds if label.startswith(CRASH_LABEL)]
             for label in crashes:
                 self._hand_over(ending, harvest.finds[label], task_id, label, result)
             if not crashes:

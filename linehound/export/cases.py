@@ -123,7 +123,7 @@ class CaseMaker:
         raise Unproved(problem)
 
     def _standalone(self, choice: Choice) -> Test:
-        """With its input as a file beside the others, and a harness made a program."""
+        """The test gets its input as a file beside the others, and a harness gets a `main`."""
         # The right side may have been spared the steps after the wrong one's end.
         test = choice.test.up_to(len(choice.trial.sides[choice.good].statuses) or 1)
         name = test.source
@@ -190,7 +190,7 @@ class CaseMaker:
 
 
 def _status_before_a_bug(choice: Choice, at: int) -> list[Check]:
-    """Only what mending the bug brings back: the commit may mean to change an earlier step."""
+    """A step before the bug is checked only if the commit leaves its status as it was."""
     right, wrong = (choice.trial.sides[s].statuses for s in (choice.good, other_side(choice.good)))
     is_changed = at < len(wrong) - 1 and wrong[at] != right[at]
     # A server's own status is known only once it has ended.

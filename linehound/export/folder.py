@@ -90,6 +90,6 @@ def _is_same(folder: Path, case: Case) -> bool:
 
 
 def holds(file: Path, content: bytes, more: int = 1 << 20) -> bool:
-    """With at most `more` bytes added. No link is followed, as a branch may have put it there."""
+    """Whether the file has the content and at most `more` bytes. A branch's link is not read."""
     is_plain = os.path.realpath(file) == str(file) and file.is_file()
     return is_plain and file.stat().st_size <= len(content) + more and content in file.read_bytes()

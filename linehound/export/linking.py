@@ -30,7 +30,7 @@ class Linking:
         self._library, self._parts = Library(build, settings), parts_of(build)
 
     def commands(self, test: Test, name: str) -> Iterator[list[str]]:
-        """Those to try, the plainest first. `name` takes the place of the test's own source."""
+        """The commands to try, the plainest first. `name` replaces the test's own source."""
         source, code = test.command.program, code_of(test)
         is_cxx, parts = not source.endswith(C_SUFFIXES), self._parts
         system = compile_test(self._library, source, code).libraries
@@ -102,7 +102,7 @@ class Linking:
                     waiting.append((build.source_bytes(found[1]), found[1]))
 
     def _written(self, path: str, file: str) -> str:
-        """From the project's folder if the `file` is tracked, and otherwise from the build's."""
+        """The path leads from the project's folder if `file` is tracked, else from the build's."""
         inside = os.path.relpath(path, self._build.manifest.method.prefix or ".")
         if file in self._tracked and not inside.startswith(".."):
             return inside

@@ -25,7 +25,7 @@ _SEVERAL = re.compile(rf"{re.escape(ANY)}(?:[ :/-]*{re.escape(ANY)})+")
 
 
 def decoded(content: bytes) -> str | None:
-    """None unless it is mostly text, and `expect` can read it."""
+    """The content as text, or None unless it is mostly text that `expect` can read."""
     if len(content) > _MAX_BYTES or b"\0" in content or b"\1" in content:
         return None
     text = content.decode(errors="surrogateescape")
@@ -50,7 +50,7 @@ def pattern_of(samples: Sequence[str], sources: frozenset[str]) -> str:
 
 
 def matches(pattern: str, text: str) -> bool:
-    """As `expect` in steps.sh."""
+    """This must decide as `expect` in steps.sh does."""
     blocks = [""]
     for line in _lines(pattern):
         if line.removesuffix("\n") == ANY:

@@ -54,7 +54,7 @@ def flags_for(build: Build) -> str:
 
 
 def opening(choice: Choice, build: Build, settings: Settings, project: str) -> list[str]:
-    """Up to `set_up`. `project` leads from the tests' folder to the project's."""
+    """The script's lines up to `set_up`. `project` leads from the tests' folder to its top."""
     failure = choice.trial.failure
     variables = {
         "project": project,
@@ -130,5 +130,5 @@ def compiling(words: Iterable[str]) -> str:
 
 
 def _quoted(word: str) -> str:
-    """In double quotes where those read better, and are as safe."""
+    """A word gets double quotes where those read better, and are as safe."""
     return f'"{word}"' if "'" in word and not re.search(r'["$`\\]', word) else shlex.quote(word)

@@ -7,7 +7,7 @@ from linehound.tasks import Decision, Wait
 
 
 class Afl(Policy):
-    """From `--seeds`, or else from one trivial seed."""
+    """AFL++ starts from `--seeds`, or else from one trivial seed."""
 
     needs_fuzzer = True
 
@@ -20,6 +20,6 @@ class Afl(Policy):
 
 
 class SeededAfl(Afl):
-    """From the same seeds as `hound`, so that a benchmark can tell seeds from direction."""
+    """AFL++ starts from the seeds of `hound`, so that a benchmark can tell seeds from direction."""
 
     wants_repository_seeds = True

@@ -54,7 +54,7 @@ def minimise(state: State) -> Decision:
 
 
 def search_unaided(state: State, may_fuzz: bool) -> Decision:
-    """As `hound` with no model, but its end leaves the run open."""
+    """Decides as `hound` does with no model, but its end leaves the run open."""
     if stop := goal_met(state):
         for task_id, task in state.running.items():
             if isinstance(task, FindTests | SuiteTask | MutantTask):

@@ -9,7 +9,7 @@ _AT_ONCE, _PAUSE = 3, 4 * _SECONDS
 
 
 def fail_allocations(state: State) -> Dispatch | None:
-    """On tests that were the first to run a line of a changed function, the closest first."""
+    """It picks the closest of the tests that were the first to run a line near the change."""
     corpus = state.corpus
     if not (state.subject.allocating and state.settings.uses("allocations")):
         return None

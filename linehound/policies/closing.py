@@ -72,7 +72,7 @@ def _patience(state: State, task: tasks.Task) -> float:
 
 
 def lanes_to_collect(state: State) -> list[Lane]:
-    """Those whose fuzzer may hold crashes that no slice has handed over."""
+    """The lanes whose fuzzer may hold crashes that no slice has handed over."""
     if _has_enough(state) or _since_stop(state) >= GRACE_SECONDS:
         return []
     return [lane for lane in state.lanes.values() if not (lane.is_closed or lane.problem)]

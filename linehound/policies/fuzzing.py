@@ -25,7 +25,7 @@ def idle_lanes(state: State) -> list[int]:
 def fuzzable(
     state: State, side: Side, input_ids: Iterable[str], file: str | None = None
 ) -> list[str]:
-    """Those that AFL++ can start from, and that differ from the first only in one file.
+    """The inputs that AFL++ can start from, and that differ from the first only in one file.
 
     That is `file`, or else the likeliest of the first.
     """
@@ -40,7 +40,7 @@ def fuzzable(
 
 
 def fit_for(state: State, lane: Lane, input_ids: Iterable[str]) -> list[str]:
-    """Those that can join the lane's round."""
+    """The inputs that can join the lane's round."""
     inputs = state.corpus.inputs
     first = inputs[next(iter(lane.seeds))]
     name = lane.task.file or first.likeliest_file

@@ -48,7 +48,7 @@ def next_tests(state: State, records: bool = False, is_alone: bool = False) -> D
 
 
 def helping(state: State, records: bool) -> Dispatch | None:
-    """For an Executor with time to spare. Many tests sleep, or need only one side."""
+    """An Executor with time to spare runs cases too, since many sleep or need only one side."""
     suite, budget = state.suite, state.settings.budget
     seconds = max(_HELP_SHARE * budget, _HELP_SECONDS)
     is_under_way = suite.trials and suite.in_flight and not (suite.problem or suite.refuses_help)

@@ -38,7 +38,7 @@ class Starts:
 
 @dataclass
 class Rounds:
-    """Of varying sequences of calls, or exchanges with a server."""
+    """How far the varying of sequences of calls, or of exchanges with a server, has come."""
 
     rounds: int = 0
     # Further rounds would find nothing new, or none can be run.
@@ -162,7 +162,7 @@ class Suite:
 
     @property
     def near_cases(self) -> list[str]:
-        """Those that run a changed function, the nearest first.
+        """The cases that run a changed function, the nearest first.
 
         A quick one counts if its batch did, and one that has not run yet if it did in an ancestor.
         """

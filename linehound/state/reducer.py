@@ -49,7 +49,7 @@ class Reducer:
     def apply(self, record: Record) -> None:
         state = self._state
         if state.stopped:
-            state.times.closed(state.seconds, record.seconds, state.running.values(), state.corpus)
+            state.times.book(state.seconds, record.seconds, state.running.values(), state.corpus)
         state.seconds = record.seconds
         # The commonest events come first.
         match event := record.event:

@@ -20,7 +20,7 @@ class Times:
     # So did this. Only the trial that follows tells whether it went into a proof.
     _judging: float = 0.0
 
-    def closed(self, since: float, now: float, running: Collection[Task], corpus: Corpus) -> None:
+    def book(self, since: float, now: float, running: Collection[Task], corpus: Corpus) -> None:
         """Books the time that a stopped search has spent on the `running` tasks."""
         over = max(0.0, now - max(since, self.budget + self.minimising))
         inputs = [i for task in running if isinstance(task, Execute) for i in task.inputs]

@@ -54,7 +54,7 @@ def export_native(
     tell: Tell,
     edits: Sequence[Edit] = (),
 ) -> PatchResult | None:
-    """None if the project's own tests catch all that the run's do.
+    """There is no patch if the project's own tests catch all that the run's do.
 
     `given` has the model, which is never taken from a stored run, and perhaps the test command
     and the accepted changes. With `edits`, nothing is written, and they get the proof.

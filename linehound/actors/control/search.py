@@ -12,7 +12,7 @@ from linehound.actors.control.dispatcher import Dispatcher
 from linehound.actors.control.journal import Journal
 from linehound.actors.control.pool import Pool
 from linehound.actors.messages import Launch, Result
-from linehound.corpus import CRASHES
+from linehound.corpus import CRASH_LABEL
 from linehound.errors import LinehoundError, ModelError, ToolError, UsageError
 from linehound.policies import load_policy
 from linehound.policies.base import goal_met
@@ -251,4 +251,4 @@ def _has_unread_inputs(state: State) -> bool:
 
 
 def _is_crash(event: events.Event) -> bool:
-    return isinstance(event, events.InputAdded) and event.label.startswith(CRASHES)
+    return isinstance(event, events.InputAdded) and event.label.startswith(CRASH_LABEL)

@@ -44,7 +44,7 @@ class Aim(NamedTuple):
 
     @property
     def build(self) -> BuildName:
-        """The one in which the wrong code fails. A project's own may leave its assertions out."""
+        """The build in which the wrong code fails. A project's own may lack assertions."""
         failure = self.choice.trial.failure
         is_unseen = needs_sanitizer(self.choice) or (failure and failure.kind == "assertion")
         return "after" if is_unseen else "plain"
@@ -55,7 +55,7 @@ class Aim(NamedTuple):
 
     @property
     def expected_line(self) -> str:
-        """The first that only the right side prints."""
+        """The first line that only the right side prints."""
         partings, good = self.choice.trial.sides["after"].partings, self.choice.good
         lines = (first.before if good == "before" else first.after for first in partings)
         return next(itertools.chain.from_iterable(lines), "")
@@ -164,7 +164,7 @@ def _shrunk_for(mutant: Mutant, runs: MutantRuns, test: Test, caught: Trial) -> 
 
 
 def _readable(test: Test, holds: Callable[[Test], bool]) -> Test:
-    """With a letter for each unprintable byte that the test does not need."""
+    """Puts a letter in the place of each unprintable byte that the test does not need."""
     for name in (name for name in test.files if not is_code(name)):
         places = [found.start() for found in _NOISE.finditer(test.files[name])]
         for at in places if len(places) <= _MAX_NOISE else ():

@@ -84,7 +84,7 @@ class _Source:
         return str(re.findall(r"(\w+)\s*\(", self._text[case.start : case.body])[0])
 
     def _empty_body(self, case: Case) -> str | None:
-        """None if other code may depend on the body, or the grammar has not found its end."""
+        """A body that only passes. None if other code needs the old one, or its end is unclear."""
         text, body = self._text, self._text[case.body : case.end]
         if not case.is_macro:
             functions = {self._word_of(each) for each in self.cases if not each.is_macro}

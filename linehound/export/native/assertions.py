@@ -99,11 +99,12 @@ def _call_of(statement: Node) -> Node | None:
 
 
 def _words_after_verb(call: Node) -> set[str] | None:
-    """None if it is no assertion. Any macro around a comparison is taken for one."""
+    """The words after "assert" in its name, or None if the call is no assertion."""
     words, arguments = words_in(callee(call)), parts_of(field(call, "arguments"))
     for at, word in enumerate(words):
         if _VERB.fullmatch(word):
             return set(words[at + 1 :])
+    # Any macro around a comparison is taken for an assertion.
     is_comparison = [text_of(field(each, "operator")) in ("==", "!=") for each in arguments]
     return set() if callee(call).isupper() and is_comparison == [True] else None
 

@@ -33,7 +33,7 @@ def field(node: Node, name: str) -> Node | None:
 
 
 def callee(node: Node) -> str:
-    """Without its object or scope. Empty for what is no call."""
+    """The name that is called, without its object or scope. It is empty for any other node."""
     function = text_of(field(node, "function")) if node.type == "call_expression" else ""
     return "".join(re.findall(r"\w+$", function))
 
@@ -50,7 +50,7 @@ def strings_in(node: Node) -> list[Node]:
 
 
 def literal(content: bytes, indent: str = "") -> str:
-    """Of several lines, each begins a line of code."""
+    """The content as a C string. Each of its lines gets a line of code."""
     text = programs.literal_lines(content, indent).removeprefix(" ")
     return text.encode(errors="surrogateescape").decode(BYTES)
 

@@ -79,7 +79,7 @@ class Context:
         return _joined(lines, range(max(first - 1, 0), last))
 
     def _build_files(self, tests: list[str]) -> Iterator[str]:
-        """Those that the command names, or that lie beside the likeliest test or at the top."""
+        """The build files that the command names, and those by the likeliest test or at the top."""
         names, folders = self._all, [*map(posixpath.dirname, tests[:1]), ""]
         yield from filter(names.__contains__, re.findall(r"(?:\./)?([\w./-]+)", self._command))
         for folder in dict.fromkeys(folders):

@@ -71,7 +71,7 @@ class DataFiles:
         self._command = replace(own, arguments=arguments, stdin=own.stdin and INPUT)
 
     def with_expected_output(self) -> Iterator[Files]:
-        """Only where our command gives, for one of the project's inputs, what that expects."""
+        """Adds a pair only where our command gives what one of the project's inputs expects."""
         layouts = (
             [] if self._aim.choice.test.source else _layouts(self._project.paths, self._suffix)
         )
@@ -103,7 +103,7 @@ class DataFiles:
         return {f"{folder}/{'-'.join(self._words)}{self._suffix}": self._content}
 
     def _most_alike(self, layout: _Layout, stems: list[str]) -> list[str]:
-        """By how often the words of our input and output stand in theirs."""
+        """The project's inputs in which the words of our input and output stand most often."""
         ours = (self._content.decode(BYTES), self._aim.expected.stdout.text)
         words = [{*re.findall(r"\w{3,}|[^\w\s]\w?", text)} for text in ours]
 
@@ -164,7 +164,7 @@ class DataFiles:
         return name, inserted(self._project, (each for each in listed if not is_source(each.path)))
 
     def _outputs(self, suite: BuiltSuite, way: _Way, path: str, sample: str) -> dict[str, bytes]:
-        """By channel, and with the name by which the `sample` of an output knows the program."""
+        """What each channel gets. The program is named in it as the output `sample` names it."""
         project, place = self._project, PurePosixPath(path)
         built = project.build.find_program(way.command.program).replace(".libs/", "")
         folder = f"{SOURCE}/{place.parent if way.is_in_folder else project.top}"
@@ -190,7 +190,7 @@ def _ending(output: bytes) -> bytes:
 
 
 def _layouts(paths: Collection[str], suffix: str) -> list[tuple[_Layout, list[str]]]:
-    """Each with the names that follow it. Those of inputs like ours come first, and the largest."""
+    """Each layout with its names. Those with our suffix come first, and then the largest."""
     found = defaultdict(list)
     for path in map(PurePosixPath, paths):
         for layout, stem in _counterparts(path):
@@ -214,7 +214,7 @@ def _counterparts(path: PurePosixPath) -> Iterator[tuple[_Layout, str]]:
 
 
 def _corpus(names: Collection[str], program: str, suffix: str) -> str | None:
-    """The one that is named after the program or harness, or else the only one that could be."""
+    """The folder that is named after the program or harness, or else the only candidate."""
     files = [name for name in names if not is_source(name) and name.endswith(suffix)]
     sizes = Counter(posixpath.dirname(name) for name in files)
     with_code = {

@@ -44,7 +44,7 @@ def as_dialogue(project: Project, aim: Aim) -> Iterator[Files]:
 
 
 def _samples(project: Project, message: bytes) -> list[tuple[str, re.Match[str]]]:
-    """The closest scripts first, each with its last such turn, behind which few are disturbed."""
+    """The closest scripts, each with its last turn, since a new one there disturbs few others."""
     word = "".join(re.findall(r"^\w+", message.decode(BYTES)))
     near = {place.path for place in project.near_places}
     samples = []
@@ -75,7 +75,7 @@ def _is_conditional(turn: re.Match[str]) -> bool:
 
 
 def _turns(aim: Aim) -> list[_Turn]:
-    """None unless all that is said is whole lines, and the log has kept all of the replies."""
+    """There are no turns unless all is said in whole lines, and the log has all the replies."""
     test, output = aim.choice.test, aim.expected.stdout
     _, *parts = re.split(r"(?:\A|\n)\[step (\d+)\]\n", output.text)
     printed = dict(zip(map(int, parts[::2]), parts[1::2], strict=True))
@@ -92,7 +92,7 @@ def _turns(aim: Aim) -> list[_Turn]:
 
 
 def _escaped(content: bytes) -> str:
-    """In any script's double quotes, this stands for itself."""
+    """The result stands for the content between the double quotes of any scripting language."""
     plain = re.compile(r'[^"\\$@`\[\]{}]')
     return "".join(
         chr(byte)

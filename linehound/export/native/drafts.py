@@ -112,7 +112,7 @@ def _is_expected(string: Node, checks: list[tuple[Node, list[Observed]]]) -> boo
 
 
 def _bare(neighbour: Neighbour, body: str) -> str:
-    """Without margin, ending or comments, which spoke of other values."""
+    """The body loses its margin, its ending and its comments, which spoke of other values."""
     block = code.block_of(neighbour.path, body)
     gone = [node for node in syntax.walk(block) if node.type == "comment"]
     gone += [last for last in parts_of(block)[-1:] if text_of(last) == neighbour.ending]
@@ -152,7 +152,7 @@ def _of_program(
 
 
 def _headers_seen(project: Project, paths: Mapping[str, str], text: str) -> set[str]:
-    """Those that a source includes, also through others. All are known by their last names."""
+    """The headers that a source includes, also through others, without their folders."""
 
     def included(text: str) -> set[str]:
         return {*map(posixpath.basename, _INCLUDE.findall(text))} & paths.keys()
@@ -168,7 +168,7 @@ def _in_steps_of(old: str, new: str) -> Callable[[re.Match[str]], str]:
 
 
 def _plain(name: str, body: str, does_throw: bool) -> str:
-    """Without what only a program by itself needs. Each turn of a short loop becomes a block."""
+    """Drops what only a program by itself needs. Each turn of a short loop becomes a block."""
     changes = []
     for node in parts_of(code.block_of(name, body)):
         text, indent = text_of(node), code.indent_at(body, node.start_byte)

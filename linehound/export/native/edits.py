@@ -97,7 +97,7 @@ def write_patched(tree: Tree, folder: Path, files: Mapping[str, bytes]) -> None:
 
 
 def patch_of(tree: Tree, files: Mapping[str, bytes]) -> tuple[bytes, int]:
-    """For `git apply`, with its number of added lines. Paths are from the top of the tree."""
+    """The patch for `git apply`, and how many lines it adds. Paths lead from the tree's top."""
     present = [path for path in files if path in tree.files]
     for path in files:
         above = {path[:at] for at, letter in enumerate(path) if letter == "/"} & tree.files.keys()

@@ -81,7 +81,7 @@ class Neighbour(NamedTuple):
         return [Insertion(self.path, tail.end(), added), *outside]
 
     def _inside(self, words: list[str], body: str, helpers: str) -> list[Insertion]:
-        """As a block of `main`, behind the last of its assertions and blocks."""
+        """Adds the case as a block of `main`, behind the last of its assertions and blocks."""
         block = code.block_of(self.path, self.text[self.case.body : self.case.end])
         statements = parts_of(block)
         is_check = re.compile(r"assert|check|expect|require|verify|\A\{", re.IGNORECASE).search
@@ -118,7 +118,7 @@ def _is_long(name: str) -> bool:
 
 
 def neighbours(project: Project, calls: Collection[str], is_cxx: bool = False) -> list[Neighbour]:
-    """The closest first: they use the rarest of `calls`, or functions on the way to the change."""
+    """The closest cases come first. They use the rarest of `calls`, or lead to the change."""
     version, build = project.subject.sides["after"], project.build
     steps = (*reversed(version.approaches), *((each.function, 0) for each in version.functions))
     weights = {bare_name(f.name): 0.5**n for f, n in steps if f.name != "main"}

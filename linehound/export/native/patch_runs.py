@@ -61,7 +61,10 @@ class PatchRuns(NamedTuple):
         raise Rejected(f"The tests pass on {name}, where they must fail.\n{said}")
 
     def _first_runs(self, bad: BuiltSuite, case: Case) -> tuple["PatchRuns", Ran, Ran]:
-        """With how to go on. A sanitizer is slow, so its runs go only as far as its report."""
+        """How to go on, and the runs of the right and the wrong side.
+
+        A sanitizer is slow, so its runs go only as far as its report.
+        """
         if self.build == "plain":
             right = self.passing(case)
             return self, right, run_case(bad, case, _SLOW_SECONDS + 2 * HANG_FACTOR * right.seconds)
@@ -71,7 +74,7 @@ class PatchRuns(NamedTuple):
         return runs, runs.passing(case), wrong
 
     def unbroken(self, cases: Sequence[Case]) -> int:
-        """How many there was time to run."""
+        """Raises `Rejected` if the patch breaks one. Returns how many there was time to run."""
         deadline, tried = time.monotonic() + _OTHERS_SECONDS, 0
         for runner, alike in groupby(cases, lambda case: case.runner):
             group, size = list(alike), _BATCH if runner.has_results else 1
@@ -86,7 +89,9 @@ class PatchRuns(NamedTuple):
 
     def passing(self, case: Case, rerun: int = 0) -> Ran:
         ran = self._run(self.good, case, rerun)
-        if ran.ending in ("failed", "stopped") and self._is_the_patchs(case, ran, self.aim.good):
+        if ran.ending in ("failed", "stopped") and self._is_due_to_the_patch(
+            case, ran, self.aim.good
+        ):
             where = f"{self.aim.good.name}, where they must pass"
             raise Rejected(f"The tests fail on {where}.\n{_excerpt(ran)}")
         return ran
@@ -99,9 +104,11 @@ class PatchRuns(NamedTuple):
     def _is_caught(self, case: Case, right: Ran, wrong: Ran) -> bool:
         if right.ending != "passed":
             return self._names_it(wrong)
-        return _fails(wrong, right) and self._is_the_patchs(case, wrong, self.aim.bad, right)
+        return _fails(wrong, right) and self._is_due_to_the_patch(case, wrong, self.aim.bad, right)
 
-    def _is_the_patchs(self, case: Case, ran: Ran, code: Code, right: Ran | None = None) -> bool:
+    def _is_due_to_the_patch(
+        self, case: Case, ran: Ran, code: Code, right: Ran | None = None
+    ) -> bool:
         if case.name not in self.unpatched(self.build).cases or self._names_it(ran):
             return True
         old = self.unpatched(self.build, code, self.emptied)
@@ -121,7 +128,7 @@ def run_case(suite: BuiltSuite, case: Case, seconds: float, rerun: int = 0) -> R
 
 
 def _fails(ran: Ran, right: Ran) -> bool:
-    """By its runner's word, a sanitizer's report or a hang. A hidden status fails no suite."""
+    """A case fails by its runner's word, a sanitizer's report or a hang, not by a hidden status."""
     failure = ran.failure(right)
     return ran.ending == "failed" or bool(failure and failure.kind != FAILED_TEST)
 

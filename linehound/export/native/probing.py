@@ -59,7 +59,7 @@ def probed(project: Project, proof: Proof, aim: Aim, drafts: Sequence[Draft]) ->
 
 
 def inclusions(draft: Draft, body: str) -> Iterator[Insertion]:
-    """For the headers that the neighbour's file has had no need of."""
+    """Includes the headers that the body needs, and the neighbour's file has not needed."""
     path, text = draft.neighbour.path, draft.neighbour.text
     needed = [f'"{header}"' for header in draft.headers]
     for header, use in _SYSTEM_HEADERS.items():
@@ -152,7 +152,7 @@ class _Probe:
 
 
 def _value(kind: str, text: str) -> Value | None:
-    """None for one that no assertion could hold to."""
+    """The value that a probe has noted, or None if no assertion could expect it."""
     if kind in ("text", "string") and re.fullmatch(r"([\da-f]{2})*", text):
         content = bytes.fromhex(text)
         is_fit = len(content) <= _MAX_TEXT_BYTES and not re.search(rb"\0|/(src|tmp)/", content)

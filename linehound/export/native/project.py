@@ -41,7 +41,7 @@ class Project:
 
     @functools.cached_property
     def texts(self) -> dict[str, str]:
-        """Those of the tests and of the build files."""
+        """The texts of the tests and of the build files, by their paths."""
         is_test, files = self.build.roles.is_test, self.tree.files
         paths = (path for path in self.paths if is_test(path) or shapes_configuration(path))
         plain = sorted((p for p in paths if files[p].mode != SYMLINK), key=lambda p: p.count("/"))

@@ -111,7 +111,7 @@ class Proof:
         return Alone(files, {})
 
     def likely_cases(self, aim: Aim, suite: BuiltSuite, files: Files) -> Iterator[Case]:
-        """Those that may run what the files add: the new or edited, or else the nearest first."""
+        """The cases that may run what the files add: new or edited ones, else the nearest first."""
         old, project = self.unpatched(aim.build).cases, self._project
         stems, near = {Path(path).stem for path in files}, set(project.near_cases)
 

@@ -42,7 +42,7 @@ def as_rows(project: Project, aim: Aim) -> Iterator[Files]:
 
 
 def _tables(neighbour: Neighbour) -> Iterator[list[Node]]:
-    """Those inside the case, and those outside that it names."""
+    """The rows of each table that stands in the case, or that the case names."""
     case, words = neighbour.case, {*re.findall(r"\w+", neighbour.body)}
     for node in syntax.walk(code.parsed(neighbour.path, neighbour.text)):
         is_own = case.body <= node.start_byte < case.end
@@ -63,7 +63,7 @@ def _tables(neighbour: Neighbour) -> Iterator[list[Node]]:
 
 
 def _cells(row: Node) -> list[Node]:
-    """None unless one of them is a string."""
+    """A row counts as having cells only if one of them is a string."""
     cells = parts_of(row) if row.type == "initializer_list" else [row]
     if row.type == "expression_statement":
         cells = [cell for call in parts_of(row) for cell in parts_of(field(call, "arguments"))]

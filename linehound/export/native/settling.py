@@ -78,7 +78,7 @@ def settled(project: Project, aim: Aim, draft: Draft, seen: Seen) -> Iterator[Fi
 def _wanted(
     observed: Observed, value: Value, wrong: set[Value | None] | None, seen: Seen
 ) -> tuple[Value, bool]:
-    """By a constant's name where it has one, and with whether the expression is to equal it."""
+    """The value, as a named constant if it is one, and whether the expression is to equal it."""
     if value.kind not in ("signed", "unsigned"):
         return value, True
     own = seen.constants.get(observed.constant)
@@ -90,7 +90,7 @@ def _wanted(
 
 
 def _function(block: Node, node: Node) -> str:
-    """The one whose result the expression is, or else the last that was called before it."""
+    """The function whose result the expression is, or else the last that was called before it."""
     pattern = re.compile(rf"\b{re.escape(text_of(node))} = \Z")
     calls = [call for call in syntax.calls_in(block) if call.start_byte < node.end_byte]
     calls = [call for call in calls if not callee(call).isupper()]

@@ -72,7 +72,7 @@ def corpus_of(harness: str, tree: Tree) -> list[Seed]:
 
 
 def words_of(harness: str, tree: Tree) -> list[str]:
-    """As Latin-1, the words of the dictionaries with its name, or else of all in its folder."""
+    """The Latin-1 words of the dictionaries with the harness's name, or else of all beside it."""
     place = PurePosixPath(harness)
     dictionaries = (path for path in tree.files if path.endswith(".dict"))
     near = [path for path in dictionaries if PurePosixPath(path).is_relative_to(place.parent)]

@@ -21,7 +21,7 @@ class Program(NamedTuple):
     is_aside: bool
 
     def name_in(self, build: Build) -> str:
-        """For a command: without its folder, unless another program has that name."""
+        """A command names it without its folder, unless another program has that name."""
         short = self.path.rpartition("/")[2]
         return short if matching_programs(short, build.programs) == [self.path] else self.path
 

@@ -173,7 +173,7 @@ def literals(tree: Tree, subject: Subject) -> list[Seed]:
 
 
 def _strings_in(codes: list[bytes]) -> list[bytes]:
-    """From the cache, since most commits leave the tests alone."""
+    """The strings are cached, since most commits leave the tests alone."""
 
     def make(folder: Path) -> None:
         found = {text for code in codes for text in string_literals(code.decode(errors="replace"))}
@@ -205,7 +205,7 @@ def names_a_neighbour(sample: Seed, tree: Tree) -> bool:
 
 
 def one_of_each_kind(samples: Sequence[Seed]) -> list[Seed]:
-    """The first with each suffix, and then the rest."""
+    """The first sample with each suffix comes first, and the rest follow."""
     firsts = {suffix_of(sample): sample for sample in reversed(samples)}
     return sorted(samples, key=lambda sample: firsts[suffix_of(sample)] is not sample)
 

@@ -52,7 +52,7 @@ class Layouts:
         return [(row, f[4]) for row, f in zip(rows, fields, strict=True) if f[4] is not None]
 
     def _registers(self) -> Iterator[Field]:
-        """As the System V ABI passes them, up to the first struct that is passed by value."""
+        """The result and arguments by the System V ABI, up to a struct that is passed by value."""
         result = self._block.function.type.target()
         code, register = result.strip_typedefs().code, 0
         if code in AGGREGATES:

@@ -114,7 +114,7 @@ def _not_compiled(error: Exception) -> Run:
 
 
 def runnable(build: Build, test: Test, settings: Settings) -> tuple[Build, Test]:
-    """For AFL++ and gdb, which start the program themselves. Raises `NotCompiled`."""
+    """The build and the compiled test, as AFL++ and gdb need them. Raises `NotCompiled`."""
     if not test.source:
         return build, test
     made = compile_test(Library(build, settings), test.source, code_of(test))

@@ -103,7 +103,7 @@ class Stage:
         return f"{exporting}; command exec <{shlex.quote(command.stdin or os.devnull)}; {starting}"
 
     def earlier_steps(self, test: Test, work: str, seconds: float) -> str:
-        """For AFL++ and gdb: a shell's lines that leave the folder as the last step finds it."""
+        """A shell's lines that leave the folder as the last step finds it, for AFL++ and gdb."""
         ends = range(1, len(test.steps))
         scripts = (self.script(test.up_to(end), work, "detect_leaks=0") for end in ends)
         return "".join(

@@ -71,7 +71,7 @@ class Testbench:
         return compare(test.identity(self.usual_command), sides, self._goal)
 
     def try_edited(self, test: Test, timeout: float, skims: bool = False) -> Trial | None:
-        """None if an edit, such as dropping a variable, keeps the program from starting."""
+        """There is no trial if an edit, such as dropping a variable, keeps it from starting."""
         try:
             return self.try_once(test, timeout, skims)
         except SandboxLost:

@@ -234,7 +234,7 @@ class Conditions:
 
     @functools.cached_property
     def _public(self) -> set[str]:
-        """By clang's word, since a macro in a declaration looks like a function."""
+        """The public functions are those that clang names, since a macro can look like one."""
         return {name.rpartition("::")[2] for name in self._interface("after").signatures}
 
     @functools.cached_property
@@ -259,7 +259,7 @@ class Conditions:
 
     @functools.cached_property
     def _anywhere(self) -> list[_Stated]:
-        """From all public headers, the manuals and the commit's message."""
+        """The conditions in all public headers, the manuals and the commit's message."""
         build = self._interface("after").library.build
         stated: list[_Stated] = []
         for header in self._headers:

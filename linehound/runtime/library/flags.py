@@ -23,7 +23,7 @@ _SYSTEM_HEADERS = (
 
 
 def include_folders(build: Build, parts: Parts, headers: Sequence[str]) -> list[str]:
-    """From the top of the tree: the project's own, then those that hold public headers."""
+    """The project's own folders come first, then those that hold public headers."""
     named = map(build.relative, _folders_named(parts))
     holding = [PurePosixPath(header).parent for header in headers]
     roots = [up for folder in holding for up in folder.parents if up.name == "include"]
@@ -33,7 +33,7 @@ def include_folders(build: Build, parts: Parts, headers: Sequence[str]) -> list[
 
 
 def compile_flags(build: Build, parts: Parts, folders: Sequence[str]) -> list[str]:
-    """All but the language standard, with the paths that the build's sandbox has."""
+    """All flags but the language standard, with the paths that the build's sandbox has."""
     flags = []
     for folder in folders:
         path = build.sandbox().path(os.path.normpath(f"{SOURCE}/{folder}"))

@@ -14,7 +14,7 @@ from linehound.tests import has_main
 
 
 def public_headers(build: Build, parts: Parts, globs: Sequence[str]) -> list[str]:
-    """By their paths from the top of the tree. Each guess counts only if those before find none."""
+    """Their paths lead from the tree's top. Each guess counts only if those before find none."""
     headers, top = _all_headers(build), build.manifest.method.prefix
     if globs:
         return _chosen(headers, top, globs)

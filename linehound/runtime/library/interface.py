@@ -43,7 +43,7 @@ class Interface:
         return {name: list(overloads.values()) for name, overloads in found.items()}
 
     def declaration(self, function: Function) -> Declaration | None:
-        """None unless it is public. With no comment of its own, it gets that of the definition."""
+        """Only a public function has one. If it has no comment, it gets that of the definition."""
         if not (overloads := self.signatures.get(plain_name(function.name))):
             return None
         own = self.described(function.name, overloads)

@@ -64,7 +64,7 @@ class Library:
 
     @property
     def headers(self) -> tuple[str, ...]:
-        """The public ones, by their paths from the top of the tree."""
+        """The public headers, by their paths from the top of the tree."""
         return self._facts.headers
 
     @property

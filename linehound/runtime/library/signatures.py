@@ -31,7 +31,7 @@ _STRING = re.compile(r"std::(\w+::)?basic_string(_view)?<char\b[^&]*")
 
 
 class Type(NamedTuple):
-    """With typedefs resolved, but for size_t. `kind` is libclang's word for the `base`."""
+    """A type with all typedefs resolved but size_t. `kind` is libclang's word for the `base`."""
 
     base: str
     pointers: int
@@ -143,7 +143,7 @@ def used(library: Library, name: str, code: dict[str, bytes]) -> list[Signature]
 
 
 def _ask(library: Library, what: str, code: dict[str, bytes], unit: str) -> list[Signature] | None:
-    """None if clang crashes. Errors in the code only make some declarations invalid."""
+    """There is no answer if clang crashes. Errors in the code only make declarations invalid."""
     build, is_cxx, compiler = library.build, not unit.endswith(C_SUFFIXES), clang.chosen()
     root, script = build.sandbox().path(SOURCE), Path(__file__).with_name(_SCRIPT).read_text()
 

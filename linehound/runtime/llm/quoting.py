@@ -55,7 +55,7 @@ def fit(texts: Sequence[str], characters: int) -> list[str]:
 
 
 def fit_lists(lists: Sequence[Sequence[str]], characters: int) -> list[str]:
-    """As `fit`, for texts made of pieces. Those that have no room are left out whole."""
+    """Fits texts that are made of pieces. A piece that has no room is left out whole."""
     fitted = []
     wholes = fit(["\n\n".join(pieces) for pieces in lists], characters)
     for pieces, share in zip(lists, map(len, wholes), strict=True):

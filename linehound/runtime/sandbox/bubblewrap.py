@@ -155,7 +155,7 @@ def was_killed(returncode: int) -> bool:
 
 
 def raise_if_killed(process: "subprocess.Popen[bytes]", name: str) -> None:
-    """For a process that has stopped answering."""
+    """Call it when a process has stopped answering, to tell a kill from a fault."""
     with contextlib.suppress(subprocess.TimeoutExpired):
         if was_killed(process.wait(_EXIT_SECONDS)):
             raise SandboxLost(f"{name} was killed, perhaps for want of memory.") from None

@@ -31,7 +31,7 @@ exec "$@"
 
 
 def as_tester(sandbox: Sandbox) -> Sandbox:
-    """With an ordinary user, whoever runs linehound."""
+    """The same sandbox with an ordinary user in it, whoever runs linehound."""
     valgrind = tools.find_tool("valgrind")
     texts = _FILES | ({valgrind: _VALGRIND} if valgrind else {})
 

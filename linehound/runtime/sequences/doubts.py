@@ -23,7 +23,7 @@ _CHECK = re.compile(r"^[-+].*(assert|abort|check|fatal|panic|exit|trap|verify)",
 
 
 def evident_doubt(calls: Calls, ownerships: Ownerships) -> str:
-    """As a clause. Empty if there is none."""
+    """A clause that says which unstated condition the calls may break, if any."""
     held: Counter[tuple[int, ...]] = Counter()
     for call in calls:
         function, subject = call.function, tuple(call.objects[:1])
@@ -52,7 +52,7 @@ def evident_doubt(calls: Calls, ownerships: Ownerships) -> str:
 
 
 class Doubts:
-    """Those that take further runs, or a look at the commit."""
+    """Finds the doubts that take further runs, or a look at the commit."""
 
     def __init__(
         self, comparer: Comparer, varier: Varier, subject: Subject, added: Iterable[str]
@@ -68,7 +68,7 @@ class Doubts:
         self._changes_a_check = any(map(_CHECK.search, own))
 
     def about(self, tried: Tried) -> str:
-        """As a clause. Empty if there is none."""
+        """A clause that says why the find is in doubt, if it is."""
         calls, ending = tried.calls, tried.suspect.ending
         if doubt := evident_doubt(calls, self._ownerships) or self._unchecked(calls):
             return doubt

@@ -144,7 +144,7 @@ def words_beside(name: str, type_: str) -> list[str]:
 
 
 def function_of(signature: Signature, is_cxx: bool) -> Function | None:
-    """None if a parameter or the result leaves doubt about how to call it."""
+    """There is no function if a parameter or the result leaves doubt about how to call it."""
     owner, slots = "::".join(signature.scope), list[Slot]()
     if signature.is_method:
         slots.append(Slot("object", "", type=owner, is_const="const" in signature.traits))

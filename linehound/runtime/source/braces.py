@@ -9,7 +9,7 @@ _MARK = re.compile(rf"""[{{}}\n]|{STRING}|'\\?.'|^[ \t]*#[ \t]*(if|el|endif)""",
 
 
 def block_ends(lines: list[str]) -> dict[int, list[int]]:
-    """By the number of a line, those of the lines that close the braces which it opens.
+    """For each line that opens braces, the numbers of the lines that close them.
 
     Each branch of an #if starts with the braces that were open before it.
     """

@@ -66,7 +66,7 @@ class Checkout:
         return (self._unwatched - absent) | self._behind_links(self.staged)
 
     def read(self, paths: Collection[str]) -> dict[str, Entry]:
-        """Those of the paths that are files, as `git add` with no filters would store them."""
+        """The paths that are files, as `git add` with no filters would store them."""
         root, git = self.repository.root, self._git
         reachable = set(paths) - self._behind_links(paths)
         present = [p for p in reachable if os.path.islink(root / p) or os.path.isfile(root / p)]

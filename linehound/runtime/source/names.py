@@ -11,7 +11,7 @@ _RETURN_TYPE = re.compile(r"^(?:(?!\boperator\b).)*[ *&]")
 
 
 def plain_name(function: str) -> str:
-    """Without template arguments, and without the parameters of a function around a lambda."""
+    """The name without template arguments, or the parameters of a function around a lambda."""
     kept, depth = [], 0
     for part in _PART.findall(_NOISE.sub("", function)):
         if part in ("<", "("):

@@ -84,7 +84,7 @@ def first_name(node: Node) -> Node | None:
 
 
 def nodes_at(root: Node, offset: int) -> list[Node]:
-    """From the root down to the token at a byte. Nothing where that lies too deep."""
+    """The nodes from the root down to the token at a byte, unless that lies too deep."""
     nodes, cursor = [root], root.walk()
     while nodes[-1].type not in _ATOMS and cursor.goto_first_child_for_byte(offset) is not None:
         if len(nodes) > MAX_DEPTH:
@@ -96,7 +96,7 @@ def nodes_at(root: Node, offset: int) -> list[Node]:
 
 
 def tokens(root: Node, start: int = 0) -> Iterator[Token]:
-    """From a byte on, with comments. Tokens are right even where the tree above them is not."""
+    """All tokens from a byte on, comments too. They are right even where the tree is not."""
     cursor = root.walk()
     while node := cursor.node:
         if node.child_count and node.type not in _ATOMS:

@@ -36,7 +36,7 @@ class Source:
         return syntax.nodes_at(self.root, offset)
 
     def tokens_from(self, number: int) -> Iterator[syntax.Token]:
-        """Without comments. Nothing where the line lies too deep in the tree."""
+        """The tokens from that line on, without comments, unless it lies too deep in the tree."""
         if 0 < number <= len(self.lines) and self.nodes_at(start := self._starts[number - 1]):
             yield from (t for t in syntax.tokens(self.root, start) if t.kind != "comment")
 
@@ -45,5 +45,5 @@ class Source:
             yield from takewhile(lambda token: token.line <= number, self.tokens_from(number))
 
     def first_token(self, number: int) -> syntax.Token | None:
-        """None for a blank line or a comment."""
+        """A blank line or a comment has no first token."""
         return next(self.tokens_on(number), None)

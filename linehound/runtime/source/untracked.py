@@ -28,7 +28,7 @@ class Untracked:
         self._files = self._bytes = 0
 
     def not_ours(self, root: Path, paths: Collection[str], tracked: Collection[str]) -> list[str]:
-        """Without linehound's cache and the folders of its runs."""
+        """The paths that lie outside linehound's cache and the folders of its runs."""
         locks = (root / path for path in paths if path.endswith("/.lock"))
         runs = [lock.parent for lock in locks if _is_run(lock.parent)]
         inside = (f"{f.relative_to(root)}/" for f in self._ours + runs if root in f.parents)

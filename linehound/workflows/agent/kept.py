@@ -65,7 +65,7 @@ class Kept(NamedTuple):
         )
 
     def exposing(self, state: State, folder: Folder) -> tuple[Folder, ...]:
-        """With the open run, if that has a fault which no earlier one had."""
+        """The runs that have exposed a fault. The open one counts if it has a new fault."""
         trials = state.corpus.trials
         exposed = (i for i, kept in self.tests.items() if kept.fault and self.exposed_in)
         known = {trials[i].key for i in exposed if i in trials}
@@ -73,7 +73,7 @@ class Kept(NamedTuple):
         return self.exposed_in + (folder,) * any(fault.key not in known for fault in faults)
 
     def carried_to(self, subject: Subject, settings: Settings) -> "Kept":
-        """Nothing for an unrelated change. A fault is one only against the same side before."""
+        """An unrelated change inherits no test, and a fault holds only for the same side before."""
         before = _revisions(subject)[0]
         if before not in self.revisions or settings.command != self.command:
             return Kept()
@@ -83,7 +83,7 @@ class Kept(NamedTuple):
         return Kept(tests=plain)
 
     def proposed(self, task_id: int, subject: Subject) -> Result:
-        """Without those whose program is no longer built."""
+        """Adds the kept tests to the new run, unless their program is no longer built."""
         result = Result()
         for test, origin, label, claim, *_ in self.tests.values():
             built = (
