@@ -36,6 +36,11 @@ def root() -> Path:
     return Path(os.environ.get("LINEHOUND_CACHE") or platformdirs.user_cache_dir("linehound"))
 
 
+def state_root() -> Path:
+    """The user's folder for what must outlast the cache, such as runs and agreed commands."""
+    return platformdirs.user_state_path("linehound")
+
+
 def key_of(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 

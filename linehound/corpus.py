@@ -157,8 +157,11 @@ class Corpus:
     def backlog(self) -> int:
         return len(self.urgent) + len(self.routine)
 
+    def is_waiting(self, input_id: str) -> bool:
+        return input_id in self.urgent or input_id in self.routine
+
     def is_pending(self, input_id: str) -> bool:
-        return input_id in self.urgent or input_id in self.routine or input_id in self.in_flight
+        return self.is_waiting(input_id) or input_id in self.in_flight
 
     def next_batch(self, urgent: int, routine: int) -> tuple[str, ...]:
         """The inputs to run next. Only users' policies call this."""

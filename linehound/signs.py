@@ -71,7 +71,7 @@ def sign_of(state: State, trial: Trial) -> Sign | None:
     )
     # A failed allocation need not be the same one on both sides, and an excuse blames the test.
     is_orderly = not after.failure or after.failure.is_uncaught_exception
-    if before.failure or before.cut_short or not is_orderly or info.fails_an_allocation:
+    if before.fails_or_is_stopped or not is_orderly or info.fails_an_allocation:
         return None
     said, traits, is_own = (
         _announced(_message(state)),

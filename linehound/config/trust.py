@@ -13,7 +13,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import platformdirs
 from msgspec.structs import asdict, replace
 
 from linehound import cache
@@ -147,7 +146,7 @@ def agree_to(terms: str) -> None:
 
 def seal_of(paths: Collection[str]) -> str:
     """A seal shows later that this user named the paths. It is empty if no secret can be kept."""
-    file = platformdirs.user_state_path("linehound") / "seal"
+    file = cache.state_root() / "seal"
     with contextlib.suppress(OSError):
         if paths and not file.exists():
             file.parent.mkdir(parents=True, exist_ok=True)
@@ -159,7 +158,7 @@ def seal_of(paths: Collection[str]) -> str:
 
 
 def _note_of(terms: str) -> Path:
-    return platformdirs.user_state_path("linehound") / "agreed" / cache.key_of(terms)
+    return cache.state_root() / "agreed" / cache.key_of(terms)
 
 
 def _limit(settings: Settings, name: str) -> float:

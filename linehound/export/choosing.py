@@ -98,7 +98,7 @@ class Chooser:
                     f"Left out {label}: no side runs it cleanly each time "
                     f"({finding.kind}, {finding.signature})."
                 )
-            elif trial.differences == ("values",):
+            elif trial.differs_only_inside:
                 self._tell(f"Left out {label}: no output shows the value that differs.")
             elif kind == "behaviour" and is_doubted and not _is_cleared(finding):
                 self._tell(f"Left out {label}: the commit's behaviour is in doubt.")

@@ -41,7 +41,7 @@ def follow_up(state: State, attempt: Attempt) -> Decision:
     for task in state.chores:
         if state.has_room(task.role):
             return Dispatch(task, "the agent asks for it")
-    due = [i for i in dict.fromkeys(attempt.inputs) if i in corpus.urgent or i in corpus.routine]
+    due = [i for i in dict.fromkeys(attempt.inputs) if corpus.is_waiting(i)]
     return judging(state, due) or Wait("the agent's tests are running")
 
 

@@ -128,7 +128,7 @@ def _last_inputs(state: State) -> Dispatch | None:
         if due := [i for i in corpus.urgent if is_in_time or corpus.inputs[i].is_written]:
             return Dispatch(tasks.Execute(inputs=tuple(due[:_BATCH])), "last inputs")
     # A crash that an Executor has handed back unrun waits among the routine inputs.
-    if crashes := [i for i in corpus.crashes if i in corpus.urgent or i in corpus.routine]:
+    if crashes := [i for i in corpus.crashes if corpus.is_waiting(i)]:
         return Dispatch(tasks.Execute(inputs=tuple(crashes[:_BATCH])), "last crashes")
     return None
 

@@ -170,7 +170,7 @@ class Suite:
             return []
         near = set(self.listed.remembered) - self.trials.keys()
         for name, (first, *_) in self.trials.items():
-            if any(run.reached or run.nearby for run in first.sides.values()):
+            if first.is_near:
                 near.add(name)
         return [name for name in self.listed.cases if name in near]
 

@@ -5,10 +5,10 @@ from typing import Annotated, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from linehound.errors import ToolError, UsageError
+from linehound.errors import ToolError
 from linehound.settings import Settings
 from linehound.storage.folder import CAMPAIGN, Folder
-from linehound.storage.log import FORMAT
+from linehound.storage.log import FORMAT, refuse_later_format
 from linehound.targets import SubjectKind, Work
 
 GRADE = "grade.json"
@@ -96,11 +96,7 @@ def write_versioned(folder: Folder, name: str, value: Struct) -> None:
 def read_versioned(folder: Folder, name: str, kind: type[Stored]) -> Stored:
     text = folder.read(name)
     try:
-        if (stored := msgspec.json.decode(text, type=_Versioned).format) > FORMAT:
-            raise UsageError(
-                f"{folder} has format {stored}, and this linehound reads up to format {FORMAT}. "
-                "Upgrade linehound."
-            )
+        refuse_later_format(str(folder), msgspec.json.decode(text, type=_Versioned).format)
         return msgspec.json.decode(text, type=kind)
     except msgspec.DecodeError as error:
         raise ToolError(f"{folder.locate(name)} is damaged: {error}") from None

@@ -156,9 +156,13 @@ def _open(part: str, file: pa.NativeFile) -> pq.ParquetFile:
     stored = (parquet.schema_arrow.metadata or {}).get(_FORMAT_KEY, b"")
     if not stored.isdigit():
         raise UsageError(f"{part} was not written by linehound.")
-    if int(stored) > FORMAT:
+    refuse_later_format(part, int(stored))
+    return parquet
+
+
+def refuse_later_format(name: str, stored: int) -> None:
+    if stored > FORMAT:
         raise UsageError(
-            f"{part} has format {int(stored)}, and this linehound reads up to format {FORMAT}. "
+            f"{name} has format {stored}, and this linehound reads up to format {FORMAT}. "
             "Upgrade linehound."
         )
-    return parquet

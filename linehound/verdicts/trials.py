@@ -67,10 +67,15 @@ class Trial(Struct, frozen=True, kw_only=True):
         """The key is equal for trials that show the same finding."""
         return self.identity or self.signature
 
+    @property
+    def differs_only_inside(self) -> bool:
+        """Whether watched values differ, and nothing that the program shows."""
+        return self.differences == ("values",)
+
     def about(self, claim: Claim | None) -> "Trial":
         """A claim's difference is a finding of its own, however much it looks like others."""
         # A claim is about what its test shows, and an intended change alters many inner values.
-        if not claim or self.finding != "difference" or self.differences == ("values",):
+        if not claim or self.finding != "difference" or self.differs_only_inside:
             return self
         signature, identity = (own and own + claim.mark for own in (self.signature, self.identity))
         return replace(self, claim=claim, signature=signature, identity=identity)

@@ -4,8 +4,6 @@ import contextlib
 import os
 from pathlib import Path
 
-import platformdirs
-
 from linehound import cache
 from linehound.config.project import repository_root
 from linehound.errors import UsageError
@@ -30,4 +28,4 @@ def latest_run(repo: str) -> Folder:
 
 def _note_for(repo: str) -> Path:
     root = repository_root(Path(repo).resolve())
-    return platformdirs.user_state_path("linehound") / "latest" / cache.key_of(str(root))
+    return cache.state_root() / "latest" / cache.key_of(str(root))

@@ -26,6 +26,16 @@ def program(*lines, above=""):
     )
 
 
+def program_of_kinds(kinds, side, *lines, above=""):
+    """A program whose input names one of `kinds`, and which runs that kind's code for `side`."""
+    functions = "".join(
+        f"static void {name.replace('-', '_')}(size_t size) {{\n{bodies[side]}\n}}\n"
+        for name, bodies in kinds.items()
+    )
+    calls = (f'if (!strcmp(text, "{n}")) {n.replace("-", "_")}(size);' for n in kinds)
+    return program(*lines, *calls, above=above + functions)
+
+
 def line_of(source, text):
     (number,) = [n for n, line in enumerate(source.split("\n"), 1) if text in line]
     return number

@@ -178,7 +178,14 @@ def linehound(*arguments):
     return Ending(ended.value.code, stdout.getvalue(), stderr.getvalue())
 
 
-def on(repo, out):
+def _limits(minimise_for, workers):
     """Time limits that no load on the machine turns into a result."""
-    limits = ["--timeout", "30", "--minimise-for", "0", "--workers", "2"]
-    return ["--repo", repo, "--run", "prog @@", "--out", out, *limits]
+    return ["--timeout", "30", "--minimise-for", str(minimise_for), "--workers", str(workers)]
+
+
+def in_repo(repo, out, minimise_for=0):
+    return ["--repo", repo, "--out", out, *_limits(minimise_for, workers=1)]
+
+
+def on(repo, out):
+    return ["--repo", repo, "--run", "prog @@", "--out", out, *_limits(0, workers=2)]

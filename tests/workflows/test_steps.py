@@ -7,7 +7,7 @@ import pytest
 from judging import PATIENT, bench_for, preparer
 from model_server import ModelServer
 from projects import INCLUDES, git, make_repo
-from searching import block, folder_of, linehound, served_by
+from searching import block, folder_of, in_repo, linehound, served_by
 
 from linehound.runtime.debug.queries import observe
 from linehound.runtime.execute.minimiser import minimise
@@ -114,16 +114,11 @@ def test_the_debugger_watches_every_step(repo):
     assert ending.startswith("in step 3, the program exited")
 
 
-def on(repo, out):
-    limits = ["--timeout", "30", "--minimise-for", "0", "--workers", "1"]
-    return ["--repo", repo, "--out", out, *limits]
-
-
 def test_a_folder_with_crlf_is_checked_reported_and_exported(repo, tmp_path):
     bug = folder_of(tmp_path / "a", "\ufeffdb put key < value\r\n\r\nget key", {"value": LONG})
     change = folder_of(tmp_path / "b", "db check\r\nget absent\r\n")
     checked = linehound(
-        "check", "HEAD", "--test", bug, "--test", change, *on(repo, tmp_path / "run")
+        "check", "HEAD", "--test", bug, "--test", change, *in_repo(repo, tmp_path / "run")
     )
     assert [finding["kind"] for finding in checked["findings"]] == ["regression", "difference"]
     assert Path(checked["input"], "command").read_text() == "db put key < value\nget key\n"
@@ -157,7 +152,7 @@ def test_a_model_writes_steps_and_is_told_of_each(repo, tmp_path):
     ]
     options = ["--without", "fuzzer", "--max-calls", "2", "--judge-model", "none"]
     with ModelServer(replies) as server:
-        ending = linehound("commit", *on(repo, tmp_path), *served_by(server), *options)
+        ending = linehound("commit", *in_repo(repo, tmp_path), *served_by(server), *options)
     assert (ending.status, ending["outcome"]) == (1, "bug")
     assert "up to 20 lines" in server.prompts[0]
     for text in ("Step 3: get store/key", "exit 0, 0, 0 (steps 1 to 3)", "[step 2]\nsaved"):
@@ -173,6 +168,6 @@ def test_the_fuzzer_mutates_the_file_of_a_step_that_needs_an_earlier_one(tmp_pat
     files = [{"db.c": text.replace("999", "8") % (0, "stored")} for text in (db, longer)]
     repo = make_repo(tmp_path / "repo", {"Makefile": "all: db\n", **files[0]}, files[1])
     test = folder_of(tmp_path / "test", "db init s\ndb put s < value\ndb check", {"value": "v"})
-    ending = linehound("commit", "--test", test, "--budget", "90", *on(repo, tmp_path / "run"))
+    ending = linehound("commit", "--test", test, "--budget", "90", *in_repo(repo, tmp_path / "run"))
     assert (ending.status, ending["outcome"]) == (1, "bug")
     assert len(Path(ending["input"], "command").read_text().splitlines()) == 3

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from model_server import ModelServer
 from projects import INCLUDES, git, make_repo
-from searching import block, folder_of, linehound, logged, served_by
+from searching import block, folder_of, in_repo, linehound, logged, served_by
 
 import linehound as api
 from linehound import events
@@ -48,11 +48,6 @@ def repo(tmp_path_factory):
     )
 
 
-def on(repo, out, minimise_for=0):
-    limits = ["--timeout", "30", "--minimise-for", minimise_for, "--workers", "1"]
-    return ["--repo", repo, "--out", out, *limits]
-
-
 @pytest.fixture(scope="module")
 def checked(repo):
     noisy = COMMAND.replace("join --", "UNUSED=1 join -v --")
@@ -60,7 +55,7 @@ def checked(repo):
         *("--test", folder_of(repo.parent / "join", noisy, FILES | {"spare": "<b>"})),
         *("--test", folder_of(repo.parent / "no files", "other -v")),
     ]
-    return linehound("check", "HEAD", *tests, *on(repo, repo.parent / "run", 60))
+    return linehound("check", "HEAD", *tests, *in_repo(repo, repo.parent / "run", 60))
 
 
 def test_each_program_counts_and_the_minimised_test_is_a_folder(checked):
@@ -122,7 +117,7 @@ def test_inputs_and_tests_mix_in_the_api(repo, tmp_path):
 
 
 def test_wrong_usage(repo, tmp_path):
-    test, place = folder_of(tmp_path / "test", "cat a"), on(repo, tmp_path / "run")
+    test, place = folder_of(tmp_path / "test", "cat a"), in_repo(repo, tmp_path / "run")
     for words, said in [
         (["--test", test], "It made: join, other"),
         (["--test", test, test], "--run"),
@@ -136,7 +131,7 @@ def test_wrong_usage(repo, tmp_path):
 def test_the_fuzzer_mutates_one_file_and_keeps_the_rest(repo, tmp_path):
     reading = COMMAND.replace("'a b'", "read-only")
     test = folder_of(tmp_path / "test", reading, FILES | {"data/b": "eight by"})
-    ending = linehound("commit", "--test", test, "--budget", "90", *on(repo, tmp_path / "run"))
+    ending = linehound("commit", "--test", test, "--budget", "90", *in_repo(repo, tmp_path / "run"))
     assert (ending.status, ending["outcome"]) == (1, "bug")
     found = Path(ending["input"])
     assert (found / "old copy/a").read_bytes() == b"a\r\n"
@@ -157,7 +152,7 @@ for test, files in {folders!r}.items():
 """
     options = ["--without", "fuzzer", "--max-calls", "2", "--judge-model", "none"]
     with ModelServer([first, block(script, "generator")]) as server:
-        ending = linehound("commit", *on(repo, tmp_path), *served_by(server), *options)
+        ending = linehound("commit", *in_repo(repo, tmp_path), *served_by(server), *options)
     assert (ending.status, ending["outcome"]) == (1, "bug")
     assert all(text in server.prompts[0] for text in ("join, other", "`file NAME`", "tracked"))
     for text in (f"Command: {COMMAND}", "File data/b (6 bytes)", "leaves the test"):

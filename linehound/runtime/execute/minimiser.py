@@ -41,7 +41,7 @@ def minimise(
         return bool(trial.finding) or set(other.reached) >= set(trial.reached)
 
     # A deletion often makes a loop endless, and one such try would use up all the time.
-    limit = bench.short_limit(max(run.seconds for run in trial.sides.values()))
+    limit = bench.short_limit(trial.seconds)
 
     def holds(candidate: Test) -> bool:
         # Valid input that is wrongly refused would shrink to input that is rightly refused.

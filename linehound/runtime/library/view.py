@@ -8,7 +8,7 @@ from linehound.runtime.library.compiling import NotCompiled, code_of, compile_te
 from linehound.runtime.library.interface import Interface
 from linehound.runtime.library.library import Library
 from linehound.runtime.library.survey import survey
-from linehound.runtime.sandbox.deadline import threads
+from linehound.runtime.sandbox.deadline import side_by_side
 from linehound.settings import Settings
 from linehound.targets import Side, other_side, side_names
 from linehound.tests import Test
@@ -25,9 +25,7 @@ class LibraryView:
         self.interfaces = {side: Interface(Library(b, settings)) for side, b in builds.items()}
 
     def surveys(self, changed: Collection[str]) -> dict[Side, Build]:
-        with threads() as pool:
-            made = pool.map(lambda each: survey(each.library, changed), self.interfaces.values())
-            return dict(zip(self.interfaces, made, strict=True))
+        return side_by_side(lambda each: survey(each.library, changed), self.interfaces)
 
     def errors_of(self, test: Test) -> dict[Side, str]:
         """What the compiler says, for each side on which the test does not compile."""
@@ -39,9 +37,7 @@ class LibraryView:
                 return str(said)
             return ""
 
-        with threads() as pool:
-            errors = zip(self.interfaces, pool.map(error, self.interfaces.values()), strict=True)
-            return {side: said for side, said in errors if said}
+        return {side: said for side, said in side_by_side(error, self.interfaces).items() if said}
 
     def check_given(self, tests: Mapping[str, Test]) -> Iterator[str]:
         """Refuses a test that compiles on neither side, and tells of one that does on only one."""

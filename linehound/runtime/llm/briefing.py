@@ -6,7 +6,7 @@ from collections import Counter
 from msgspec import Struct
 from msgspec.structs import replace
 
-from linehound.events import Assessed, ValuesObserved
+from linehound.events import WRITTEN, Assessed, ValuesObserved
 from linehound.prompts import render
 from linehound.runtime.llm import embeddings, reading
 from linehound.runtime.llm.hunks import diff_within
@@ -193,7 +193,7 @@ def result_text(
     sees_diff: bool,
 ) -> str:
     test = shown.test
-    is_chosen = settings.model_chooses_command and shown.origin in ("model", "script")
+    is_chosen = settings.model_chooses_command and shown.origin in WRITTEN
     files = {
         name: _readable(test.files[name], shown.sizes[name], name == test.source)
         if with_input

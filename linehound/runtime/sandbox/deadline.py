@@ -3,13 +3,15 @@
 import contextlib
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from threading import Event
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
+_K = TypeVar("_K")
+_V = TypeVar("_V")
 _AT = ContextVar[tuple[float, Event | None]]("deadline", default=(math.inf, None))
 
 
@@ -59,3 +61,9 @@ class _Threads(ThreadPoolExecutor):
 def threads(most: int | None = None) -> ThreadPoolExecutor:
     """Work in these has the deadline of the thread that hands it in."""
     return _Threads(most)
+
+
+def side_by_side(work: Callable[[_V], _T], given: Mapping[_K, _V]) -> dict[_K, _T]:
+    """Does the work on all values at once, and keeps their keys."""
+    with threads() as pool:
+        return dict(zip(given, pool.map(work, given.values()), strict=True))

@@ -11,7 +11,7 @@ from linehound.runtime.build.line_map import LineMap
 from linehound.runtime.execute.runner import Runner
 from linehound.runtime.library.compiling import Compiled, NotCompiled, code_of, compile_test
 from linehound.runtime.library.library import Library
-from linehound.runtime.sandbox.deadline import threads
+from linehound.runtime.sandbox.deadline import side_by_side
 from linehound.runtime.sequences import code
 from linehound.runtime.sequences.functions import Call, Calls, Function
 from linehound.runtime.sequences.ownership import Ownerships, releases
@@ -61,9 +61,7 @@ def compile_interpreters(
         name = test.command.program
         compile_one = functools.partial(compile_test, name=name, code=code_of(test))
         try:
-            with threads() as pool:
-                made = pool.map(compile_one, libraries.values())
-                return kept, test, dict(zip(libraries, made, strict=True))
+            return kept, test, side_by_side(compile_one, libraries)
         except NotCompiled as error:
             unfit = {int(n) - first for n in re.findall(rf"{re.escape(name)}:(\d+)", str(error))}
             rest = [each for number, each in enumerate(kept) if number not in unfit]

@@ -1,6 +1,5 @@
 """What an agent is told. The briefing and a test's result are those that a model gets."""
 
-from collections import Counter
 from collections.abc import Callable, Container, Iterator, Sequence
 
 from linehound import events
@@ -171,8 +170,7 @@ class Answers:
         corpus = self._state.corpus
         ran = filter(corpus.trials.__contains__, dict.fromkeys(attempt.inputs))
         made = [input_id for input_id in ran if corpus.inputs[input_id].script == script]
-        outcomes = Counter(corpus.trials[i].outcome for i in made).most_common()
-        tally = ", ".join(f"{times} {outcome}" for outcome, times in outcomes)
+        tally = tallied(corpus.trials[i].outcome for i in made)
         yield f"# Test {number}, a generator, gave {tally or 'no new test'}"
         if error := self._state.script_errors.get(script):
             yield fenced(error)

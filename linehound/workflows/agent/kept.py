@@ -34,7 +34,7 @@ class KeptTest(NamedTuple):
             return "unknown"
         if now.failure or now.sides["after"].cut_short:
             return "open"
-        is_inner = now.differences == ("values",) != self.fault.differences
+        is_inner = now.differs_only_inside and not self.fault.differs_only_inside
         if is_inner or not now.differences:
             return "fixed"
         return "differs" if self.fault.fails_or_hangs else "open"
@@ -108,7 +108,7 @@ def _worth_keeping(journal: Journal) -> Iterator[tuple[str, KeptTest]]:
         if not (is_wanted or info.origin == "model"):
             continue
         # A seed or a fuzzer's find would get only a glance, which can miss a leak.
-        origin: Origin = "model" if info.origin in ("model", "script") else "variation"
+        origin: Origin = "model" if info.is_written else "variation"
         if state.tally.is_example(info) and not trial.failure:
             origin = info.origin
         claim, opinion = corpus.claims.get(input_id), state.opinion_of(trial)

@@ -2,7 +2,7 @@
 
 import pytest
 from judging import bench_for
-from projects import change, make_repo, program
+from projects import change, make_repo, program_of_kinds
 
 from linehound.tests import Command, Test
 
@@ -93,15 +93,9 @@ def shown(trial):
 
 @pytest.fixture(scope="module")
 def bench(tmp_path_factory):
-    def source(side):
-        functions = "".join(
-            f"static void {name.replace('-', '_')}(size_t size) {{\n{bodies[side]}\n}}\n"
-            for name, bodies in KINDS.items()
-        )
-        calls = (f'if (!strcmp(text, "{n}")) {n.replace("-", "_")}(size);' for n in KINDS)
-        return program(*OPTIONS * side, *calls, above=SHARED + functions)
+    sides = (program_of_kinds(KINDS, side, *OPTIONS * side, above=SHARED) for side in (0, 1))
 
-    with bench_for(change(tmp_path_factory.mktemp("blame"), source(0), source(1))) as bench:
+    with bench_for(change(tmp_path_factory.mktemp("blame"), *sides)) as bench:
         yield bench
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 from judging import PATIENT, bench_for
-from projects import MAKEFILE, change, make_repo, program
+from projects import MAKEFILE, change, make_repo, program, program_of_kinds
 
 from linehound.runtime.execute.minimiser import minimise
 from linehound.runtime.execute.testbench import Known
@@ -82,15 +82,9 @@ KINDS = {
 
 @pytest.fixture(scope="module")
 def bench(tmp_path_factory):
-    def source(side):
-        functions = "".join(
-            f"static void {name.replace('-', '_')}(size_t size) {{\n{bodies[side]}\n}}\n"
-            for name, bodies in KINDS.items()
-        )
-        calls = (f'if (!strcmp(text, "{n}")) {n.replace("-", "_")}(size);' for n in KINDS)
-        return program(*calls, above=SHARED + functions)
+    sides = (program_of_kinds(KINDS, side, above=SHARED) for side in (0, 1))
 
-    with bench_for(change(tmp_path_factory.mktemp("identity"), source(0), source(1))) as bench:
+    with bench_for(change(tmp_path_factory.mktemp("identity"), *sides)) as bench:
         yield bench
 
 

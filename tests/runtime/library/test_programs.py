@@ -7,7 +7,7 @@ import pytest
 from model_server import ModelServer
 from msgspec.structs import replace
 from projects import build_of, make_repo
-from searching import block, linehound, logged, served_by
+from searching import block, in_repo, linehound, logged, served_by
 
 from linehound import events
 from linehound.runtime.build.built import Build
@@ -85,8 +85,7 @@ def repo(tmp_path_factory):
 
 
 def on(repo, folder, minimise_for=0):
-    limits = ["--timeout", "30", "--minimise-for", minimise_for, "--workers", "1"]
-    return ["--repo", repo, "--out", folder / "run", *limits]
+    return in_repo(repo, folder / "run", minimise_for)
 
 
 def check(repo, folder, source, name="test.c", minimise_for=0):
