@@ -13,7 +13,7 @@ from linehound.export.native.project import BYTES, Project
 from linehound.export.native.registering import registrations
 from linehound.roles import words_in
 from linehound.runtime.library.cases import Case, cases_in
-from linehound.runtime.source.names import bare_name
+from linehound.runtime.source.names import name_weights
 from linehound.runtime.source.syntax import parts_of
 from linehound.tests import SOURCE_SUFFIXES, is_harness
 
@@ -120,8 +120,7 @@ def _is_long(name: str) -> bool:
 def neighbours(project: Project, calls: Collection[str], is_cxx: bool = False) -> list[Neighbour]:
     """The closest cases come first. They use the rarest of `calls`, or lead to the change."""
     version, build = project.subject.sides["after"], project.build
-    steps = (*reversed(version.approaches), *((each.function, 0) for each in version.functions))
-    weights = {bare_name(f.name): 0.5**n for f, n in steps if f.name != "main"}
+    weights = name_weights(version, 0.5)
     weights |= {name: 1 + weights.get(name, 0) for name in calls}
     near = project.near_places
     built = set(map(build.source_of, build.manifest.commands))

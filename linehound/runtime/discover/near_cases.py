@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from linehound.runtime.build.built import Build
 from linehound.runtime.library.cases import cases_in
-from linehound.runtime.source.names import bare_name
+from linehound.runtime.source.names import name_weights
 from linehound.targets import Version
 from linehound.tests import SOURCE_SUFFIXES, Test, has_main, is_harness
 
@@ -16,8 +16,7 @@ _MAX_READ, _MAX_PARSED, _MAX_CASE_BYTES = 400, 8, 4 << 10
 
 def nearest(version: Version, build: Build) -> Iterator[tuple[str, Test]]:
     """Each case comes with the path of the source that holds it."""
-    steps = (*reversed(version.approaches), *((each.function, 0) for each in version.functions))
-    weights = {bare_name(f.name).encode(): 0.25**n for f, n in steps if f.name != "main"}
+    weights = {name.encode(): weight for name, weight in name_weights(version, 0.25).items()}
 
     def nearness(text: bytes) -> float:
         return sum(weights.get(word, 0) for word in sorted(set(re.findall(rb"\w+", text))))

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection
 
+from linehound.targets import Version
+
 # This marks a version of the standard library's types, and stands in no source.
 ABI_TAG = re.compile(r"\[abi:\w+\]")
 _NOISE = re.compile(rf"\(anonymous namespace\)::|{ABI_TAG.pattern}")
@@ -26,6 +28,12 @@ def plain_name(function: str) -> str:
 def bare_name(function: str) -> str:
     """As a call has it: also without its classes, its namespaces and its return type."""
     return _RETURN_TYPE.sub("", plain_name(function)).rpartition("::")[2]
+
+
+def name_weights(version: Version, decay: float) -> dict[str, float]:
+    """A changed function's bare name weighs 1, and a caller's `decay` times that for each call."""
+    steps = (*reversed(version.approaches), *((each.function, 0) for each in version.functions))
+    return {bare_name(f.name): decay**calls for f, calls in steps if f.name != "main"}
 
 
 def files_called(name: str, paths: Collection[str]) -> list[str]:
