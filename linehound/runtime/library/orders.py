@@ -18,47 +18,58 @@ _RULES: dict[str, tuple[_Rule | None, _Rule | None]] = {
 # This stands for all the other functions.
 _ALL = frozenset("*")
 
+# In the sentences that these read, a function is written §name, and a list §one|other or §one&all.
+_NAMES = r"§[\w|&]+"
 _WHEN = rf"(?:{'|'.join(_RULES)})\b(?! (?:for|per|on|with|at|in|and|or)\b)"
 _ANY = (
-    r"(?:any|all|every|no)(?:thing|(?: of the)? others?\b| (?:\w+ )?(?:function|call|method|api))"
+    r"(?:any|all|every|no)(?:thing|(?: of the)? others?(?: \w+)?| (?:\w+ )?(?:function|call|api)s?)"
+    r"\b(?!(?: \w+)? (?:that|which|to|of(?! th)) )"
 )
-# In the sentences that these read, a function is written §name, and a list §one|other or §one&all.
-_CLAUSE = re.compile(
-    rf"\b(?P<word>{_WHEN}) (?:(?:(?!{_WHEN})[\w@\\]+ ){{0,5}}?"
-    rf"(?:(?P<names>§\S*\w)|(?P<all>{_ANY}))"
-    r"|(?:\w+ing |(?:a |the )?call to |you \w+ )?(?:this|it|(?:first )?use)\b)",
-    re.IGNORECASE,
+_WHO = rf"(?:(?P<names>{_NAMES})|(?P<all>{_ANY}))"
+_ITSELF = r"(?:this(?: function| method| routine| call| api| macro)?|it|the function)"
+_MUST = r"(?:must|shall|should|needs? to|ha(?:s|ve) to|sure to|(?:may|can) ?(?:only|not|never))"
+_ADVERBS = r"(?: (?:\w+ly|always|first|already|not|never|also|then))*"
+_DONE_BY = r"(?:\w+ ){1,2}(?:with|by|using|via) (?:\w+ ){0,4}"
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    return re.compile(text, re.IGNORECASE)
+
+
+_LIST = _pattern(r"§\w+(?:, §\w+)*(?:,? (and|or|nor) |/)§\w+")
+_CLAUSE = _pattern(
+    rf"\b(?P<word>{_WHEN}) (?:(?:(?!{_WHEN})[\w@\\]+ ){{0,5}}?{_WHO}"
+    rf"|(?:\w+ing |(?:a |the )?call to |you \w+ )?(?:{_ITSELF}|(?:first )?use)\b(?! returns))"
 )
-_LIST = re.compile(r"§\w+(?:, §\w+)*(?:,? (and|or|nor) |/)§\w+")
-_DEMANDS = re.compile(
-    r"\b(must|shall|should|need|ha(s|ve) to|requir|expect|assum|only|undefined|illegal|invalid|"
-    r"never|no\b|not\b|cannot|make sure|ensure|(is|are) to be)|n't|[@\\]pre\b"
-    r"|(^|[,:] |always |first )(call|use|invoke)\b",
-    re.IGNORECASE,
+_ALLOWS = _pattern(
+    r"before or after|after or before|\b(even|either|whether|again)\b|no (effect|need)|need not"
+    r"|(not|n't) (need|have to)"
 )
-_ALLOWS = re.compile(
-    r"before or after|after or before|\b(even|whether)\b|no (effect|need)|need not|ignor"
-    r"|(not|n't) (need|have to|necessary|required)",
-    re.IGNORECASE,
+_NEGATES = _pattern(r"\b(not|no|nothing|never|cannot|unless|undefined|illegal|invalid|error)\b|n't")
+_CONDEMNS = _pattern(r"[^,;]*?\b(is|causes|results in) (\w+ )?(undefined|illegal|invalid|not)\b")
+_CALLING = _pattern(rf"^calling (?:{_WHO}|{_ITSELF})? ?$")
+_MEANS = _pattern(rf"{_MUST}{_ADVERBS} (?:be|have been) {_DONE_BY}{_WHO}")
+# These demand something of a call, by default of the comment's own function. Other words only
+# describe, or speak of something else, as in "the buffer must not be changed before".
+_DEMANDS = (
+    rf"(?:{_WHO}(?: function| method| interface)? |\b{_ITSELF} |^ ?){_MUST}{_ADVERBS} "
+    rf"be{_ADVERBS} (?:called|invoked|used)\b",
+    rf"(?:^ ?(?:always |only |never |do not |don't )?|{_MUST}{_ADVERBS} "
+    rf"|(?:illegal|invalid|an error|not \w+) to )(?:call|invoke|use|make) ?"
+    rf"(?:{_WHO}|{_ITSELF}\b|once\b|only\b|$)",
+    rf"^(?=no){_WHO} (?:may|can) be called",
+    r"^ ?(?:[\w ]+ (?:is|are) )?(?:only(?: valid| allowed| legal| works)?|\w+ only) $",
+    r"\bundefined (?:if|unless|when) (?:it is )?(?:called|used) $",
 )
-_NEGATES = re.compile(
-    r"\b(not|no|nothing|never|cannot|unless|undefined|illegal|invalid|an error)\b|n't", re.I
+# These say that some call has come earlier, with no clause that says before what.
+_EARLIER = (
+    rf"(?:^|{_MUST} )(?:first call {_NAMES}|call {_NAMES} (?:first|beforehand)\b(?! \w))",
+    rf"{_NAMES} {_MUST}{_ADVERBS} (?:have{_ADVERBS} been called|be called (?:first|beforehand)$)",
+    rf"(?:requires?|assumes?|[@\\]pre) (?:that )?(?:an? (?:\w+ ){{1,2}}call to {_NAMES}"
+    rf"|{_NAMES}(?:$| (?:has|to have) been called))",
+    rf"{_MUST} (?:have been|first be) {_DONE_BY}{_NAMES}",
+    rf"^(?:call {_ITSELF}|(?:{_ITSELF} )?{_MUST} be called) first$",
 )
-_CONDEMNS = re.compile(r"[^,;]*?\b(is|causes|results in) (\w+ )?(undefined|illegal|invalid|not)\b")
-# Other words speak of something else, as in "the buffer must not be changed before".
-_OF_THE_CALL = re.compile(
-    r".*\b(call(s|ed|ing)?|invok\w+)\b|(\W|\b(it|this|the|function|method|you|behaviou?r|is|be|do|"
-    r"must|shall|should|may|can|cannot|don't|not|never|\w+ly|valid|legal|allowed|permitted|safe|"
-    r"available|works|undefined|illegal|invalid|if|note|pre)\b)*(used?\b|using\b|run\b|$)",
-    re.IGNORECASE,
-)
-_SUBJECT = re.compile(r"(?<!from )(?<!by )(?<!with )(?<!of )§\S*\w")
-_EARLIER = re.compile(
-    r"\bfirst\b(?! (?!call|be)\w)|before|prior|previous|earlier|already|(has|have) been|[@\\]pre\b"
-    r"|initiali[sz]ed|requires (that )?§",
-    re.IGNORECASE,
-)
-_LATER = re.compile(r"afterwards|later|subsequent|finally|when|free|releas|destroy", re.IGNORECASE)
 _BEGINS_ANEW = re.compile(r"init|open|start|begin|reset|set_?up", re.IGNORECASE)
 
 
@@ -90,12 +101,14 @@ class Order(NamedTuple):
 
 
 def _calls(names: frozenset[str], beside: frozenset[str], steps: Sequence[Step]) -> list[Step]:
-    """All the others of a function that takes an object are those that take such an object."""
+    """All the others of a function that takes an object are those that work on such an object."""
     if names != _ALL:
         return [step for step in steps if step.function in names]
     kinds = {step.kind for step in steps if step.function in beside}
     others = (step for step in steps if step.function and step.function not in beside)
-    return [step for step in others if "" in kinds or step.kind in kinds]
+    if "" in kinds:
+        return list(others)
+    return [step for step in others if step.kind in kinds and "init" not in step.function.lower()]
 
 
 def _is_renewed(earlier: Step, call: Step, steps: Sequence[Step]) -> bool:
@@ -114,9 +127,9 @@ def _is_renewed(earlier: Step, call: Step, steps: Sequence[Step]) -> bool:
 def orders_in(sentence: str, named: Collection[str], own: frozenset[str]) -> list[Order]:
     """`named` are the functions in the sentence, and `own` is the one that it is about, if any."""
     text = _marked(sentence, named)
-    if _ALLOWS.search(text) or not _DEMANDS.search(text):
+    if _ALLOWS.search(text):
         return []
-    found = list(_of_clauses(text, own)) if _CLAUSE.search(text) else _implied(text, own)
+    found = _of_clauses(text, own) if _CLAUSE.search(text) else _implied(text, own)
     return [each for each in found if each.functions and each.others - each.functions]
 
 
@@ -125,7 +138,9 @@ def _marked(sentence: str, named: Collection[str]) -> str:
         return "§" + ("&" if found[1] == "and" else "|").join(re.findall(r"§(\w+)", found[0]))
 
     for name in named:
-        sentence = re.sub(rf"[`'\"#]*(\w+::)*\b{name}\b(\([^()]*\))?[`'\"]*", f"§{name}", sentence)
+        sentence = re.sub(
+            rf"[`'\"#[]*(\w+::)*\b{name}\b(\([^()]*\))?[]`'\"]*", f"§{name}", sentence
+        )
     sentence = re.sub(r"between ((?:\w+ ){0,3}§\w+) and", r"after \1 and before", sentence)
     sentence = re.sub(
         r"(§\w+)(?: first)?,? (?:and )?then (?:call )?(§\w+)", r"\2 after \1", sentence
@@ -134,57 +149,65 @@ def _marked(sentence: str, named: Collection[str]) -> str:
 
 
 def _of_clauses(text: str, own: frozenset[str]) -> Iterator[Order]:
-    clauses = list(_CLAUSE.finditer(text))
-    gaps = _CLAUSE.sub("\0", text).split("\0")
-    is_fronted = not re.search(r"\w", gaps[0])
-    main = _last_part(gaps[0]) if not is_fronted else gaps[1].partition(",")[2]
-    subjects = _names(" ".join(_SUBJECT.findall(main)))
-    if re.search(_ANY, main, re.IGNORECASE):
-        subjects = subjects or _ALL
+    clauses, gaps = list(_CLAUSE.finditer(text)), _CLAUSE.sub("\0", text).split("\0")
+    # What is forbidden from one call until another is no order of either.
+    if clauses[1:] and any(clause["word"].lower() == "until" for clause in clauses):
+        return
+    main = _last_part(gaps[0] if re.search(r"\w", gaps[0]) else gaps[1].partition(",")[2])
+    condemned = _CALLING.search(main) if _CONDEMNS.match(gaps[1]) else None
+    demand = next(_matches(_DEMANDS, main), condemned)
+    functions = (_meant(demand) or own) if demand else frozenset()
     is_negated = False
     for clause, gap, rest in zip(clauses, gaps, gaps[1:], strict=False):
         lead = main if clause is clauses[0] else _last_part(gap)
+        # A clause that is not joined to the one before it only tells more of that one.
+        if clause is not clauses[0] and not re.search(r"\b(and|but|n?or)\b", gap):
+            return
         if gap.strip(" ,") not in ("or", "nor"):
             is_negated = (len(_NEGATES.findall(lead)) + bool(_CONDEMNS.match(rest))) % 2 == 1
+        if not is_negated and re.match(r",? or\b", rest):
+            return
         rule, is_only = _RULES[clause["word"].lower()][is_negated], "only" in lead.lower()
         if is_only and rule != "needs" and not is_negated:
             rule = "never-after"
-        if not rule:
-            continue
-        if not (clause["names"] or clause["all"]):
-            # Its own function is the object. What is to follow that may have other uses too.
-            if rule == "before":
-                yield from _each(own, "needs", " ".join(re.findall(r"§\S*\w", main)))
-            elif is_negated or is_only:
-                yield Order(subjects, rule, own)
-            continue
-        is_own = _OF_THE_CALL.match(main) or (is_only and rule == "needs")
-        functions = subjects or (own if is_own else frozenset())
-        if clause["names"]:
-            yield from _each(functions or _names(main), rule, clause["names"])
-        elif rule == "needs" and not is_negated:
-            yield Order(_ALL, "never-after", functions)
-        elif rule != "needs":
-            yield Order(functions, rule, _ALL)
+        if not (others := _meant(clause)):
+            # It is about its own function. A call that is to follow that may have other uses too.
+            if rule == "before" and (means := demand or _MEANS.search(main)):
+                yield from _each(own, "needs", means.groupdict().get("names") or "")
+            elif rule and (is_negated or is_only):
+                yield Order(functions, rule, own)
+        elif others == _ALL and rule == "needs":
+            yield Order(_ALL, "never-after", frozenset() if is_negated else functions)
+        elif rule:
+            yield from _each(functions, rule, clause["names"] or "*")
 
 
-def _implied(text: str, own: frozenset[str]) -> list[Order]:
+def _implied(text: str, own: frozenset[str]) -> Iterator[Order]:
     """For a sentence such as "call load() first"."""
-    if not _EARLIER.search(text) or _LATER.search(text):
-        return []
-    if _names(text) - own:
-        rule: _Rule = "never-after" if len(_NEGATES.findall(text)) % 2 else "needs"
-        return [o for names in re.findall(r"§\S*\w", text) for o in _each(own, rule, names)]
-    is_first = re.search(rf"call\w* (\S+ )?first\b|§.*{_ANY}|{_ANY}.*§", text, re.IGNORECASE)
-    return [Order(_ALL, "needs", own)] if is_first and not _NEGATES.search(text) else []
+    for said in _matches(_EARLIER, text):
+        names, is_negated = "".join(re.findall(_NAMES, said[0])), _NEGATES.search(said[0])
+        if _split(names) - own:
+            yield from _each(own, "never-after" if is_negated else "needs", names)
+        elif not is_negated:
+            yield Order(_ALL, "needs", own)
+
+
+def _matches(patterns: Sequence[str], text: str) -> Iterator[re.Match[str]]:
+    return filter(None, (_pattern(pattern).search(text) for pattern in patterns))
+
+
+def _meant(found: re.Match[str]) -> frozenset[str]:
+    """Empty for the comment's own function."""
+    groups = found.groupdict()
+    return _ALL if groups.get("all") else _split(groups.get("names") or "")
 
 
 def _each(functions: frozenset[str], rule: _Rule, names: str) -> Iterator[Order]:
-    return (Order(functions, rule, _names(f"§{part}")) for part in re.split("[& ]", names))
+    return (Order(functions, rule, _split(part)) for part in names.split("&"))
 
 
-def _names(text: str) -> frozenset[str]:
-    return frozenset(re.findall(r"\w+", " ".join(re.findall(r"§\S*", text))))
+def _split(names: str) -> frozenset[str]:
+    return frozenset(re.findall(r"[\w*]+", names))
 
 
 def _last_part(text: str) -> str:

@@ -47,6 +47,7 @@ SENTENCES = {
     ],
     X_FIRST: [
         "Call it before lib_x()",
+        "It must be used before any call of [lib_x] after lib_y()",
         "Call once before lib_x()",
         "Must not be called after lib_y() or lib_x()",
         "Only valid before lib_x()",
@@ -68,6 +69,11 @@ SENTENCES = {
         "Call it until lib_x() gives 0",
         "You must call lib_x() after this function",
         "The first result must be freed with lib_x()",
+        "No header is read here: that is left until lib_x() is called",
+        "It fails if lib_x() has already been called, or if the size is not even",
+        "It may only be called before lib_x() or after lib_y()",
+        "After lib_y(), it is illegal to make any calls until lib_x() has been called",
+        "It must be called before any call that writes",
     ],
 }
 
