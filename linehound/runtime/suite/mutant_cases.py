@@ -46,8 +46,12 @@ class MutantCases:
             self._sound[batch] = self._run(batch, 0, deadline - started), time.monotonic() - started
         sound, took = self._sound[batch]
         patience = max(_HANG_SECONDS, (HANG_FACTOR + 1) * took)
-        limit = min(patience, deadline - time.monotonic())
-        mutated = self._run(batch, number, limit)
+        # A single stall of the machine must not pass for a hang, and so for a catch.
+        for _ in range(1 if batch[1:] else 2):
+            limit = min(patience, deadline - time.monotonic())
+            mutated = self._run(batch, number, limit)
+            if limit < patience or all(ran.ending != "stopped" for ran in mutated.values()):
+                break
         if limit < patience:
             mutated = {name: ran for name, ran in mutated.items() if ran.ending != "stopped"}
         trials = {name: _trial(name, sound.get(name), mutated.get(name)) for name in batch}
