@@ -60,6 +60,8 @@ def minimise(
     # A single try may take longer than all the time that there is, if it has to be compiled.
     with deadline.within(seconds):
         smaller = shrink_test(test, holds, deadline.has_passed, is_free)
+    # A job that was ended has not found that nothing is smaller.
+    deadline.check()
     if smaller == test:
         return None
     confirmed = bench.prove(smaller)
