@@ -170,7 +170,8 @@ def _weighed(state: State, findings: list[Finding], lines: list[ChangedLine]) ->
     if blind := sum(test.runs_change and test.standing == "fails-on-both" for test in own):
         flaws.append(f"{count(blind, 'project test')} ran the change and failed on both sides.")
     if state.settings.goal == "reproduce":
-        flaws.append("The search was aimed at the parent's bug, and not at a new one.")
+        old = side_names(state.subject.work)["before"]
+        flaws.append(f"The search was aimed at {old}'s bug, and not at a new one.")
 
     is_checked = bool(lines) and all(line.by_project_tests for line in lines)
     ran = sum(line.by_project_tests for line in lines)

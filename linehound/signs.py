@@ -42,7 +42,7 @@ _SENTENCES: dict[Sign, str] = {
     "the sides apart.",
     "newly-refused": "{new} refuses what {old} accepts, and the message speaks of no new error.",
     "other-option": "the message is about `{option}`, yet a test without it gives another result.",
-    "vaguer-error": "an error message no longer names what it is about, and the commit's message "
+    "vaguer-error": "an error message no longer names what it is about, and the message "
     "does not say so.",
 }
 _announced = functools.lru_cache(16)(Announced)

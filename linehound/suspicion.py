@@ -6,7 +6,7 @@ from linehound.phrases import failure_title
 from linehound.project_tests import ProjectTest, Standing
 from linehound.signs import in_words, sign_of
 from linehound.state import State
-from linehound.targets import side_names
+from linehound.targets import side_names, with_side_names
 from linehound.verdicts import Trial
 
 _OF_PROJECT_TESTS: dict[Standing, str] = {
@@ -34,7 +34,7 @@ def doubt_about(state: State, trial: Trial) -> str | None:
     if not failure:
         shown = f"A test ends on {old}, and is stopped on {new} ({after.ending.replace('-', ' ')})."
     if trial.doubt:
-        return f"{shown} Not proved: {trial.doubt}."
+        return f"{shown} Not proved: {with_side_names(trial.doubt, state.subject.work)}."
     if is_blamed and before.cut_short:
         why = f"{old} was stopped first, so nothing shows that it would not have failed too"
         return f"{shown} Not proved: {why}."

@@ -35,6 +35,7 @@ Work = Literal["uncommitted", "staged"]
 WORK_NAMES: dict[Work, str] = {"uncommitted": "the working tree", "staged": "the index"}
 
 
+_SIDE = re.compile(r'".*"|`[^`]*`|\b([Tt])he (commit|parent)\b')
 _TELLS_OF_A_FIX = re.compile(r"\b(fix|avoid|prevent|CVE-|overflow|crash|leak)", re.IGNORECASE)
 
 
@@ -42,6 +43,13 @@ def side_names(work: Work | None) -> dict[Side, str]:
     if work:
         return {"before": "the commit", "after": WORK_NAMES[work]}
     return {"before": "the parent", "after": "the commit"}
+
+
+def with_side_names(sentence: str, work: Work | None) -> str:
+    """For a sentence of ours that speaks of the commit and the parent. What it quotes stays."""
+    names = side_names(work)
+    instead = {"commit": names["after"], "parent": names["before"]}
+    return _SIDE.sub(lambda m: m[1] + instead[m[2]][1:] if m[1] else m[0], sentence)
 
 
 def other_side(side: Side) -> Side:

@@ -8,6 +8,7 @@ from linehound.project_tests import HANG, Obstacle, ProjectTest, Standing, Suite
 from linehound.report import places
 from linehound.report.model import Result
 from linehound.report.text import duration
+from linehound.targets import Side, side_names, with_side_names
 
 _NAMES, _FRAMES = 5, 6
 # Of tests with these standings, not all the lines that they run are known.
@@ -70,7 +71,8 @@ def overview(result: Result) -> list[str]:
     tally = ", ".join(f"{number} {what}" for what, number in counts.items() if number)
     ran = f"{len(suite.tests):,} of {suite.total:,} ran"
     head = f"Of the project's own tests, {ran} in {duration(suite.seconds)}: {tally}."
-    return [head, *_lines(result, suite), *_added_tests(suite)]
+    added = _added_tests(suite, side_names(result.work))
+    return [head, *_lines(result, suite), *added]
 
 
 def notes(result: Result) -> list[str]:
@@ -87,7 +89,7 @@ def notes(result: Result) -> list[str]:
         if test.standing == "unconfirmed" and result.kind == "line":
             note = "Fails"
         if note := _OBSTACLES[run.obstacle] if run.obstacle else note:
-            groups.setdefault(note, []).append(test)
+            groups.setdefault(with_side_names(note, result.work), []).append(test)
     for note, tests in groups.items():
         names = some_of([_named(test) for test in tests], _NAMES)
         found.append(f"{note}: the project's test{'s' * (len(tests) > 1)} {names}.")
@@ -111,8 +113,9 @@ def _lines(result: Result, suite: SuiteResult) -> Iterator[str]:
         yield f"{they} ran {'every' if ran else 'no'} {'measured ' * is_partial}{which} line."
 
 
-def _added_tests(suite: SuiteResult) -> Iterator[str]:
-    subject = "The tests that the commit adds or changes"
+def _added_tests(suite: SuiteResult, names: dict[Side, str]) -> Iterator[str]:
+    old, new = names["before"], names["after"]
+    subject = f"The tests that {new} adds or changes"
     failing = (f"{test.name} {_how(test.on_old_code)}" for test in suite.tests if test.on_old_code)
     failed = some_of(list(failing), _NAMES)
     match suite.added_tests:
@@ -125,18 +128,18 @@ def _added_tests(suite: SuiteResult) -> Iterator[str]:
             )
         case "fail-instrumented":
             yield (
-                f"Without the change, {failed}. With linehound's flags the run on the commit was "
+                f"Without the change, {failed}. With linehound's flags the run on {new} was "
                 "stopped, so nothing shows that it gets past that place."
             )
         case "pass":
             yield (
-                "The commit changes tests, but those that ran pass on the parent too: they would "
-                "not notice if its code were taken back."
+                f"{new.capitalize()} changes tests, but those that ran pass on {old} too: they "
+                "would not notice if its code were taken back."
             )
         case "not-built":
-            yield f"{subject} do not build on the parent."
+            yield f"{subject} do not build on {old}."
         case "unknown":
-            yield f"{subject} could not all be tried on the parent. A longer --budget may help."
+            yield f"{subject} could not all be tried on {old}. A longer --budget may help."
 
 
 def _how(run: TestRun) -> str:

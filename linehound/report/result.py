@@ -262,7 +262,7 @@ def _finding(run: StoredRun, finding: Finding) -> model.FindingResult:
         else None,
         fails_check=finding.kind == "regression" or distrusted,
         identity=finding.key,
-        caveat=finding.doubt or wording.caveat_of(trial),
+        caveat=finding.doubt or wording.caveat_of(trial, run.state.subject.work),
         doubt=finding.doubt,
         name=name_of_finding(run.state.subject, trial),
         accepted=finding.accepted,

@@ -13,7 +13,7 @@ from linehound.report import project_tests, wording
 from linehound.report.answers import missed_lines
 from linehound.report.model import FindingResult, Place, ProjectFrame, Result
 from linehound.report.text import visible
-from linehound.targets import Side
+from linehound.targets import Side, side_names
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -110,7 +110,7 @@ def _finding_alert(result: Result, finding: FindingResult) -> tuple[str, Json]:
     text = f"{wording.kind(finding)}: {title}, {wording.confirmation(finding)}."
     side, place = _annotated(result, finding, frames)
     if side == "before":
-        text += " The location is in the parent commit."
+        text += f" The location is in {side_names(result.work)['before']}."
     if finding.caveat:
         text += f" {finding.caveat}"
     text = " ".join([text, *wording.review(finding)])

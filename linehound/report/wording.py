@@ -10,7 +10,7 @@ from linehound.report import model, project_tests
 from linehound.report.model import FindingResult, Result
 from linehound.report.text import duration, price
 from linehound.summary import EXIT_LEVEL_NOT_MET
-from linehound.targets import Side, other_side, side_names
+from linehound.targets import Work, other_side, side_names, with_side_names
 from linehound.verdicts import Channel, FindingKind, Trial
 
 Tone = Literal["bad", "good", "notable", "quiet"]
@@ -51,7 +51,6 @@ ORIGINS: dict[Origin, str] = {
     "variation": "made by varying another test",
 }
 _CONTRACTS = {"kept": "keeps", "broken": "breaks", "unsure": "may or may not keep"}
-_SIDES: dict[Side, str] = {"before": "parent", "after": "commit"}
 _CHANNELS: dict[Channel, str] = {
     "ending": "whether it finishes",
     "status": "exit status",
@@ -152,7 +151,7 @@ def of_kind(result: Result, kind: FindingKind) -> list[FindingResult]:
 
 def set_apart(result: Result) -> list[tuple[str, list[FindingResult]]]:
     """The findings that say nothing about the commit, under their headings."""
-    headings = APART.copy()
+    headings = {kind: with_side_names(text, result.work) for kind, text in APART.items()}
     if result.kind == "line":
         headings["pre-existing"] = "Failures met on the way"
     groups = ((heading, of_kind(result, kind)) for kind, heading in headings.items())
@@ -171,30 +170,34 @@ def finding_title(finding: FindingResult) -> str:
     if failure and (finding.kind != "difference" or (finding.doubt and failure.side == "after")):
         return f"{failure.kind} in {failure.frames[0].function}" if failure.frames else failure.kind
     if failure and "ending" in finding.differences:
-        return f"{failure.kind} on the {_SIDES[failure.side]}, while the other side was stopped"
+        return f"{failure.kind} on the side {failure.side}, while the other was stopped"
     named = channels(finding.differences)
     return f"the sides differ in {named}" if named else "the result changes between runs"
 
 
-def caveat_of(trial: Trial) -> str | None:
+def caveat_of(trial: Trial, work: Work | None) -> str | None:
     """The caveat names no place, so it may be shown where inputs are hidden."""
+    names = side_names(work)
+    old, new = names["before"], names["after"]
     if trial.finding == "new-code":
-        return "The test compiles only on the commit, so no parent vouches for it."
+        return f"The test compiles only on {new}, so {old} cannot vouch for it."
     for side, run in trial.sides.items():
         if run.failure and run.failure.excuse and trial.finding != "fixed":
-            return f"This is not taken for a regression: {run.failure.excuse}."
+            return (
+                f"This is not taken for a regression: {with_side_names(run.failure.excuse, work)}."
+            )
         if not run.failure or trial.finding not in ("difference", "fixed"):
             continue
         other = other_side(side)
         if trial.finding == "difference" and trial.sides[other].cut_short:
             limit = trial.sides[other].ending.replace("-", " ")
             return (
-                f"The {_SIDES[other]} was stopped first ({limit}), so nothing shows that it would "
-                "not have failed too."
+                f"{names[other].capitalize()} was stopped first ({limit}), so nothing shows that "
+                "it would not have failed too."
             )
         if run.failure.is_uncovered:
             return (
-                f"The commit fails later ({run.failure.kind}), in old code that the parent did "
+                f"{new.capitalize()} fails later ({run.failure.kind}), in old code that {old} did "
                 "not get to."
             )
     return None

@@ -100,7 +100,7 @@ class ChangedLines:
     def notices(self) -> Iterator[str]:
         if len(self.changes) < len(self._given):
             yield (
-                f"The commit changes more than {MAX_CHANGED_LINES} lines. Coverage is followed in "
+                f"More than {MAX_CHANGED_LINES} lines change. Coverage is followed in "
                 f"{len(self.changes)} of its {len(self._given)} source files; all of it is built "
                 "and run."
             )

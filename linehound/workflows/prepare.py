@@ -109,7 +109,7 @@ class Preparer:
             return switched
         prepared.notices += [*shortcomings(builds, trees), *lines.notices()]
         if prepared.library:
-            prepared.notices += prepared.library.check_given(self._sources)
+            prepared.notices += prepared.library.check_given(self._sources, subject.work)
         versions = {side: lines.version(side) for side in trees}
         subject = replace(subject, changes=lines.changes, unfollowed=lines.unfollowed)
         prepared.subject = replace(subject, sides=versions)
@@ -160,7 +160,7 @@ class Preparer:
         prepared.notices += shortcomings(prepared.builds, prepared.trees)
         self._survey(prepared, [line.path])
         if prepared.library:
-            prepared.notices += prepared.library.check_given(self._sources)
+            prepared.notices += prepared.library.check_given(self._sources, subject.work)
         key, build = build.key, prepared.builds["after"]
         lines = self._building.line_map(build)
         probes = StandIns(build, lines, tree.files).probes(line)

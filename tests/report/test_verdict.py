@@ -350,3 +350,19 @@ def test_a_campaign_has_the_worst_verdict_of_its_runs(tmp_path):
     assert (tmp_path / "summary.md").read_text().startswith("## linehound: inconclusive\n")
     rows = query(folder, "SELECT verdict FROM runs ORDER BY run")["verdict"].to_pylist()
     assert rows == [None, "no-sign"]
+
+
+def test_notes_on_uncommitted_work_name_its_sides(tmp_path):
+    log = searched(tmp_path, replace(subject_with(), work="uncommitted"))
+    test = ProjectTest("unit", "passes-now", dict.fromkeys(ALL, TestRun("passed")))
+    suite = SuiteResult(command="make test", total=1, tests=(test,), added_tests="pass")
+    log.add(events.SuiteListed(suite))
+    doubt = 'the commit changes what it says: "free the parent first"'
+    failing = crashed()
+    log.trial(b"x", ran(), replace(failing, failure=replace(failing.failure, doubt=doubt)))
+    write_reports(log.finish())
+    summary = (tmp_path / "summary.md").read_text()
+    assert "Failed on the commit and passed on the working tree" in summary
+    assert "The working tree changes tests, but those that ran pass on the commit too" in summary
+    assert "Not proved: the working tree changes what it says" in summary
+    assert summary.count("the parent") == summary.count("free the parent first") > 0

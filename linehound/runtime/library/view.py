@@ -10,10 +10,8 @@ from linehound.runtime.library.library import Library
 from linehound.runtime.library.survey import survey
 from linehound.runtime.sandbox.deadline import side_by_side
 from linehound.settings import Settings
-from linehound.targets import Side, other_side, side_names
+from linehound.targets import Side, Work, other_side, side_names
 from linehound.tests import Test
-
-_SIDES = side_names(None)
 
 
 def first_error(said: str) -> str:
@@ -39,8 +37,9 @@ class LibraryView:
 
         return {side: said for side, said in side_by_side(error, self.interfaces).items() if said}
 
-    def check_given(self, tests: Mapping[str, Test]) -> Iterator[str]:
+    def check_given(self, tests: Mapping[str, Test], work: Work | None) -> Iterator[str]:
         """Refuses a test that compiles on neither side, and tells of one that does on only one."""
+        sides = side_names(work)
         for name, test in tests.items():
             errors = self.errors_of(test)
             if len(errors) == len(self.interfaces):
@@ -50,8 +49,8 @@ class LibraryView:
                 )
             for side, said in errors.items():
                 yield (
-                    f"{name} compiles only on {_SIDES[other_side(side)]}, so it can show no "
-                    f"difference. On {_SIDES[side]}: {first_error(said)}"
+                    f"{name} compiles only on {sides[other_side(side)]}, so it can show no "
+                    f"difference. On {sides[side]}: {first_error(said)}"
                 )
 
     def _advice(self) -> str:

@@ -211,7 +211,7 @@ class Answers:
             f"{title}: {self._standing(trial)}",
             "" if is_shown_above else self._shown(trial, with_files=True),
             stack and f"The failure's stack:\n{fenced(stack)}",
-            doubt or wording.caveat_of(trial),
+            doubt or wording.caveat_of(trial, self._state.subject.work),
             f"The project does not hold these quotes: {some_of(unfound)}" * bool(unfound),
             _UNJUDGED * bool(trial.claim and not doubt),
         ]
