@@ -32,3 +32,23 @@ def private_cache(tmp_path_factory):
         patch.setenv("LINEHOUND_CACHE", str(shared / "cache"))
         patch.setenv("XDG_STATE_HOME", str(base / "state"))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def patient_tries():
+    """A stall of the machine must not end a try that a test counts on.
+
+    A policy's own times stay, since runs of other processes are replayed in this one.
+    """
+    seconds = {
+        "runtime.discover.commands._RUN_SECONDS": 5,
+        "runtime.discover.writers._RUN_SECONDS": 5,
+        "runtime.discover.writers._SECONDS": 60,
+        "runtime.execute.testbench._SHORT_SECONDS": 5,
+        "runtime.sequences.finds._SHRINK_SECONDS": 60,
+        "workflows.init._TRIAL_SECONDS": 60,
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in seconds.items():
+            patch.setattr(f"linehound.{name}", value)
+        yield

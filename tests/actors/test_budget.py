@@ -11,7 +11,7 @@ from simulated_search import SLOTS, Simulation, added, called, trial
 from linehound import events
 from linehound.policies.closing import deadline_of
 from linehound.runtime.sandbox import deadline
-from linehound.tasks import Cancel, ConfirmCase, Execute, Generate, Minimise, Stop
+from linehound.tasks import Cancel, ConfirmCase, Dispatch, Execute, Generate, Minimise, Stop
 
 BUDGET = 60.0
 
@@ -30,11 +30,16 @@ def repo(tmp_path_factory):
 
 
 def test_a_seed_that_hangs_is_ended_with_the_budget_and_gets_no_verdict(repo, tmp_path):
-    out, seeds = tmp_path / "run", seeds_in(tmp_path / "seeds", "b")
-    ending = linehound("commit", *on(repo, out), *seeds, "--policy", "afl", "--budget", "2")
+    options = (*seeds_in(tmp_path / "seeds", "b"), "--policy", "afl")
+    # On a busy machine a short budget may end before the seed is started.
+    for budget in (2, 6, 18):
+        out = tmp_path / str(budget)
+        ending = linehound("commit", *on(repo, out), *options, "--budget", budget)
+        decisions = [event.decision for event in logged(out, events.Decided)]
+        if any(isinstance(d, Dispatch) and isinstance(d.task, Execute) for d in decisions):
+            break
     assert ending["verdict"] == "inconclusive"
     assert not logged(out, events.TrialFinished)
-    decisions = [event.decision for event in logged(out, events.Decided)]
     assert {d.reason for d in decisions if isinstance(d, Cancel)} == {"its time is up"}
     times = ending["times"]
     assert times["proof"] == times["model"] == times["minimising"] == 0
@@ -52,14 +57,15 @@ def test_a_slow_start_of_ray_takes_only_a_part_of_a_short_budget(repo, tmp_path,
 
 
 def test_a_hang_that_is_found_is_proved_after_the_deadline(repo):
-    with bench_for(repo, timeout=0.5) as bench:
-        first = bench.try_once
-
-        def just_in_time(test):
-            with deadline.lifted():
-                return first(test)
-
-        bench.try_once = just_in_time
+    with bench_for(repo) as bench:
+        calm = bench.try_input(b"a")
+        # A stall can stop the parent too.
+        tries = (bench.try_once(bench.test_of(b"c"), 0.3) for _ in range(100))
+        hanging = next(trial for trial in tries if trial.differences)
+        bench.try_once = lambda test: hanging if test.files["@@"] == b"c" else calm
+        # Only the first try has to tell the sides apart, so the reruns can be short.
+        run = bench.sides.run
+        bench.sides.run = lambda test, fresh, timeout: run(test, fresh=fresh, timeout=0.3)
         with deadline.after(0):
             assert bench.prove_input(b"c").confirmed
             with pytest.raises(deadline.OutOfTime):

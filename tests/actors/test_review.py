@@ -59,7 +59,7 @@ def review(tmp_path_factory):
             *("commit", "--repo", repo, "--run", "prog @@", "--model-command", "--timeout", "30"),
             *("--without", "fuzzer,repository-seeds,literal-seeds", "--out", folder / "run"),
             *(*served_by(model), "--judge-api-base", judge.url, "--fail-on", "suspicious"),
-            *seeds_in(folder / "seeds", "name uvwxyz\n"),
+            *(*seeds_in(folder / "seeds", "name uvwxyz\n"), "--minimise-for", "10m"),
         )
     return ending, model.prompts, judge.prompts, repo
 

@@ -132,7 +132,7 @@ def repo(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def agent(repo):
-    with agent_in(repo, "--run", "prog @@") as agent:
+    with agent_in(repo, "--run", "prog @@", "--minimise-for", "10m") as agent:
         assert "Call `briefing` first" in agent.call("try_tests", tests=[fed(NEAR)], fails=True)
         yield agent
 
@@ -172,7 +172,7 @@ def test_from_a_commit_to_an_exported_test(agent, repo, tmp_path):
 
     (tmp_path / "bug").write_text(BUG)
     options = ["--repo", repo, "--run", "prog @@", "--timeout", "30", "--out", tmp_path / "check"]
-    linehound("check", "HEAD", tmp_path / "bug", *options)
+    linehound("check", "HEAD", tmp_path / "bug", *options, "--minimise-for", "10m")
     ours, checked = (StoredRun(folder).summary.best for folder in (run, tmp_path / "check"))
     assert (ours.input, ours.key, ours.reruns) == (checked.input, checked.key, checked.reruns)
     assert ours.input.startswith(smallest)

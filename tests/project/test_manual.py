@@ -95,7 +95,9 @@ def follow(tmp_path, monkeypatch):
         seeds_in(tmp_path / "seeds", *SEEDS[kind])
         monkeypatch.chdir(repo)
         monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-        for name, value in {"WITHOUT": "fuzzer", "TIMEOUT": "30", "MINIMISE_FOR": "0"}.items():
+        # A sequence of calls could come upon the bug before the seed's turn.
+        settings = {"WITHOUT": "fuzzer,sequences", "TIMEOUT": "30", "MINIMISE_FOR": "0"}
+        for name, value in settings.items():
             monkeypatch.setenv(f"LINEHOUND_{name}", value)
         monkeypatch.setenv("LINEHOUND_WORKERS", "1")
 

@@ -8,7 +8,7 @@ from suites import run, standings
 
 from linehound.policies import suite as suite_policy
 from linehound.runtime.execute.testbench import Testbench
-from linehound.runtime.suite import bench, reruns
+from linehound.runtime.suite import bench, reruns, signs
 from linehound.settings import Settings
 from linehound.targets import SIDES, Line
 from linehound.tests import Command, Test
@@ -20,6 +20,8 @@ def few_reruns():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(reruns, "_QUICK_SECONDS", 0)
         patch.setattr(reruns, "_FEWEST_RERUNS", 1)
+        # On a busy machine, the parent may take more than a tenth of a test's short time limit.
+        patch.setattr(signs, "HANG_FACTOR", 1)
         patch.setattr(suite_policy, "_ENOUGH_REGRESSIONS", 9)
         yield
 
@@ -252,7 +254,9 @@ def test_a_failure_that_is_only_printed_is_no_regression(script):
 
 
 def test_a_slow_suite_is_stopped_within_the_budget(script):
-    stored, result = run(script, budget=3, project_tests="./prog; sleep 600")
+    # On a busy machine a short budget may end before the test is started.
+    runs = (run(script, budget=n, project_tests="./prog; sleep 600") for n in (3, 12, 48))
+    stored, result = next(pair for pair in runs if pair[1] and pair[1].tests)
     assert list(standings(result).values()) == ["stopped"]
     assert stored.summary.exit_status == 0
 

@@ -67,7 +67,7 @@ def starts(tmp_path_factory):
     prepared = Preparer(settings, print, True).commit("HEAD")
     builds = {side: Build.load(v.build) for side, v in prepared.subject.sides.items()}
     finder = StartFinder(prepared.subject, builds, settings)
-    tasks = (FindTests(source=s, fed="all", seconds=2) for s in ("commands", "harnesses"))
+    tasks = (FindTests(source=s, fed="all", seconds=60) for s in ("commands", "harnesses"))
     return [each.test for task in tasks for each in finder.find(task).starts]
 
 

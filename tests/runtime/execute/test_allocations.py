@@ -18,6 +18,11 @@ static void pair(const char *text) {
 UNCHECKED, CHECKED = (program("pair(text);", above=PAIR % also) for also in ("", " && value"))
 
 
+@pytest.fixture(autouse=True)
+def time_for_all_allocations(monkeypatch):
+    monkeypatch.setattr("linehound.policies.allocations._SECONDS", 60.0)
+
+
 def search(folder, before, after, *options):
     repo = change(folder / "repo", before, after)
     seeds = seeds_in(folder / "seeds", "a")

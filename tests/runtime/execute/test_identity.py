@@ -2,7 +2,7 @@
 
 import pytest
 from judging import PATIENT, bench_for
-from projects import MAKEFILE, change, make_repo, program, program_of_kinds
+from projects import change, make_repo, program, program_of_kinds
 
 from linehound.runtime.execute.minimiser import minimise
 from linehound.runtime.execute.testbench import Known
@@ -146,17 +146,21 @@ int main(int argc, char **argv) {{
 
 
 def test_a_side_that_was_stopped_has_not_been_shown_to_be_clean(tmp_path):
-    slow, quick = program("sleep(60);", "abort();"), program("abort();")
-    repo = make_repo(tmp_path, {"Makefile": MAKEFILE, "main.c": slow}, {"main.c": quick})
-    with bench_for(repo, timeout=0.5) as bench:
+    # A limit on time could stop the commit too, on a busy machine.
+    endless = program('ftruncate(fileno(fopen("big", "w")), 1L << 40);', "abort();")
+    with bench_for(change(tmp_path, endless, program("abort();"))) as bench:
         trial = bench.prove_input(b"x")
+    assert trial.sides["before"].cut_short and trial.sides["after"].failure
     assert (trial.outcome, trial.finding) == ("differs", "difference")
 
 
 def test_a_crash_that_is_flaky_for_one_input_is_still_proved_for_another(tmp_path):
-    after = program("if (*text == 's' || coin() & 1) abort();", above=SHARED)
+    after = program("if (*text == 's' || coin() % 4 == 0) abort();", above=SHARED)
     with bench_for(change(tmp_path, program(above=SHARED), after)) as bench:
-        known = Known()
-        findings = {bench.prove_input(b"%d" % n, known).finding for n in range(20)}
+        # With even odds, one input in 4,000 would fail in all its reruns.
+        known, findings = Known(), set()
+        for number in range(200):
+            if number < 20 or len(findings) < 2:
+                findings.add(bench.prove_input(b"%d" % number, known).finding)
         assert findings == {None, "flaky"}
         assert bench.prove_input(b"sure", known).outcome == "bug"

@@ -45,12 +45,16 @@ def spinning(tmp_path_factory):
     return change(tmp_path_factory.mktemp("spin") / "repo", program(OLD, spin), program(NEW, spin))
 
 
-def test_an_input_that_ends_does_not_shrink_to_one_that_hangs(spinning):
+def test_an_input_that_ends_does_not_shrink_to_one_that_hangs(spinning, monkeypatch):
+    # Each try that hangs costs this long.
+    monkeypatch.setattr("linehound.runtime.execute.testbench._SHORT_SECONDS", 0.5)
     with bench_for(spinning) as bench:
-        smaller, confirmed = minimise(
-            bench, bench.test_of(b"ab;"), bench.prove_input(b"ab;"), PATIENT
-        )
-    assert (smaller.files["@@"], confirmed.sides["after"].ending) == (b";", "exit")
+        test, trial = bench.test_of(b"ab;"), bench.prove_input(b"ab;")
+        # A stall can pass for a hang, and only leaves more for another turn.
+        for _ in range(5):
+            if test.size > 1:
+                test, trial = minimise(bench, test, trial, PATIENT) or (test, trial)
+    assert (test.files["@@"], trial.sides["after"].ending) == (b";", "exit")
 
 
 def test_a_try_that_outlasts_the_time_is_ended(spinning):

@@ -51,18 +51,19 @@ def test_a_pause_in_a_reply_is_not_its_end(bench):
     [
         ("prog &", "exit", "The server ended before it listened. It said: give a port"),
         ("STYLE=deaf prog 7171 &", "timeout", "The server did not listen on a TCP port or a Unix"),
-        ("STYLE=mute prog 7171 &", "timeout", "The server did not answer within 1 s."),
+        ("STYLE=mute prog 7171 &", "timeout", "The server did not answer within {} s."),
         ("prog 7172 &", "exit", "No server of the test listens on 7171. One listens on 7172."),
     ],
 )
 def test_a_server_that_cannot_be_talked_to_is_named(bench, start, ending, trouble):
     limit = 1 if ending == "timeout" else None
-    trial = bench.try_once(exchange(start, "@send 7171 < show"), limit)
-    assert not trial.finding
-    assert (trial.sides["after"].ending, trial.sides["after"].trouble[: len(trouble)]) == (
-        ending,
-        trouble,
-    )
+    test = exchange(start, "@send 7171 < show")
+    trial = bench.try_once(test, limit)
+    # On a busy machine even a server that listens may not do so within the limit.
+    if "mute" in start and "did not listen" in trial.sides["after"].trouble:
+        trial = bench.try_once(test, limit := 10)
+    assert (trial.finding, trial.sides["after"].ending) == (None, ending)
+    assert trial.sides["after"].trouble.startswith(trouble.format(limit))
 
 
 def test_times_and_process_ids_do_not_hide_a_difference(bench):

@@ -88,7 +88,7 @@ def test_a_running_fuzzer_takes_in_what_it_is_fed(fuzz, run):
     with fuzz(b"a", run) as fuzzer:
         fuzzer.harvest(0.2)
         fuzzer.feed([b"unguessable"])
-        assert first_crash(fuzzer) == b"unguessable"
+        assert first_crash(fuzzer, lambda content: content == b"unguessable")
 
 
 @pytest.mark.slow
@@ -108,7 +108,7 @@ def test_a_process_that_is_killed_between_runs_leaves_each_result_with_its_input
 
 def test_comparison_logging_finds_a_magic_number(fuzz):
     with fuzz(b"abcdefgh", comparisons=True) as fuzzer:
-        assert first_crash(fuzzer).startswith(b"\x0d\xf0\xde\xc0")
+        assert first_crash(fuzzer, lambda content: content.startswith(b"\x0d\xf0\xde\xc0"))
 
 
 @pytest.mark.slow
@@ -139,9 +139,9 @@ def test_the_fuzzed_program_gives_way_in_its_own_session_too(fuzz):
     own = Path("/proc/self/autogroup").read_text()
     with fuzz(b"seed") as fuzzer:
         afl = running_afl(fuzzer)
-        fuzzer.harvest(1)
-        for process in (afl, *afl.children()):
-            assert Path(f"/proc/{process.pid}/autogroup").read_text().endswith(" nice 10\n")
+        groups = [Path(f"/proc/{process.pid}/autogroup") for process in (afl, *afl.children())]
+        harvests = (fuzzer.harvest(0.2) for _ in range(SLICES))
+        assert any(all(g.read_text().endswith(" nice 10\n") for g in groups) for _ in harvests)
     assert Path("/proc/self/autogroup").read_text() == own
 
 

@@ -54,6 +54,8 @@ def test_each_step_counts_as_new(tmp_path, body, steps, is_shared):
                 harvest = fuzzer.harvest(0.2)
                 assert harvest.problem is None
                 finds, executions = finds | harvest.finds, executions + harvest.executions
+            # A harvest lists its finds before it counts.
+            finds |= fuzzer.harvest(0).finds
         return set(finds.values())
 
     assert set(steps) <= new_ones(focus=True)

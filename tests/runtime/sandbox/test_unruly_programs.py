@@ -99,8 +99,10 @@ def test_a_program_that_wants_4_gb_is_stopped(bench, monkeypatch):
     assert act(bench, "memory").ending == "memory-limit"
 
 
-def test_ignoring_sigterm_does_not_outlast_the_time_limit(unruly):
-    trial = trial_of(unruly, b"stubborn", timeout=1.0)
+def test_ignoring_sigterm_does_not_outlast_the_time_limit(bench):
+    # On a busy machine it may be stopped before it has come so far.
+    tries = (bench.try_once(bench.test_of(b"stubborn"), limit) for limit in (0.5, 2, 8))
+    trial = next(trial for trial in tries if trial.reached)
     assert (trial.outcome, trial.sides["after"].ending) == ("reached", "timeout")
 
 

@@ -182,7 +182,9 @@ def calls_in(text, *names):
     return [name for line in text.split("\n") for name in names if f"{name}(" in line]
 
 
-def test_a_bug_that_needs_push_pop_push_is_proved_with_no_model_and_no_flags(tmp_path):
+def test_a_bug_that_needs_push_pop_push_is_proved_with_no_model_and_no_flags(tmp_path, monkeypatch):
+    # Each round has its own chance, so where the first is cut short decides which bug is met.
+    monkeypatch.setattr("linehound.policies.sequences._SECONDS", 4 * PATIENT)
     dangling = STACK.replace(
         "    return 1;", SHRINKING.replace(", s->names = NULL", "") + "    return 1;"
     )

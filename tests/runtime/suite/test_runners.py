@@ -205,6 +205,12 @@ def test_the_parent_is_spared_only_where_it_has_nothing_to_show():
     assert ParentRuns(subject, changed | {"after": []}, "find").is_needed({"far": far})
 
 
+def test_a_test_that_is_stopped_hangs_only_after_ten_times_what_the_parent_takes():
+    stopped = Ran("stopped", seconds=5)
+    assert stopped.failure(Ran("passed", seconds=0.4)).kind == "hang"
+    assert not stopped.failure(Ran("passed", seconds=0.6))
+
+
 def test_a_batch_that_is_stopped_keeps_the_results_that_it_had():
     written = b"fine|a.t|0|wrong|b.t|1|cut short|c.t|".replace(b"|", b"\0")
     endings = {key: result.ending for key, result in Prove("t").read(written, 0)}
