@@ -69,6 +69,9 @@ class _ModelShell(_Shell):
         from linehound.actors import generator, guard_judge
         from linehound.actors.shared.model import ModelHost
 
+        # A joined node has not seen the variables of the driver, which chose this claim.
+        if gpus := ray.get_gpu_ids():
+            os.environ["LINEHOUND_TENSOR_PARALLEL"] = str(len(gpus))
         self._host = ModelHost(generator.Generator, guard_judge.GuardJudge)
 
     async def perform(self, job: bytes) -> bytes:
@@ -144,6 +147,19 @@ class _Remote:
         ray.kill(self._handle)
 
 
+async def hire(home: Home, controller: Any, group: Staff, is_only: bool) -> Worker:
+    shell = _SHELLS[group.roles[0]]
+    actor: Any = ray.remote(shell).options(
+        num_cpus=0 if is_only else group.cpus, num_gpus=group.gpus, scheduling_strategy="SPREAD"
+    )
+    handle = actor.remote(home, controller)
+    try:
+        await handle.ready.remote()
+    except RayError as error:
+        raise WorkerLost(str(error)) from None
+    return _Remote(handle, issubclass(shell, _ModelShell))
+
+
 class Controller(_Shell):
     """Owns the logs and the workers. It runs on the driver's node, where the builds were made."""
 
@@ -157,10 +173,10 @@ class Controller(_Shell):
         sys.path += [entry for entry in import_path if entry not in sys.path]
         from linehound.actors import controller
 
-        self._home = home
+        myself = ray.get_runtime_context().current_actor
         pools: dict[Role, Pool] = {}
         for group in staff:
-            pool = Pool(functools.partial(self._start, group), group.size, group.jobs_each)
+            pool = Pool(functools.partial(hire, home, myself, group), group.size, group.jobs_each)
             pools |= dict.fromkeys(group.roles, pool)
         self._controller = controller.Controller(pools, ways)
 
@@ -188,16 +204,3 @@ class Controller(_Shell):
         from linehound.actors.shared.program import packed_build
 
         return await asyncio.to_thread(packed_build, key)
-
-    async def _start(self, group: Staff, is_only: bool) -> Worker:
-        shell = _SHELLS[group.roles[0]]
-        cpus, controller = 0 if is_only else group.cpus, ray.get_runtime_context().current_actor
-        actor: Any = ray.remote(shell).options(
-            num_cpus=cpus, num_gpus=group.gpus, scheduling_strategy="SPREAD"
-        )
-        handle = actor.remote(self._home, controller)
-        try:
-            await handle.ready.remote()
-        except RayError as error:
-            raise WorkerLost(str(error)) from None
-        return _Remote(handle, issubclass(shell, _ModelShell))

@@ -11,6 +11,7 @@ import platformdirs
 from msgspec.structs import replace
 
 from linehound import __version__
+from linehound.actors.cluster import LOCAL_ADDRESS
 from linehound.actors.control.journal import Journal
 from linehound.actors.messages import Launch, Result
 from linehound.config.loading import read_report
@@ -42,8 +43,10 @@ def new_folder(settings: Settings, name: str) -> Folder:
 def check_settings(settings: Settings) -> Policy:
     """Refuse what cannot work, before anything is built or spent."""
     policy = load_policy(settings.policy)
-    for name in {settings.model, settings.judge}:
-        require_backend(name)
+    # On a cluster, only the nodes that hold a model need its packages.
+    if settings.address in (None, LOCAL_ADDRESS):
+        for name in {settings.model, settings.judge}:
+            require_backend(name)
     needs = {
         f"The policy {settings.policy}": policy.needs_model,
         "--model-command": settings.model_command,

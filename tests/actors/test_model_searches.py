@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import socket
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -35,6 +36,7 @@ from linehound.runtime.llm.backends import open_model
 from linehound.runtime.llm.backends.hosted import load_litellm
 from linehound.settings import Settings
 from linehound.storage.stored import StoredRun
+from linehound.workflows.launching import check_settings
 
 IN_DIFF = "memcpy(key, text, size);"
 SECRET_LINE = f"main.c:{line_of(AFTER, 'secret')}"
@@ -247,6 +249,13 @@ def test_vllm_without_a_gpu_is_a_clear_error(repo, tmp_path):
     ending = linehound("commit", *on(repo, tmp_path), "--model", "vllm/owner/name")
     assert ending.status == 3
     assert "GPU" in ending["error"] or "pip install" in ending["error"]
+
+
+def test_the_head_of_a_cluster_needs_no_vllm(monkeypatch):
+    monkeypatch.setitem(sys.modules, "vllm", None)
+    check_settings(Settings(model="vllm/owner/name", address="auto"))
+    with pytest.raises(ModelError, match="pip install"):
+        check_settings(Settings(model="vllm/owner/name", address="local"))
 
 
 def test_the_vllm_pool_grows_with_the_gpus_and_serves_both_roles(monkeypatch):

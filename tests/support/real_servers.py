@@ -1,6 +1,7 @@
-"""llama.cpp and Ollama as `make test-servers` starts them. Without it, their tests skip."""
+"""The servers that `make test-servers` and `make test-vllm` start; else their tests skip."""
 
 import os
+from importlib.util import find_spec
 from typing import NamedTuple
 
 import pytest
@@ -8,8 +9,11 @@ import pytest
 from linehound.policies.hound import Hound
 from linehound.tasks import Dispatch, Stop
 
-# llama.cpp is started with it, and it is Ollama's default.
+# llama.cpp and vLLM are started with it, and it is Ollama's default.
 SERVED_WINDOW = 4096
+WEIGHTS = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+needs_vllm = pytest.mark.skipif(not find_spec("vllm"), reason="needs vLLM: see make test-vllm")
 
 
 class Route(NamedTuple):
@@ -26,6 +30,7 @@ ROUTES = {
     "llama.cpp": Route("openai/small", "TEST_LLAMA_CPP_URL", "/v1"),
     "ollama": Route("ollama/small", "TEST_OLLAMA_URL", ""),
     "ollama-as-openai": Route("openai/small", "TEST_OLLAMA_URL", "/v1"),
+    "vllm-server": Route("openai/small", "TEST_VLLM_URL", "/v1"),
 }
 
 
@@ -37,7 +42,7 @@ def served(*names):
             marks=[
                 pytest.mark.server,
                 pytest.mark.skipif(
-                    ROUTES[name].variable not in os.environ, reason="needs make test-servers"
+                    ROUTES[name].variable not in os.environ, reason="needs scripts/real-servers"
                 ),
             ],
         )

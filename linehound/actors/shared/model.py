@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from linehound import events
-from linehound.actors.jobs import Job, ReadyJob
+from linehound.actors.jobs import Job, ReadyJob, WorkerLost
 from linehound.actors.messages import Allowance, Brief, Result
 from linehound.actors.shared.recorded import PREFIX, RecordedModel, RepliesUsedUp
 from linehound.errors import LinehoundError, ModelError, UsageError
@@ -198,6 +198,8 @@ class ModelHost:
         except RepliesUsedUp as used_up:
             if job.role == "generator":
                 result.events.append(events.ModelSpent(reason=str(used_up)))
+        except base.ModelLost as lost:
+            raise WorkerLost(str(lost)) from None
         except LinehoundError as error:
             if isinstance(error, base.ModelBusy) and job.role == "generator":
                 spent = events.ModelSpent("the provider is busy", ("generator",))

@@ -70,7 +70,8 @@ def assess_request(subject: Subject, cases: Sequence[Case], characters: int) -> 
     diff, chapters = reading.fitted(subject, room - sum(map(len, quotes)), functions, others, ran)
     # A reply that is held to the choices is one line.
     choices = None if cases[1:] else INTENTS
-    return _question(system, user([("Diff", diff), *chapters], *quotes), choices)
+    question = _question(system, user([("Diff", diff), *chapters], *quotes), choices)
+    return replace(question, grades=_SEVERITIES)
 
 
 def read_assessments(reply: Reply, cases: Sequence[Case]) -> list[Assessed]:

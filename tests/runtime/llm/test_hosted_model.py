@@ -232,6 +232,13 @@ def test_names(monkeypatch):
     assert gpus_needed("vllm/a/b") == 4
 
 
+def test_a_vllm_that_is_built_for_a_cpu_claims_no_gpu(tmp_path, monkeypatch):
+    (tmp_path / "vllm-1+cpu.dist-info").mkdir()
+    (tmp_path / "vllm-1+cpu.dist-info/METADATA").write_text("Name: vllm\nVersion: 1+cpu\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert gpus_needed("vllm/a/b") == 0
+
+
 def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "vllm", None)
     with pytest.raises(ModelError, match=r'pip install "\.\[vllm\]"'):

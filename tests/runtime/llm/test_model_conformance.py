@@ -2,33 +2,27 @@
 
 import asyncio
 import re
-import shutil
 from importlib.util import find_spec
 
 import pytest
 from model_server import MODEL, OVERFLOW, Answer, ModelServer
 from msgspec.structs import replace
-from real_servers import ROUTES, SERVED_WINDOW, served
+from real_servers import ROUTES, SERVED_WINDOW, WEIGHTS, needs_vllm, served
 
 from linehound.errors import ModelError
 from linehound.runtime.llm import opinions
 from linehound.runtime.llm.backends import open_model
 from linehound.runtime.llm.backends.base import ContextOverflow, Request
-from linehound.runtime.llm.backends.vllm_engine import VllmModel, reply_form
+from linehound.runtime.llm.backends.vllm_engine import VllmModel
 
-WEIGHTS = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WINDOW = 1024
 CAPITALS = {"France": "Paris", "Japan": "Tokyo", "Italy": "Rome"}
 STORY = Request(system="", user="Tell a long story.", max_tokens=6, temperature=0)
 
 needs_hf = pytest.mark.skipif(not find_spec("transformers"), reason="needs the hf extra")
-needs_vllm = pytest.mark.skipif(
-    not (find_spec("vllm") and shutil.which("nvidia-smi")), reason="needs the vllm extra and a GPU"
-)
 HF = pytest.param(f"hf/{WEIGHTS}", marks=needs_hf)
 VLLM = pytest.param(f"vllm/{WEIGHTS}", marks=needs_vllm)
 every_backend = pytest.mark.parametrize("name", [MODEL, HF, VLLM, *served()])
-local_backends = pytest.mark.parametrize("name", [HF, VLLM])
 
 
 def capital(country):
@@ -98,18 +92,18 @@ def test_an_overflow_or_a_cancelled_call_harms_no_other(model, run):
     assert "Tokyo" in run(scenario()).text
 
 
-@local_backends
+@pytest.mark.parametrize("name", [HF, VLLM, *served("vllm-server")])
 def test_choices_are_enforced(model, run):
     sentences = tuple(f"The capital is {city}" for city in CAPITALS.values())
     requests = [replace(capital(country), choices=sentences) for country in CAPITALS]
     screening = replace(opinions.screen_request("command", "prog @@"), max_tokens=12)
     *chosen, explained = run(together(model, [*requests, screening]))
     assert tuple(reply.text.partition(":")[0] for reply in chosen) == sentences
-    assert re.fullmatch(r"(allow|refuse):.*", explained.text)
+    assert re.fullmatch(r"(allow|refuse):.*\n?", explained.text)
 
 
 # With llama.cpp, a sample also depends on what else is in its batch.
-@pytest.mark.parametrize("name", [HF, VLLM, *served("ollama", "ollama-as-openai")])
+@pytest.mark.parametrize("name", [HF, VLLM, *served("ollama", "ollama-as-openai", "vllm-server")])
 def test_a_seed_fixes_the_sample(model, run):
     requests = [replace(STORY, temperature=1.5, seed=seed) for seed in (1, 2, 1)]
     first, other, again = (reply.text for reply in run(together(model, requests)))
@@ -133,6 +127,18 @@ def test_a_batch_writes_what_transformers_writes_for_each_prompt_alone(model, ru
         written = reference.generate(**prompt, max_new_tokens=request.max_tokens, do_sample=False)
         expected = tokenizer.decode(written[0, reply.prompt_tokens :], skip_special_tokens=True)
         assert reply.text == expected
+
+
+@pytest.mark.parametrize("name", [HF, VLLM, *served("vllm-server")])
+def test_the_prompts_tokens_are_those_of_the_models_template(model, run):
+    from transformers import AutoTokenizer
+
+    request = capital("France")
+    turns = [{"role": role, "content": getattr(request, role)} for role in ("system", "user")]
+    tokenizer = AutoTokenizer.from_pretrained(WEIGHTS)
+    prompt = tokenizer.apply_chat_template(turns, add_generation_prompt=True, return_dict=False)
+    reply = run(model.complete(replace(request, max_tokens=3)))
+    assert (reply.prompt_tokens, reply.reply_tokens) == (len(prompt), 3)
 
 
 @needs_hf
@@ -182,6 +188,8 @@ def test_vllm_without_enough_gpus_says_so():
 
 
 def test_the_form_given_to_vllm_is_one_that_the_judge_reads():
-    pattern = reply_form(opinions.screen_request("command", "prog"))["regex"]
+    pattern = opinions.screen_request("command", "prog").form
     assert re.fullmatch(pattern, "refuse: It starts a shell.")
     assert not re.fullmatch(pattern, "maybe: It starts a shell.")
+    graded = replace(STORY, choices=("suspicious",), grades=("high", "low")).form
+    assert all(re.fullmatch(graded, f"suspicious{grade}: Lost.") for grade in ("", " high"))

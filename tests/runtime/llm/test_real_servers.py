@@ -41,19 +41,19 @@ def test_a_conversation_goes_on_though_the_model_has_no_tools_and_cannot_reason(
     assert sequel.cached_tokens or name != "llama.cpp"
 
 
-@pytest.mark.parametrize("name", served("llama.cpp"))
+@pytest.mark.parametrize("name", served("llama.cpp", "vllm-server"))
 def test_the_window_is_the_servers(name):
     info = asyncio.run(open_model(ROUTES[name].model, ROUTES[name].url).describe())
     assert info.context_window == SERVED_WINDOW
 
 
-@pytest.mark.parametrize("name", served("ollama", "ollama-as-openai"))
+@pytest.mark.parametrize("name", served("ollama", "ollama-as-openai", "vllm-server"))
 def test_a_model_that_is_not_served_is_noticed_before_any_call(name):
-    with pytest.raises(ModelError, match=r"does not serve smaller\. It has small:latest"):
+    with pytest.raises(ModelError, match=r"does not serve smaller\. It has small\b"):
         asyncio.run(open_model(ROUTES[name].model + "er", ROUTES[name].url).describe())
 
 
-@pytest.mark.parametrize("name", served("llama.cpp", "ollama"))
+@pytest.mark.parametrize("name", served("llama.cpp", "ollama", "vllm-server"))
 def test_a_whole_search_with_the_server_as_generator_and_judge(name, tmp_path, monkeypatch):
     """The model is too small to find anything, and would ramble on for minutes."""
     monkeypatch.setattr("linehound.actors.shared.model.REPLY_TOKENS", 64)

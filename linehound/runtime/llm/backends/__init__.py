@@ -1,6 +1,7 @@
 """Turns a model's name into a `Model`. Nothing heavy is imported before a model is used."""
 
 import os
+from importlib.metadata import distributions
 from importlib.util import find_spec
 
 from linehound.errors import ModelError, UsageError
@@ -20,6 +21,9 @@ def is_local(name: str) -> bool:
 def gpus_needed(name: str) -> int:
     """The GPUs that one replica must claim. `hf/` claims none, and uses one if it sees one."""
     if not name.startswith("vllm/"):
+        return 0
+    # This is how vLLM itself tells that it was built for a CPU.
+    if any("cpu" in installed.version for installed in distributions(name="vllm")):
         return 0
     size = os.environ.get("LINEHOUND_TENSOR_PARALLEL", "1")
     if not size.isdecimal() or int(size) < 1:

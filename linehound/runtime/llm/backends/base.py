@@ -1,5 +1,6 @@
 """The one interface behind which every model lies."""
 
+import re
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -41,6 +42,8 @@ class Request(Struct, frozen=True, kw_only=True):
     # If set, the reply opens with one of these, and goes on freely to the end of that line. Back
     # ends that cannot enforce that ignore it.
     choices: tuple[str, ...] | None = None
+    # One of these may stand between the choice and its colon.
+    grades: tuple[str, ...] = ()
     # What lies between `system` and `user`.
     earlier: tuple[Exchange, ...] = ()
     tools: tuple[Tool, ...] = ()
@@ -54,6 +57,14 @@ class Request(Struct, frozen=True, kw_only=True):
     def local_temperature(self) -> float:
         """A reply that is held to the choices has no thoughts, so the likeliest one is the best."""
         return 0 if self.choices else self.temperature
+
+    @property
+    def form(self) -> str | None:
+        """The choices, as a regular expression for the whole reply."""
+        if not self.choices:
+            return None
+        choices, grades = ("|".join(map(re.escape, one)) for one in (self.choices, self.grades))
+        return f"({choices})" + f"( ({grades}))?" * bool(grades) + r": [^\n]+\n?"
 
     @property
     def text(self) -> str:
@@ -102,6 +113,10 @@ class RequestFailed(ModelError):
 
 class ModelBusy(ModelError):
     """The provider asks for a longer wait than the request allows."""
+
+
+class ModelLost(ModelError):
+    """The process that held the weights has died. A new worker may load them again."""
 
 
 class Model(Protocol):

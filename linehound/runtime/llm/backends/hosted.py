@@ -78,6 +78,7 @@ class HostedModel:
         self._provider = ""
         # Such a server puts messages into a template, and only then looks for control tokens.
         self._is_a_server = False
+        self._can_hold_to_a_form = False
         self._key: str | None = None
         self._catalogued: dict[str, Any] = {}
         self._rejected: set[str] = set()
@@ -124,6 +125,7 @@ class HostedModel:
             self._is_a_server = True
             key = key or os.environ.get(f"{self._provider.upper()}_API_KEY")
             served = await check_server(self._api_base, model, key)
+            self._can_hold_to_a_form = served.is_vllm
         if served.is_ollama and self._api_base:
             # Ollama's OpenAI route takes no window, and cuts a long prompt in silence.
             self._provider, self._route = "ollama_chat", f"ollama_chat/{model}"
@@ -205,6 +207,8 @@ class HostedModel:
         if self._provider == "ollama_chat":
             arguments["num_ctx"], arguments["api_key"] = info.context_window, self._key
             arguments["extra_body"] = {"truncate": False, "shift": False}
+        if self._can_hold_to_a_form and request.form:
+            arguments["extra_body"] = {"structured_outputs": {"regex": request.form}}
         if self._provider == "openai" and self._api_base and not os.environ.get("OPENAI_API_KEY"):
             # The client insists on a key even when the server wants none.
             arguments["api_key"] = "none"

@@ -104,6 +104,6 @@ class Prompter:
         return [*tokens, *self.encode(f"{_CHANNEL}final{_MESSAGE}" * (is_direct and has_channels))]
 
 
-def failure(action: str, error: Exception) -> ModelError:
-    detail = " ".join(scrub(str(error)).split())[:600]
-    return ModelError(f"Cannot {action}: {type(error).__name__}: {detail}")
+def failure(action: str, cause: BaseException | str) -> ModelError:
+    said = cause if isinstance(cause, str) else f"{type(cause).__name__}: {cause}"
+    return ModelError(f"Cannot {action}: {' '.join(scrub(said).split())[:600]}")

@@ -18,6 +18,7 @@ class Served(NamedTuple):
     # The one that the weights allow.
     longest: int | None = None
     is_ollama: bool = False
+    is_vllm: bool = False
 
 
 async def check_server(api_base: str, model: str, key: str | None) -> Served:
@@ -58,7 +59,8 @@ async def _inspect(client: httpx.AsyncClient, base: str, model: str) -> Served:
         raise ModelError(scrub(f"The server at {base} does not serve {model}. It has {offered}."))
     if is_ollama:
         return await _ask_ollama(client, root, model)
-    return Served(_window(entry, "max_model_len") or _window(entry, "context_length"))
+    window = _window(entry, "max_model_len") or _window(entry, "context_length")
+    return Served(window, is_vllm="vllm" in owners)
 
 
 async def _ask_ollama(client: httpx.AsyncClient, root: str, model: str) -> Served:
