@@ -3,6 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 PYTEST := $(BIN)/pytest --numprocesses auto --dist worksteal
 SERVERS ?= .venv/servers
+VLLM ?= .venv/vllm
 SERVER_TESTS := $(addprefix tests/runtime/llm/, test_model_conformance.py test_real_servers.py)
 # The tests of each skip without it.
 OPTIONAL_EXTRAS := hf message embeddings
@@ -28,7 +29,7 @@ TOOLCHAIN_TESTS := $(addprefix tests/runtime/, \
 # Many containers set it, and then each of the tests' processes compiles linehound anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: extras-one-by-one install demo test test-second-clang test-servers lint lock
+.PHONY: extras-one-by-one install demo test test-second-clang test-servers test-vllm lint lock
 
 install: .venv/installed
 
@@ -49,6 +50,12 @@ test-second-clang: .venv/installed-for-tests
 test-servers: .venv/installed-for-tests
 	scripts/real-servers $(SERVERS) $(BIN)/pytest -m server $(SERVER_TESTS) $(ARGS)
 
+# scripts/build-vllm says what this builds.
+test-vllm: .venv/test-tools
+	PYTHON=$(PYTHON) scripts/build-vllm $(VLLM)
+	scripts/real-servers --vllm $(VLLM) $(VLLM)/venv/bin/pytest -k vllm $(SERVER_TESTS) \
+		tests/runtime/llm/test_vllm.py $(ARGS)
+
 lint: .venv/installed-for-tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -57,6 +64,7 @@ lint: .venv/installed-for-tests
 
 # Pins what .venv holds. Local builds such as torch's +cpu are pinned by their release.
 # Run it on the oldest Python, with all extras, so that the pins serve the newer ones too.
+# vLLM holds back torch, transformers and numpy, and `make test-vllm` fails if the pins pass them.
 lock:
 	$(BIN)/pip freeze --exclude-editable | grep == | sed 's/+.*//' > constraints.txt
 
