@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from linehound import leases
 from linehound.errors import ToolError, UsageError
-from linehound.folders import remove_tree
+from linehound.folders import files_in, remove_tree
 from linehound.phrases import Tell
 
 DEFAULT_GIGABYTES = 10.0
@@ -225,8 +225,4 @@ def _lock(folder: Path) -> FileLock:
 
 
 def _size_of(folder: Path) -> int:
-    return sum(
-        os.lstat(os.path.join(parent, name)).st_size
-        for parent, _, names in os.walk(folder)
-        for name in names
-    )
+    return sum(os.lstat(os.path.join(folder, path)).st_size for path in files_in(folder))

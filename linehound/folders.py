@@ -1,4 +1,4 @@
-"""Temporary folders that outlive no process, and the removal of what untrusted code wrote."""
+"""Makes temporary folders, and lists, copies and removes trees that untrusted code wrote."""
 
 import contextlib
 import os
@@ -53,6 +53,17 @@ def temporary_folder(
         folder.mkdir(mode=0o700)
         stack.callback(remove_tree, folder)
         yield folder
+
+
+def files_in(top: Path, links: bool = True) -> Iterator[str]:
+    """Their paths from `top`, in a fixed order. Without `links`, only regular files count."""
+    for parent, folders, names in os.walk(top):
+        folders.sort()
+        start = os.path.relpath(parent, top)
+        for name in sorted(names):
+            file = os.path.join(parent, name)
+            if links or (os.path.isfile(file) and not os.path.islink(file)):
+                yield name if start == "." else f"{start}/{name}"
 
 
 def remove_tree(folder: Path) -> None:

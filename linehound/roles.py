@@ -1,9 +1,12 @@
 """Which of a project's files and programs are its product, tests, examples or others' code."""
 
 import re
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
+
+from linehound.tests import SOURCE_SUFFIXES
 
 FileRole = Literal["product", "test", "example", "foreign"]
 
@@ -33,6 +36,10 @@ class Roles(Struct, frozen=True):
     def is_aside(self, path: str) -> bool:
         """Whether it is a test or an example, and so not the code under test."""
         return self.of(path) in ("test", "example")
+
+    def sources_aside(self, paths: Iterable[str]) -> list[str]:
+        """The C and C++ sources of tests and examples."""
+        return [path for path in paths if path.endswith(SOURCE_SUFFIXES) and self.is_aside(path)]
 
 
 def words_in(name: str) -> list[str]:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -18,6 +17,7 @@ from linehound.actors.messages import Launch, Result
 from linehound.actors.mutator import Mutator
 from linehound.actors.shared.program import ProgramActor, ProgramHost, packed_build
 from linehound.actors.staffing import roles_for
+from linehound.runtime.sandbox.deadline import core_count
 from linehound.settings import Settings
 from linehound.summary import Status, status_of
 from linehound.tasks import Role
@@ -44,7 +44,7 @@ class ThreadWorker:
 
 
 def cores_for(settings: Settings) -> int:
-    return settings.workers or len(os.sched_getaffinity(0))
+    return settings.workers or core_count()
 
 
 @contextlib.contextmanager

@@ -1,10 +1,11 @@
 """Builds the sides of a subject alike, with the programs that its tests need."""
 
 import contextlib
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import PurePosixPath
 
 from linehound.errors import BuildError, UsageError
+from linehound.phrases import Tell
 from linehound.runtime.build import build_log
 from linehound.runtime.build.builder import Builder
 from linehound.runtime.build.built import Build, MissingProgram
@@ -24,7 +25,7 @@ class Building:
         self,
         repository: Repository,
         settings: Settings,
-        tell: Callable[[str], None],
+        tell: Tell,
         deadline: float | None,
         tested_programs: Iterable[str],
         calls_library: bool,

@@ -1,13 +1,14 @@
 """Turns a revision or a line into a subject: builds it, and finds its targets and seeds."""
 
 import functools
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from linehound.config.given_tests import read_harness
 from linehound.errors import BuildError, UsageError
+from linehound.phrases import Tell
 from linehound.runtime import callgraph
 from linehound.runtime.build.built import Build
 from linehound.runtime.build.equivalence import same_code
@@ -44,8 +45,6 @@ from linehound.workflows.building import Building, refuse_broken_changes, shortc
 from linehound.workflows.changed_lines import ChangedLines, place_of
 from linehound.workflows.intent import intent_of
 from linehound.workflows.line_target import find_line, no_code_error
-
-Tell = Callable[[str], None]
 
 
 @dataclass

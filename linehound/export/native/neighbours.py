@@ -123,7 +123,7 @@ def neighbours(project: Project, calls: Collection[str], is_cxx: bool = False) -
     weights = name_weights(version, 0.5)
     weights |= {name: 1 + weights.get(name, 0) for name in calls}
     near = project.near_places
-    built = set(map(build.source_of, build.manifest.commands))
+    built = set(build.compiled)
     sources = {
         path: {*re.findall(r"\w+", text)} & weights.keys()
         for path, text in project.texts.items()

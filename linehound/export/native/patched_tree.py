@@ -63,7 +63,7 @@ class PatchedTree:
     def _may_be_included(self, path: str) -> bool:
         build = self._build
         is_test = build.roles.is_test(path) and path.endswith(SOURCE_SUFFIXES)
-        is_unit = is_test or path in map(build.source_of, build.manifest.commands)
+        is_unit = is_test or path in build.compiled
         return is_source(path) and not is_unit
 
     def _write(self, files: Files) -> None:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from linehound import cache
 from linehound.errors import BuildError, ToolError
 from linehound.folders import remove_tree
+from linehound.phrases import Tell
 from linehound.roles import Roles
 from linehound.runtime.build import build_log, introspection
 from linehound.runtime.build.build_systems import (
@@ -50,7 +51,7 @@ class Builder:
         self,
         repository: Repository,
         settings: Settings,
-        tell: Callable[[str], None],
+        tell: Tell,
         named_as: str,
         deadline: float | None = None,
     ) -> None:

@@ -7,6 +7,7 @@ import subprocess
 import tarfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -155,6 +156,11 @@ class Build:
     @property
     def programs(self) -> list[str]:
         return [module.path for module in self.manifest.modules if module.is_program]
+
+    @cached_property
+    def compiled(self) -> tuple[str, ...]:
+        """The source in the tree of each compile command. A source may have several."""
+        return tuple(filter(None, map(self.source_of, self.manifest.commands)))
 
     def with_added(self, folder: Path, modules: Iterable[Module]) -> "Build":
         """With more modules, given by their paths from `folder`, which is an entry of the cache."""

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from linehound import cache
 from linehound.folders import copy_tree
+from linehound.phrases import Tell
 from linehound.runtime.build.build_systems import shapes_configuration
 from linehound.runtime.build.lineage import Lineage
 from linehound.runtime.source.git import Tree, is_source
@@ -35,7 +36,7 @@ def configured_entry(
     method: object,
     lineage: Lineage,
     configure: Callable[[Path], None],
-    tell: Callable[[str], None],
+    tell: Tell,
 ) -> Path:
     """Its subfolder "tree" is configured as `tree` would be. `configure` works on such a folder."""
     blobs = _blobs_of(tree)

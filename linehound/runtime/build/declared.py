@@ -7,6 +7,7 @@ import subprocess
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
+from linehound.folders import files_in
 from linehound.runtime.build.built import SOURCE, Build
 
 _ASKING_SECONDS = 20
@@ -29,11 +30,7 @@ class Declared:
 
     def __init__(self, build: Build) -> None:
         self.build = build
-        self.files = {
-            os.path.relpath(os.path.join(parent, name), build.tree)
-            for parent, _, names in os.walk(build.tree)
-            for name in names
-        }
+        self.files = set(files_in(build.tree))
         # Each program, library and object, built or not, with what it is made of.
         self.targets: dict[str, set[str]] = defaultdict(set)
         # Files and folders.

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from linehound.runtime.build.built import Build, CompileCommand
 from linehound.runtime.build.preprocessed import preprocessed
+from linehound.runtime.sandbox.deadline import core_count
 from linehound.runtime.source.git import GRAMMARS
 
 
@@ -19,7 +20,7 @@ def same_code(before: Build, after: Build, only_sources_changed: bool) -> bool:
         return True
     if not only_sources_changed:
         return False
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+    with ThreadPoolExecutor(core_count()) as pool:
         digests = [
             sorted(
                 pool.map(_digest, [build] * len(build.manifest.commands), build.manifest.commands)
@@ -37,8 +38,7 @@ def is_stale_origin(before: Build, after: Build, path: str) -> bool:
     if not path.lower().endswith(GRAMMARS):
         return False
     name = f'{os.path.basename(path)}"'.encode()
-    units = {after.source_of(c) for c in after.manifest.commands}
-    generated = [unit for unit in units if unit and name in after.source_bytes(unit)]
+    generated = [unit for unit in set(after.compiled) if name in after.source_bytes(unit)]
     return bool(generated) and all(
         before.source_bytes(u) == after.source_bytes(u) for u in generated
     )

@@ -1,9 +1,9 @@
 """Guesses how long sources take to compile."""
 
-import os
 from collections.abc import Iterable
 
 from linehound.runtime.build.built import Build
+from linehound.runtime.sandbox.deadline import core_count
 from linehound.runtime.source.git import is_source
 from linehound.tests import CXX_SUFFIXES
 
@@ -13,8 +13,8 @@ _C_SECONDS, _CXX_SECONDS, _SECONDS_A_BYTE = 0.2, 3.0, 1 / 30_000
 
 def plain_seconds(build: Build) -> float:
     """An estimate for making it again as its makers do."""
-    work = _work_of(build, filter(None, map(build.source_of, build.manifest.commands)))
-    return round(max([sum(work) / len(os.sched_getaffinity(0)), *work]), 1)
+    work = _work_of(build, build.compiled)
+    return round(max([sum(work) / core_count(), *work]), 1)
 
 
 def cpu_seconds(build: Build, paths: Iterable[str]) -> float:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 
 from linehound.errors import BuildError, UsageError
+from linehound.phrases import Tell
 from linehound.roles import Roles, words_in
 from linehound.runtime.build import build_systems
 from linehound.runtime.build.build_systems import HEADERS_ALONE, Recipe
@@ -60,7 +61,7 @@ class Finder:
         recipes: list[Recipe],
         build_by: Callable[[Recipe], Build],
         program: str | None,
-        tell: Callable[[str], None],
+        tell: Tell,
     ) -> tuple[Build, list[Recipe]]:
         """The first build that suits, or else the nearest to it, and the recipes that failed."""
         errors: dict[Recipe, BuildError] = {}
@@ -139,7 +140,7 @@ class Finder:
 
 
 def _compiles(build: Build, paths: set[str]) -> bool:
-    return not paths.isdisjoint(map(build.source_of, build.manifest.commands))
+    return not paths.isdisjoint(build.compiled)
 
 
 def _is_own(name: str) -> bool:

@@ -1,5 +1,6 @@
 """Which source line each flag of a built module stands for (see native/line_flags.awk)."""
 
+import contextlib
 import functools
 import os
 import struct
@@ -14,6 +15,7 @@ from elftools.elf.elffile import ELFFile
 from numpy.typing import NDArray
 
 from linehound.errors import ToolError
+from linehound.folders import files_in
 from linehound.runtime.build.built import Build, Module
 from linehound.runtime.build.origins import Origins
 from linehound.targets import Function, Line
@@ -27,23 +29,17 @@ Slots = NDArray[np.intp]
 
 
 def find_modules(tree: Path) -> Iterator[Module]:
-    for parent, folders, names in os.walk(tree):
-        folders.sort()
-        for path in (Path(parent, name) for name in sorted(names)):
-            if path.is_symlink() or not path.is_file() or not os.access(path, os.X_OK):
-                continue
-            with path.open("rb") as file:
-                try:
-                    elf = ELFFile(file)
-                    note = elf.get_section_by_name(".note.gnu.build-id")
-                    if note and elf.get_section_by_name(_FLAGS):
-                        is_program = elf.get_section_by_name(".interp") is not None
-                        name = str(path.relative_to(tree))
-                        has_lines = elf.get_section_by_name(_LINES) is not None
-                        size = path.stat().st_size
-                        yield Module(name, note.data()[-20:].hex(), is_program, size, has_lines)
-                except ELFError:
-                    continue
+    for name in files_in(tree, links=False):
+        if not os.access(path := tree / name, os.X_OK):
+            continue
+        with path.open("rb") as file, contextlib.suppress(ELFError):
+            elf = ELFFile(file)
+            note = elf.get_section_by_name(".note.gnu.build-id")
+            if note and elf.get_section_by_name(_FLAGS):
+                is_program = elf.get_section_by_name(".interp") is not None
+                has_lines = elf.get_section_by_name(_LINES) is not None
+                size = path.stat().st_size
+                yield Module(name, note.data()[-20:].hex(), is_program, size, has_lines)
 
 
 @dataclass(frozen=True)

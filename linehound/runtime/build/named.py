@@ -1,7 +1,6 @@
 """Builds by name: the two sides, and those that any worker derives from them with no repository."""
 
 import functools
-import os
 import time
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -10,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from linehound import cache
-from linehound.folders import copy_tree, remove_tree
+from linehound.folders import copy_tree, files_in, remove_tree
 from linehound.mutants import Mutant
 from linehound.runtime.build import build_log, build_systems
 from linehound.runtime.build.built import MANIFEST, Build, Method, new_log
@@ -145,10 +144,9 @@ def _remove_linked(tree: Path) -> None:
 
 def remove_compiled(tree: Path) -> None:
     _remove_linked(tree)
-    for parent, _, names in os.walk(tree):
-        for file in (Path(parent, name) for name in names):
-            if file.is_symlink() or not file.is_file() or file.suffix not in _COMPILED + _NOTES:
-                continue
-            # One that was committed has no trace of the sanitizer, and cannot be made again.
-            if file.suffix not in (".o", ".a", ".obj") or b"__asan" in file.read_bytes():
-                file.unlink()
+    for file in (tree / path for path in files_in(tree, links=False)):
+        if file.suffix not in _COMPILED + _NOTES:
+            continue
+        # One that was committed has no trace of the sanitizer, and cannot be made again.
+        if file.suffix not in (".o", ".a", ".obj") or b"__asan" in file.read_bytes():
+            file.unlink()

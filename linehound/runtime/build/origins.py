@@ -3,14 +3,14 @@
 After #line that is the name which a generator was given, in some folder of some machine.
 """
 
-import operator
 import os
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache, cached_property
-from itertools import takewhile
 from pathlib import PurePosixPath
 
+from linehound.folders import files_in
+from linehound.phrases import shared_start
 from linehound.runtime.build.built import Build
 from linehound.runtime.source.git import CODE_SUFFIXES
 
@@ -47,11 +47,8 @@ class Origins:
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
         paths = defaultdict(list)
-        for parent, _, names in os.walk(self._build.tree):
-            folder = os.path.relpath(parent, self._build.tree)
-            for name in names:
-                if not os.path.islink(os.path.join(parent, name)):
-                    paths[name].append(os.path.normpath(os.path.join(folder, name)))
+        for path in files_in(self._build.tree, links=False):
+            paths[os.path.basename(path)].append(path)
         return paths
 
 
@@ -60,12 +57,8 @@ def best_match(name: str, near: str, paths: Iterable[str]) -> str | None:
 
     def rank(path: str) -> tuple[int, int]:
         parts = path.split("/")
-        ending = _shared(parts[::-1], name.split("/")[::-1])
-        return ending, _shared(parts[:-1], near.split("/")[:-1])
+        ending = shared_start(parts[::-1], name.split("/")[::-1])
+        return ending, shared_start(parts[:-1], near.split("/")[:-1])
 
     best = sorted(paths, key=rank, reverse=True)[:2]
     return best[0] if len({rank(path) for path in best}) == len(best) > 0 else None
-
-
-def _shared(ours: list[str], theirs: list[str]) -> int:
-    return sum(takewhile(bool, map(operator.eq, ours, theirs)))

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from linehound.phrases import Doing, count
+from linehound.phrases import Doing, Tell, count
 
 _EVERY_SECONDS = 1.0
 # Before then the pace says little, and nobody wonders how long it will take.
@@ -15,7 +15,7 @@ _SETTLING_SECONDS = 4.0
 
 @contextlib.contextmanager
 def phase(
-    tell: Callable[[str], None],
+    tell: Tell,
     name: str,
     done: Callable[[], int] = int,
     total: int = 0,

@@ -3,7 +3,6 @@
 import functools
 import os
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from linehound.folders import remove_tree
+from linehound.phrases import Tell
 from linehound.runtime.build import automake, build_log, introspection, makefiles, records
 from linehound.runtime.build.build_systems import BUILD_FOLDER, NO_GOALS, Goals, Recipe
 from linehound.runtime.build.built import MANIFEST, SOURCE, Build, Manifest, Method
@@ -42,7 +42,7 @@ class Steps:
 
     keys: Keys
     sandboxed: bool
-    tell: Callable[[str], None]
+    tell: Tell
     # By the monotonic clock.
     deadline: float | None
 

@@ -1,8 +1,7 @@
 """Says why a build has no line flags. Without them every line would pass for one without code."""
 
-import os
-from pathlib import PurePosixPath
-
+from linehound.files import beginning
+from linehound.folders import files_in
 from linehound.runtime.build.built import Build, matching_programs
 from linehound.runtime.native.clang import VARIABLE, chosen
 from linehound.runtime.source.git import Tree, printable
@@ -34,10 +33,7 @@ def why_no_line_flags(build: Build, tree: Tree, program: str | None) -> str | No
 
 def _made_binaries(build: Build, tree: Tree) -> list[str]:
     found = []
-    for parent, _, names in os.walk(build.tree):
-        for file in (build.tree / parent / name for name in names):
-            path = str(PurePosixPath(file).relative_to(build.tree))
-            if path not in tree.files and not file.is_symlink() and file.is_file():
-                with file.open("rb") as opened:
-                    found += [printable(path)] * (opened.read(4) == b"\x7fELF")
+    for path in files_in(build.tree, links=False):
+        if path not in tree.files and beginning(build.tree / path, 4).startswith(b"\x7fELF"):
+            found.append(printable(path))
     return found

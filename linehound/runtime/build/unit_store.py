@@ -6,9 +6,8 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-import platformdirs
-
 from linehound import cache
+from linehound.folders import files_in
 from linehound.runtime.source.roles import is_header
 
 # In a store's folder. The build can write to OWN, and can only read what LENT leads to.
@@ -25,8 +24,7 @@ class UnitStore:
         self, folder: Path, tree: Path, mounts: Iterable[str], lender: Path | None
     ) -> None:
         self.folder, self._keeps_unused = folder, True
-        paths = (os.path.join(top, name) for top, _, names in os.walk(tree) for name in names)
-        names = sorted(path[len(str(tree)) :] for path in paths if is_header(path))
+        names = list(filter(is_header, files_in(tree)))
         self._headers = cache.key_of(names, *map(installed_in, mounts))
         (folder / OWN).mkdir(parents=True)
         if lender is None or not cache.is_whole(lender):
@@ -65,7 +63,7 @@ class UnitStore:
 def installed_in(prefix: str) -> str:
     """Differs once a file anywhere in the mounted folder is added, changed or removed."""
     # Each run writes to these, and a folder such as ~/.local holds them.
-    ours = {cache.root().resolve(), platformdirs.user_state_path("linehound").resolve()}
+    ours = {cache.root().resolve(), cache.state_root().resolve()}
     files = []
     for top, folders, names in os.walk(os.path.realpath(prefix)):
         folders[:] = [name for name in folders if Path(top, name) not in ours]

@@ -16,6 +16,7 @@ from linehound.runtime.build.records import RECORDS
 from linehound.runtime.build.unit_store import LENT, NEW_HEADERS, OWN
 from linehound.runtime.native import toolchain, tools
 from linehound.runtime.sandbox.bubblewrap import Mount, Sandbox, was_killed
+from linehound.runtime.sandbox.deadline import core_count
 from linehound.runtime.sandbox.prefixes import LIBRARY_FOLDERS
 from linehound.runtime.sandbox.supervisor import with_toolchain
 
@@ -98,7 +99,7 @@ class Workshop:
                 "TMPDIR": sandbox.path("/tmp"),
                 "CC": "cc",
                 "CXX": "c++",
-                "MAKEFLAGS": f"-j{len(os.sched_getaffinity(0))}",
+                "MAKEFLAGS": f"-j{core_count()}",
                 # Build tools leak, and one that is instrumented must still do its job.
                 "ASAN_OPTIONS": "detect_leaks=0:detect_odr_violation=0",
                 "__AFL_DEFER_FORKSRV": "1",

@@ -51,8 +51,7 @@ def analyse(build: Build, tell: Tell) -> tuple[list[Unit], list[str]]:
     if lineage.revision:
         cache.obtain("graphs", lineage.own(conditions), store)
     units = [unit for _, unit in sorted(reader.units.items()) if unit.source]
-    sources = filter(None, map(build.source_of, build.manifest.commands))
-    missing = set(sources) - {unit.source for unit in units}
+    missing = set(build.compiled) - {unit.source for unit in units}
     return units, [
         f"{path} is missing from the call graph: {reader.faults.get(path, 'it gave no IR')}."
         for path in sorted(missing)

@@ -23,11 +23,10 @@ def nearest(version: Version, build: Build) -> Iterator[tuple[str, Test]]:
 
     top, tree = build.manifest.method.prefix, build.sources()
     paths = [p for p in tree.files if p.startswith(top) and p.endswith(SOURCE_SUFFIXES)]
-    built = set(map(build.source_of, build.manifest.commands))
     sources = {
         path: text
         for path, text in tree.read(list(filter(build.roles.is_test, paths))[:_MAX_READ])
-        if (path in built or has_main(text)) and not is_harness(text)
+        if (path in build.compiled or has_main(text)) and not is_harness(text)
     }
     cases = [
         (path, sources[path][case.start : case.end])

@@ -35,9 +35,9 @@ def leading_to_change(
             distances.setdefault(bare_name(function.name).encode(), distance)
     for entry in ("main", tests.HARNESS_ENTRY):
         distances.pop(entry.encode(), None)
-    paths = [p for p in tree.files if p.startswith(top) and p.endswith(tests.SOURCE_SUFFIXES)]
     roles = subject.sides["after"].roles
-    paths = sorted(filter(roles.is_aside, paths), key=lambda path: "fuzz" not in path.lower())
+    paths = roles.sources_aside(path for path in tree.files if path.startswith(top))
+    paths.sort(key=lambda path: "fuzz" not in path.lower())
     ranked = []
     for path, text in tree.read(paths[:_MAX_SOURCES]):
         if fits(text):

@@ -75,8 +75,8 @@ class Refusals:
             return False
         if " catch (" in whole:
             return bool(_THROW.search(on_the_way))
-        paths = (other.source_of(command) for command in other.manifest.commands[:_READ_SOURCES])
-        texts = (other.source_bytes(path or "").decode(errors="replace") for path in paths)
+        paths = other.compiled[:_READ_SOURCES]
+        texts = (other.source_bytes(path).decode(errors="replace") for path in paths)
         names = (syntax.names_in(text) for text in texts if "throw" in text)
         return bool(_THROW.search(whole)) or any("throw" in n and "catch" not in n for n in names)
 

@@ -9,7 +9,6 @@ from linehound.runtime.library.survey import implementation_macros
 from linehound.runtime.source.git import Tree
 from linehound.runtime.source.names import bare_name
 from linehound.targets import Api, Declaration, Function
-from linehound.tests import SOURCE_SUFFIXES
 
 MAX_FUNCTIONS = 40
 _MAX_HEADERS, _MAX_USES, _MAX_FILES = 30, 3, 300
@@ -50,7 +49,7 @@ def describe(interface: Interface, functions: Sequence[Declaration], tree: Tree)
 
 def _uses(functions: Sequence[Declaration], tree: Tree, roles: Roles) -> Iterator[str]:
     """A call of each of the closest functions, from the shortest test or example that has one."""
-    paths = [path for path in tree.files if path.endswith(SOURCE_SUFFIXES) and roles.is_aside(path)]
+    paths = roles.sources_aside(tree.files)
     files = sorted(tree.read(paths[:_MAX_FILES]), key=lambda pair: len(pair[1]))
     shown: list[tuple[str, range]] = []
     for name in dict.fromkeys(bare_name(function.name) for function in functions):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from linehound.errors import UsageError
+from linehound.folders import files_in
 from linehound.runtime.build.build_systems import BUILD_FOLDER
 from linehound.runtime.build.built import Build
 from linehound.runtime.library.parts import Parts
@@ -15,7 +16,8 @@ from linehound.tests import has_main
 
 def public_headers(build: Build, parts: Parts, globs: Sequence[str]) -> list[str]:
     """Their paths lead from the tree's top. Each guess counts only if those before find none."""
-    headers, top = _all_headers(build), build.manifest.method.prefix
+    headers = sorted(filter(is_header, files_in(build.tree, links=False)))
+    top = build.manifest.method.prefix
     if globs:
         return _chosen(headers, top, globs)
     own = [h for h in headers if h.startswith(top) and build.roles.of(h) != "foreign"]
@@ -27,16 +29,6 @@ def public_headers(build: Build, parts: Parts, globs: Sequence[str]) -> list[str
         or [h for h in plain if "include" in PurePosixPath(h.removeprefix(top)).parts[:-1]]
         or _guessed(build, parts, plain)
     )
-
-
-def _all_headers(build: Build) -> list[str]:
-    files = (
-        os.path.join(parent, name)
-        for parent, _, names in os.walk(build.tree)
-        for name in names
-        if is_header(name)
-    )
-    return sorted(os.path.relpath(file, build.tree) for file in files if not os.path.islink(file))
 
 
 def _chosen(headers: list[str], top: str, globs: Sequence[str]) -> list[str]:
@@ -63,12 +55,8 @@ def _guessed(build: Build, parts: Parts, headers: list[str]) -> list[str]:
         build.roles.is_aside(unit.path) for unit in parts.units
     ):
         return headers
-    texts = {unit.path: build.source_bytes(unit.path) for unit in parts.units}
-    texts |= {
-        path: build.source_bytes(path)
-        for command in build.manifest.commands
-        if (path := build.source_of(command))
-    }
+    paths = {*build.compiled, *(unit.path for unit in parts.units)}
+    texts = {path: build.source_bytes(path) for path in paths}
     mains = [text for text in texts.values() if has_main(text)]
     stems = {PurePosixPath(path).stem for path, text in texts.items() if not has_main(text)}
     return [

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import os
 import shlex
 import shutil
 import subprocess
@@ -19,7 +18,7 @@ from linehound.runtime.library import flags
 from linehound.runtime.library.headers import public_headers
 from linehound.runtime.library.parts import Parts, Unit, parts_of
 from linehound.runtime.sandbox.bubblewrap import Mount, SandboxLost, was_killed
-from linehound.runtime.sandbox.deadline import threads
+from linehound.runtime.sandbox.deadline import core_count, threads
 from linehound.settings import Settings
 
 COMPILE_SECONDS = 180
@@ -145,7 +144,7 @@ def _pack(build: Build, parts: Parts, folder: Path) -> frozenset[str]:
                 return made
         return None
 
-    with threads(len(os.sched_getaffinity(0))) as pool:
+    with threads(core_count()) as pool:
         objects = list(filter(None, pool.map(object_of, range(len(parts.units)), parts.units)))
     listed = _run(build, ["sh", "-c", _PACKING, "sh", *objects], ADDED, output).stdout
     return frozenset(listed.decode(errors="replace").split())

@@ -1,10 +1,10 @@
 """Answers a model's questions about the code. Only the builds' own files are read."""
 
 import itertools
-import os
 import re
 from collections.abc import Iterator, Mapping
 
+from linehound.folders import files_in
 from linehound.phrases import first_few
 from linehound.runtime import callgraph
 from linehound.runtime.build.built import Build
@@ -108,8 +108,5 @@ def _search(build: Build, wanted: str) -> Iterator[str]:
 
 
 def _sources(build: Build) -> list[str]:
-    found = (
-        os.path.join(parent, name) for parent, _, names in os.walk(build.tree) for name in names
-    )
-    paths = (printable(os.path.relpath(path, build.tree)) for path in found if is_source(path))
+    paths = map(printable, filter(is_source, files_in(build.tree)))
     return sorted(paths, key=lambda path: (build.roles.is_test(path), path))

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -56,6 +57,11 @@ def check() -> None:
 class _Threads(ThreadPoolExecutor):
     def submit(self, work: Callable[..., _T], /, *given: Any, **named: Any) -> "Future[_T]":
         return super().submit(copy_context().run, work, *given, **named)
+
+
+def core_count() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0))
 
 
 def threads(most: int | None = None) -> ThreadPoolExecutor:

@@ -19,7 +19,6 @@ from linehound.runtime.sequences.functions import MAX_TEXT, Call, Calls, Functio
 from linehound.runtime.sequences.vocabulary import opens
 from linehound.runtime.source import syntax
 from linehound.runtime.source.names import bare_name
-from linehound.tests import SOURCE_SUFFIXES
 
 _MAX_FILES, _MAX_BYTES, _MAX_VALUES = 400, 1 << 20, 200
 _WRAPPERS = ("parenthesized_expression", "cast_expression", "pointer_expression")
@@ -45,7 +44,7 @@ def lifted_cases(before: Build, build: Build, functions: Sequence[Function]) -> 
     )
     leading = {each.name for each in functions if each.leads_to_change}
     tree = build.sources()
-    paths = [p for p in tree.files if p.endswith(SOURCE_SUFFIXES) and build.roles.is_aside(p)]
+    paths = build.roles.sources_aside(tree.files)
     files = [(path, text, _words(text)) for path, text in tree.read(paths[:_MAX_FILES])]
     cases, room = [], _MAX_BYTES
     for path, text, words in sorted(files, key=lambda file: -len(file[2] & leading)):

@@ -35,8 +35,7 @@ def changes_suite(builds: Mapping[Side, Build], settings: Settings) -> bool:
     after = builds["after"]
     if not (settings.runs_project_tests and find_suite(after, settings.project_tests)):
         return False
-    compiled = set(map(after.source_of, after.manifest.commands))
-    return not compiled.issuperset(Changes(builds["before"], after).tests)
+    return not set(after.compiled).issuperset(Changes(builds["before"], after).tests)
 
 
 class Changes:
