@@ -11,6 +11,7 @@ from pathlib import Path
 from linehound import tests
 from linehound.errors import UsageError
 from linehound.files import beginning, reading
+from linehound.runtime.source.names import included_by
 from linehound.runtime.source.tracked import Tracked
 from linehound.tests import COMMAND_FILE, BadTest, Command, Test
 
@@ -18,7 +19,6 @@ from linehound.tests import COMMAND_FILE, BadTest, Command, Test
 _MAX_ENTRIES = 4 * tests.MAX_FILES
 # A program finds these in its sandbox too.
 _SYSTEM = ("/dev", "/proc", "/usr")
-_LOCAL_INCLUDE = re.compile(rb'#[ \t]*include[ \t]*"([^"\r\n]+)"')
 _UTF_16 = "It is saved as UTF-16. Save it again as UTF-8."
 
 
@@ -71,8 +71,8 @@ def _included_beside(folder: Path, text: bytes, top: Path) -> Iterator[tuple[str
     waiting, seen = [("", text)], set[str]()
     while waiting and len(seen) <= tests.MAX_FILES:
         parent, text = waiting.pop()
-        for written in _LOCAL_INCLUDE.findall(text):
-            name = posixpath.normpath(posixpath.join(parent, os.fsdecode(written)))
+        for written in included_by(text, brackets=False):
+            name = posixpath.normpath(posixpath.join(parent, written))
             if name in seen or not tests.is_code(name) or not os.path.isfile(folder / name):
                 continue
             file = (folder / name).resolve()

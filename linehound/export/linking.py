@@ -10,12 +10,12 @@ from linehound.runtime.build.built import SOURCE, Build
 from linehound.runtime.library.compiling import code_of, compile_test, units_of
 from linehound.runtime.library.library import Library
 from linehound.runtime.library.parts import parts_of
+from linehound.runtime.source.names import included_by
 from linehound.settings import Settings
 from linehound.tests import C_SUFFIXES, Test, has_main
 
 # steps.sh puts the build's folder in its place.
 _BUILD = "@BUILD@"
-_INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">\n]+)', re.MULTILINE)
 _FOLDER_OPTIONS = ("-iquote", "-idirafter", "-isystem")
 # Those that steps.sh gives itself, or that only our own builds need.
 _NEEDLESS = re.compile(r"-[DU](NDEBUG|_GLIBCXX_ASSERTIONS|_LIBCPP_HARDENING_MODE)\b.*")
@@ -89,7 +89,7 @@ class Linking:
         while waiting:
             text, includer = waiting.pop(0)
             beside = [os.path.dirname(includer) or "."] if includer else []
-            for name in map(os.fsdecode, _INCLUDE.findall(text)):
+            for name in included_by(text):
                 places = ((f, os.path.normpath(f"{f}/{name}")) for f in (*beside, *folders))
                 found = next((p for p in places if (build.tree / p[1]).is_file()), None)
                 if not found:

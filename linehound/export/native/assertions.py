@@ -13,6 +13,7 @@ from linehound.export.native import code
 from linehound.export.native.code import STRINGS, callee, field, is_constant, text_of
 from linehound.roles import words_in
 from linehound.runtime.source import syntax
+from linehound.runtime.source.names import included_by
 from linehound.runtime.source.syntax import parts_of
 
 # "text" is a pointer to characters, and "string" an object.
@@ -29,7 +30,6 @@ _FAILS = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _LEAVES = re.compile(r"exit\b|return\b")
-_INCLUDE = re.compile(r"#include\s*(\S+)")
 _LENDERS = 20
 _PRINTS = ("printf", "puts")
 _ONLY_FOR_PRINTING = re.compile(r"\((long long|double|int)\)")
@@ -151,8 +151,8 @@ class Style:
         self._is_cxx, self._templates = not path.endswith(".c"), _commonest(path, texts[path])
         kind = (posixpath.dirname(path), posixpath.splitext(path)[1])
         beside = (p for p in texts if (posixpath.dirname(p), posixpath.splitext(p)[1]) == kind)
-        includes = {*_INCLUDE.findall(texts[path])}
-        sharing = (other for other in beside if includes >= {*_INCLUDE.findall(texts[other])[:1]})
+        includes = {*included_by(texts[path])}
+        sharing = (other for other in beside if includes >= {*included_by(texts[other])[:1]})
         for other in itertools.islice(sharing, _LENDERS):
             if not self._templates.keys() & {"truth", "unless"}:
                 self._templates = _commonest(other, texts[other]) | self._templates

@@ -18,13 +18,12 @@ from linehound.export.scripts import needs_sanitizer
 from linehound.runtime.build.declared import reached_from
 from linehound.runtime.library.cases import cases_in, is_case
 from linehound.runtime.source import syntax
-from linehound.runtime.source.names import bare_name
+from linehound.runtime.source.names import bare_name, included_by
 from linehound.runtime.source.syntax import parts_of
 from linehound.tests import C_SUFFIXES, HARNESS_ENTRY
 
 _FILES_TRIED, _COPIES, _COPIED_LINES = 2, 5, 80
 _STANDARD = {"printf", "puts", "exit", "free", "calloc", "memcpy", "string", "c_str", "what"}
-_INCLUDE = re.compile(r'^#\s*include\s*["<]([^">\n]+)', re.MULTILINE)
 _TWO_TURNS = re.compile(r"for \(int (\w+) = 0; \1 < 2; \1\+\+\) (\{.*\b\1\b.*\})", re.DOTALL)
 _COPY_OF_INPUT = re.compile(
     r"char \*(\w+) = \(char \*\)calloc\(size(?: \+ 1)?, 1\);\s*memcpy\(\1, data, size\);"
@@ -140,7 +139,7 @@ def _of_program(
     calls = set(map(bare_name, aim.choice.trial.calls))
     calls = calls or set(map(code.callee, syntax.calls_in(block))) - _STANDARD
     own = {posixpath.basename(path): path for path in project.paths}
-    headers = {posixpath.basename(header): header for header in _INCLUDE.findall(text)}
+    headers = {posixpath.basename(header): header for header in included_by(text)}
     found = neighbours(project, calls, is_cxx=not name.endswith(C_SUFFIXES))
     closest = {each.path: each for each in reversed(found)}
     for neighbour in sorted(closest.values(), key=found.index)[:_FILES_TRIED]:
@@ -155,7 +154,7 @@ def _headers_seen(project: Project, paths: Mapping[str, str], text: str) -> set[
     """The headers that a source includes, also through others, without their folders."""
 
     def included(text: str) -> set[str]:
-        return {*map(posixpath.basename, _INCLUDE.findall(text))} & paths.keys()
+        return {*map(posixpath.basename, included_by(text))} & paths.keys()
 
     def read(name: str) -> str:
         return (project.read(paths[name]) or b"").decode(BYTES)

@@ -16,12 +16,13 @@ from linehound.runtime.build.built import Build, Manifest
 from linehound.runtime.build.declared import Declared, reached_from
 from linehound.runtime.build.origins import best_match
 from linehound.runtime.source.git import is_source, printable
+from linehound.runtime.source.names import included_by
 from linehound.tests import has_main, is_harness
 
 _LIBRARY = re.compile(r"\.(l?a|so[.\d]*)$")
 _PROBE = re.compile("CMakeTmp|CMakeScratch|CompilerId|meson-private")
 # After #line stands the file from which this one was generated.
-_READS = re.compile(rb'^[ \t]*#[ \t]*(?:include|line +\d+)[ \t]*["<]([^">\n]+)', re.MULTILINE)
+_ORIGIN = re.compile(rb'#[ \t]*line +\d+[ \t]*"([^"\n]+)')
 _FRAMEWORK = re.compile(rb"#\s*include\W+(gtest/|catch(2/|\.h)|cmocka|CUnit/|boost/test)")
 _TAKES_INPUT = re.compile(rb"argv\s*\[\s*[^0\s\]]|, *argv *[,)]|\b(stdin|cin|getchar)\b")
 # Unlike `memtest` or `sample`, no product is called so.
@@ -210,7 +211,8 @@ class _Table:
         if not is_source(path):
             return self._found.targets.get(path, ())
         parts: list[str] = []
-        for name in set(map(os.fsdecode, _READS.findall(self._found.build.source_bytes(path)))):
+        text = self._found.build.source_bytes(path)
+        for name in {*included_by(text), *map(os.fsdecode, _ORIGIN.findall(text))}:
             ending = "/" + os.path.normpath(name).replace("../", "")
             alike = [p for p in self._by_name[os.path.basename(name)] if f"/{p}".endswith(ending)]
             parts += filter(None, [best_match(name, path, alike)])

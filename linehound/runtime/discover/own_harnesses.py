@@ -10,13 +10,13 @@ from linehound.roles import Roles
 from linehound.runtime.discover.seeds import Seed
 from linehound.runtime.fuzz.words import dictionary
 from linehound.runtime.source.git import Tree, printable
-from linehound.runtime.source.names import bare_name
+from linehound.runtime.source.names import bare_name, included_by
+from linehound.runtime.source.roles import is_header
 from linehound.targets import Subject
 from linehound.tests import Test
 
 _MAX_SOURCES, _MAX_CORPUS = 600, 200
 _CALL = re.compile(rb"\b(\w+)\s*\(")
-_LOCAL_HEADER = re.compile(rb'#\s*include\s*"([^"\n]+)\.h(?:pp)?"')
 _CORPUS = re.compile(r"corp|seed|input|sample|testcase", re.IGNORECASE)
 _ENTRY = re.compile(rb'^[^#"\n]*(".+")', re.MULTILINE)
 _NOT_A_NAME = re.compile(r"fuzz(er)?|harness|target|seed|corpus|test|[\W_]")
@@ -85,9 +85,8 @@ def words_of(harness: str, tree: Tree) -> list[str]:
 def _helpers(tree: Tree, roles: Roles, path: str, text: bytes) -> dict[str, bytes]:
     """The tests' own sources behind the headers that it includes from its folder."""
     folder = posixpath.dirname(path)
-    stems = (
-        posixpath.join(folder, s.decode(errors="replace")) for s in _LOCAL_HEADER.findall(text)
-    )
+    headers = filter(is_header, included_by(text, brackets=False))
+    stems = (posixpath.join(folder, posixpath.splitext(header)[0]) for header in headers)
     beside = (stem + suffix for stem in stems for suffix in tests.SOURCE_SUFFIXES)
     helpers = (name for name in beside if name != path and roles.is_aside(name))
     found = tree.read([name for name in helpers if name in tree.files])

@@ -14,6 +14,7 @@ from linehound.runtime.build.built import Build
 from linehound.runtime.library.flags import flags_of
 from linehound.runtime.source import syntax
 from linehound.runtime.source.heads import heads_in
+from linehound.runtime.source.names import included_by
 from linehound.tests import Test
 
 _FUNCTION = re.compile(rb"(?:static\s+)?(?:void\s+\w+\s*\((?:void)?|int\s+main\s*\([^)]*)\)\s*")
@@ -138,5 +139,5 @@ def runner_of(build: Build, name: str, text: bytes) -> list[str]:
 
 def _source_around(build: Build, name: str, text: bytes) -> bytes:
     path = build.manifest.method.prefix + name
-    is_bare = not re.search(rb"^\s*#\s*include\b", text, re.MULTILINE)
+    is_bare = not included_by(text)
     return build.source_bytes(path) if is_bare and build.roles.is_test(path) else b""

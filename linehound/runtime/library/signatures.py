@@ -17,14 +17,13 @@ from linehound.runtime.build.built import ADDED, SOURCE
 from linehound.runtime.library.compiling import SOURCES, units_of, write_code
 from linehound.runtime.library.library import Library
 from linehound.runtime.native import clang, tools
-from linehound.runtime.source.names import plain_name
+from linehound.runtime.source.names import included_by, plain_name
 from linehound.tests import C_SUFFIXES
 
 # A harness includes these first, and some headers count on that.
 USUAL_HEADERS = ("stdint.h", "stdio.h", "stdlib.h", "string.h")
 _SCRIPT, _ANSWER = "ask_libclang.py", "answer.json"
 _LENIENT = ("-w", "-ferror-limit=0")
-_INCLUDED = re.compile(rb'#\s*include\s*["<](?:.*/)?([^">\n]+)')
 _BYTES = ("Char_S", "Char_U", "SChar", "UChar")
 _INTEGERS = ("Bool", "Enum", "Short", "Int", "Long", "LongLong")
 _STRING = re.compile(r"std::(\w+::)?basic_string(_view)?<char\b[^&]*")
@@ -128,8 +127,8 @@ def declared(library: Library, *macros: str) -> list[Signature]:
 
     # A header that others include may need what they declare first.
     whole = b"\n".join(map(library.build.source_bytes, library.headers))
-    included = Counter(_INCLUDED.findall(whole))
-    headers = sorted(library.headers, key=lambda h: included[os.fsencode(os.path.basename(h))])
+    included = Counter(map(os.path.basename, included_by(whole)))
+    headers = sorted(library.headers, key=lambda h: included[os.path.basename(h)])
     in_c = [] if library.is_cxx else read([h for h in headers if h.endswith(".h")], "headers.c")
     sound = [each for each in in_c if "invalid" not in each.traits]
     names = {each.name for each in sound}

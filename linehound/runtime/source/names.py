@@ -1,5 +1,6 @@
 """The names of functions and files, as tools print them and as people write them."""
 
+import os
 import re
 from collections.abc import Collection
 
@@ -9,6 +10,8 @@ from linehound.targets import Version
 ABI_TAG = re.compile(r"\[abi:\w+\]")
 _NOISE = re.compile(rf"\(anonymous namespace\)::|{ABI_TAG.pattern}")
 _PART = re.compile(r"operator(?:\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?)|\) const|.")
+# It begins a line, or follows a byte order mark or a comment.
+_INCLUDE = re.compile(r'(?:^|[\r\ufeff]|\*/)[ \t]*#[ \t]*include[ \t]*(["<])([^">\r\n]+)', re.M)
 _RETURN_TYPE = re.compile(r"^(?:(?!\boperator\b).)*[ *&]")
 
 
@@ -39,3 +42,9 @@ def name_weights(version: Version, decay: float) -> dict[str, float]:
 def files_called(name: str, paths: Collection[str]) -> list[str]:
     """The file at that path, or else all whose paths end so."""
     return [name] if name in paths else [path for path in paths if path.endswith(f"/{name}")]
+
+
+def included_by(source: str | bytes, brackets: bool = True) -> list[str]:
+    """The names as written. Without `brackets`, only those between quotes count."""
+    found = _INCLUDE.findall(os.fsdecode(source))
+    return [name for opening, name in found if brackets or opening == '"']
