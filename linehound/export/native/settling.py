@@ -15,10 +15,10 @@ from linehound.export.native.probing import Seen, inclusions
 from linehound.export.native.project import Project
 from linehound.roles import words_in
 from linehound.runtime.source import syntax
+from linehound.runtime.source.names import RELEASE
 from linehound.runtime.source.syntax import parts_of
 
 _MOST_ASSERTIONS = 2
-_RELEASES = re.compile(r"free|delete|destroy|close|release|dispose|clean|unref|_put\b", re.I)
 _ONLY_READS = {
     "get",
     "is",
@@ -130,7 +130,7 @@ def _needless(block: Node, holds_one: Callable[[Node], bool]) -> Iterator[Node]:
         if holds_one(statement):
             yield from _needless(statement, holds_one) if statement.type == _BLOCK else ()
         elif statement.type == _BLOCK or (
-            at > last and (not _RELEASES.search(text) or gone & {*re.findall(r"\w+", text)})
+            at > last and (not RELEASE.search(text) or gone & {*re.findall(r"\w+", text)})
         ):
             gone |= (
                 {*re.findall(r"(\w+) ?(?:=(?!=)|\[|;)", text)}

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator
 from tree_sitter import Node
 
 from linehound.runtime.source import syntax
+from linehound.runtime.source.names import RELEASE
 
 # These go only with the variable that they serve, since without them the program would be wrong.
 _HOUSEKEEPING = re.compile(
-    rb"[^(]*(free|delete|destroy|close|release|cleanup|init|memset)\w*\b|return\b"
-    rb"|if\s*\([^;{]*\)[\s{]*(return|exit|goto)\b[^;]*;[\s}]*$",
+    rb"[^(]*(%b|init|memset)|return\b" % RELEASE.pattern.encode()
+    + rb"|if\s*\([^;{]*\)[\s{]*(return|exit|goto)\b[^;]*;[\s}]*$",
     re.IGNORECASE,
 )
 _ENTRIES = re.compile(rb"\bmain\s*\(")

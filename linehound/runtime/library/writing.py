@@ -10,15 +10,15 @@ from linehound.runtime.library.interface import Interface
 from linehound.runtime.library.makers import constant_calls, project_code, set_up_calls
 from linehound.runtime.library.signatures import Signature
 from linehound.runtime.source.git import Tree
+from linehound.runtime.source.names import RELEASE
 from linehound.targets import Api
 from linehound.tests import HARNESS_ENTRY, Test
 
-_RELEASE = re.compile(r"free|delete|destroy|close|release|dispose", re.IGNORECASE)
 _READS = re.compile(r"parse|load|read|decode|from", re.IGNORECASE)
 # What else a new object is given, it may have to be prepared for.
 _CONSUMES = re.compile(rf"{_READS.pattern}|feed|push|scan|process|update|compress", re.IGNORECASE)
 # Such a function trusts its caller, or would write over its input.
-_UNFIT_NAME = re.compile(rf"{_RELEASE.pattern}|save|remove|unsafe|unchecked|_fast", re.IGNORECASE)
+_UNFIT_NAME = re.compile(rf"{RELEASE.pattern}|save|remove|unsafe|unchecked|_fast", re.IGNORECASE)
 UNFIT_COMMENT = re.compile(r"deprecated|unsafe|trusted", re.IGNORECASE)
 _THROWS = re.compile(rb"\bthrow\s+[\w:]+\s*[({<;]|_THROW\s*\(")
 
@@ -130,7 +130,7 @@ class _Writer:
             other
             for other in self._known
             if [p.type for p in other.parameters] == [result]
-            and _RELEASE.search(other.name)
+            and RELEASE.search(other.name)
             and not other.needs_object
         )
         return min(fitting, key=lambda s: (s.header != maker.header, len(s.name)), default=None)

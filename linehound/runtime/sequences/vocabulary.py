@@ -16,17 +16,13 @@ from linehound.runtime.library.signatures import Parameter, Signature, Type
 from linehound.runtime.library.writing import UNFIT_COMMENT
 from linehound.runtime.sequences.functions import Function, function_of, words_beside
 from linehound.runtime.sequences.ownership import ON_THE_STACK
+from linehound.runtime.source.names import DESTROYS
 from linehound.targets import Api
 
 _MAX_FUNCTIONS = 120
-# A destroyer's name ends in one of these. The likeliest comes first.
-_DESTROYS = (
-    *("free", "delete", "destroy", "unref", "decref", "put", "release", "dispose", "close"),
-    *("fini", "deinit", "uninit", "cleanup", "term", "terminate"),
-)
 _INITIALISES = {"init", "initialize", "initialise"}
 OPENS = {*_INITIALISES, "open", "start", "begin", "setup", "connect", "prepare"}
-_ENDS = {*_DESTROYS, "finish", "final", "finalize", "end", "stop", "done", "shutdown"} - {"put"}
+_ENDS = {*DESTROYS, "finish", "final", "finalize", "end", "stop", "done", "shutdown"} - {"put"}
 # Such a function trusts its caller, or shares what it is given.
 _UNFIT = {"unsafe", "unchecked", "fast", "reference", "borrow", "nocopy", "malloc", "realloc"}
 # The second object of such a function must be a part of the first.
@@ -159,7 +155,7 @@ def _note_pointers(functions: Sequence[Function], is_cxx: bool) -> None:
 
 def _destroys(function: Function) -> bool:
     is_alone = [slot.role == "object" and slot.is_pointer for slot in function.slots] == [True]
-    return is_alone and not function.making and _ends_in(function, {*_DESTROYS})
+    return is_alone and not function.making and _ends_in(function, {*DESTROYS})
 
 
 def _ends_the_library(function: Function) -> bool:
@@ -171,7 +167,7 @@ def _note_releases(functions: Sequence[Function], frees_texts: str) -> None:
     releases = dict.fromkeys(classes, "delete") | {"char": frees_texts}
     destroyers = filter(_destroys, functions)
     # The likeliest comes last, and stays.
-    for each in sorted(destroyers, key=lambda f: (-_DESTROYS.index(f.words[-1]), -len(f.name))):
+    for each in sorted(destroyers, key=lambda f: (-DESTROYS.index(f.words[-1]), -len(f.name))):
         releases[_subject(each)] = each.signature.full_name
     for each in functions:
         if each.making in ON_THE_STACK:

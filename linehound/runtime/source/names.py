@@ -6,6 +6,16 @@ from collections.abc import Collection
 
 from linehound.targets import Version
 
+# A destroyer's name ends in one of these. The likeliest comes first.
+DESTROYS = (
+    *("free", "delete", "destroy", "unref", "decref", "put", "release", "dispose", "close"),
+    *("fini", "deinit", "uninit", "cleanup", "term", "terminate"),
+)
+# These may mean something else, so they count only at the end of a call with one argument.
+_VAGUE = ("put", "fini", "deinit", "uninit", "term", "terminate", "clean", "clean_up")
+_SURE = (word for word in DESTROYS if word not in _VAGUE)
+# A name or a statement that gives something back.
+RELEASE = re.compile(rf"{'|'.join(_SURE)}|_(?:{'|'.join(_VAGUE)}) ?\([^,]*\)", re.IGNORECASE)
 # This marks a version of the standard library's types, and stands in no source.
 ABI_TAG = re.compile(r"\[abi:\w+\]")
 _NOISE = re.compile(rf"\(anonymous namespace\)::|{ABI_TAG.pattern}")
