@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 from linehound.events import Assessed, RunFinished
 from linehound.phrases import count, failure_title, some_of
@@ -37,6 +37,18 @@ class Finding(NamedTuple):
     doubt: str | None = None
     # It would be suspicious, but a maintainer has accepted it.
     accepted: bool = False
+
+
+class _AnyFinding(Protocol):
+    @property
+    def kind(self) -> FindingKind: ...
+    @property
+    def doubt(self) -> str | None: ...
+
+
+def is_alarm(finding: _AnyFinding) -> bool:
+    """Whether it makes a commit broken or suspicious. It may be a run's or a result's."""
+    return finding.kind == "regression" or bool(finding.doubt)
 
 
 class ChangedLine(NamedTuple):

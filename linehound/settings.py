@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from linehound.errors import UsageError
-from linehound.tests import INPUT, MAX_FILE_BYTES, Command
+from linehound.tests import INPUT, Command
 
 Goal = Literal["find", "reproduce", "auto"]
 Level = Literal["reached", "differs", "bug"]
@@ -55,7 +55,6 @@ Count = Annotated[int, Meta(ge=1)]
 
 NO_MODEL = "none"
 AGENT = "agent"
-MAX_INPUT_BYTES = MAX_FILE_BYTES
 
 # A name alone before the @ is a key only on the web: Azure has its container there.
 _KEY_IN_URI = re.compile(

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from msgspec import Struct
 
+from linehound.conclusion import is_alarm
 from linehound.phrases import count
 from linehound.report import places, project_tests, wording
 from linehound.report.answers import missed_lines, quoted
@@ -105,7 +106,7 @@ def _remarks(result: Result) -> Iterator[Point]:
 def _differences(result: Result) -> Iterator[Point]:
     """The author's words can sway the judge, so what it clears stays in sight."""
     for finding in wording.telling(result):
-        if finding.kind == "regression" or finding.doubt or finding.accepted:
+        if is_alarm(finding) or finding.accepted:
             continue
         text = f"{wording.finding_title(finding)}."
         if finding.opinion and finding.opinion.intent == "intended":
@@ -119,7 +120,7 @@ def _attachments(result: Result) -> Iterator[Attachment]:
     """With `hide_inputs`, nothing here may hold a test."""
     if result.error:
         yield Attachment("The error", shorten(result.error, _ERROR_CHARACTERS))
-    pressing = [f for f in result.findings if f.kind == "regression" or f.doubt]
+    pressing = list(filter(is_alarm, result.findings))
     if pressing and not result.hide_inputs:
         shown = result.inputs[pressing[0].input]
         fed_to = f"$ {shown.command}\n" if shown.command and shown.files is None else ""

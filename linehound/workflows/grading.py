@@ -2,6 +2,7 @@
 
 import contextlib
 
+from linehound.conclusion import is_alarm
 from linehound.errors import BuildError, LinehoundError
 from linehound.phrases import Tell
 from linehound.project_tests import standing_of
@@ -22,7 +23,7 @@ def grade(run: StoredRun, fixed: str, tell: Tell) -> Grade:
         return Grade(caught=False)
     try:
         with contextlib.closing(_with_fix(run, fixed, tell)) as later:
-            for finding in (f for f in summary.findings if f.kind == "regression" or f.doubt):
+            for finding in filter(is_alarm, summary.findings):
                 if _is_mended(finding.trial, run.reported_tests[finding.trial.input], later):
                     return Grade(caught=True, by=finding.signature)
             cases = summary.project_tests.tests if summary.project_tests else ()

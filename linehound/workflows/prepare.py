@@ -1,7 +1,7 @@
 """Turns a revision or a line into a subject: builds it, and finds its targets and seeds."""
 
 import functools
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -31,6 +31,7 @@ from linehound.settings import Settings
 from linehound.targets import (
     WORK_NAMES,
     Declaration,
+    FileChange,
     Line,
     Side,
     Subject,
@@ -207,17 +208,9 @@ class Preparer:
             "before": repository.tree(before),
             "after": repository.tree(after),
         }
+        revision = f"{before}...{after}" if ".." in name else after
         messages = repository.message(before, after)
-        description, message = intent_of(self._settings.description, messages)
-        subject = Subject(
-            kind="commit",
-            project=printable(repository.folder.name),
-            name=name,
-            revision=f"{before}...{after}" if ".." in name else after,
-            message=message,
-            description=description,
-            changes=tuple(repository.changes(before, after)),
-        )
+        subject = self._subject_of(name, revision, messages, repository.changes(before, after))
         notices = self._left_out_of(trees["after"])
         if repository.lacks_messages(before, after):
             notices.append("This shallow clone may lack some commits' messages. Fetch all history.")
@@ -230,25 +223,28 @@ class Preparer:
         head = "" if head == base.revision else head
         taken = snapshot.take(repository, base, work, self._settings.out, head)
         messages = repository.message(base.revision, head) if head else ""
-        description, message = intent_of(self._settings.description, messages)
-        subject = Subject(
-            kind="commit",
-            project=printable(repository.folder.name),
-            name=name,
-            revision=taken.tree.revision,
-            message=message,
-            description=description,
-            changes=tuple(taken.changes()),
-            work=work,
-            base=base.revision,
-            head=head,
-        )
+        subject = self._subject_of(name, taken.tree.revision, messages, taken.changes())
+        subject = replace(subject, work=work, base=base.revision, head=head)
         sides = (
             f"The side after is {WORK_NAMES[work]}, as it was when the run began. "
             f"The side before is the commit {base.revision[:10]}."
         )
         trees: dict[Side, Tree] = {"before": base, "after": taken.tree}
         return Prepared(subject, trees=trees, notices=[sides, *taken.notices])
+
+    def _subject_of(
+        self, name: str, revision: str, messages: str, changes: Iterable[FileChange]
+    ) -> Subject:
+        description, message = intent_of(self._settings.description, messages)
+        return Subject(
+            kind="commit",
+            project=printable(self._repository.folder.name),
+            name=name,
+            revision=revision,
+            message=message,
+            description=description,
+            changes=tuple(changes),
+        )
 
     def _left_out_of(self, tree: Tree) -> list[str]:
         def matters(path: str) -> bool:

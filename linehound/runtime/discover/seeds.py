@@ -20,8 +20,9 @@ from linehound.runtime.fuzz.words import string_literals
 from linehound.runtime.llm import embeddings
 from linehound.runtime.source.git import Repository, Tree, is_source, printable
 from linehound.runtime.source.tracked import Tracked
-from linehound.settings import MAX_INPUT_BYTES, Settings
+from linehound.settings import Settings
 from linehound.targets import Subject
+from linehound.tests import MAX_FILE_BYTES
 
 MAX_GIVEN = 100_000
 # Judging a seed takes about 10 ms, so these take a few seconds of the search.
@@ -93,7 +94,7 @@ def each_given(paths: Iterable[str | Path]) -> Iterator[Seed]:
     tracked = Tracked()
     for file in files:
         tracked.real_path(file, is_read=True)
-        content = read_within(file, MAX_INPUT_BYTES, "input")
+        content = read_within(file, MAX_FILE_BYTES, "input")
         yield Seed("given", printable(os.path.abspath(file)), content)
 
 
@@ -133,7 +134,7 @@ def added_files(before: Tree, after: Tree, suffix: str) -> list[Seed]:
         for path in _likely_inputs(after, suffix)
         if path not in before.files or before.files[path].blob != after.files[path].blob
     ]
-    read = after.read(paths[:_MAX_ADDED_FILES], MAX_INPUT_BYTES)
+    read = after.read(paths[:_MAX_ADDED_FILES], MAX_FILE_BYTES)
     return [Seed("repository", printable(path), content) for path, content in read if content]
 
 

@@ -13,10 +13,10 @@ from linehound.runtime.fuzz.invocation import REPORTED, Invocation
 from linehound.runtime.fuzz.skeletons import TEXTS
 from linehound.runtime.sandbox.deadline import shortened
 from linehound.runtime.sandbox.supervisor import MEMORY_MB, Ended, Supervisor
-from linehound.settings import MAX_INPUT_BYTES, Settings
+from linehound.settings import Settings
 from linehound.targets import Subject
 from linehound.tasks import Fuzz
-from linehound.tests import COMMAND_FILE, Test
+from linehound.tests import COMMAND_FILE, MAX_FILE_BYTES, Test
 
 _POLL_SECONDS, _TRIES_TO_GIVE_WAY = 0.1, 6
 _FOREVER = 20 * 86400
@@ -121,7 +121,7 @@ class Fuzzer:
             # An empty file is one that AFL++ has yet to fill.
             if content := self._supervisor.workspace.read(_path_of(name)):
                 self._seen.add(_identity(name))
-                finds[name] = content[:MAX_INPUT_BYTES]
+                finds[name] = content[:MAX_FILE_BYTES]
         return Harvest(finds, self._new_executions(), self._problem(), self._new_discoveries())
 
     def pool(self) -> list[bytes]:

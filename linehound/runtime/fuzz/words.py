@@ -11,6 +11,7 @@ from linehound.runtime.build.built import Build
 from linehound.runtime.source import diff, syntax
 from linehound.runtime.source.definitions import constant_values
 from linehound.runtime.source.git import Tree
+from linehound.runtime.source.roles import is_header
 from linehound.targets import Subject
 
 _MAX_HEADERS = 2000
@@ -29,9 +30,9 @@ _QUOTED = re.compile(r"""[`'"]([^`'"\s]+)[`'"]|(<\w+>|(?<!\S)[_$%\\]\w+)""")
 def of_subject(subject: Subject, build: Build, tree: Tree) -> tuple[str, ...]:
     """The nearer a word stands to the change, the earlier it comes."""
     after = subject.sides["after"]
-    rows = [row for change in subject.changes for row in diff.rows(change.patch)]
-    hunks = "\n".join(row.text for row in rows if row.sign in "+- ")
-    changed = "\n".join(row.text for row in rows if row.sign in "+-")
+    patch = "\n".join(change.patch for change in subject.changes)
+    hunks = "\n".join(row.text for row in diff.rows(patch) if row.sign != "@")
+    changed = "\n".join(row.text for row in diff.changed_rows(patch))
     functions = [shown.source for shown in after.functions]
     code = (*after.functions, *reversed(after.call_path))
     files = dict.fromkeys(shown.function.path for shown in code)
@@ -62,7 +63,7 @@ def _constants(source: str) -> list[str]:
 
 def _definitions(tree: Tree, sources: Iterable[str], names: set[str]) -> dict[str, str]:
     """The text of macros and enumerators, by name."""
-    headers = [path for path in tree.files if path.endswith((".h", ".hh", ".hpp"))]
+    headers = list(filter(is_header, tree.files))
     paths = [*headers[:_MAX_HEADERS], *(path for path in sources if path in tree.files)]
     return {
         name: value

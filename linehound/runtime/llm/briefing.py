@@ -1,6 +1,5 @@
 """Writes the Generator's prompts: what the search knows, cut to the model's window."""
 
-import re
 from collections import Counter
 
 from msgspec import Struct
@@ -10,7 +9,7 @@ from linehound.events import WRITTEN, Assessed, ValuesObserved
 from linehound.prompts import render
 from linehound.runtime.llm import embeddings, reading
 from linehound.runtime.llm.hunks import diff_within
-from linehound.runtime.llm.quoting import fit, partings_text, test_text
+from linehound.runtime.llm.quoting import fit, is_legible, partings_text, test_text
 from linehound.runtime.llm.replies import QUESTION_FORMS
 from linehound.settings import Settings
 from linehound.targets import Api, Line, Side, Subject, line_ranges
@@ -231,12 +230,12 @@ def _varied(briefing: Briefing) -> Briefing:
 
 
 def _readable(content: bytes, size: int, is_source: bool) -> str:
-    text = content.decode(errors="replace")
-    if is_source:
-        is_whole = size == len(content)
-    elif "\ufffd" in text[:-3] or not re.sub(r"[\t\r\n]", "", text).isprintable():
+    text, is_whole = content.decode(errors="replace"), size == len(content)
+    # The cut may have split a character.
+    text = text if is_whole else text.removesuffix("\ufffd")
+    if not is_source and not is_legible(text.replace("\r", "")):
         text = f"(binary, as a Python literal)\n{content[: _INPUT_CHARACTERS // 3]!r}"
         is_whole = size <= _INPUT_CHARACTERS // 3
-    else:
+    elif not is_source:
         text, is_whole = text[:_INPUT_CHARACTERS], size <= _INPUT_CHARACTERS
     return text if is_whole else f"{text}\n[cut: {size} bytes in all]"

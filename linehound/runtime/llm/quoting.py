@@ -17,10 +17,14 @@ def diff_text(changes: Sequence[FileChange]) -> str:
     return "".join(f"--- {change.name}\n{change.patch}" for change in changes)
 
 
+def is_legible(text: str) -> bool:
+    """Whether a model would see all that decoded bytes hold."""
+    return "\ufffd" not in text and re.sub(r"[\t\n]", "", text).isprintable()
+
+
 def input_text(content: bytes) -> str:
     text = content.decode(errors="replace")
-    is_text = "\ufffd" not in text and re.sub(r"[\t\n]", "", text).isprintable()
-    return text if is_text else f"{len(content)} bytes: {content!r}"
+    return text if is_legible(text) else f"{len(content)} bytes: {content!r}"
 
 
 def test_text(test: Test) -> str:

@@ -7,7 +7,7 @@ from linehound.runtime.sandbox.bubblewrap import Sandbox
 from linehound.runtime.sandbox.supervisor import Supervisor
 from linehound.runtime.sandbox.workspace import Overgrown
 from linehound.runtime.source.git import printable
-from linehound.settings import MAX_INPUT_BYTES
+from linehound.tests import MAX_FILE_BYTES
 
 SCRIPT_SECONDS = 20
 MAX_SCRIPT_INPUTS = 200
@@ -50,11 +50,11 @@ def run_script(source: str, sandboxed: bool) -> tuple[dict[str, bytes], str | No
     room = _MAX_TOTAL_BYTES
     for name, content in sorted(files.items(), key=lambda item: (len(item[1]), item[0])):
         room -= len(content)
-        if len(content) <= MAX_INPUT_BYTES and room >= 0 and len(inputs) < MAX_SCRIPT_INPUTS:
+        if len(content) <= MAX_FILE_BYTES and room >= 0 and len(inputs) < MAX_SCRIPT_INPUTS:
             inputs[name] = content
     if len(inputs) < len(files):
         problems.append(
             f"The {len(files) - len(inputs)} largest files were left out: the limits are "
-            f"{MAX_SCRIPT_INPUTS} files, {MAX_INPUT_BYTES} bytes each, {_MAX_TOTAL_BYTES} in all."
+            f"{MAX_SCRIPT_INPUTS} files, {MAX_FILE_BYTES} bytes each, {_MAX_TOTAL_BYTES} in all."
         )
     return inputs, "\n".join(problems) or None

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
+from linehound.roles import words_in
 from linehound.runtime.build.built import Build
 from linehound.runtime.source.names import bare_name
 from linehound.runtime.suite import history
@@ -12,7 +13,6 @@ from linehound.runtime.suite.definitions import Definitions
 from linehound.runtime.suite.runners import Case
 from linehound.targets import Function, Side, Subject
 
-_WORDS = re.compile(r"[A-Z]{3,}(?![a-z])|[A-Za-z][a-z]{2,}")
 _COMMON = {"test", "tests", "check", "run", "src", "lib", "main", "get", "set"}
 # A shorter word may begin another by chance.
 _STEM_LETTERS = 4
@@ -57,7 +57,7 @@ class Nearness:
 
 
 def _words(*names: str) -> set[str]:
-    return {word.lower() for name in names for word in _WORDS.findall(name)} - _COMMON
+    return {word for name in names for word in words_in(name) if len(word) > 2} - _COMMON
 
 
 def _bare(functions: Iterable[str]) -> set[str]:

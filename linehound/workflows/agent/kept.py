@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from linehound.actors.control.journal import Journal
 from linehound.actors.messages import Result
+from linehound.conclusion import is_alarm
 from linehound.events import Assessed, Origin
 from linehound.settings import Settings
 from linehound.state import State
@@ -69,7 +70,7 @@ class Kept(NamedTuple):
         trials = state.corpus.trials
         exposed = (i for i, kept in self.tests.items() if kept.fault and self.exposed_in)
         known = {trials[i].key for i in exposed if i in trials}
-        faults = (f for f in summarise(state).findings if f.kind == "regression" or f.doubt)
+        faults = filter(is_alarm, summarise(state).findings)
         return self.exposed_in + (folder,) * any(fault.key not in known for fault in faults)
 
     def carried_to(self, subject: Subject, settings: Settings) -> "Kept":

@@ -16,10 +16,10 @@ from linehound.runtime.fuzz.words import dictionary
 from linehound.runtime.llm.briefing import Briefing, PastAttempt, Shown, compose
 from linehound.runtime.llm.lookups import answer, look_up
 from linehound.runtime.llm.replies import prose
-from linehound.settings import MAX_INPUT_BYTES, Settings
+from linehound.settings import Settings
 from linehound.targets import Line
 from linehound.tasks import Generate, Query
-from linehound.tests import INPUT
+from linehound.tests import INPUT, MAX_FILE_BYTES
 from linehound.workflows.prepare import Preparer
 
 ABOVE = """\
@@ -150,7 +150,7 @@ def test_a_test_that_the_commit_adds_can_be_kept_out(prepared, settings):
 def test_given_inputs_are_never_altered_and_have_a_limit(tmp_path):
     (tmp_path / "a").write_bytes(b"\xef\xbb\xbfa\r\n\0")
     assert [seed.content for seed in seeds.each_given([tmp_path])] == [b"\xef\xbb\xbfa\r\n\0"]
-    (tmp_path / "b").write_bytes(bytes(MAX_INPUT_BYTES + 1))
+    (tmp_path / "b").write_bytes(bytes(MAX_FILE_BYTES + 1))
     with pytest.raises(UsageError, match="larger than the limit"):
         list(seeds.each_given([tmp_path]))
 

@@ -6,7 +6,7 @@ from ray_runs import sandbox_killed
 from linehound.runtime.llm import scripts
 from linehound.runtime.llm.scripts import MAX_SCRIPT_INPUTS, run_script
 from linehound.runtime.native import tools
-from linehound.settings import MAX_INPUT_BYTES
+from linehound.tests import MAX_FILE_BYTES
 
 
 @pytest.mark.parametrize("sandboxed", [True, False])
@@ -27,7 +27,7 @@ def test_an_error_is_told_and_earlier_files_are_kept():
 
 
 def test_the_largest_files_are_left_out():
-    source = f"open('huge', 'w').write('x' * {MAX_INPUT_BYTES + 1})\n"
+    source = f"open('huge', 'w').write('x' * {MAX_FILE_BYTES + 1})\n"
     source += f"for n in range({MAX_SCRIPT_INPUTS + 5}): open(str(n), 'w').write('x' * n)"
     inputs, problem = run_script(source, True)
     assert set(inputs) == set(map(str, range(MAX_SCRIPT_INPUTS)))
