@@ -7,6 +7,8 @@ from itertools import takewhile
 
 # This stands between the messages of several commits.
 MESSAGE_BREAK = "\n\n---\n\n"
+# No text is shortened to less, since the mark takes half of this.
+_SHORTEST = 72
 
 
 # A function that shows the user a line of progress.
@@ -23,6 +25,18 @@ def count(number: int, noun: str) -> str:
 
 def clipped(text: str, most: int) -> str:
     return text[:most] + "…" * (len(text) > most)
+
+
+def shorten(whole: str | bytes, limit: int) -> str:
+    """Keeps the beginning, and the end, where programs say why they stopped."""
+    unit = "bytes" if isinstance(whole, bytes) else "characters"
+    mark, limit = f"\n[… {{:,}} {unit} left out …]\n".format, max(limit, _SHORTEST)
+    parts = [whole]
+    if len(whole) > limit:
+        kept = limit - len(mark(len(whole)).encode())
+        tail = kept // 3
+        parts = [whole[: kept - tail], mark(len(whole) - kept), whole[-tail:]]
+    return "".join(p.decode(errors="replace") if isinstance(p, bytes) else p for p in parts)
 
 
 def first_few(items: Sequence[str], most: int, mark: str = "…") -> list[str]:

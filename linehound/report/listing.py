@@ -5,10 +5,9 @@ from difflib import SequenceMatcher
 from itertools import islice
 from typing import NamedTuple
 
-from linehound.phrases import clipped
+from linehound.phrases import clipped, shorten
 from linehound.report.model import LineResult, Result
 from linehound.report.mutants import missed_by_line
-from linehound.report.text import shorten
 from linehound.runtime.source.diff import Row, rows
 from linehound.targets import Side, Subject
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from linehound import phrases
-from linehound.phrases import count
+from linehound.phrases import count, shorten
 from linehound.report import campaign_wording, project_tests, wording
 from linehound.report.answers import Answer, answers
 from linehound.report.model import Benchmark, FindingResult, InputResult, Overview, Result
-from linehound.report.text import duration, one_line, shorten, visible
+from linehound.report.text import duration, one_line, visible
 
 # GitHub drops a job summary of more than 1 MiB.
 _FINDINGS, _FRAMES, _ROWS, _ERROR_CHARACTERS = 10, 8, 300, 4000

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from linehound.phrases import count
+from linehound.phrases import count, shorten
 from linehound.report import campaign_wording, project_tests, text, wording
 from linehound.report.answers import answers
 from linehound.report.benchmark import by_variant, is_scored
@@ -95,7 +95,7 @@ def _environment() -> Environment:
         count=count,
         duration=text.duration,
         dollars=text.dollars,
-        shorten=text.shorten,
+        shorten=shorten,
         side_by_side=side_by_side,
         quote=quote,
         style=Markup(style),

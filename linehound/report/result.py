@@ -6,14 +6,14 @@ import msgspec
 
 from linehound.acceptance import name_of_finding
 from linehound.conclusion import ChangedLine, Finding
-from linehound.phrases import count
+from linehound.phrases import count, shorten
 from linehound.report import model, wording
 from linehound.report.hiding import without_inputs
 from linehound.report.mutants import mutants_result
 from linehound.report.patch import stored_patch
 from linehound.report.places import turned_away
 from linehound.report.reasons import Reasons
-from linehound.report.text import as_text, preview, shell_line, shorten
+from linehound.report.text import as_text, preview, shell_line
 from linehound.settings import Settings
 from linehound.storage.stored import StoredRun
 from linehound.suspicion import doubts_about_project_tests

@@ -9,11 +9,10 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 
 from linehound.conclusion import is_alarm
-from linehound.phrases import count
+from linehound.phrases import count, shorten
 from linehound.report import places, project_tests, wording
 from linehound.report.answers import missed_lines, quoted
 from linehound.report.model import FindingResult, Result
-from linehound.report.text import shorten
 
 REVIEW_FILE = "review.json"
 _ERROR_CHARACTERS = 3000

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Iterable
 
-from linehound.phrases import count
+from linehound.phrases import count, shorten
 
 # Controls, invisible and direction-changing characters, and what XML cannot hold.
 _UNSHOWABLE = re.compile(
@@ -22,14 +22,6 @@ def visible(text: str) -> str:
 
 def one_line(text: str) -> str:
     return visible(text).replace("\n", "\\n").replace("\t", "\\t")
-
-
-def shorten(text: str, limit: int) -> str:
-    """Keep the beginning and the end, where programs say why they stopped."""
-    if len(text) <= limit:
-        return text
-    half = limit // 2
-    return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out …]\n{text[-half:]}"
 
 
 def as_text(content: bytes) -> str | None:

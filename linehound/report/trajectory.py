@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from linehound import events, tasks
 from linehound.events import Record
-from linehound.phrases import count, tallied
+from linehound.phrases import count, shorten, tallied
 from linehound.report import wording
-from linehound.report.text import duration, price, shorten
+from linehound.report.text import duration, price
 from linehound.state import State
 from linehound.targets import Line, Side
 from linehound.verdicts import Trial

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from linehound.phrases import shorten
 from linehound.runtime.build.line_map import LineMap
 from linehound.runtime.execute.progress import Flags
 from linehound.targets import Line
@@ -72,7 +73,4 @@ def digest(data: bytes) -> str:
 def output_of(data: bytes) -> Output:
     if not data:
         return Output()
-    shown = data
-    if len(data) > _SHOWN_BYTES:
-        shown = data[: _SHOWN_BYTES * 2 // 3] + b"\n[...]\n" + data[-_SHOWN_BYTES // 3 :]
-    return Output(shown.decode(errors="replace"), len(data), digest(data))
+    return Output(shorten(data, _SHOWN_BYTES), len(data), digest(data))

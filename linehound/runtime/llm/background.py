@@ -8,13 +8,12 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from linehound.phrases import first_few
+from linehound.phrases import first_few, shorten
 from linehound.runtime import callgraph
 from linehound.runtime.build.built import Build
 from linehound.runtime.callgraph.context import excerpt, listing
 from linehound.runtime.library.comments import comment_above
 from linehound.runtime.llm.grounds import text_files
-from linehound.runtime.llm.quoting import cut
 from linehound.runtime.source import syntax
 from linehound.runtime.source.definitions import definitions_of
 from linehound.runtime.source.diff import changed_rows
@@ -71,7 +70,7 @@ def _first(passages: Iterable[Passage]) -> Iterator[Passage]:
     for passage in passages:
         if passage not in seen:
             seen.add(passage)
-            yield (short := Passage(passage.kind, cut(passage.text, _PASSAGE_CHARACTERS)))
+            yield (short := Passage(passage.kind, shorten(passage.text, _PASSAGE_CHARACTERS)))
             if (room := room - len(short.text)) < 0:
                 return
 

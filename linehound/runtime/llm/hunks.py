@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from linehound.runtime.llm.quoting import cut
+from linehound.phrases import shorten
 from linehound.runtime.source.diff import rows
 from linehound.targets import FileChange, Line, Side, Subject
 
@@ -34,7 +34,7 @@ def diff_within(
     kept, left_out = [], dict[str, list[str]]()
     for hunk in sorted(hunks, key=lambda hunk: hunk.rank):
         most = room if len(hunks) == 1 else int(characters * _HUNK_SHARE)
-        short = hunk._replace(text=cut(hunk.text, most - len(f"--- {hunk.path}\n")))
+        short = hunk._replace(text=shorten(hunk.text, most - len(f"--- {hunk.path}\n")))
         if (size := len(_listed([short]))) <= room:
             kept.append(short)
             room -= size
@@ -42,7 +42,7 @@ def diff_within(
             left_out.setdefault(hunk.path, []).append(str(hunk.line))
     shown = _listed(kept)
     places = " ".join(f"{path}:{','.join(lines)}" for path, lines in left_out.items())
-    return shown + cut(f"[hunks left out, at {places}]", characters - len(shown)) * bool(places)
+    return shown + shorten(f"[hunks left out, at {places}]", characters - len(shown)) * bool(places)
 
 
 def hunks_of(patch: str) -> Iterator[tuple[int, str]]:

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from linehound.phrases import shorten
 from linehound.targets import FileChange
 from linehound.tests import INPUT, Test
 from linehound.verdicts import Execution
 
-_SHORTEST_QUOTE, _PARTINGS = 60, 6
+_PARTINGS = 6
 REASON_CHARACTERS = 400
 # For all the texts of a call outside a search.
 QUOTED_CHARACTERS = 60_000
@@ -55,7 +56,7 @@ def fit(texts: Sequence[str], characters: int) -> list[str]:
         if length > share:
             break
         characters -= length
-    return [cut(text, share) for text in texts]
+    return [shorten(text, share) for text in texts]
 
 
 def fit_lists(lists: Sequence[Sequence[str]], characters: int) -> list[str]:
@@ -63,17 +64,11 @@ def fit_lists(lists: Sequence[Sequence[str]], characters: int) -> list[str]:
     fitted = []
     wholes = fit(["\n\n".join(pieces) for pieces in lists], characters)
     for pieces, share in zip(lists, map(len, wholes), strict=True):
-        text = cut("".join(pieces[:1]), share)
+        text = shorten("".join(pieces[:1]), share)
         for piece in pieces[1:]:
             text = longer if len(longer := f"{text}\n\n{piece}") <= share else text
         fitted.append(text)
     return fitted
 
 
-def cut(text: str, characters: int) -> str:
-    characters = max(characters, _SHORTEST_QUOTE)
-    if len(text) <= characters:
-        return text
-    mark = "\n[cut]\n"
-    tail = (characters - len(mark)) // 4
-    return text[: characters - len(mark) - tail] + mark + text[-tail:]
+cut = shorten

@@ -11,6 +11,7 @@ from pathlib import Path
 from linehound import cache
 from linehound.errors import BuildError, ToolError
 from linehound.folders import copy_tree, temporary_folder
+from linehound.phrases import shorten
 from linehound.runtime.build import build_log
 from linehound.runtime.build.built import SOURCE, Build
 from linehound.runtime.build.workshop import Workshop
@@ -40,7 +41,7 @@ from linehound.settings import Settings
 from linehound.tests import Command
 from linehound.verdicts import Failure
 
-_FILE_BYTES, _OUTPUT_BYTES = 512 << 20, 1 << 20
+_FILE_BYTES, _OUTPUT_BYTES = 512 << 20, 2 << 20
 _BY_WEIGHT = ("skipped", "passed", "stopped", "failed")
 _LISTING_SECONDS, _READ_LOGS = 30, 30
 _POLL_SECONDS = 0.2
@@ -168,7 +169,7 @@ class View:
             known = [] if stale or is_starved else [case for case in cases if case.key in results]
             return {case.name: ran.ended(results[case.key]) for case in known}
 
-        output = _shortened(ended.stdout).decode(errors="replace")
+        output = shorten(ended.stdout, _OUTPUT_BYTES)
         result = Result(signs.ending_of(ended.status, output), ended.status, output)
         result = results.get(cases[0].key, result)
         if ended.ending != "exit" or (is_starved and result.ending == "failed"):
@@ -289,8 +290,4 @@ def _scratch() -> contextlib.AbstractContextManager[Path]:
 
 
 def _text(folder: Workspace, path: str) -> str:
-    return _shortened(folder.read(path) or b"").decode(errors="replace")
-
-
-def _shortened(data: bytes) -> bytes:
-    return data if len(data) <= 2 * _OUTPUT_BYTES else data[:_OUTPUT_BYTES] + data[-_OUTPUT_BYTES:]
+    return shorten(folder.read(path) or b"", _OUTPUT_BYTES)

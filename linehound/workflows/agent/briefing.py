@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from linehound.phrases import fenced
+from linehound.phrases import fenced, shorten
 from linehound.runtime.llm.briefing import Briefing, compose
 from linehound.runtime.llm.hunks import diff_within
-from linehound.runtime.llm.quoting import cut
 from linehound.settings import Settings
 from linehound.targets import Subject
 from linehound.tasks import Generate
@@ -29,7 +28,7 @@ def chapters(subject: Subject, settings: Settings) -> Iterator[str]:
     changes = subject.changes
     product = replace(subject, changes=tuple(c for c in changes if not subject.is_aside(c.name)))
     aside = replace(subject, changes=tuple(c for c in changes if subject.is_aside(c.name)))
-    brief = replace(settings, message=cut(subject.message, _MESSAGE_CHARACTERS))
+    brief = replace(settings, message=shorten(subject.message, _MESSAGE_CHARACTERS))
     prompt = compose(Generate(style="hound"), Briefing(), product, brief, _CHARACTERS)
     yield prompt.system
     if prompt.diff_was_cut:
