@@ -52,3 +52,12 @@ def patient_tries():
         for name, value in seconds.items():
             patch.setattr(f"linehound.{name}", value)
         yield
+
+
+@pytest.fixture(scope="module")
+def repo(tmp_path_factory):
+    """The small project that most searches run on. A test that commits to it needs its own."""
+    # This imports most of linehound, which many tests do not need.
+    from searching import keys_repo
+
+    return keys_repo(tmp_path_factory.mktemp("repo") / "keys")

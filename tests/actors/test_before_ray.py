@@ -11,7 +11,6 @@ from searching import (
     MISS,
     NEAR,
     InProcess,
-    keys_repo,
     linehound,
     logged,
     on,
@@ -31,11 +30,6 @@ subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)", os.envir
 time.sleep(600)
 """
 ONLY_SEEDS = ["--policy", "linehound.policies.check:Check"]
-
-
-@pytest.fixture(scope="module")
-def repo(tmp_path_factory):
-    return keys_repo(tmp_path_factory.mktemp("opening") / "keys")
 
 
 @pytest.fixture

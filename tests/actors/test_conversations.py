@@ -14,7 +14,6 @@ from searching import (
     MISS,
     NEAR,
     block,
-    keys_repo,
     linehound,
     logged,
     on,
@@ -31,11 +30,6 @@ NO_FUZZER = ("--without", "fuzzer,mutants")
 QUERY = f"main.c:{line_of(AFTER, 'memcpy')} size"
 FLAGGED = "This content was flagged for possible cybersecurity risk."
 REFUSAL = Fault(400, body={"error": {"message": FLAGGED, "param": None, "code": "cyber_policy"}})
-
-
-@pytest.fixture(scope="module")
-def repo(tmp_path_factory):
-    return keys_repo(tmp_path_factory.mktemp("repo") / "keys")
 
 
 @pytest.fixture

@@ -16,7 +16,6 @@ from searching import (
     MISS,
     NEAR,
     block,
-    keys_repo,
     linehound,
     logged,
     on,
@@ -25,11 +24,6 @@ from searching import (
 
 from linehound import events
 from linehound.storage.stored import StoredRun
-
-
-@pytest.fixture
-def repo(tmp_path):
-    return keys_repo(tmp_path / "keys")
 
 
 @pytest.mark.slow

@@ -20,11 +20,6 @@ from linehound.tasks import Dispatch, Minimise
 COMMAND = [sys.executable, "-m", "linehound"]
 
 
-@pytest.fixture(scope="module")
-def repo(tmp_path_factory):
-    return keys_repo(tmp_path_factory.mktemp("everyday") / "keys")
-
-
 def checking(repo, folder, *texts):
     return ["check", "HEAD", seeds_in(folder / "inputs", *texts)[1], *on(repo, folder / "run")]
 

@@ -24,7 +24,6 @@ from searching import (
     MESSAGE,
     MISS,
     NEAR,
-    keys_repo,
     linehound,
     logged,
 )
@@ -123,11 +122,6 @@ def verdict_in(folder):
 
 def fed(text):
     return {"command": "prog @@", "input": text}
-
-
-@pytest.fixture(scope="module")
-def repo(tmp_path_factory):
-    return keys_repo(tmp_path_factory.mktemp("mcp") / "keys")
 
 
 @pytest.fixture(scope="module")

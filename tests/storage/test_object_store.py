@@ -10,7 +10,7 @@ import pytest
 from model_server import ModelServer
 from object_store import BUCKET, PREFIX, VARIABLES, ObjectStore
 from ray_runs import Driver, wait_until
-from searching import BUG, MISS, block, keys_repo, linehound, logged, on, seeds_in, served_by
+from searching import BUG, MISS, block, linehound, logged, on, seeds_in, served_by
 from simulated_search import started
 
 from linehound import events
@@ -33,11 +33,6 @@ def store(tmp_path_factory):
             patch.setenv(name, value)
         with ObjectStore(tmp_path_factory.mktemp("store")) as server:
             yield server
-
-
-@pytest.fixture(scope="module")
-def repo(tmp_path_factory):
-    return keys_repo(tmp_path_factory.mktemp("stored") / "keys")
 
 
 @contextlib.contextmanager

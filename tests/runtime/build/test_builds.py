@@ -70,11 +70,6 @@ PROJECTS = {
 }
 
 
-@pytest.fixture
-def repo(tmp_path):
-    return tmp_path / "repo"
-
-
 def library_regression(repo, files):
     sources = {"main.c": CALLER, "dup.c": LIBRARY.format(1)}
     return make_repo(repo, sources | files, {"dup.c": LIBRARY.format(0)})

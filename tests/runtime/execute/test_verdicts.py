@@ -9,11 +9,6 @@ from linehound.runtime.execute.testbench import Known
 DANGLE = "static void dangle(void) {\n    char *p = malloc(4);\n    free(p);\n    p[0] = 1;\n}"
 
 
-@pytest.fixture
-def repo(tmp_path):
-    return tmp_path / "repo"
-
-
 def outcome_and_status(run):
     return run.summary.outcome, run.summary.exit_status
 

@@ -3,7 +3,7 @@
 import pytest
 
 from linehound.roles import Roles
-from linehound.runtime.source.names import bare_name, files_called
+from linehound.runtime.source.names import RELEASE, bare_name, files_called, included_by
 
 
 @pytest.mark.parametrize(
@@ -34,3 +34,17 @@ def test_a_test_is_known_by_its_path(path):
 @pytest.mark.parametrize("path", ["checksum.c", "src/typecheck.c", "src/spec.c", "latest.c"])
 def test_code_that_is_named_a_little_like_a_test_is_none(path):
     assert not Roles().is_aside(path)
+
+
+@pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
+def test_includes_are_found_however_a_file_is_saved(end):
+    lines = (b'\xef\xbb\xbf#include "a.h"', b"  # include <sys/b.h>", b'// #include "c.h"')
+    source = end.join([*lines, b'/* Last. */ #include"d.h"'])
+    assert included_by(source) == ["a.h", "sys/b.h", "d.h"]
+    assert included_by(source, brackets=False) == ["a.h", "d.h"]
+
+
+def test_a_vague_word_frees_only_in_a_call_with_one_argument():
+    freeing = ("fclose", "cJSON_Delete(item);", "object_put(root);", "g_unref(o);")
+    others = ("db_put", "db_put(db, key);", "puts(text);", "is_finite(x);")
+    assert list(filter(RELEASE.search, (*freeing, *others))) == list(freeing)

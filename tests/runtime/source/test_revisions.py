@@ -11,11 +11,6 @@ from linehound.targets import Line
 PART = "".join(f"int f{n}(void) {{\n    return {n};\n}}\n" for n in range(9))
 
 
-@pytest.fixture
-def repo(tmp_path):
-    return tmp_path / "repo"
-
-
 def changes(repo, name="HEAD"):
     repository = Repository(repo)
     found = repository.changes(*repository.sides(name))
