@@ -7,16 +7,16 @@ import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import platformdirs
 from msgspec.structs import replace
 
-from linehound import __version__
+from linehound import __version__, cache
 from linehound.actors.cluster import LOCAL_ADDRESS
 from linehound.actors.control.journal import Journal
 from linehound.actors.messages import Launch, Result
 from linehound.config.loading import read_report
 from linehound.errors import LinehoundError, ToolError, UsageError
 from linehound.events import Event, Notice, RunStarted
+from linehound.phrases import Tell
 from linehound.policies import Policy, load_policy
 from linehound.runtime.discover import seeds
 from linehound.runtime.llm.backends import require_backend
@@ -28,7 +28,7 @@ from linehound.storage.folder import Folder
 from linehound.summary import closing_event
 from linehound.targets import Subject
 from linehound.tests import Test
-from linehound.workflows.prepare import Prepared, Preparer, Tell
+from linehound.workflows.prepare import Prepared, Preparer
 
 
 def new_folder(settings: Settings, name: str) -> Folder:
@@ -37,7 +37,7 @@ def new_folder(settings: Settings, name: str) -> Folder:
         return Folder(settings.out)
     label = re.sub(r"[^\w.]+", "-", name)[:40]
     stamp = f"{datetime.datetime.now():%Y%m%d-%H%M%S}-{label}-{uuid.uuid4().hex[:4]}"
-    return Folder(platformdirs.user_state_path("linehound") / "runs" / stamp)
+    return Folder(cache.state_root() / "runs" / stamp)
 
 
 def check_settings(settings: Settings) -> Policy:

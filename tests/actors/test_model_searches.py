@@ -43,11 +43,6 @@ SECRET_LINE = f"main.c:{line_of(AFTER, 'secret')}"
 PRICED = "openai/gpt-4o"
 
 
-@pytest.fixture(scope="module")
-def repo(tmp_path_factory):
-    return keys_repo(tmp_path_factory.mktemp("repo") / "keys")
-
-
 @pytest.fixture
 def search(repo, tmp_path):
     numbers = itertools.count()

@@ -12,10 +12,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from linehound.events import Assessed, Contract, Intent, Severity
+from linehound.phrases import shorten
 from linehound.prompts import render
 from linehound.runtime.llm import reading
 from linehound.runtime.llm.backends.base import Model, ModelInfo, Reply, Request
-from linehound.runtime.llm.quoting import cut, fit, partings_text, sentence, test_text
+from linehound.runtime.llm.quoting import fit, partings_text, sentence, test_text
 from linehound.runtime.llm.replies import after_reasoning
 from linehound.targets import Subject
 from linehound.tests import INPUT, Test
@@ -62,7 +63,7 @@ def assess_request(subject: Subject, cases: Sequence[Case], characters: int) -> 
         return render("judge_assess", message=message, reading=chapters, cases=shown)
 
     quotes = [subject.message or "(no message)"]
-    quotes += (cut(text, _PART_CHARACTERS) for own in parts for text in own.values())
+    quotes += (shorten(text, _PART_CHARACTERS) for own in parts for text in own.values())
     titles = [(title, "-") for title in ("Diff", *functions, *others)]
     room = characters - len(system) - len(user(titles, *("-" for _ in quotes)))
     quotes = fit(quotes, 2 * room // 3)
@@ -107,8 +108,8 @@ def read_screening(reply: Reply) -> str | None:
 class CachedModel:
     """Answers identical requests once. A repeat has no tokens and no cost; a fault is not kept."""
 
-    def __init__(self, model: Model, capacity: int = CACHED_REPLIES) -> None:
-        self._model, self._capacity = model, capacity
+    def __init__(self, model: Model) -> None:
+        self._model = model
         self._replies: OrderedDict[bytes, Reply] = OrderedDict()
         self._asking: dict[bytes, asyncio.Event] = {}
 
@@ -132,7 +133,7 @@ class CachedModel:
             reply = self._replies[key] = await self._model.complete(request)
         finally:
             self._asking.pop(key).set()
-        if len(self._replies) > self._capacity:
+        if len(self._replies) > CACHED_REPLIES:
             self._replies.popitem(last=False)
         return reply
 

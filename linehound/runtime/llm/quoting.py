@@ -69,6 +69,3 @@ def fit_lists(lists: Sequence[Sequence[str]], characters: int) -> list[str]:
             text = longer if len(longer := f"{text}\n\n{piece}") <= share else text
         fitted.append(text)
     return fitted
-
-
-cut = shorten

@@ -123,14 +123,16 @@ def test_any_reply_reads_as_a_printable_opinion(opening, text):
     assert reason and reason.isprintable()
 
 
-def test_identical_requests_are_paid_for_once_and_old_ones_are_forgotten():
+def test_identical_requests_are_paid_for_once_and_old_ones_are_forgotten(monkeypatch):
+    monkeypatch.setattr(opinions, "CACHED_REPLIES", 1)
+
     async def scenario(model):
         first, second = (opinions.screen_request("command", text) for text in "ab")
         together = await asyncio.gather(*(model.complete(first) for _ in range(3)))
         return [*together, *[await model.complete(request) for request in (first, second, first)]]
 
     with ModelServer(["allow"]) as server:
-        replies = asyncio.run(scenario(opinions.CachedModel(open_model(MODEL, server.url), 1)))
+        replies = asyncio.run(scenario(opinions.CachedModel(open_model(MODEL, server.url))))
     assert len(server.prompts) == 3
     assert [reply.cost for reply in replies] == [None, 0, 0, 0, None, None]
     assert [reply.prompt_tokens > 0 for reply in replies] == [True, False, False, False, True, True]

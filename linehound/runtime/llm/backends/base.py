@@ -102,6 +102,10 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
     prices: tuple[float, float] | None
     has_tools: bool = False
 
+    def cost(self, prompt_tokens: int, reply_tokens: int) -> float | None:
+        prices = self.prices
+        return prompt_tokens * prices[0] + reply_tokens * prices[1] if prices else None
+
 
 class ContextOverflow(ModelError):
     """The prompt does not fit. A shorter one may."""

@@ -240,7 +240,7 @@ class HostedModel:
             text="" if fault.is_garbled else words,
             prompt_tokens=asked,
             reply_tokens=said,
-            cost=asked * info.prices[0] + said * info.prices[1] if info.prices else None,
+            cost=info.cost(asked, said),
             ending="lost" if fault.is_garbled else "refused",
         )
 

@@ -35,11 +35,8 @@ def read_response(
     usage = getattr(response, "usage", None)
     asked = getattr(usage, "prompt_tokens", 0) or count(request.whole)
     said = getattr(usage, "completion_tokens", 0) or count(spelt(text, calls))
-    cost = None
-    if info.prices:
-        # LiteLLM's own figure allows for cached tokens.
-        billed = response._hidden_params.get("response_cost")
-        cost = billed or asked * info.prices[0] + said * info.prices[1]
+    # LiteLLM's own figure allows for cached tokens.
+    billed = response._hidden_params.get("response_cost") if info.prices else None
     ending: Ending = "cut-off" if choices[-1]["finish_reason"] == "length" else "complete"
     if _fields(choices[-1]).get("native_finish_reason") in _ONE_OFF_ENDINGS and not calls:
         ending, text = "lost", ""
@@ -52,7 +49,7 @@ def read_response(
         prompt_tokens=asked,
         cached_tokens=getattr(getattr(usage, "prompt_tokens_details", 0), "cached_tokens", 0) or 0,
         reply_tokens=said,
-        cost=cost,
+        cost=billed or info.cost(asked, said),
         ending=ending,
     )
 
