@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from linehound.runtime.build.built import (
@@ -28,8 +28,17 @@ def compile_commands(folder: Path) -> tuple[CompileCommand, ...]:
     return _commands_in(list(_records(folder, "command")))
 
 
-def compiler_calls(folder: Path) -> int:
-    return sum(1 for _ in (folder / RECORDS).glob("command.*"))
+def unit_counter(folder: Path) -> Callable[[], int]:
+    """Counts the units so far. Libtool may compile each twice, for the two kinds of library."""
+    outputs: dict[Path, str] = {}
+
+    def count() -> int:
+        for record in plain_files(folder / RECORDS, "command.*"):
+            if record not in outputs and (call := _words_of(record)):
+                outputs[record] = _output_of(call, record.name).replace("/.libs/", "/")
+        return len(set(outputs.values()))
+
+    return count
 
 
 def _commands_in(recorded: list[list[str]]) -> tuple[CompileCommand, ...]:
@@ -106,7 +115,9 @@ def concessions(folder: Path) -> tuple[tuple[str, str], ...]:
 
 
 def _records(folder: Path, kind: str) -> Iterator[list[str]]:
-    for record in plain_files(folder / RECORDS, f"{kind}.*"):
-        words = record.read_bytes().decode(errors="replace").split("\0")[:-1]
-        if len(words) >= 2:
-            yield words
+    recorded = map(_words_of, plain_files(folder / RECORDS, f"{kind}.*"))
+    return (words for words in recorded if len(words) >= 2)
+
+
+def _words_of(record: Path) -> list[str]:
+    return record.read_bytes().decode(errors="replace").split("\0")[:-1]

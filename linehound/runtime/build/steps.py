@@ -106,7 +106,7 @@ class Steps:
             can_ask = self.sandboxed and recipe.system in ("autotools", "make")
             return makefiles.units_left(Declared(unbuilt), prefix + recipe.folder) if can_ask else 0
 
-        done = functools.partial(records.compiler_calls, folder)
+        done = records.unit_counter(folder)
         total = goals.units or planned.count(b'"file":')
         with phase(self.tell, f"Compiling {order.label}", done, total, count_left):
             return any(self._run(workshop, order.tree, command, folder) for command in tries)

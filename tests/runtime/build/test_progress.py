@@ -31,6 +31,15 @@ def test_each_phase_is_told_with_its_units(tmp_path):
     ]
 
 
+def test_a_unit_that_is_compiled_as_libtool_does_counts_once(tmp_path):
+    twice = "cc -fPIC -c main.c -o .libs/m.o; cc -c main.c -o m.o"
+    rules = f"prog:\n\tmkdir .libs; {twice}; cc m.o -o $@\n"
+    files, told = {"Makefile": rules, "main.c": f"{program()}// {tmp_path}\n"}, []
+    settings = Settings(repo=str(make_repo(tmp_path, files)), run="prog")
+    Preparer(settings, told.append, guided=False).line("main.c:13", "HEAD")
+    assert [text for text in told if text.startswith("Compiling")][-1].endswith(" 1 unit")
+
+
 def test_the_time_left_follows_from_the_pace_so_far():
     assert progress_of(10, 40, 1) == "10 of 40 units"
     assert progress_of(10, 40, 11) == "10 of 40 units, about 35 s left"
