@@ -19,12 +19,14 @@ _ESCAPE = re.compile(rb"\\([0-9A-F]{2}|\\)")
 
 
 def operands(text: str) -> list[str]:
-    """Split at the commas that lie outside all brackets and quotes."""
+    """Split at the commas that lie outside all brackets and quotes, up to the end of their list."""
     parts, depth, start = [], 0, 0
     for mark in _PUNCTUATION.finditer(text):
         if mark[0] in "([{<":
             depth += 1
         elif mark[0] in ")]}>":
+            if not depth:
+                return [*parts, text[start : mark.start()]]
             depth -= 1
         elif mark[0] == "," and not depth:
             parts.append(text[start : mark.start()])

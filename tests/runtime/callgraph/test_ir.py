@@ -14,7 +14,7 @@ from projects import build_of, make_repo
 from linehound.runtime.callgraph import linking
 from linehound.runtime.callgraph.facts import PRIVATE
 from linehound.runtime.callgraph.ir import read_unit
-from linehound.runtime.callgraph.syntax import Types
+from linehound.runtime.callgraph.syntax import Types, operands
 from linehound.runtime.native import clang
 
 SAMPLES = Path(__file__).with_name("ir_samples")
@@ -32,6 +32,11 @@ def test_each_clang_gives_the_same_functions_and_calls(path):
         rows.append([names[node], f"{each.start.number}:", *sorted(callees)])
     expected = (SAMPLES / f"{path.stem}.expected").read_text().splitlines()
     assert sorted(rows) == sorted(map(str.split, expected))
+
+
+def test_the_operands_of_a_constant_end_where_the_cast_around_it_goes_on():
+    rest = "%s, %s* @table, i32 0, i32 1) to void (i8*, i32)**"
+    assert operands(rest) == ["%s", "%s* @table", "i32 0", "i32 1"]
 
 
 @pytest.mark.parametrize(
