@@ -146,6 +146,7 @@ def _pack(build: Build, parts: Parts, folder: Path) -> frozenset[str]:
 
     with threads(core_count()) as pool:
         objects = list(filter(None, pool.map(object_of, range(len(parts.units)), parts.units)))
+    objects += map(build.here, parts.assembled)
     listed = _run(build, ["sh", "-c", _PACKING, "sh", *objects], ADDED, output).stdout
     return frozenset(listed.decode(errors="replace").split())
 

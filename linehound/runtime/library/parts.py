@@ -10,6 +10,8 @@ from linehound.roles import FileRole
 from linehound.runtime.build.built import Build, CompileCommand
 from linehound.tests import C_SUFFIXES
 
+_ASSEMBLY_SUFFIXES = (".s", ".S", ".asm")
+
 
 class Unit(NamedTuple):
     # From the top of the tree.
@@ -33,6 +35,8 @@ class Parts:
     libraries: tuple[str, ...]
     # Such as -lz.
     link_options: tuple[str, ...]
+    # The objects that were made from assembly, by their absolute paths.
+    assembled: tuple[str, ...]
 
     @property
     def core(self) -> list[Unit]:
@@ -83,7 +87,22 @@ def parts_of(build: Build) -> Parts:
         if unit.object or unit.is_in_library or not is_aside(unit.path):
             units.setdefault(unit.path, unit)
     libraries = (*manifest.archives, *(m.path for m in manifest.modules if not m.is_program))
-    return Parts(tuple(units.values()), libraries, _link_options(build, libraries))
+    options = _link_options(build, libraries)
+    return Parts(tuple(units.values()), libraries, options, _assembled(build))
+
+
+def _assembled(build: Build) -> tuple[str, ...]:
+    """Only calls of the C compiler are recorded, so these are known by their sources' names."""
+    manifest = build.manifest
+    sources = (path for path in build.sources().files if path.endswith(_ASSEMBLY_SUFFIXES))
+    stems = {_stem(path) for path in sources if not build.roles.is_aside(path)}
+    linked = {name for link in manifest.links for name in link.inputs if name.endswith(".o")}
+    others = sorted(name for name in linked - manifest.objects.keys() if _exists(build, name))
+    return tuple({_stem(name): name for name in others if _stem(name) in stems}.values())
+
+
+def _stem(path: str) -> str:
+    return os.path.basename(path).partition(".")[0]
 
 
 def _exists(build: Build, name: str) -> bool:

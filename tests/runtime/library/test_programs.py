@@ -307,3 +307,12 @@ def test_a_source_that_was_compiled_and_linked_at_once_is_not_compiled_again(tmp
         "key.c": '#include "gone.h"\nint key(void) { return 1; }\n',
     }
     assert "key" in Library(build_of(make_repo(tmp_path, files)), Settings()).symbols
+
+
+def test_a_library_holds_what_was_assembled_for_a_program(tmp_path):
+    files = {
+        "Makefile": "prog: main.o jump.o\n\t$(CC) -o $@ $^\n",
+        "main.c": "void jump(void);\nint main(void) { jump(); }\n",
+        "jump.S": ".globl jump\njump: ret\n",
+    }
+    assert "jump" in Library(build_of(make_repo(tmp_path, files)), Settings()).symbols
