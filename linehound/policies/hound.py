@@ -43,7 +43,7 @@ LONGEST_PAUSE = 60.0
 class Hound(base.Policy):
     wants_repository_seeds = True
     waits_for_seeds = False
-    revision = 7
+    revision = 8
 
     def decide(self, state: State) -> Decision:
         if decision := base.goal_met(state) or base.pressing(state):

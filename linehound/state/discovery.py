@@ -28,7 +28,7 @@ class Starts:
     fed: dict[Source, int] = field(default_factory=dict)
     # How many commands and harnesses read an input.
     readers: int = 0
-    # When the last first answer came.
+    # When the last first answer came or, if that was later, the workers to judge it.
     found_at: float = 0.0
 
     def dispatched(self, task: FindTests) -> None:

@@ -68,6 +68,9 @@ class Reducer:
                 pass
             case events.WorkersReady():
                 state.times.waiting += event.waited
+                # The seeds' head start must not pass while no worker can judge them.
+                if state.starts.asked and not state.corpus.trials:
+                    state.starts.found_at = state.seconds
             case events.SlotsChanged():
                 state.slots = event.slots
             case events.ModelCalled():

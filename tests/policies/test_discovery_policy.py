@@ -14,12 +14,16 @@ from linehound.tasks import Execute, FindTests, ListCases, RunCases, Stop, Vary
 UNLISTED = "The search ended before the project's own tests were built and listed."
 
 
-def simulation(*seeds, executors=2):
+def beside_hound(executors):
     search = Simulation("hound", slots={"executor": executors}, run=None, model="none", budget=100)
     search.state.started = replace(search.state.started, discovers=True)
     policy = search.policy
     search.policy = type("Beside", (), {"decide": lambda _, state: decide_beside(policy, state)})()
-    sources = []
+    return search
+
+
+def simulation(*seeds, executors=2):
+    search, sources = beside_hound(executors), []
     while finders := search.running(FindTests):
         sources += [task.source for task in finders.values()]
         for task_id in finders:
@@ -66,6 +70,15 @@ def test_one_executor_takes_turns_between_the_seeds_and_the_projects_tests():
     listed = events.SuiteListed(SuiteResult(command="ctest", total=1), ("one",))
     search.record(listed, events.TaskFinished(task_id=task_id, seconds=5), after=5)
     assert search.running(Execute)
+
+
+def test_the_seeds_go_first_however_long_the_workers_take_to_start():
+    search, seed = beside_hound(2), added("seed", "repository", command="prog @@")
+    for task_id in search.running(FindTests):
+        search.finish(task_id, seed, events.TestsFound(1))
+    search.record(events.SlotsChanged({"executor": 1}))
+    search.record(events.WorkersReady(0.0), after=20)
+    assert search.running(Execute) and not search.running(ListCases)
 
 
 def with_cases_under_way(count, changed=()):
