@@ -62,6 +62,7 @@ class Difference(NamedTuple):
     request: Request
     case: opinions.Case
     label: Intent
+    subject: Subject
 
 
 def write_history(folder: Path, commit: Commit) -> None:
@@ -101,7 +102,12 @@ def differences(commit: Commit) -> Iterator[Difference]:
             raise ValueError(f"{text!r} must show exactly one edit of {commit.message!r}")
         case = opinions.Case(Test.of_input(Command("prog", stdin=INPUT), text.encode()), trial)
         request = opinions.assess_request(subject, [case], PROMPT_CHARACTERS)
-        yield Difference(request, case, "intended" if meant.differences else "suspicious")
+        yield Difference(request, case, "intended" if meant.differences else "suspicious", subject)
+
+
+def every_difference() -> Iterator[Difference]:
+    for commit in msgspec.convert(tomllib.loads(CASES.read_text())["commit"], list[Commit]):
+        yield from differences(commit)
 
 
 def accuracy(cases: Sequence[Difference], replies: Sequence[Reply]) -> dict[str, object]:
@@ -163,9 +169,7 @@ async def main() -> None:
         help="time the first N differences, batched and one at a time, in place of the accuracy",
     )
     arguments = parser.parse_args()
-    commits = msgspec.convert(tomllib.loads(CASES.read_text())["commit"], list[Commit])
-    every_case = (case for commit in commits for case in differences(commit))
-    cases = list(itertools.islice(every_case, arguments.throughput))
+    cases = list(itertools.islice(every_difference(), arguments.throughput))
     model = open_model(arguments.model, arguments.api_base)
     if arguments.throughput:
         result = await throughput(model, cases)
