@@ -88,8 +88,8 @@ available_node_types:
       - *install
       - *variables
       - *profile
-      # The extra pins vLLM, and Ray has to stay at the head's very version.
-      - cd ~/linehound && ~/venv/bin/pip install --editable '.[vllm]' "$(grep ^ray== constraints.txt)"
+      # The extra is vLLM 0.32.0. It has run with linehound on a CPU, and never on a GPU.
+      - cd ~/linehound && ~/venv/bin/pip install --constraint constraints.txt --editable '.[vllm]'
 
 file_mounts:
   ~/linehound: .

@@ -1,7 +1,9 @@
 import json
 import os
+import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -9,7 +11,8 @@ import yaml
 
 from linehound.actors.cluster import LOOPBACK_ONLY, QUIET
 
-TEXT = (Path(__file__).parents[2] / "cluster.yaml").read_text()
+ROOT = Path(__file__).parents[2]
+TEXT = (ROOT / "cluster.yaml").read_text()
 CONFIG = yaml.safe_load(TEXT)
 NODE_TYPES = CONFIG["available_node_types"]
 # In a process of its own, since Ray reads its variables as it is imported.
@@ -38,6 +41,13 @@ def test_fits_rays_schema_and_gives_every_node_the_common_setup():
     assert "'.[vllm]'" in commands["models"][-1]
     assert CONFIG["head_node_type"] in NODE_TYPES
     assert sum(node.get("max_workers", 0) for node in NODE_TYPES.values()) == CONFIG["max_workers"]
+
+
+def test_the_cluster_and_the_manual_name_the_version_of_vllm_that_the_extra_installs():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    (pin,) = project["optional-dependencies"]["vllm"]
+    for text in (TEXT, (ROOT / "docs/models.md").read_text()):
+        assert set(re.findall(r"vLLM\s(\d+\.\d+\.\d+)", text)) == {pin.removeprefix("vllm==")}
 
 
 def test_nothing_is_open_to_the_world():
