@@ -264,7 +264,8 @@ class Preparer:
             )
         version, has_path = context.with_context(version, build, graph, anchors, lines.files.keys())
         if prepared.library:
-            public = api.leading_to(prepared.library.interfaces[side], version.approaches)
+            with phase(self._tell, "Reading the public headers"):
+                public = api.leading_to(prepared.library.interfaces[side], version.approaches)
             prepared.public[side] = list(public.values())
             version = context.entered_by(version, build, graph, public)
             has_path |= bool(public)

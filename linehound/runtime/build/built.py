@@ -196,6 +196,15 @@ class Build:
 
     def relative(self, path: str) -> str | None:
         """A path from the compiler or debugger as the project knows it; None if it is outside."""
+        if path not in self._relatives:
+            self._relatives[path] = self._resolved(path)
+        return self._relatives[path]
+
+    @cached_property
+    def _relatives(self) -> dict[str, str | None]:
+        return {}
+
+    def _resolved(self, path: str) -> str | None:
         inside = PurePosixPath(os.path.normpath(path))
         if "\0" in path or not inside.is_relative_to(self.manifest.root):
             return None

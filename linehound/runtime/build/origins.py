@@ -21,33 +21,37 @@ _COMPILED = {"", *CODE_SUFFIXES}
 class Origins:
     def __init__(self, build: Build) -> None:
         self._build = build
-        self._relative = cache(build.relative)
         self._as_read = cache(self._file_that_was_read)
+        self._named = cache(self._files_named)
 
     def path_of(self, name: str, folder: str, unit: str) -> str | None:
         """`unit` was compiled in `folder`. None for a file of the system."""
         whole = os.path.join(folder, name)
         was_read, path = self._as_read(whole)
-        source = self._relative(os.path.join(folder, unit))
+        source = self._build.relative(os.path.join(folder, unit))
         if was_read or path == source or not source:
             return path
         spelt = os.path.relpath(whole, folder)
         beside = os.path.normpath(os.path.join(os.path.dirname(source), spelt))
-        known = self._by_name.get(os.path.basename(name), [])
+        known = self._named(os.path.basename(name))
         found = next((each for each in (beside, path) if each in known), None)
         # An origin that the project lacks is still a name for the generated file's code.
         missing = os.path.join(os.path.dirname(source), os.path.basename(name))
         return found or best_match(spelt, source, known) or missing
 
     def _file_that_was_read(self, name: str) -> tuple[bool, str | None]:
-        path = self._relative(name)
+        path = self._build.relative(name)
         exists = os.path.isfile(self._build.tree / path if path else name)
         return exists and PurePosixPath(name).suffix.lower() in _COMPILED, path
+
+    def _files_named(self, name: str) -> list[str]:
+        files = {path: self._build.tree / path for path in self._by_name.get(name, ())}
+        return [path for path, file in files.items() if file.is_file() and not file.is_symlink()]
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
         paths = defaultdict(list)
-        for path in files_in(self._build.tree, links=False):
+        for path in files_in(self._build.tree):
             paths[os.path.basename(path)].append(path)
         return paths
 

@@ -29,6 +29,7 @@ class Interface:
     def __init__(self, library: Library) -> None:
         self.library, self._build = library, library.build
         self._lines = functools.cache(self._build.source_lines)
+        self._included_as = functools.cache(library.included_as)
         self._public_header = functools.cache(self._public_header_at)
 
     @functools.cached_property
@@ -103,7 +104,7 @@ class Interface:
         around = own.scope[:-1] if "member" in own.traits else own.scope
         if not path or is_hidden or any(map(is_private, around)):
             return None
-        return replace(own, path=path, header=self.library.included_as(path))
+        return replace(own, path=path, header=self._included_as(path))
 
     def described(self, name: str, overloads: Sequence[Signature]) -> Declaration:
         texts, comments = [], []
