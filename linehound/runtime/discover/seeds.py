@@ -106,11 +106,15 @@ def samples(tree: Tree, subject: Subject, settings: Settings) -> list[Seed]:
     """The repository's likely inputs, those that share rare words with the change first."""
     suffix = settings.suffix
     paths = _likely_inputs(tree, suffix)
+    # A project may have more tests than can be read, and name some after the changed code.
+    by_name = _relevance({path: PurePosixPath(path).stem for path in paths}, _names_of(subject))
+    paths.sort(key=lambda path: -_prior(path, suffix) * (1 + by_name[path]))
     contents = {
         path: data for path, data in tree.read(paths[:_MAX_READ], _MAX_SAMPLE_BYTES) if data
     }
     texts = {path: f"{path} {data[:4096].decode('latin-1')}" for path, data in contents.items()}
-    relevance = _relevance(texts, description(subject))
+    by_text = _relevance(texts, description(subject))
+    relevance = {path: by_text[path] + by_name[path] for path in contents}
     # Taking turns among folders and types keeps one large family from crowding out the rest.
     families = defaultdict(list)
     for path in sorted(contents, key=lambda path: (-relevance[path], len(contents[path]))):
@@ -221,6 +225,12 @@ def description(subject: Subject) -> str:
     paths = (change.new_path or "" for change in subject.changes)
     patches = (change.patch for change in subject.changes[:50])
     return " ".join([subject.message, subject.name, *paths, *patches, *functions])
+
+
+def _names_of(subject: Subject) -> str:
+    """Those of the changed functions and their files."""
+    functions = (e.function for version in subject.sides.values() for e in version.functions)
+    return " ".join(f"{each.name} {PurePosixPath(each.path).stem}" for each in functions)
 
 
 def _likely_inputs(tree: Tree, suffix: str) -> list[str]:

@@ -141,6 +141,16 @@ def test_licences_and_generated_manuals_are_no_samples(tmp_path):
     assert [seed.label for seed in seeds.samples(tree, subject, Settings())] == ["tests/a.js"]
 
 
+def test_among_more_samples_than_are_read_one_named_after_the_change_leads(tmp_path, monkeypatch):
+    monkeypatch.setattr(seeds, "_MAX_READ", 3)
+    names = [f"tests/{name}.txt" for name in ("alpha", "bravo", "delta", "echo", "soundex_empty")]
+    code = "static int soundex(void) {\n    return 1;\n}\nint main(void) { return soundex(); }\n"
+    files = {"Makefile": "all: prog\n", "prog.c": code} | dict.fromkeys(names, "text")
+    settings = Settings(repo=str(make_repo(tmp_path, files)), run="prog")
+    prepared = Preparer(settings, print, True).line("prog.c:2", "HEAD")
+    assert seeds.samples(prepared.trees["after"], prepared.subject, settings)[0].label == names[-1]
+
+
 @pytest.mark.slow
 def test_a_test_program_that_fails_on_a_models_command_is_no_regression(tmp_path):
     source = "int main(int argc, char **argv) {\n    return argc > 1 && %s;\n}\n"
