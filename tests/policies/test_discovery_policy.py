@@ -81,6 +81,16 @@ def test_the_seeds_go_first_however_long_the_workers_take_to_start():
     assert search.running(Execute) and not search.running(ListCases)
 
 
+def test_a_search_with_a_set_up_waits_for_the_first_seeds_but_not_for_long():
+    search = beside_hound(2)
+    for task_id in search.running(FindTests):
+        search.finish(task_id, events.TestsFound(1))
+    search.record(added("seed", "repository", command="prog @@"), after=9)
+    assert not has_turn(search.state, Vary, 1)
+    search.record(events.Tick(), after=2)
+    assert has_turn(search.state, Vary, 1)
+
+
 def with_cases_under_way(count, changed=()):
     search, names = simulation(), tuple(f"case{n}" for n in range(count))
     listed = events.SuiteListed(SuiteResult(command="ctest", total=count), names, changed)
