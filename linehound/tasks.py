@@ -283,4 +283,6 @@ class Stop(_Decision, frozen=True):
     reason: str
 
 
+BUDGET_SPENT = Stop("the time budget is spent")
+
 Decision = Dispatch | Cancel | Wait | Stop

@@ -16,6 +16,7 @@ from linehound.policies.suite import confirming
 from linehound.state import Attempt, Lane, State
 from linehound.summary import summarise
 from linehound.tasks import (
+    BUDGET_SPENT,
     Cancel,
     Decision,
     Dispatch,
@@ -63,7 +64,7 @@ def search_unaided(state: State, may_fuzz: bool) -> Decision:
     if state.seconds < state.settings.budget:
         return decide_beside(Hound(), state if may_fuzz else _with_slots(state, "mutator", 0))
     proof = confirming(state) if state.has_room("executor") else None
-    return proof or pressing(state) or Stop("the time budget is spent")
+    return proof or pressing(state) or BUDGET_SPENT
 
 
 class AgentFuzzing(NamedTuple):

@@ -11,6 +11,7 @@ from linehound.report import mutants, patch, places, project_tests, wording
 from linehound.report.model import FailureResult, FindingResult, LineResult, Result
 from linehound.report.text import shell_line
 from linehound.targets import side_names
+from linehound.tasks import BUDGET_SPENT
 
 _FINDINGS, _REASONS, _QUOTED_CHARACTERS = 3, 6, 70
 
@@ -126,7 +127,8 @@ def _next(result: Result) -> Iterator[Sentence]:
         yield Sentence("Before you merge, see whether you meant this.")
     elif wording.of_kind(result, "difference") and not wording.of_kind(result, "fixed"):
         yield Sentence("See that the new behaviour is what you meant.")
-    if result.finished and not (result.usage.trials or result.usage.calls or result.regression):
+    has_tried = result.usage.trials or result.usage.calls or result.regression
+    if result.finished and not has_tried and result.stopped != BUDGET_SPENT.reason:
         yield Sentence(
             "Give linehound something to search from: a command with `--run`, a C or C++ program "
             "with `--test`, or a `--model`."

@@ -21,7 +21,17 @@ from linehound.policies.discovery import decide_beside
 from linehound.state import CANCELLED, State
 from linehound.storage.folder import Folder
 from linehound.summary import closing_event
-from linehound.tasks import MODEL_ROLES, Cancel, Decision, Dispatch, Role, Stop, Task, Wait
+from linehound.tasks import (
+    BUDGET_SPENT,
+    MODEL_ROLES,
+    Cancel,
+    Decision,
+    Dispatch,
+    Role,
+    Stop,
+    Task,
+    Wait,
+)
 from linehound.tests import INPUT
 
 # The log is written this often too, which bounds what a kill can lose.
@@ -152,7 +162,7 @@ class Search:
 
     def _limit(self) -> Stop | None:
         if self.state.seconds >= self.state.settings.budget and self._policy.has_budget:
-            return Stop("the time budget is spent")
+            return BUDGET_SPENT
         return Stop("the deadline is near") if time.monotonic() >= self._stop_at else None
 
     def _check(self, decision: Decision) -> None:
