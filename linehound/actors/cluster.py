@@ -142,6 +142,7 @@ class Cluster:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._address = None if settings.address == LOCAL_ADDRESS else settings.address
+        self._is_here = (self._address or "localhost").startswith(("127.", "localhost", "[::1]"))
         self._stack = contextlib.ExitStack()
         self._private: _PrivateRay | None = None
         self._home: tuple[str, str] | None = None
@@ -149,16 +150,15 @@ class Cluster:
         self._running: dict[Any, str] = {}
 
     def __enter__(self) -> "Cluster":
-        address = self._address
-        is_here = address is None or address.startswith(("127.", "localhost", "[::1]"))
         with self._stack:
             self._stack.enter_context(
-                environment(QUIET | _ONE_THREAD | (LOOPBACK_ONLY if is_here else {}))
+                environment(QUIET | _ONE_THREAD | (LOOPBACK_ONLY if self._is_here else {}))
             )
             # Ray announces a lost worker or node on stdout, which is for the result alone.
             self._stack.enter_context(contextlib.redirect_stdout(sys.stderr))
             # A program that calls linehound may have a Ray already.
-            if not address and not ("ray" in sys.modules and sys.modules["ray"].is_initialized()):
+            has_ray = "ray" in sys.modules and sys.modules["ray"].is_initialized()
+            if not self._address and not has_ray:
                 self._home = (os.path.expanduser("~"), os.getcwd())
                 self._private = _PrivateRay(self._stack, self._settings.workers)
             self._stack = self._stack.pop_all()
@@ -230,6 +230,12 @@ class Cluster:
 
     def _connect(self, address: str | None) -> None:
         on_termination = signal.getsignal(signal.SIGTERM)
+        if self._is_here:
+            # A program that has imported Ray before linehound did had no LOOPBACK_ONLY then.
+            constants = self._ray._private.ray_constants
+            was = constants.ENABLE_RAY_CLUSTER
+            self._stack.callback(setattr, constants, "ENABLE_RAY_CLUSTER", was)
+            constants.ENABLE_RAY_CLUSTER = False
         self._stack.callback(self._ray.shutdown)
         # Ray would keep the token of the last cluster that this process has joined.
         self._ray._raylet.AuthenticationTokenLoader.instance().reset_cache()

@@ -20,6 +20,16 @@ def test_a_run_tries_no_address_beyond_loopback_and_listens_on_no_other(tmp_path
 
 
 @pytest.mark.slow
+def test_so_it_is_for_a_program_that_has_imported_ray_before(tmp_path):
+    trace, program = tmp_path / "trace", "import ray, linehound.__main__ as m; m.start()"
+    options = [*on(keys_repo(tmp_path / "keys"), tmp_path / "run"), *seeds_in(tmp_path / "s", BUG)]
+    command = [sys.executable, "-c", program, "commit", "--address=local", *options]
+    done = subprocess.run([*traced_to(trace), *command], capture_output=True, timeout=300)
+    assert done.returncode == 1, done.stderr
+    assert_only_loopback(trace)
+
+
+@pytest.mark.slow
 def test_no_worker_imports_from_the_tested_project(tmp_path):
     repo, mark = keys_repo(tmp_path / "keys"), tmp_path / "imported"
     for name in ("msgspec", "pyarrow", "numpy"):
