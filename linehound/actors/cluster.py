@@ -54,8 +54,9 @@ _TEMPORARY_BYTES = 8 << 20
 # As an address, this names a Ray of our own.
 LOCAL_ADDRESS = "local"
 # Ray's workers import first from the folders in which Ray is started and joined, and the tested
-# project's files must never run outside the sandbox.
-_NO_PROJECT = "/"
+# project's files must never run outside the sandbox. From "/", a clone at /linehound would be taken
+# for the package.
+_NO_PROJECT = "/proc"
 
 
 class ControllerLost(Exception):
