@@ -39,7 +39,10 @@ def steer_fuzzers(state: State) -> Dispatch | None:
 def _has_stalled(state: State, lane: Lane) -> bool:
     idle, age = state.seconds - lane.progress_at, state.seconds - lane.round_started
     is_broad = not lane.task.focus and lane.task.tokens != "only" and state.settings.uses("focus")
-    return idle > PATIENCE or age > (LONGEST_ROUND_ASIDE if is_broad else LONGEST_ROUND)
+    longest = LONGEST_ROUND_ASIDE if is_broad else LONGEST_ROUND
+    # A round that was dear to start is to repay that.
+    more = 2 * lane.starting_seconds
+    return idle > PATIENCE + more or age > longest + more
 
 
 def _news_for(state: State, lane: Lane) -> list[str]:

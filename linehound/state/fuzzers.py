@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from linehound.events import Fuzzed
 from linehound.tasks import Fuzz
 
+# A large program may take so many seconds to start, and to run a round's seeds.
+_LONGEST_START = 60.0
+
 
 @dataclass
 class Lane:
@@ -21,6 +24,9 @@ class Lane:
     finds: deque[str] = field(default_factory=lambda: deque(maxlen=500))
     # The latest slice came after the search had stopped, and only collects the last crashes.
     is_closed: bool = False
+    # Whether the round's fuzzer has run an input yet, and for how long it had not.
+    has_begun: bool = False
+    starting_seconds: float = 0.0
 
 
 @dataclass
@@ -43,6 +49,11 @@ class Fuzzers:
     def fuzzed(self, event: Fuzzed, seconds: float) -> None:
         lane = self.lanes[event.lane]
         lane.problem = event.problem
+        if not lane.has_begun and lane.starting_seconds < _LONGEST_START:
+            lane.has_begun = bool(event.executions)
+            began = max(lane.round_started, seconds - lane.has_begun * lane.task.seconds)
+            lane.starting_seconds += began - lane.round_started
+            lane.round_started = lane.progress_at = began
         if event.discoveries:
             lane.progress_at = seconds
 

@@ -72,4 +72,5 @@ def test_a_test_that_the_commit_cannot_run_stays_on_the_parents_side():
     for _ in range(8):
         ((task_id, task),) = search.running(Fuzz).items()
         assert task.seeds == {"a": (near,), "c": (far,)}[task.file]
-        search.finish(task_id, events.Fuzzed(0, 100), after=11.0)
+        search.finish(task_id, events.Fuzzed(0, 100))
+        search.finish(*search.running(Fuzz), events.Fuzzed(0, 100), after=11.0)

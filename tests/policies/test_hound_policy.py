@@ -102,15 +102,17 @@ def test_a_fuzzer_gets_back_once_its_find_on_which_the_sides_part():
         assert lanes(search)[0][1].seeds == seeds
 
 
-def end_slices_with(search, discoveries, after):
+def end_slices_with(search, discoveries, after, executions=100):
     for lane, (task_id, _) in lanes(search).items():
-        search.finish(task_id, events.Fuzzed(lane, 100, discoveries=discoveries), after=after)
+        fuzzed = events.Fuzzed(lane, executions, discoveries=discoveries)
+        search.finish(task_id, fuzzed, after=after)
         after = 0.0
 
 
 def test_a_round_goes_on_while_it_discovers_but_not_for_ever():
     search, _ = seeded(model="none", slots={**SLOTS, "generator": 0})
     assert [task.focus for _, task in lanes(search).values()] == [True, False]
+    end_slices_with(search, 1, after=0)
     end_slices_with(search, 1, after=LONGEST_ROUND_ASIDE + 1)
     assert {lane: task.round for lane, (_, task) in lanes(search).items()} == {0: 0, 1: 1}
     end_slices_with(search, 1, after=LONGEST_ROUND)
@@ -119,7 +121,18 @@ def test_a_round_goes_on_while_it_discovers_but_not_for_ever():
 
 def test_a_stalled_round_gives_way_to_another():
     search, _ = seeded(model="none", without=("ranking",))
+    end_slices_with(search, 0, after=0)
     end_slices_with(search, 0, after=PATIENCE + 1)
+    assert [task.round for _, task in lanes(search).values()] == [1, 1]
+
+
+def test_a_round_does_not_stall_while_a_large_program_starts():
+    search, _ = seeded(model="none", without=("ranking",))
+    end_slices_with(search, 0, after=2 * PATIENCE, executions=0)
+    end_slices_with(search, 0, after=2 * PATIENCE)
+    end_slices_with(search, 0, after=2 * PATIENCE)
+    assert [task.round for _, task in lanes(search).values()] == [0, 0]
+    end_slices_with(search, 0, after=8 * PATIENCE)
     assert [task.round for _, task in lanes(search).values()] == [1, 1]
 
 
