@@ -20,7 +20,7 @@ _ESCAPE = re.compile(rb"\\([0-9A-F]{2}|\\)")
 
 def operands(text: str) -> list[str]:
     """Split at the commas that lie outside all brackets and quotes, up to the end of their list."""
-    parts, depth, start = [], 0, 0
+    parts, depth, start = list[str](), 0, 0
     for mark in _PUNCTUATION.finditer(text):
         if mark[0] in "([{<":
             depth += 1

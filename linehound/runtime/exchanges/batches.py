@@ -83,7 +83,7 @@ class Sender:
 
     def way(self, answered: Answered) -> bytes:
         """This key names the lines of the changed functions that ran, and is empty if none did."""
-        return answered.flags[self._is_near[answered.flags]].tobytes()
+        return bytes(answered.flags[self._is_near[answered.flags]].tobytes())
 
     def reached(self, answered: Sequence[Answered]) -> tuple[Line, ...]:
         flags: Flags = np.zeros(self._size, np.uint8)
