@@ -1,9 +1,10 @@
 """The tests with which a search begins: what is run, and on which inputs."""
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice, zip_longest
+from itertools import chain, islice, takewhile, zip_longest
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -30,6 +31,8 @@ from linehound.tests import INPUT, Test
 
 _MAX_OWN_HARNESSES, _MAX_WRITTEN_HARNESSES, _MAX_EXAMPLES = 4, 4, 4
 _MAX_TRIED, _MAX_SERVERS = 12, 3
+# With a short budget too, the harnesses of a small project are all to be tried.
+_LEAST_COMPILING_SECONDS = 30.0
 # The first command or harness gets the most samples, and later ones fewer. Each costs about 10 ms.
 _MOST_SAMPLES, _FEWEST_SAMPLES, _FEWEST_OF_CORPUS = 300, 40, 80
 _QUOTATIONS_FOR_ALL = 10
@@ -89,7 +92,7 @@ class StartFinder:
         if task.source == "commands":
             drivers = self._commands([*given, *samples, seeds.PLAIN], task.seconds, found)
         else:
-            drivers = list(self._harnesses(found))
+            drivers = list(self._harnesses(task.seconds, found))
         found.readers = len(drivers)
         if task.fed == "given":
             found.starts = [start for driver in drivers for start in driver.starts(given)]
@@ -179,10 +182,11 @@ class StartFinder:
             found.starts += reader.starts(quotations[:_QUOTATIONS_FOR_ALL])
         return list(map(_driver_of, choice.drivers))
 
-    def _harnesses(self, found: Found) -> Iterator[_Driver]:
+    def _harnesses(self, seconds: float, found: Found) -> Iterator[_Driver]:
         """The project's own that lead to the change, written ones, and the project's examples."""
         subject, tree, build = self._subject, self._trees["after"], self._builds["after"]
         view = LibraryView(self._builds, self._settings)
+        enough_at = time.monotonic() + max(seconds, _LEAST_COMPILING_SECONDS)
 
         def compiles(driver: _Driver) -> bool:
             errors = view.errors_of(driver.test)
@@ -191,19 +195,24 @@ class StartFinder:
                 found.notices.append(f"The harness {driver.label} does not compile: {first}")
             return len(errors) < len(view.interfaces)
 
+        def compiling(drivers: Iterator[_Driver], tries: int, most: int) -> Iterator[_Driver]:
+            """The first is tried however late it is, so that each kind has a chance."""
+            further = takewhile(lambda _: time.monotonic() < enough_at, drivers)
+            return islice(filter(compiles, islice(chain(islice(drivers, 1), further), tries)), most)
+
         top = build.manifest.method.prefix
         own = (
             _Driver("repository", path, test, own_harnesses.corpus_of(path, tree))
             for path, test in own_harnesses.leading_to_change(tree, top, subject)
         )
-        for driver in islice(filter(compiles, islice(own, _MAX_TRIED)), _MAX_OWN_HARNESSES):
+        for driver in compiling(own, _MAX_TRIED, _MAX_OWN_HARNESSES):
             found.words += own_harnesses.words_of(driver.label, tree)
             yield driver
         if not (subject.api and subject.api.functions):
             return
         after = view.interfaces["after"]
         written = (_Driver("declaration", *p) for p in writing.harnesses(after, subject.api, tree))
-        yield from islice(filter(compiles, islice(written, _MAX_TRIED)), _MAX_WRITTEN_HARNESSES)
+        yield from compiling(written, _MAX_TRIED, _MAX_WRITTEN_HARNESSES)
 
         leading = [s for f in subject.api.functions for s in after.signatures.get(f.name, ())]
         built = {PurePosixPath(command.source).name for command in build.manifest.commands}
@@ -213,7 +222,7 @@ class StartFinder:
             for test in [example] * (PurePosixPath(path).name not in built)
             + list(examples.switched(example, leading))
         )
-        yield from islice(filter(compiles, islice(shown, _MAX_TRIED // 2)), _MAX_EXAMPLES)
+        yield from compiling(shown, _MAX_TRIED // 2, _MAX_EXAMPLES)
 
 
 def _driver_of(tried: Tried) -> _Driver:

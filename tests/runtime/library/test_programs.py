@@ -11,6 +11,7 @@ from searching import block, in_repo, linehound, logged, served_by
 
 from linehound import events
 from linehound.runtime.build.built import Build
+from linehound.runtime.discover import starts
 from linehound.runtime.execute.allocations import telling_failures
 from linehound.runtime.execute.testbench import Testbench
 from linehound.runtime.library.compiling import compile_test
@@ -18,6 +19,7 @@ from linehound.runtime.library.library import Library
 from linehound.runtime.library.parts import parts_of
 from linehound.settings import Settings
 from linehound.storage.stored import StoredRun
+from linehound.tasks import FindTests
 from linehound.tests import INPUT, Test
 from linehound.workflows.prepare import Preparer
 
@@ -135,6 +137,15 @@ def test_harnesses_are_found_and_written_with_no_model(repo, tmp_path):
     commands = {added.command for added in logged(ending["out"], events.InputAdded)}
     assert commands == {"fuzz/key_fuzzer.c @@", "fuzz_key_length.c @@", "fuzz_key_first.c @@"}
     assert "indictionary" in StoredRun(ending["out"]).state.subject.dictionary
+
+
+def test_with_no_time_left_one_harness_of_each_kind_is_tried(repo, monkeypatch):
+    monkeypatch.setattr(starts, "_LEAST_COMPILING_SECONDS", 0)
+    settings = Settings(repo=str(repo))
+    subject = Preparer(settings, print, True).commit("HEAD").subject
+    builds = {side: Build.load(version.build) for side, version in subject.sides.items()}
+    finder = starts.StartFinder(subject, builds, settings)
+    assert finder.find(FindTests(source="harnesses", fed="all", seconds=0)).readers == 2
 
 
 @pytest.mark.slow
