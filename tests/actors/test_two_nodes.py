@@ -69,7 +69,7 @@ def reply(prompt):
             return block("open('long', 'w').write('key' * 100)\n", "generator")
         case "program" if "size: 4" in prompt:
             return calling(BUG.strip())
-        case "program" if "Your test" not in prompt:
+        case "program" if "key!" not in prompt:
             return calling("key!") + block(f"key.c:{line_of(AFTER, 'memcpy')} size\n", "queries")
     return block("This target has had its tests.\n", "stop")
 

@@ -245,7 +245,8 @@ def test_a_change_to_a_compile_flag_alone_is_tested(repo):
 
 
 @pytest.mark.slow
-def test_a_glance_gives_up_only_on_a_slow_input_that_shows_nothing(repo):
+def test_a_glance_gives_up_only_on_a_slow_input_that_shows_nothing(repo, monkeypatch):
+    monkeypatch.setattr("linehound.runtime.execute.testbench._SHORT_SECONDS", 0.5)
     slow = "if (text[0] == 's') sleep(3);"
     change(repo, program(slow), program("if (text[1] == 'x') { sleep(3); abort(); }", slow))
     with bench_for(repo) as bench:
