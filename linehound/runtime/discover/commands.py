@@ -110,6 +110,7 @@ class Chooser:
         self._enough_at = math.inf
         self._seen: set[object] = {None}
         self._accessories: set[str] = set()
+        self._test_runners: list[Form] = []
         # By program: in how many lines two runs of one test have differed, as by a random seed.
         self._chance: dict[str, int] = {}
 
@@ -128,6 +129,9 @@ class Chooser:
                     break
             while improving and time.monotonic() < min(deadline, self._enough_at):
                 self._step(improving)
+            # They come last, so as to outshine no other. A trial finds leaks that the suite misses.
+            for form in self._test_runners[:_MAX_DRIVERS]:
+                self._try(form, [PLAIN._replace(content=b"")])
             # Of equals the first wins, which is the shorter.
             found = sorted(filter(None, self._tried.values()), key=_closeness, reverse=True)
             drivers = self._leading(found)
@@ -164,7 +168,7 @@ class Chooser:
         return self._differ(test, [run for run in runs if run and not run.execution.cut_short])
 
     def _runs_tests_by_itself(self, name: str, helped: Run | None, forms: list[Form]) -> bool:
-        """A test program that has its work with no input, and heeds none, is left to the suite."""
+        """Whether a test program has its work with no input, and heeds none."""
         if not (bare := self._run(Form(name, feeds_stdin=True).test(b""))):
             return False
         own, is_slow = Closeness.of(bare), bare.execution.cut_short
@@ -204,6 +208,7 @@ class Chooser:
         forms = [Form(name, (), (INPUT,)), Form(name, feeds_stdin=True)]
         is_test = self._build.roles.is_test(program.path)
         if is_test and self._runs_tests_by_itself(name, helped, forms):
+            self._test_runners.append(forms[0])
             return []
         forms.append(Form(name, (), (INPUT, "out")))
         if {"-i", "-o"} <= {option.name for option in learnt}:

@@ -90,7 +90,8 @@ int main(void) {{
     assert {each.size for each in logged(ending["out"], events.InputAdded)} == {0}
 
 
-def test_a_runner_of_tests_is_no_command_to_start_from_but_a_test_that_reads_is(tmp_path):
+@pytest.mark.parametrize("made", ["unit_test read_test", "unit_test"])
+def test_a_runner_of_tests_is_tried_only_for_lines_that_no_other_program_runs(tmp_path, made):
     twice = "int twice(int n) {\n    return %s;\n}\n"
     head = f"{INCLUDES}int twice(int);\nint main(int count, char **words) {{\n"
     # The runner's lines depend on its argument, as they do where it copies that into a string.
@@ -99,7 +100,7 @@ def test_a_runner_of_tests_is_no_command_to_start_from_but_a_test_that_reads_is(
     reader = 'FILE *in = count > 1 ? fopen(words[1], "r") : 0;\nif (in)\ntwice(fgetc(in));\n'
     reader += "return twice(1) != 2;\n}\n"
     files = {
-        "Makefile": "all: unit_test read_test\n%_test: tests/%.c twice.c\n\t$(CC) -o $@ $^\n",
+        "Makefile": f"all: {made}\n%_test: tests/%.c twice.c\n\t$(CC) -o $@ $^\n",
         "tests/unit.c": head + runner,
         "tests/read.c": head + reader,
         "tests/one.c3": "one",
@@ -110,7 +111,8 @@ def test_a_runner_of_tests_is_no_command_to_start_from_but_a_test_that_reads_is(
     prepared = Preparer(settings, print, guided=True).commit("HEAD")
     finder = StartFinder(prepared.subject, prepared.builds, settings)
     found = finder.find(FindTests(source="commands", fed="all", samples=(), seconds=600))
-    assert {start.test.command.program for start in found.starts} == {"read_test"}
+    assert {start.test.command.program for start in found.starts} == {made.split()[-1]}
+    assert found.readers or len(found.starts) == 1
 
 
 def test_check_finds_what_reads_an_input(repo, tmp_path):
