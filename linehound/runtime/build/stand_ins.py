@@ -31,6 +31,8 @@ class StandIns:
         self._tracked = set(tracked)
         self._source = cache(lambda path: Source(path, build.source_lines(path)))
         self._flagged = cache(Copies(lines, self._tracked, self._source).flagged)
+        # By where each macro begins, since one may have thousands of changed lines.
+        self._blurred: dict[tuple[str, int], set[int]] = {}
         self._macros = cache(lambda path: Macros(self._source(path)))
         self._expanded = cache(self._expansions)
         self._definitions = cache(self._macros_named)
@@ -65,7 +67,9 @@ class StandIns:
             return False
         if not probes:
             return macro.takes_arguments and ";" in source.line(line.number)
-        return not flow.runs_with_its_macro(source, macro, line.number)
+        if (key := (line.path, macro.lines.start)) not in self._blurred:
+            self._blurred[key] = flow.lines_that_may_not_run(source, macro)
+        return line.number in self._blurred[key]
 
     def in_a_template(self, line: Line) -> tuple[Line, ...]:
         """The line itself, if a test could give it code that the build lacks."""

@@ -1,6 +1,7 @@
 """What the shape of the code tells about which of its lines run together."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import islice, pairwise, takewhile
 
@@ -156,15 +157,21 @@ def line_that_evaluates(
     return found
 
 
-def runs_with_its_macro(source: Source, macro: Macro, number: int) -> bool:
-    """Whether a line of a macro's definition runs whenever a use of the macro does."""
+def lines_that_may_not_run(source: Source, macro: Macro) -> set[int]:
+    """Those of a macro's definition that need not run when a use of the macro does."""
     lines = (source.line(n).removesuffix("\\") for n in macro.lines)
     body = _HEAD_OF_MACRO.sub("", "\n".join(lines), count=1)
     tokens = syntax.code_tokens(re.sub(r"[ \t]*##[ \t]*|#", "", body))
-    own = [t for t in tokens if t.line == number - macro.lines.start + 1 and t.text not in "{}();"]
-    if number == macro.lines.start or [token.text for token in own] in ([], ["while", "0"]):
-        return True
-    return len(tokens) <= _MAX_TOKENS and _always_runs(tokens, own[0])
+    by_line = defaultdict(list)
+    for token in tokens:
+        if token.line > 1 and token.text not in "{}();":
+            by_line[macro.lines.start + token.line - 1].append(token)
+    return {
+        number
+        for number, own in by_line.items()
+        if [token.text for token in own] != ["while", "0"]
+        and not (len(tokens) <= _MAX_TOKENS and _always_runs(tokens, own[0]))
+    }
 
 
 def _to_end_of_call(tokens: Iterator[Token], inside: Token) -> Iterator[Token]:
