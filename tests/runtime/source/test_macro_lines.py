@@ -2,7 +2,7 @@
 
 import pytest
 
-from linehound.runtime.source.flow import runs_with_its_macro
+from linehound.runtime.source.flow import lines_that_may_not_run
 from linehound.runtime.source.macros import Macros
 from linehound.runtime.source.text import Source
 
@@ -34,5 +34,5 @@ def test_a_line_behind_a_branch_or_in_a_function_is_not_sure(marked):
     rows = marked.split("\n")
     source = Source("m.h", ("\n" + " \\\n".join(row[1:] for row in rows)).split("\n"))
     macro = Macros(source).at(2)
-    found = ["+" if runs_with_its_macro(source, macro, n) else "?" for n in macro.lines]
+    found = ["?" if n in lines_that_may_not_run(source, macro) else "+" for n in macro.lines]
     assert found == [row[0] for row in rows]
