@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from linehound.runtime.build.built import Build
 from linehound.runtime.execute.changed_functions import ChangedFunctions
+from linehound.runtime.execute.depth import Depth
 from linehound.runtime.execute.new_literals import NewLiterals
 from linehound.runtime.execute.parting_place import PartingPlaces
 from linehound.runtime.execute.runs import Run
@@ -35,7 +36,7 @@ class Contrast:
         self._has_lines = bool(subject.executable_targets())
 
     def annotated(
-        self, test: Test, runs: Mapping[Side, Run], sides: dict[Side, Execution]
+        self, test: Test, runs: Mapping[Side, Run], sides: dict[Side, Execution], depth: Depth
     ) -> dict[Side, Execution]:
         """Adds values, traits and the place of parting to `sides`, the comparable executions."""
         before, after = sides["before"], sides["after"]
@@ -45,8 +46,9 @@ class Contrast:
         # A changed caller, or other changed code that ran, may expect other values now.
         is_alone = len(ran) <= 1 and not (ran and ran & self._functions.with_changed_callers)
         is_near = before.reached or after.reached or not self._has_lines
+        is_sought = depth in ("all", "sample") if test.source else depth == "all" and is_alone
         # Beside a difference that shows, values only tell in which function it begins.
-        is_due = len(ran) > 1 if is_visible else is_near and (is_alone or test.source)
+        is_due = len(ran) > 1 and depth != "again" if is_visible else is_near and is_sought
         # A server calls a function in the order in which its threads happen to run.
         if self._values and is_orderly and is_due and not test.has_server:
             value = self._values.first_difference(test, runs)

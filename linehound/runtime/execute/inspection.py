@@ -6,12 +6,12 @@ of their own, so that they cost the fuzzer nothing and cannot disturb what else 
 
 import dataclasses
 import functools
-from collections import Counter
 from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 
 from linehound.runtime.build.built import Build
+from linehound.runtime.execute.depth import Depth
 from linehound.runtime.execute.failures import LEAK
 from linehound.runtime.execute.identity import Identities
 from linehound.runtime.execute.own_assertions import OwnAssertions
@@ -25,9 +25,6 @@ from linehound.verdicts import Execution, Failure
 _USUAL = Memory(inspection=INSPECTING)
 _WARY = Memory(inspection=f"{INSPECTING}:{IGNORING_STACKS}")
 _QUICK = Memory(inspection=f"{INSPECTING}:detect_leaks=0")
-# Among a fuzzer's finds that run the same lines, the first few are searched for leaks. After that,
-# only one in this many is.
-_SAMPLED = 4
 # These end a program with no check for leaks.
 _ABRUPT = ("_exit", "_Exit", "quick_exit")
 _ENDINGS = ("exit", "threads", *_ABRUPT)
@@ -48,10 +45,9 @@ class Inspection:
         self._seeks_undefined = settings.uses("undefined") and "undefined" not in strict
         self._assertions = {side: OwnAssertions(builds[side]) for side in subject.sides}
         self._has_lines = bool(subject.executable_targets())
-        self._harmless: Counter[int] = Counter()
 
     def with_silent_failures(
-        self, runs: dict[Side, Run], rerun: Rerun, skims: bool
+        self, runs: dict[Side, Run], rerun: Rerun, depth: Depth
     ) -> dict[Side, Run]:
         """Both sides' runs of a test, with such a failure where there is one."""
         rerun, runs = functools.cache(rerun), dict(runs)
@@ -67,12 +63,10 @@ class Inspection:
                 if failure := next(asserted, None):
                     runs[side] = _with(dataclasses.replace(run, coverage=seen.coverage), failure)
         is_near = before.is_near or after.is_near or not self._has_lines
-        if (is_near or not end_alike) and all(run.execution.is_clean for run in runs.values()):
-            way = hash(tuple((e.reached, e.nearby, e.approach, e.status) for e in (before, after)))
-            is_skipped = skims and self._harmless[way] > _SAMPLED and self._harmless[way] % _SAMPLED
-            seeks_leaks = self._seeks_leaks and not is_skipped
+        is_due = (is_near or not end_alike) and depth in ("all", "sample")
+        if is_due and all(run.execution.is_clean for run in runs.values()):
+            seeks_leaks = self._seeks_leaks and depth == "all"
             found = self._new_leaks(rerun) if seeks_leaks else []
-            self._harmless[way] = 0 if found else self._harmless[way] + 1
             if self._seeks_undefined:
                 found += self._new_undefined(
                     rerun("after", _WARY if seeks_leaks else _QUICK), rerun

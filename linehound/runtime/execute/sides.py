@@ -14,6 +14,7 @@ from linehound.runtime.build.built import Build
 from linehound.runtime.build.named import named_build
 from linehound.runtime.execute.blame import Blame
 from linehound.runtime.execute.contrast import Contrast
+from linehound.runtime.execute.depth import Depth, Sampling
 from linehound.runtime.execute.identity import Identities
 from linehound.runtime.execute.inspection import Inspection
 from linehound.runtime.execute.named_files import NamedFiles
@@ -38,7 +39,7 @@ class Sides:
     def __init__(self, subject: Subject, builds: Mapping[Side, Build], settings: Settings) -> None:
         self._subject, self._builds, self._settings = subject, builds, settings
         self._outputs = Outputs(builds, subject.changes)
-        self._last_source = b""
+        self._last_source, self._sampling = b"", Sampling()
         self._cleanup = contextlib.ExitStack()
         self._runners = {side: self._open(builds[side], v) for side, v in subject.sides.items()}
         identities = Identities(builds, subject.changes)
@@ -64,7 +65,12 @@ class Sides:
         return [side.run(test, fresh=True).files.get(name, b"") for side in self._runners.values()]
 
     def run(
-        self, test: Test, *, fresh: bool = False, timeout: float | None = None, skims: bool = False
+        self,
+        test: Test,
+        *,
+        fresh: bool = False,
+        timeout: float | None = None,
+        depth: Depth = "all",
     ) -> Executions:
         test = self._subject.completed(test)
         if test.source and test.files[test.source] != self._last_source:
@@ -83,8 +89,10 @@ class Sides:
             shorter = test.up_to(len(new.statuses))
             runs["before"] = run("before", shorter, fresh=True)
         runs = self._with_fair_stacks(test, runs, timeout)
+        if depth == "sample" and self._sampling.is_due(old, new):
+            depth = "all"
         runs = self._inspection.with_silent_failures(
-            runs, lambda side, memory: run(side, test, memory=memory, timeout=None), skims
+            runs, lambda side, memory: run(side, test, memory=memory, timeout=None), depth
         )
         failures = self._blame.failures_of(test, runs)
         before, after = self._with_comparable_outputs(test, runs["before"], runs["after"], run)
@@ -92,7 +100,10 @@ class Sides:
             "before": replace(before, failure=failures["before"]),
             "after": replace(after, failure=failures["after"]),
         }
-        return self._contrast.annotated(test, runs, sides)
+        sides = self._contrast.annotated(test, runs, sides, depth)
+        if depth == "all" and (sides["after"].failure or sides["after"].value):
+            self._sampling.start_again(old, new)
+        return sides
 
     def _run(self, side: Side, test: Test, **how: Any) -> Run:
         return self._runners[side].run(test, **how)

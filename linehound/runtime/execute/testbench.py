@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from linehound.errors import ToolError
 from linehound.runtime.build.built import Build
+from linehound.runtime.execute.depth import Depth
 from linehound.runtime.execute.sides import Executions, Sides
 from linehound.runtime.execute.volatile import steadily_differing
 from linehound.runtime.sandbox import deadline
@@ -64,16 +65,16 @@ class Testbench:
     def short_limit(self, expected: float) -> float:
         return min(self._timeout, max(_SHORT_SECONDS, _SHORT_FACTOR * expected))
 
-    def try_once(self, test: Test, timeout: float | None = None, skims: bool = False) -> Trial:
+    def try_once(self, test: Test, timeout: float | None = None, depth: Depth = "all") -> Trial:
         """One quick run on each side. The trial is unconfirmed."""
-        sides = self.sides.run(test, timeout=timeout, skims=skims)
+        sides = self.sides.run(test, timeout=timeout, depth=depth)
         self._quickest = min(self._quickest, max(run.seconds for run in sides.values()))
         return compare(test.identity(self.usual_command), sides, self._goal)
 
-    def try_edited(self, test: Test, timeout: float, skims: bool = False) -> Trial | None:
+    def try_edited(self, test: Test, timeout: float, depth: Depth = "all") -> Trial | None:
         """There is no trial if an edit, such as dropping a variable, keeps it from starting."""
         try:
-            return self.try_once(test, timeout, skims)
+            return self.try_once(test, timeout, depth)
         except SandboxLost:
             raise
         except ToolError:
@@ -81,7 +82,7 @@ class Testbench:
 
     def prove(self, test: Test, known: Known | None = None, *, at_a_glance: bool = False) -> Trial:
         known = known or Known()
-        trial = (self._glance(test, known) if at_a_glance else None) or self.try_once(test)
+        trial, depth = self._glance(test, known) if at_a_glance else (self.try_once(test), "all")
         # Noise can hide a real difference of the same shape, so try again, ever more rarely.
         # A failure that only one side has is never passed over.
         if trial.key in self._noise and "failure" not in trial.differences:
@@ -93,28 +94,34 @@ class Testbench:
         if is_new or not known.lines.issuperset(trial.reached):
             # Only the proof of a failure that is already found may go beyond the budget.
             with deadline.lifted() if is_new and trial.fails_or_hangs else contextlib.nullcontext():
-                trial = self._confirm(trial, test)
+                trial = self._confirm(trial, test, depth)
             known.add(trial)
             return trial
         return _without_reports(trial)
 
-    def _glance(self, test: Test, known: Known) -> Trial | None:
-        """A try under a short time limit. None if a run that it stopped may have more to show."""
+    def _glance(self, test: Test, known: Known) -> tuple[Trial, Depth]:
+        """Tries it under a short time limit first. Also says how deep its reruns are to look."""
         limit = self.short_limit(self._quickest)
         if limit == self._timeout:
-            return None
-        trial = self.try_once(test, limit, skims=True)
+            return self.try_once(test), "all"
+        trial = self.try_once(test, limit, "sample")
         stopped = [run.ending == "timeout" for run in trial.sides.values()]
         is_dull = all(stopped) and not trial.failure and known.lines.issuperset(trial.reached)
-        return trial if is_dull or not any(stopped) else None
+        if is_dull or not any(stopped):
+            return trial, "all"
+        # One slow sample would take the time of a hundred others.
+        return self.try_once(test, depth="outputs"), "outputs"
 
-    def _confirm(self, first: Trial, test: Test) -> Trial:
+    def _confirm(self, first: Trial, test: Test, depth: Depth) -> Trial:
         timed_out = [run.ending == "timeout" for run in first.sides.values()]
         timeout = self._timeout * (_TIMEOUT_MARGIN if len(set(timed_out)) > 1 else 1)
         rounds: list[Executions] = []
         while len(rounds) < self._reruns_for(first, rounds):
             # The sides take turns, so that a clock that ticks in between cannot part them.
-            rounds.append(self.sides.run(test, fresh=True, timeout=timeout))
+            rounds.append(self.sides.run(test, fresh=True, timeout=timeout, depth=depth))
+            # A difference that shows by itself needs no further look inside.
+            if not any(_is_inner(sides) for sides in (first.sides, rounds[0])):
+                depth = "again"
 
         runs = {side: _steadied([each[side] for each in rounds]) for side in first.sides}
         noisy = {
@@ -148,7 +155,7 @@ class Testbench:
 
     def _reruns_for(self, first: Trial, rounds: list[Executions]) -> int:
         latest = [first, *(compare(first.input, r, self._goal) for r in rounds[:1])]
-        if not any(trial.differences or trial.failure for trial in latest):
+        if not (first.fails_or_hangs or latest[-1].differences or latest[-1].failure):
             return 1
         if first.key in self._noise and len(set(map(_failing, rounds))) > 1:
             # The finding has come and gone before, and now does so again.
@@ -161,6 +168,11 @@ class Testbench:
         if is_one_sided:
             return FAILURE_RERUNS
         return NOISY_RERUNS if self._noise else RERUNS
+
+
+def _is_inner(sides: Executions) -> bool:
+    """Whether it may have taken a run of its own to see what they show."""
+    return any(run.failure or run.value for run in sides.values())
 
 
 def _failing(sides: Executions) -> frozenset[Side]:

@@ -87,7 +87,7 @@ class Variations:
                 return set()
             is_part = each.technique == "excerpts"
             limit = self._bench.short_limit(0 if is_part else trial.seconds)
-            if not (tried := self._bench.try_edited(each.stand_in or each.test, limit, skims=True)):
+            if not (tried := self._bench.try_edited(each.stand_in or each.test, limit, "sample")):
                 return set()
             return _shown_by(tried).difference(series.shown[each.kind], () if is_part else known)
 

@@ -120,8 +120,8 @@ def test_a_failure_that_stops_nothing_is_confirmed_with_its_place(bench, kind, s
 
 def test_a_leak_is_seen_among_tests_that_are_only_skimmed(bench):
     for _ in range(6):
-        assert not bench.try_once(bench.test_of(b"old-leak"), skims=True).finding
-    assert bench.try_once(bench.test_of(b"leak"), skims=True).finding == "regression"
+        assert not bench.try_once(bench.test_of(b"old-leak"), depth="sample").finding
+    assert bench.try_once(bench.test_of(b"leak"), depth="sample").finding == "regression"
 
 
 @pytest.mark.parametrize(
