@@ -28,7 +28,7 @@ CLOSEST = 64
 CRASH_LABEL = "crashes/"
 
 # After so many seeds, a command gives way to the next. Each change costs a new sandbox.
-_TURNS = (12, 64)
+_TURNS = (3, 12, 64)
 
 Closeness = tuple[int, int, int, float]
 
@@ -123,13 +123,12 @@ class Corpus:
     routine: dict[str, None] = field(default_factory=dict)
     # Those of `routine` that a fuzzer found.
     waiting_finds: dict[str, None] = field(default_factory=dict)
-    seeds_taken_at: float = 0.0
     in_flight: set[str] = field(default_factory=set)
     seeds: list[str] = field(default_factory=list)
     # An ordered set of the inputs that crashed in a fuzzer.
     crashes: dict[str, None] = field(default_factory=dict)
-    # The tests whose allocations have been made to fail, each with the time of that.
-    allocations_failed_at: dict[str, float] = field(default_factory=dict)
+    # The tests whose allocations have been made to fail.
+    with_failed_allocations: set[str] = field(default_factory=set)
     # By a test's id: the first claim that it was written for.
     claims: dict[str, Claim] = field(default_factory=dict)
     # The tests that start a server.
@@ -219,10 +218,8 @@ class Corpus:
             if not urgent and self.inputs[input_id].origin == "fuzzer":
                 self.waiting_finds[input_id] = None
 
-    def take(self, input_ids: tuple[str, ...], seconds: float = 0.0) -> None:
+    def take(self, input_ids: tuple[str, ...]) -> None:
         for input_id in input_ids:
-            if input_id in self.routine and input_id not in self.waiting_finds:
-                self.seeds_taken_at = seconds
             for queue in (self.urgent, self.routine, self.waiting_finds):
                 queue.pop(input_id, None)
             self.in_flight.add(input_id)

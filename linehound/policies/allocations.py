@@ -4,8 +4,6 @@ from linehound.state import State
 from linehound.tasks import Dispatch, FailAllocations
 
 _SECONDS = 2.5
-# With this pause, they take at most a quarter of one Executor's time after the first few.
-_AT_ONCE, _PAUSE = 3, 4 * _SECONDS
 
 
 def fail_allocations(state: State) -> Dispatch | None:
@@ -13,14 +11,10 @@ def fail_allocations(state: State) -> Dispatch | None:
     corpus = state.corpus
     if not (state.subject.allocating and state.settings.uses("allocations")):
         return None
-    tried = corpus.allocations_failed_at
-    is_early = len(tried) >= _AT_ONCE and state.seconds < max(tried.values()) + _PAUSE
-    if is_early or not state.has_room("executor"):
-        return None
     fitting = (
         input_id
         for input_id in corpus.pioneers
-        if input_id not in tried
+        if input_id not in corpus.with_failed_allocations
         and not corpus.inputs[input_id].fails_an_allocation
         and not corpus.inputs[input_id].has_server
         and (runs := corpus.trials[input_id].sides.values())

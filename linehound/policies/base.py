@@ -1,7 +1,7 @@
 """What a policy is, and the steps that most policies share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import ClassVar
 
@@ -11,6 +11,8 @@ from linehound.tasks import Decision, Dispatch, Stop
 
 # Batches spare Ray calls. An Executor hands back what it has not got to within a second.
 _URGENT_BATCH, _ROUTINE_BATCH = 16, 64
+# Seconds. Both the model and the fuzzers do better once they have a close seed.
+_HEAD_START = 6.0
 
 
 class Policy(ABC):
@@ -56,10 +58,15 @@ def pressing(state: State) -> Dispatch | None:
     return judging(state, state.corpus.urgent, _URGENT_BATCH)
 
 
-def judging(state: State, queue: Collection[str], most: int = _ROUTINE_BATCH) -> Dispatch | None:
-    if not (queue and state.has_room("executor")):
+def judging(state: State, queue: Iterable[str], most: int = _ROUTINE_BATCH) -> Dispatch | None:
+    if not (state.has_room("executor") and (inputs := tuple(islice(queue, most)))):
         return None
-    return Dispatch(tasks.Execute(inputs=tuple(islice(queue, most))), "inputs wait to be judged")
+    return Dispatch(tasks.Execute(inputs=inputs), "inputs wait to be judged")
+
+
+def since_head_start(state: State) -> float:
+    """It is negative while new seeds go before all else."""
+    return state.seconds - state.starts.found_at - _HEAD_START
 
 
 def is_idle(state: State) -> bool:

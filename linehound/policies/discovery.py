@@ -1,15 +1,15 @@
 """Beside any policy: finds the first tests, and gives the project's own their turns."""
 
 from linehound import tasks
-from linehound.policies.base import Policy, goal_met, is_finding_tests, routine
+from linehound.policies.base import Policy, goal_met, is_finding_tests, routine, since_head_start
 from linehound.policies.suite import busy_lanes, confirming, helping, is_testing, next_tests
 from linehound.state import State
 from linehound.tasks import Decision, Dispatch, Stop, Wait
 
 # The time for trying commands is a share of the budget, within these bounds.
 _CHOOSING_SHARE, _CHOOSING_LEAST, _CHOOSING_MOST = 0.2, 2.0, 30.0
-# Seeds have the last free Executor for so many seconds. Then the project's tests get this share.
-_HEAD_START, _LEAST_SHARE = 6.0, 1 / 3
+# After the seeds' head start, the project's tests get this share of the last free Executor.
+_LEAST_SHARE = 1 / 3
 
 
 def decide_beside(policy: Policy, state: State) -> Decision:
@@ -18,7 +18,7 @@ def decide_beside(policy: Policy, state: State) -> Decision:
         return policy.decide(state)
     fed, has_room = _fed(policy, state), state.has_room("executor")
     finding, records = _finding(state, fed), fed == "all" and not state.settings.command
-    since = state.seconds - state.starts.found_at - _HEAD_START
+    since = since_head_start(state)
     # A task of discovery may hold an Executor for long, so the last one goes to new seeds first.
     finders = sum(isinstance(task, tasks.FindTests) for task in state.running.values())
     is_last = state.slots.get("executor", 0) - finders - busy_lanes(state) <= 1

@@ -1,12 +1,9 @@
 """When a server is fuzzed with exchanges."""
 
-from linehound.policies.turns import has_turn
 from linehound.state import State
-from linehound.tasks import Dispatch, VaryExchanges
+from linehound.tasks import Dispatch, FindTests, VaryExchanges
 
 _SECONDS = 3.0
-# For each second of a round, the project's tests and the seeds get this much of an Executor.
-_PAUSE = _SECONDS / 2
 _MOST_SEEDS = 24
 
 
@@ -14,7 +11,7 @@ def vary_exchanges(state: State) -> Dispatch | None:
     past, corpus = state.exchanges, state.corpus
     if past.is_spent or not (corpus.with_server and state.settings.uses("servers")):
         return None
-    if not has_turn(state, VaryExchanges, _PAUSE):
+    if state.is_running(VaryExchanges | FindTests):
         return None
     # The fuzzer knows its own finds, and a server that never answered is nothing to start from.
     usable = (

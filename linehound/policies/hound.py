@@ -5,14 +5,10 @@ import itertools
 from msgspec.structs import replace
 
 from linehound.policies import base, judging
-from linehound.policies.allocations import fail_allocations
-from linehound.policies.backlog import judge_backlog
-from linehound.policies.exchanges import vary_exchanges
 from linehound.policies.mutation import try_mutants
-from linehound.policies.sequences import vary_sequences
 from linehound.policies.steering import steer_fuzzers
 from linehound.policies.suite import is_testing
-from linehound.policies.variations import vary
+from linehound.policies.turns import take_turns, use_spare_time
 from linehound.state import Attempt, State
 from linehound.targets import Side
 from linehound.tasks import (
@@ -27,8 +23,6 @@ from linehound.tasks import (
 
 CANDIDATES, CLAIMS = 4, 6
 HISTORY, EXAMPLES, OFFERED = 3, 3, 12
-# The seeds are run first, so that the model gets an example, but not for longer than this.
-SEED_SECONDS = 6.0
 # After this many calls that made no progress, the model is asked for a different design.
 STALL_CALLS = 3
 # So many calls in a row may only read code or values, before they count as making no progress.
@@ -43,16 +37,16 @@ LONGEST_PAUSE = 60.0
 class Hound(base.Policy):
     wants_repository_seeds = True
     waits_for_seeds = False
-    revision = 8
+    revision = 9
 
     def decide(self, state: State) -> Decision:
         if decision := base.goal_met(state) or base.pressing(state):
             return decision
-        are_seeds_new = state.seconds < state.starts.found_at + SEED_SECONDS
+        are_seeds_new = base.since_head_start(state) < 0
         if are_seeds_new and any(map(state.corpus.is_pending, state.corpus.seeds[-200:])):
             return base.judging(state, state.corpus.routine) or Wait("the seeds are being judged")
-        steps = fail_allocations, vary_sequences, vary_exchanges, vary, judge_backlog
-        for step in (*steps, judging.during_the_search, _use_model, steer_fuzzers, try_mutants):
+        steps = take_turns, judging.during_the_search, _use_model, steer_fuzzers, try_mutants
+        for step in (*steps, use_spare_time):
             if decision := step(state):
                 return decision
         if base.is_idle(state):

@@ -1,12 +1,9 @@
 """When sequences of a library's calls are varied."""
 
-from linehound.policies.turns import has_turn
 from linehound.state import State
-from linehound.tasks import Dispatch, VarySequences
+from linehound.tasks import Dispatch, FindTests, VarySequences
 
 _SECONDS = 3.0
-# With this pause they take a third of one Executor's time, unless nothing else is to be done.
-_PAUSE = 2 * _SECONDS
 
 
 def vary_sequences(state: State) -> Dispatch | None:
@@ -16,7 +13,7 @@ def vary_sequences(state: State) -> Dispatch | None:
     is_library = api and api.functions and "before" in state.subject.sides
     if not (settings.uses("sequences") and is_possible and is_library):
         return None
-    if past.is_spent or not has_turn(state, VarySequences, _PAUSE):
+    if past.is_spent or state.is_running(VarySequences | FindTests):
         return None
     task = VarySequences(round=past.rounds, seconds=_SECONDS)
     return Dispatch(task, "call the changed code in other orders, and with other values")

@@ -1,29 +1,55 @@
-"""How the searches that run on an Executor share it with each other and the project's tests."""
+"""How the ways of searching share the Executors with each other, and with the fuzzers."""
 
-from linehound.policies.base import is_finding_tests, is_idle
+import math
+from collections.abc import Callable
+
+from linehound.policies.allocations import fail_allocations
+from linehound.policies.base import judging
+from linehound.policies.exchanges import vary_exchanges
+from linehound.policies.sequences import vary_sequences
+from linehound.policies.variations import vary
 from linehound.state import State
-from linehound.tasks import Task
-
-# The project's tests know what is right, so the searches pause longer while some of them wait.
-_WHILE_TESTS_WAIT = 3
-# So many seeds go before a search's first turn, unless they take this share of the budget.
-_FIRST_SEEDS, _SEEDS_SHARE = 40, 0.1
+from linehound.state.shares import Activity
+from linehound.tasks import Dispatch
 
 
-def has_turn(state: State, kind: type[Task], pause: float) -> bool:
-    """Tasks of a kind run one at a time, and `pause` seconds apart unless all else is idle."""
-    if state.is_running(kind) or not state.has_room("executor") or is_finding_tests(state):
-        return False
-    if kind not in state.ended_at:
-        return not _are_seeds_due(state)
-    since = state.seconds - state.ended_at[kind]
-    if state.suite.waiting and state.suite.in_flight:
-        return since >= _WHILE_TESTS_WAIT * pause
-    return since >= pause or is_idle(state)
+def _judge_seeds(state: State) -> Dispatch | None:
+    corpus = state.corpus
+    return judging(state, (i for i in corpus.routine if i not in corpus.waiting_finds))
 
 
-def _are_seeds_due(state: State) -> bool:
-    """On a large project, setting a search up can hold its Executor for a minute."""
-    until = state.starts.found_at + _SEEDS_SHARE * state.settings.budget
-    is_early = state.corpus.judged < _FIRST_SEEDS and state.seconds < until
-    return is_early and bool(state.corpus.routine)
+def _judge_finds(state: State) -> Dispatch | None:
+    return judging(state, state.corpus.waiting_finds)
+
+
+# Those that have work get time in the ratio of these weights. Of equals the earlier goes first.
+_WEIGHED: dict[Activity, tuple[int, Callable[[State], Dispatch | None]]] = {
+    "finds": (5, _judge_finds),
+    "exchanges": (15, vary_exchanges),
+    "sequences": (4, vary_sequences),
+    "variations": (5, vary),
+    "allocations": (1, fail_allocations),
+    "seeds": (10, _judge_seeds),
+}
+# The weight of all else: a fuzzer, which runs while its core's Executor is idle, the project's
+# tests, mutants, and the tests of a user or a model.
+_REST = 10
+
+
+def take_turns(state: State) -> Dispatch | None:
+    """Those that have had more than the rest, for their weight, wait."""
+    rest = state.executors * state.seconds - sum(state.shares.seconds.values())
+    return _of_the_neediest(state, rest / _REST)
+
+
+def use_spare_time(state: State) -> Dispatch | None:
+    """With no fuzzer, nothing would use the time that the rest leaves."""
+    return None if state.is_fuzzing else _of_the_neediest(state, math.inf)
+
+
+def _of_the_neediest(state: State, most: float) -> Dispatch | None:
+    if not state.has_room("executor"):
+        return None
+    had = {name: state.shares.seconds[name] / weight for name, (weight, _) in _WEIGHED.items()}
+    due = (name for name in sorted(had, key=had.__getitem__) if had[name] <= most)
+    return next(filter(None, (_WEIGHED[name][1](state) for name in due)), None)

@@ -1,13 +1,12 @@
 """When a test is varied, and which. The project's own tests set up states that no fuzzer finds."""
 
-from linehound.policies.turns import has_turn
+from linehound.policies.base import is_finding_tests
 from linehound.settings import Technique
 from linehound.state import State
 from linehound.tasks import Dispatch, Vary
 
 _TECHNIQUES: tuple[Technique, ...] = ("environment", "variations", "excerpts", "compiled-cases")
-# With this pause, variations take a third of an only Executor's time.
-_SECONDS, _PAUSE = 2.0, 4.0
+_SECONDS = 2.0
 # Of tests that do not come to a changed function, a few are enough to learn the variables.
 _MOST_NEAR, _MOST_FAR = 24, 3
 
@@ -17,9 +16,7 @@ def vary(state: State) -> Dispatch | None:
     settings, varied = state.settings, state.varied
     # With no sandbox, a made-up argument could name any of the user's files.
     is_free = state.started.discovers and settings.sandbox and not settings.command
-    if not is_free or not any(map(settings.uses, _TECHNIQUES)):
-        return None
-    if not has_turn(state, Vary, _PAUSE / state.executors):
+    if not is_free or not any(map(settings.uses, _TECHNIQUES)) or is_finding_tests(state):
         return None
     shares = {
         input_id: (varied.turns[input_id] + 1) * place**0.75

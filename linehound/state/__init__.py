@@ -15,6 +15,7 @@ from linehound.state.discovery import Rounds, Starts, Suite
 from linehound.state.fuzzers import Lane
 from linehound.state.mutants import Fate, Mutants, Standing
 from linehound.state.reducer import CANCELLED, Reducer
+from linehound.state.shares import Shares
 from linehound.state.tally import Tally
 from linehound.state.times import Times
 from linehound.state.usage import Usage
@@ -37,8 +38,7 @@ class State:
         self.running: dict[int, Task] = {}
         self.busy: Counter[Role] = Counter()
         self.next_task_id = 1
-        # When a task of each kind last ended.
-        self.ended_at: dict[type[Task], float] = {}
+        self.shares = Shares()
 
         self.corpus = Corpus()
         self.tally = Tally(self.subject)

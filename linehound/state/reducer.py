@@ -209,7 +209,7 @@ class Reducer:
         state.next_task_id = task_id + 1
         match task:
             case Execute():
-                state.corpus.take(task.inputs, state.seconds)
+                state.corpus.take(task.inputs)
             case FindTests():
                 state.starts.dispatched(task)
             case ListCases() | RunCases() | ConfirmCase():
@@ -227,7 +227,7 @@ class Reducer:
             case VaryExchanges():
                 state.exchanges.rounds += 1
             case FailAllocations():
-                state.corpus.allocations_failed_at[task.input] = state.seconds
+                state.corpus.with_failed_allocations.add(task.input)
             case Vary():
                 state.varied.dispatched(task.input)
             case Assess():
@@ -239,7 +239,7 @@ class Reducer:
         state = self._state
         task = state.running.pop(task_id)
         state.busy[task.role] -= 1
-        state.ended_at[type(task)] = state.seconds
+        state.shares.book(task, finished.seconds if finished else 0.0, state.corpus)
         match task:
             case Execute():
                 state.corpus.put_back(task.inputs)

@@ -5,11 +5,10 @@ from simulated_search import Simulation, added, trial
 
 from linehound import events
 from linehound.policies.discovery import decide_beside
-from linehound.policies.turns import has_turn
 from linehound.project_tests import SuiteResult
 from linehound.summary import summarise
 from linehound.targets import ON_OLD_CODE
-from linehound.tasks import Execute, FindTests, ListCases, RunCases, Stop, Vary
+from linehound.tasks import Execute, FindTests, ListCases, RunCases, Stop
 
 UNLISTED = "The search ended before the project's own tests were built and listed."
 
@@ -81,16 +80,6 @@ def test_the_seeds_go_first_however_long_the_workers_take_to_start():
     assert search.running(Execute) and not search.running(ListCases)
 
 
-def test_a_search_with_a_set_up_waits_for_the_first_seeds_but_not_for_long():
-    search = beside_hound(2)
-    for task_id in search.running(FindTests):
-        search.finish(task_id, events.TestsFound(1))
-    search.record(added("seed", "repository", command="prog @@"), after=9)
-    assert not has_turn(search.state, Vary, 1)
-    search.record(events.Tick(), after=2)
-    assert has_turn(search.state, Vary, 1)
-
-
 def with_cases_under_way(count, changed=()):
     search, names = simulation(), tuple(f"case{n}" for n in range(count))
     listed = events.SuiteListed(SuiteResult(command="ctest", total=count), names, changed)
@@ -119,13 +108,3 @@ def test_a_helper_that_cannot_build_the_tests_does_not_end_them():
     search.record(events.TaskFinished(helping, 5, "not built in time"))
     assert list(search.running(RunCases)) == [own]
     assert search.state.suite.result.problem is None
-
-
-def test_variations_pause_longer_while_the_projects_tests_wait():
-    search = with_cases_under_way(2)
-    ((task_id, _),) = search.running(RunCases).items()
-    search.state.ended_at[Vary] = search.state.seconds
-    search.record(events.Tick(), after=5)
-    assert has_turn(search.state, Vary, 1) and not has_turn(search.state, Vary, 2)
-    search.finish(task_id, events.CaseTried(task_id, trial("case1")))
-    assert has_turn(search.state, Vary, 2)

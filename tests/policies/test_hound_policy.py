@@ -4,7 +4,6 @@ from msgspec.structs import replace
 from simulated_search import SLOTS, Simulation, added, called, trial
 
 from linehound import events
-from linehound.policies.backlog import PAUSE
 from linehound.policies.hound import FREE_READS, STALL_CALLS
 from linehound.policies.steering import LONGEST_ROUND, LONGEST_ROUND_ASIDE, PATIENCE
 from linehound.tasks import (
@@ -167,13 +166,29 @@ def judge_batch(search, after):
 
 def test_samples_that_are_left_over_leave_time_to_the_fuzzer_and_its_finds():
     search, _ = with_many_samples()
-    judge_batch(search, after=1.0)
+    judge_batch(search, after=12.0)
     assert not search.running(Execute)
     task_id, _ = lanes(search)[0]
     find = added("mutant", origin="fuzzer", task_id=task_id)
-    search.finish(task_id, find, after=PAUSE)
+    search.record(find)
     assert judge_batch(search, after=0.1) == (find.id,)
+    assert not search.running(Execute)
+    search.record(events.Tick(), after=2.5)
     assert len(judge_batch(search, after=1.0)) > 1
+
+
+def test_with_no_fuzzer_the_samples_get_all_the_time():
+    search, _ = with_many_samples()
+    search.record(events.SlotsChanged({"executor": 1}))
+    judge_batch(search, after=12.0)
+    assert search.running(Execute)
+
+
+def test_failed_allocations_pay_for_the_judging_of_their_tests():
+    search, _ = with_many_samples(allocating=("parse",))
+    search.finish(*search.running(FailAllocations), added("no memory", "allocation"), after=0.5)
+    judge_batch(search, after=2.0)
+    assert search.state.shares.seconds["allocations"] == 2.5
 
 
 def test_allocations_do_not_wait_for_the_samples():

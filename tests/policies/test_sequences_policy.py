@@ -6,7 +6,7 @@ from simulated_search import Simulation, added
 
 from linehound import events
 from linehound.targets import Api, Declaration
-from linehound.tasks import Execute, Stop, VarySequences
+from linehound.tasks import Stop, VarySequences
 
 
 def of_a_library(**settings):
@@ -21,7 +21,6 @@ def test_they_go_on_until_they_are_spent_and_their_finds_are_judged_first():
     (first,) = search.running(VarySequences)
     search.finish(first, find)
     assert list(search.state.corpus.urgent) == [find.id]
-    assert search.running(Execute) and not search.running(VarySequences)
     search.execute(find.id)
     ((second, task),) = search.running(VarySequences).items()
     assert task.round == 1

@@ -96,7 +96,7 @@ class Simulation:
         return {n: task for n, task in self.state.running.items() if isinstance(task, kind)}
 
     def finish(self, task_id, *produced, after=0.0):
-        self.record(*produced, events.TaskFinished(task_id=task_id), after=after)
+        self.record(*produced, events.TaskFinished(task_id, after), after=after)
 
     def execute(self, input_id, outcome="none", lines=()):
         ((task_id, task),) = self.running(Execute).items()
