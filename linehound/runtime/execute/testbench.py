@@ -21,8 +21,10 @@ from linehound.tests import Test
 from linehound.verdicts import WANDERING, Channel, Execution, Trial, compare
 
 # A coin-flip output passes five reruns on both sides once in 500 tries. A program that has shown
-# noise before gets many tries, and so needs more. Runs that hit a limit are too slow to repeat.
-RERUNS, NOISY_RERUNS, SLOW_RERUNS = 5, 10, 2
+# noise before gets many tries, and so needs more.
+RERUNS, NOISY_RERUNS = 5, 10
+# Runs that hit a limit are too slow to repeat, and an old failure accuses no commit.
+_FEW_RERUNS = 2
 # A false regression costs most. A coin-flip crash passes these once in eight million tries.
 FAILURE_RERUNS = 12
 # A run that is merely a little slower than the limit is no hang.
@@ -160,11 +162,13 @@ class Testbench:
         if first.key in self._noise and len(set(map(_failing, rounds))) > 1:
             # The finding has come and gone before, and now does so again.
             return len(rounds)
+        if "before" in first.sides and all(trial.finding == "pre-existing" for trial in latest):
+            return _FEW_RERUNS
         is_one_sided = any("failure" in trial.differences for trial in latest)
         if first.is_cut_short:
             # Given more time the side may have come to its end, and the failure is then a claim.
             is_claim = any(trial.finding in ("regression", "fixed") for trial in latest)
-            return RERUNS if is_claim else SLOW_RERUNS
+            return RERUNS if is_claim else _FEW_RERUNS
         if is_one_sided:
             return FAILURE_RERUNS
         return NOISY_RERUNS if self._noise else RERUNS
