@@ -207,6 +207,14 @@ class Vary(_Task, frozen=True):
     seconds: float
 
 
+class VaryScripts(_Task, frozen=True):
+    """Cut up the seeds that are test scripts, recombine the parts, and hand over finds as tests."""
+
+    role = "executor"
+    round: int
+    seconds: float
+
+
 class VaryExchanges(_Task, frozen=True):
     """Send many exchanges to the server of one of `seeds`, and hand over finds as tests."""
 
@@ -251,6 +259,7 @@ Task = (
     | FailAllocations
     | Vary
     | VarySequences
+    | VaryScripts
     | VaryExchanges
     | Generate
     | AskQueries

@@ -99,6 +99,14 @@ class VaryJob(_Job, frozen=True):
     known: tuple[tuple[Side, Line] | str, ...]
 
 
+class VaryScriptsJob(_Job, frozen=True):
+    task: tasks.VaryScripts
+    # The project's own files and calls, each with its label.
+    seeds: tuple[tuple[str, Test], ...]
+    # As in a `VaryJob`.
+    known: tuple[tuple[Side, Line] | str, ...]
+
+
 class ExchangesJob(_Job, frozen=True):
     task: tasks.VaryExchanges
     seeds: tuple[Test, ...]
@@ -151,6 +159,7 @@ ExecutorJob = (
     | VaryJob
     | MutantsJob
     | SequencesJob
+    | VaryScriptsJob
     | ExchangesJob
 )
 MutatorJob = FuzzJob | LastHarvestJob

@@ -44,7 +44,7 @@ class State:
         self.tally = Tally(self.subject)
         self.starts = Starts()
         self.varied = Variations()
-        self.sequences, self.exchanges = Rounds(), Rounds()
+        self.sequences, self.exchanges, self.test_scripts = Rounds(), Rounds(), Rounds()
         self.suite = Suite(self.settings.goal != "find", bool(self.subject.executable_targets()))
         self.mutants = Mutants()
         self.usage = Usage()
@@ -99,7 +99,7 @@ class State:
     @property
     def has_searched(self) -> bool:
         """Whether anything has made up tests, beyond running those that there were."""
-        has_varied = self.sequences.has_run or self.exchanges.has_run
+        has_varied = self.sequences.has_run or self.exchanges.has_run or self.test_scripts.has_run
         return bool(self.usage.executions or self.tally.by_model or has_varied)
 
     @property

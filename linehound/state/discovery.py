@@ -38,7 +38,7 @@ class Starts:
 
 @dataclass
 class Rounds:
-    """How far the varying of sequences of calls, or of exchanges with a server, has come."""
+    """How far the varying of sequences of calls, exchanges with a server or scripts has come."""
 
     rounds: int = 0
     # Further rounds would find nothing new, or none can be run.

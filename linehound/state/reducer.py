@@ -29,6 +29,7 @@ from linehound.tasks import (
     TryMutant,
     Vary,
     VaryExchanges,
+    VaryScripts,
     VarySequences,
 )
 
@@ -158,9 +159,12 @@ class Reducer:
             if self._conversation.proposed(attempt, event):
                 state.corpus.enqueue(event.id, urgent=True)
             return
+        # The project's tests may bring a script long after the first seeds.
+        state.test_scripts.is_spent &= event.origin != "repository"
         state.corpus.enqueue(
             event.id,
             event.id in state.corpus.crashes
+            or isinstance(task, VaryScripts)
             or event.origin in ("allocation", "variation", "sequence", "exchange"),
         )
 
@@ -226,6 +230,8 @@ class Reducer:
                 state.sequences.rounds += 1
             case VaryExchanges():
                 state.exchanges.rounds += 1
+            case VaryScripts():
+                state.test_scripts.rounds += 1
             case FailAllocations():
                 state.corpus.with_failed_allocations.add(task.input)
             case Vary():
@@ -249,6 +255,8 @@ class Reducer:
                 state.sequences.ended(finished)
             case VaryExchanges():
                 state.exchanges.ended(finished)
+            case VaryScripts():
+                state.test_scripts.ended(finished)
             case ListCases() | RunCases() | ConfirmCase():
                 state.suite.ended(task, finished)
             case MakeMutants() | TryMutant():

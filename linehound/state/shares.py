@@ -8,10 +8,13 @@ from linehound import tasks
 from linehound.corpus import Corpus
 from linehound.events import Origin
 
-Activity = Literal["seeds", "finds", "variations", "sequences", "exchanges", "allocations"]
+Activity = Literal[
+    "seeds", "finds", "variations", "scripts", "sequences", "exchanges", "allocations"
+]
 
 _OF_TASKS: dict[type[tasks.Task], Activity] = {
     tasks.Vary: "variations",
+    tasks.VaryScripts: "scripts",
     tasks.VarySequences: "sequences",
     tasks.VaryExchanges: "exchanges",
     tasks.FailAllocations: "allocations",

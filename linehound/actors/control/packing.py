@@ -9,6 +9,7 @@ from linehound.actors import jobs
 from linehound.actors.control.briefings import news, whole_briefing
 from linehound.actors.control.journal import Journal
 from linehound.actors.messages import Allowance
+from linehound.corpus import InputInfo
 from linehound.errors import UsageError
 from linehound.runtime.fuzz.parts import part_of
 from linehound.runtime.llm.opinions import Case
@@ -22,6 +23,7 @@ from linehound.verdicts import Trial
 _JUDGE_PATIENCE = 60.0
 # A last try must have its answer before the budget ends.
 _LAST_TRY_SECONDS = 2.0
+_MAX_SCRIPT_BYTES = 256 << 10
 _UNCHOSEN = ("repository", "literal", "declaration", "fuzzer")
 
 
@@ -84,6 +86,10 @@ def pack(
         case tasks.VaryExchanges():
             known = tuple(corpus.witnesses)
             return jobs.ExchangesJob(*head, task, tuple(map(journal.test, task.seeds)), known)
+        case tasks.VaryScripts():
+            plain = (i for i in corpus.seeds if _may_be_a_script(corpus.inputs[i]))
+            labelled = tuple((corpus.inputs[i].label, journal.test(i)) for i in plain)
+            return jobs.VaryScriptsJob(*head, task, labelled, (*corpus.lines_run, *corpus.findings))
         case tasks.FailAllocations():
             return jobs.AllocationsJob(*head, journal.test(task.input), task.seconds)
         case tasks.Vary():
@@ -142,3 +148,8 @@ def allowance(state: State, role: Role, seconds: float) -> Allowance:
         None if settings.max_cost is None else settings.max_cost - usage.billed_cost,
         max(left, _JUDGE_PATIENCE) if role == "judge" else left,
     )
+
+
+def _may_be_a_script(info: InputInfo) -> bool:
+    is_read = bool(info.mutable_files) and not info.has_source
+    return info.origin == "repository" and is_read and info.size <= _MAX_SCRIPT_BYTES
