@@ -13,6 +13,7 @@ from linehound.runtime.build.built import Build
 from linehound.runtime.execute.testbench import Testbench
 from linehound.runtime.library import cases
 from linehound.runtime.vary import scripts, values
+from linehound.runtime.vary.commands import Crossings
 from linehound.runtime.vary.environment import Environment, switched_on
 from linehound.settings import Settings, Technique
 from linehound.targets import Subject
@@ -89,7 +90,9 @@ class Variations:
             limit = self._bench.short_limit(0 if is_part else trial.seconds)
             if not (tried := self._bench.try_edited(each.stand_in or each.test, limit, "sample")):
                 return set()
-            return _shown_by(tried).difference(series.shown[each.kind], () if is_part else known)
+            # That a sensible command shows a difference is news, even if a fuzzer was there first.
+            is_anew = is_part or (each.technique == "test-commands" and tried.differences)
+            return _shown_by(tried).difference(series.shown[each.kind], () if is_anew else known)
 
         for group in series.waiting:
             series.position += 1
@@ -120,14 +123,29 @@ class Variations:
             yield from (Variation("environment", group, members=each) for group, each in groups)
             series.append(_by("environment", self._environment.variations(test, sought, others)))
         if trial.is_near and self._uses("variations"):
-            commands = values.with_words_of(test.command, others)
-            series.append(_by("variations", (replace(test, command=c) for c in commands)))
+            series += self._of_command(test, others)
             for name, text in (texts | self._environment.data_of(test, sought)).items():
                 # With other literals, an assertion that fails on one side would pass for a refusal.
                 if len(text) <= _SHORT_BYTES and b"\0" not in text and not scripts.asserts(text):
                     series.append(_by("variations", self._with_other_literals(test, name, text)))
         for turn in itertools.zip_longest(*series):
             yield from filter(None, turn)
+
+    def _of_command(self, test: Test, others: Sequence[Command]) -> Iterator[Iterator[Variation]]:
+        """Each series varies it in one way."""
+        crossings = Crossings(test.command, others, self._subject)
+
+        def tests(commands: Iterable[Command]) -> Iterator[Test]:
+            return (replace(test, command=command) for command in commands)
+
+        if test.command in others and self._uses("test-commands"):
+            yield _by("test-commands", tests(crossings.with_other_operands()))
+            yield _by("test-commands", tests(crossings.with_other_options(test.command)))
+        yield _by("variations", tests(crossings.with_one_more_word()))
+        yield (
+            Variation("variations", named, members=list(tests(crossings.uses_of(named.command))))
+            for named in tests(crossings.with_names_of_the_source(test.files))
+        )
 
     def _with_other_literals(self, test: Test, name: str, text: bytes) -> Iterator[Test]:
         varied = values.with_other_literals(

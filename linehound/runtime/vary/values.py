@@ -1,13 +1,8 @@
-"""Puts other values in the place of a text's literals, and of a command's words."""
+"""Puts other values in the place of a text's literals."""
 
 import random
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-
-from msgspec.structs import replace
-
-from linehound.tests import Command
 
 Span = tuple[int, int]
 
@@ -17,7 +12,7 @@ _LITERAL = re.compile(
 # What follows the key in a file of settings.
 _SETTING = re.compile(rb"^[\w.-]+ ?[=:] ?([^\r\n]+)", re.MULTILINE)
 _BOUNDARIES = (0, 1, -1, 255, 256, 65536, 2147483647, -2147483647)
-_PEERS, _MAX_OPTIONS, _MAX_OPERANDS = 3, 60, 12
+_PEERS = 3
 
 
 def literals_in(text: bytes) -> list[Span]:
@@ -56,16 +51,3 @@ def _others(literal: bytes, words: Sequence[bytes]) -> list[bytes]:
     long = inner * (300 // max(1, len(inner)))
     others = (b"", inner * 2, long, inner + b" ", *ends, *(inner + w for w in words[:_PEERS]))
     return [quote + other + quote for other in (*others, *words[:_PEERS])]
-
-
-def with_words_of(command: Command, others: Iterable[Command]) -> Iterator[Command]:
-    """Each command has an option or operand that other tests give the program, commonest first."""
-    own = command.arguments
-    alike = (other for other in others if other.program == command.program)
-    counts = Counter(word for other in alike for word in other.arguments if word not in own)
-    words = [word for word, _ in counts.most_common()]
-    options = [word for word in words if word.startswith("-")][:_MAX_OPTIONS]
-    for word in options + [word for word in words if not word.startswith("-")][:_MAX_OPERANDS]:
-        for at in (at for at, old in enumerate(own) if old.startswith("-") == (word in options)):
-            yield replace(command, arguments=(*own[:at], word, *own[at + 1 :]))
-        yield replace(command, arguments=(word, *own) if word in options else (*own, word))
