@@ -10,114 +10,109 @@ from linehound.phrases import MESSAGE_BREAK
 # "guarding": it stops bad input, a crash or a leak.
 Purpose = Literal["nothing", "tidying", "guarding", "other"]
 
+
+def _words(stems: str) -> re.Pattern[str]:
+    """Finds a word that begins with any of the stems. In a stem, `~` stands for a blank."""
+    return re.compile(rf"\b(?:{'|'.join(stems.split())})".replace("~", " "), re.IGNORECASE)
+
+
 _BEHAVIOUR = r"(behaviou?r(al)?|functional(ity)?|semantics?)"
-_SAYS_SO = re.compile(
-    rf"\b(no|non|without( any)?)[ -](\w+ ){{0,2}}?{_BEHAVIOUR} changes?\b"
-    rf"|\b(no|without( any)?) (\w+ )?changes? (in|of|to) (\w+ )?{_BEHAVIOUR}\b"
-    rf"|(\bnot|n't|\bwithout) (change|changing|alter|altering|affect) (\w+ )?{_BEHAVIOUR}\b"
-    rf"|\b{_BEHAVIOUR} (is|stays|remains) (unchanged|the same)\b",
-    re.IGNORECASE,
-)
+_SAYS_SO = _words(rf"""
+    (no|non|without(~any)?)[~-](\w+~){{0,2}}?{_BEHAVIOUR}~changes?\b
+    (no|without(~any)?)~(\w+~)?changes?~(in|of|to)~(\w+~)?{_BEHAVIOUR}\b
+    (not|\w+n't|without)~(change|changing|alter|altering|affect)~(\w+~)?{_BEHAVIOUR}\b
+    {_BEHAVIOUR}~(is|stays|remains)~(unchanged|the~same)\b""")
 # LLVM's short form of "no functional change".
 _NFC = re.compile(r"[\[(]NFCI?[\])]|(^|[.,] )NFCI?\.?$", re.MULTILINE)
 # As in "no change in behaviour for valid input", or "..., except that".
-_RESTRICTED = re.compile(
-    r"\b(for|when|unless|if|on|with|except|but|other(wise)?|apart|aside|besides|beyond|default)\b",
-    re.IGNORECASE,
-)
+_RESTRICTED = _words(r"""
+    (for|when|unless|if|on|with|but)\b except other(wise)?\b apart aside besides beyond default""")
 # What is said in an item of a list, or after "also", is said of a part of the commit.
 _OF_A_PART = re.compile(r"(?<=\n) *[-*] .*(\n +\S.*)*|\b[Aa]lso\b.*(\n.+)*")
 
-_TRAILER = re.compile(r"^([A-Z]\w*(-\w+)+|Fixes|Closes|Resolves|Refs?|Bug|Link): .*", re.MULTILINE)
+_TRAILER = re.compile(r"^([A-Z]\w*(-\w+| By)+|Fixes|Closes|Resolves|Refs?|Bug|Link): .*", re.M)
 _AREA = re.compile(r"^(\[[^]]*] *|[\w./()*, -]{1,30}[:;] +)+")
-# A name in the code, or a word for a piece of it.
-_CODE = (
-    r"(\w(_\w|\(\)|::\w)|(?-i:[a-z][A-Z])|\b(str[clnt]\w{2,4}|mem(c\w\w|set|move)|\w*(printf|alloc)"
-    r"|struct|field|function|helper|macro|variable|pointer|enum\w*|loop|buffer|array|code)s?\b)"
-)
-_SMALL = r"((a|some|more|minor|small|tiny|slight(ly)?|further|code) )*"
-_REFACTORS = re.compile(rf"{_SMALL}(refactor|cosmetic)", re.IGNORECASE)
-# How a title opens whose whole point is the code's form or cost. Further on in a title, words such
-# as "fast path" only say where the change is.
-_TIDIES = re.compile(
-    rf"{_SMALL}(refactor|clean(ed|ing|s)?[ -]?up|simplif|simpler|reorgani[sz]|restructur"
-    r"|rearrang|tidy|janitorial|cosmetic|moderni[sz]|factor(ed)? out"
-    r"|inlin(e|ing) (the )?(function|call|helper)"
-    r"|optimi[sz](e[ds]?|ing|ations?)\b|speed[ -]?up|faster|(add (a )?)?fast[ -]?path (for|in|to)"
-    r"|(improve )?(perf|performance|readability)\b"
-    r"|make .* (faster|simpler|more (efficient|readable))$|details?\b"
-    r"|(remov|delet|drop)\w* (\w+ )?(dead|unreachable|duplicated?|unused|redundant|unnecessary"
-    r"|needless|useless|unneeded) (\w+ )?"
-    r"(code|var|func|param|arg|field|member|macro|check|test|call|cast|cop|alloc|assign|cond|branch)"
-    r"|(reduce|avoid|save|less|fewer) (\w+ ){0,2}(memory|allocation|copies|copying|stack usage)"
-    r"(?! (leak|error|fail))|fix (a |the )?(typos? in comment|comment|build|cod(e|ing) style)"
-    r"|(fix|avoid|silenc|suppress|address|eliminat)\w* "
-    r"(?=.*(compil|gcc|clang|msvc|build|cast|unused|(?-i:-W)))(\S+ ){0,4}warnings?\b|appease|pacify"
-    r"|rewr[io]t|rework|reimplement|reus[ei]|unif[yi]|consolidat"
-    # To use a constant is most often to pass a flag.
-    r"|(us|replac|mov|extract|split|merg|convert|switch|renam)(e|e?d|t?ing)? "
-    rf"(?!(?-i:[A-Z_]{{4}}))(?=.*{_CODE}))",
-    re.IGNORECASE,
-)
-_CHANGES_BEHAVIOUR = re.compile(
-    r"\b(fix|bug|(in)?correct|proper|wrong|reject|support|allow|honou?r|restor|no longer)|!:",
-    re.IGNORECASE,
-)
-_DOES_MORE = re.compile(
-    r"\b(behaviou?r|side.effect|output|option|message|compress|round|precis|accura"
-    r"|(also|now|race|(print|report|show|accept)s)\b)|(?<!\S)--\w",
-    re.IGNORECASE,
-)
-_TITLE_DOES_MORE = re.compile(
-    r"\b(print|format|report|display|show|log|error|diagnos|help\b|usage|order|default|handl)"
-    r"|(\band|,) (add|implement|change|make|enable|disable)\b",
-    re.IGNORECASE,
-)
-_GUARDS = re.compile(
-    r"\b((buffer|heap|stack)[ -](over|under)|over-?(run|read|write)|past (the )?end"
-    r"|out.of.bounds|bounds? check"
-    r"|oob\b|crash|segfault|segv|null.(pointer|ptr|deref)|use.after.free|double.free|harden|CVE-"
-    r"|validat|reject|refus|malformed|corrupt|leak"
-    r"|^check|^add\w* (\w+ ){0,3}(checks?|test for)\b)",
-    re.IGNORECASE,
-)
-_REFUSES = re.compile(
-    r"\b(reject|refus|disallow|forbid|invalid|malformed|error|fail|strict|limit|check|verif|enforc"
-    r"|assert|detect|fix|bug|revert|deprecat|conform|complian|no longer)|!:",
-    re.IGNORECASE,
-)
+_FILLERS = re.compile(r"^((a|some|more|minor|small|tiny|slight(ly)?|further|code) )+", re.I)
+# A word that is spelt as only names in the code are, and one for a piece of the code.
+_NAME = r"(?-i:\w+_\w+|[a-z]+[A-Z]\w*|\w+(?=\(\))|(?<=::)\w+|(?<=['`])\w+(?=['`]))"
+_PIECE = r"(struct|field|function|helper|macro|variable|pointer|enum\w*|loop|buffer|array|code)s?\b"
+_CODE = rf"(?=.*\b({_NAME}|{_PIECE}|str[clnt]\w{{2,4}}\b|mem(c\w\w|set|move)|\w*(printf|alloc)\b))"
+# To use a constant is most often to pass a flag.
+_NO_CONSTANT = r"(?!(?-i:[A-Z_]{4}))"
+_MOVES = r"(us|replac|mov|extract|split|merg|join|convert|switch|renam)(e|e?d|t?ing)?"
+_NEEDLESS = r"(dead|unreachable|duplicated?|unused|redundant|unnecessary|needless|useless|unneeded)"
+_PART = r"(var|func|param|arg|field|member|macro|check|test|call|cast|cop|alloc|assign|cond|branch)"
+_COST = r"(memory|allocation|copies|copying|stack~usage)(?!~(leak|error|fail))"
+_OF_A_COMPILER = r"(?=.*(compil|gcc|clang|msvc|build|cast|unused|(?-i:-W)))"
+
+_REFACTORS = _words("refactor cosmetic")
+# These speak of the code's form or cost wherever they stand in a title.
+_OF_FORM = _words(rf"""
+    refactor cosmetic clean(ed|ing|s)?[~-]?up simplif simpler reorgani[sz] restructur rearrang tidy
+    janitorial moderni[sz] factor\w*~out readability cod(e|ing)~style common~(code|part)
+    optimi[sz](e[ds]?|ing|ations?)\b speed[~-]?up faster more~(efficient|readable)
+    internal~representation new~implementation (macro|field|struct|helper)s?~['`]?{_NAME}""")
+# These do so only where they open it. Further on, "fast path" only says where the change is.
+_TIDIES = _words(rf"""
+    {_OF_FORM.pattern.replace(" ", "~")} (improve~)?(perf|performance|readability)\b details?\b
+    rewr[io]t rework reimplement reus[ei] unif[yi] consolidat (add~(a~)?)?fast[~-]?path~(for|in|to)
+    (remov|delet|drop)\w*~(\w+~)?{_NEEDLESS}~(\w+~)?(code|{_PART})
+    (reduce|avoid|save|less|fewer)~(\w+~){{0,2}}{_COST} (no~more|get~rid~of)~{_CODE}
+    {_MOVES}~{_NO_CONSTANT}{_CODE} us(e|ing)~\S+~instead~of~{_NO_CONSTANT}{_CODE}
+    inlin(e|ing)~(the~)?(function|call|helper) appease pacify
+    fix~(a~|the~)?(typos?~in~comment|comment|build|cod(e|ing)~style)
+    (fix|avoid|silenc|suppress|address|eliminat)\w*~{_OF_A_COMPILER}(\S+~){{0,4}}warnings?\b""")
+_CHANGES_BEHAVIOUR = _words(r"""
+    fix bug (in)?correct proper wrong reject support allow honou?r restor no~longer \W?!: conform
+    spec\b specification rfc""")
+_DOES_MORE = _words(r"""
+    behaviou?r side.effect output option message compress round precis accura (?<=--)(?<!\S--)\w
+    (also|now)\b(?!\s(use|call|take|store|live)) (race|(print|report|show|accept)s)\b""")
+_TITLE_DOES_MORE = _words(r"""
+    print format report display show log error diagnos help\b usage order default handl
+    (?<=and~)(add|implement|change|make|enable|disable)\b (?<=,~)(add|implement|change|make)\b""")
+# A title that only names a part of the code must also tell of no deed, and of no case.
+_ACTS = _words(r"""
+    add implement introduc provid enabl disabl ignor skip retr[yi] increas limit enforc ensur
+    protect prevent improv updat revert missing issue check\b detect tolerat (re|un)?set\b \w+n't
+    (if|when|unless|after|before|on|always|never|only|not?|nor|should|must|needs?|can(not)?)\b""")
+_GUARDS = _words(r"""
+    (buffer|heap|stack)[~-](over|under) over-?(run|read|write) past~(the~)?end out.of.bounds oob\b
+    bounds?~check crash segfault segv null.(pointer|ptr|deref) use.after.free double.free harden
+    CVE- validat reject refus malformed corrupt leak ^check ^add\w*~(\w+~){0,3}(checks?|test~for)\b
+""")
+_REFUSES = _words(r"""
+    reject refus disallow forbid invalid malformed error fail strict limit check verif enforc assert
+    detect fix bug revert deprecat conform complian no~longer at~(most|least) \W?!:""")
 # In a body, these are mostly about the code.
-_TITLE_REFUSES = re.compile(
-    r"\b(chang|remov|drop|requir|restrict|prevent|protect|ensur|correct|handl|stop|disabl"
-    r"|(only|no|not|cannot|must|never)\b)|n't\b",
-    re.IGNORECASE,
-)
-_LEAVES_OUT = re.compile(
-    r"\b(strip|skip|ignor|drop|discard|filter|omit|suppress|hid[ei]|trim|exclud|redact|prun|truncat"
-    r"|no longer|stop|only\b|(do not|don't|never) (print|show|write|emit|output|list|include|copy)"
-    r"|(remov|delet)\w* (?!(\w+ ){0,2}(call|code|function|variable|check|test)))",
-    re.IGNORECASE,
-)
-_OF_COMPLAINTS = re.compile(r"\b(error|warning|message|diagnos|report|trace)", re.IGNORECASE)
-_OF_CHANCE = re.compile(
-    r"\b(random|seed|address|time|clock|date|debug|trac[ei]|pid)", re.IGNORECASE
-)
+_TITLE_REFUSES = _words(r"""
+    chang remov drop requir restrict prevent protect ensur correct handl stop disabl
+    (only|no|not|cannot|must|never)\b \w+n't""")
+_LEAVES_OUT = _words(r"""
+    strip skip ignor drop discard filter omit suppress hid[ei] trim exclud redact prun truncat stop
+    no~longer only\b (do~not|don't|never)~(print|show|write|emit|output|list|include|copy)
+    (remov|delet)\w*~(?!(\w+~){0,2}(call|code|function|variable|check|test))""")
+_OF_COMPLAINTS = _words("error warning message diagnos report trace")
+_OF_CHANCE = _words("random seed address time clock date debug trac[ei] pid")
 _OPTION = re.compile(r"(?<![\w-])--[a-z][\w-]+")
-_BEYOND_OPTIONS = re.compile(r"\b(default|always|without|like|unless|remov|drop)", re.IGNORECASE)
+_BEYOND_OPTIONS = _words("default always without like unless remov drop")
 
 
 class Announced:
-    """Of several commits, each but a merge counts."""
+    """Of several commits, each but a merge counts.
 
-    def __init__(self, message: str) -> None:
+    `internal` are the names of the changed functions that only the project's own code can call.
+    """
+
+    def __init__(self, message: str, internal: frozenset[str] = frozenset()) -> None:
         parts = (part for part in message.split(MESSAGE_BREAK) if not part.startswith("Merge "))
         self._messages = [_TRAILER.sub("", part) or part for part in parts]
-        self._text = "\n".join(self._messages)
+        self._text, self._internal = "\n".join(self._messages), internal
         self._titles = [message.partition("\n")[0] for message in self._messages]
 
     @functools.cached_property
     def purpose(self) -> Purpose:
-        purposes = set(map(_purpose, self._messages))
+        purposes = {_purpose(message, self._internal) for message in self._messages}
         louder = purposes - {"nothing", "tidying"} or purposes - {"nothing"} or purposes
         return louder.pop() if len(louder) == 1 else "other"
 
@@ -146,17 +141,18 @@ class Announced:
         return list(dict.fromkeys(_OPTION.findall(self._text))) if is_bounded else []
 
 
-def _purpose(message: str) -> Purpose:
+def _purpose(message: str, internal: frozenset[str]) -> Purpose:
     title, _, body = message.partition("\n")
-    words = _AREA.sub("", title)
+    words = _FILLERS.sub("", _AREA.sub("", title))
     opening = _TIDIES.match(words) or _TIDIES.match(title)
     rest = title.replace(opening[0], "", 1) if opening else title
     if not _CHANGES_BEHAVIOUR.search(rest) and _says_it_changes_nothing(message):
         return "nothing"
-    says_more = any(
+    says_more = _TITLE_DOES_MORE.search(_AREA.sub("", rest)) or any(
         says.search(f"{rest}\n{body}") for says in (_CHANGES_BEHAVIOUR, _DOES_MORE, _GUARDS)
     )
-    if opening and not (says_more or _TITLE_DOES_MORE.search(_AREA.sub("", rest))):
+    is_of_code = _OF_FORM.search(words) or internal.intersection(re.findall(rf"\b{_NAME}", words))
+    if not says_more and (opening or (is_of_code and not _ACTS.search(words))):
         return "nothing" if _REFACTORS.match(title) or _REFACTORS.match(words) else "tidying"
     return "guarding" if _GUARDS.search(words) else "other"
 

@@ -10,7 +10,7 @@ from typing import Literal, get_args
 
 from linehound.announced import Announced, Purpose
 from linehound.state import State
-from linehound.targets import side_names
+from linehound.targets import Subject, side_names
 from linehound.tests import parse_steps
 from linehound.verdicts import Trial
 
@@ -23,8 +23,9 @@ Sign = Literal[
     "own-lost",
     "own-changed",
     "only-tidies",
-    "newly-refused",
     "other-option",
+    "newly-refused",
+    "newly-silent",
     "vaguer-error",
 ]
 _SIGNS: tuple[Sign, ...] = get_args(Sign)
@@ -40,8 +41,10 @@ _SENTENCES: dict[Sign, str] = {
     "another result.",
     "only-tidies": "the message speaks only of the code's form or speed, yet a test tells "
     "the sides apart.",
-    "newly-refused": "{new} refuses what {old} accepts, and the message speaks of no new error.",
     "other-option": "the message is about `{option}`, yet a test without it gives another result.",
+    "newly-refused": "{new} refuses what {old} accepts, and the message speaks of no new error.",
+    "newly-silent": "{new} prints nothing where {old} gives a result, and the message speaks of "
+    "leaving nothing out.",
     "vaguer-error": "an error message no longer names what it is about, and the message "
     "does not say so.",
 }
@@ -50,16 +53,16 @@ _announced = functools.lru_cache(16)(Announced)
 
 def purpose_of(state: State) -> Purpose:
     """What the author says, unless the commit's own tests show that it is meant to do more."""
-    subject, said = state.subject, _announced(_message(state)).purpose
+    subject, said = state.subject, _said(state).purpose
     # A description can promise, but cannot take back what the message promises.
     said = "nothing" if _announced(subject.description).purpose == "nothing" else said
     is_test = subject.sides["after"].roles.is_test
     if said not in ("nothing", "tidying") or not any(map(is_test, subject.touched)):
         return said
-    on_old_code = (suite := state.suite.result) and suite.added_tests
-    # Tidying is only inferred from the words, so it needs the tests to bear it out.
-    holds = on_old_code == "pass" if said == "tidying" else on_old_code not in ("fail", "fail-once")
-    return said if holds else "other"
+    fails_before = (suite := state.suite.result) and suite.added_tests in ("fail", "fail-once")
+    # Tidying is only inferred from the words, so less is enough to refute it.
+    is_refuted = fails_before or (said == "tidying" and state.tally.has_new_expectation)
+    return "other" if is_refuted else said
 
 
 def sign_of(state: State, trial: Trial) -> Sign | None:
@@ -73,16 +76,14 @@ def sign_of(state: State, trial: Trial) -> Sign | None:
     is_orderly = not after.failure or after.failure.is_uncaught_exception
     if before.fails_or_is_stopped or not is_orderly or info.fails_an_allocation:
         return None
-    said, traits, is_own = (
-        _announced(_message(state)),
-        set(after.traits),
-        state.tally.is_example(info),
-    )
-    purpose = purpose_of(state)
+    said, purpose, traits = _said(state), purpose_of(state), set(after.traits)
+    is_own, is_sensible = state.tally.is_example(info), trial.key in state.tally.sensible
     worked = before.ended_by == "exit 0" and "still-turned-down" not in traits
     is_unexplained = traits.isdisjoint(("new-word", "new-text", "inner"))
     is_altered = worked and is_unexplained and "added" not in traits
     is_lost = "lost" in traits and is_unexplained and not said.leaves_something_out
+    is_unannounced = worked and is_unexplained and not said.may_refuse
+    is_silent = "emptied" in traits and is_altered and not said.leaves_something_out
     # Which of its faults a broken input is blamed for is nobody's concern.
     matters = worked or is_own or "status" in trial.differences
     holds: dict[Sign, object] = {
@@ -93,8 +94,11 @@ def sign_of(state: State, trial: Trial) -> Sign | None:
         "own-lost": is_own and is_lost and worked,
         "own-changed": is_own and is_altered and purpose == "guarding",
         "only-tidies": purpose == "tidying" and is_unexplained and matters,
-        "newly-refused": _is_refusal(trial) and is_unexplained and not said.may_refuse,
         "other-option": is_altered and not info.has_source and _lacks(state, trial, said.options),
+        "newly-refused": is_unannounced
+        and _is_refusal(trial)
+        and (is_sensible or not _is_by_product(state, trial)),
+        "newly-silent": is_silent and (is_own or (is_sensible and is_unannounced)),
         "vaguer-error": is_lost and not worked and not said.speaks_of_complaints,
     }
     return next((sign for sign in _SIGNS if holds[sign]), None)
@@ -106,7 +110,7 @@ def in_words(state: State, trial: Trial, sign: Sign) -> str:
         old=names["before"],
         new=names["after"],
         label="" if state.settings.hide_inputs else f", from `{label}`,",
-        option="".join(_announced(_message(state)).options[:1]),
+        option="".join(_said(state).options[:1]),
     )
     return sentence[0].upper() + sentence[1:]
 
@@ -133,19 +137,40 @@ def _is_refusal(trial: Trial) -> bool:
     return trial.sides["before"].ended_by == "exit 0" and is_turned_down
 
 
+def _is_by_product(state: State, trial: Trial) -> bool:
+    """A line that makes a program read its input otherwise also makes it trip over other junk."""
+    place = trial.sides["after"].parted_at
+    others = (t for t in state.corpus.findings.values() if t.sides["after"].parted_at == place)
+    return any(other.succeeds_otherwise for other in others)
+
+
 def _lacks(state: State, trial: Trial, options: list[str]) -> bool:
-    """Any short option may stand for one of them, and so may the start of one."""
+    """Any short option may stand for one of them, and so may one that begins like it."""
     if not options:
         return False
     text = state.corpus.inputs[trial.input].command or str(state.settings.command)
     words = (word.partition("=")[0] for step in parse_steps(text) for word in step.arguments)
     given = [word for word in words if re.match(r"--?\w", word)]
     return not any(
-        not word.startswith("--") or option.startswith(word) for word in given for option in options
+        not word.startswith("--") or option.startswith(word) or word.startswith(option)
+        for word in given
+        for option in options
     )
 
 
-def _message(state: State) -> str:
-    """That of uncommitted work is only the user's, and a model's rewording is nobody's."""
+def _said(state: State) -> Announced:
+    """The message of uncommitted work is only the user's, and a model's rewording is nobody's."""
     settings, subject = state.settings, state.subject
-    return settings.own_message or ("" if subject.work else subject.commit_messages)
+    message = settings.own_message or ("" if subject.work else subject.commit_messages)
+    return _announced(message, _internal_names(subject))
+
+
+def _internal_names(subject: Subject) -> frozenset[str]:
+    """The changed functions that no public header declares or, with none known, the static ones."""
+    changed = (each for version in subject.sides.values() for each in version.functions)
+    own = (
+        each.function.name for each in changed if subject.api or each.source.startswith("static")
+    )
+    public = (function.name for function in (subject.api.functions if subject.api else ()))
+    own_words, public_words = (re.findall(r"\w+", " ".join(names)) for names in (own, public))
+    return frozenset(own_words).difference(public_words)

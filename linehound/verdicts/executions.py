@@ -32,11 +32,13 @@ Trait = Literal[
     "still-turned-down",
     # Something that the parent copies from the input is missing.
     "lost",
+    # The commit prints nothing at all.
+    "emptied",
     # Only the parent reads back what it writes.
     "unreadable",
     # Only the commit's output depends on addresses or on memory that was never set.
     "unsteady",
-    # It shows only in the values of a function that the project's own code calls.
+    # It shows only deep in an object, or in a function that the project's own code calls.
     "inner",
 ]
 

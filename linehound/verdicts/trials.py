@@ -72,6 +72,13 @@ class Trial(Struct, frozen=True, kw_only=True):
         """Whether watched values differ, and nothing that the program shows."""
         return self.differences == ("values",)
 
+    @property
+    def succeeds_otherwise(self) -> bool:
+        """Whether the commit gives a result, and that is not the parent's."""
+        after = self.sides["after"]
+        is_result = {"inner", "turned-down", "still-turned-down"}.isdisjoint(after.traits)
+        return self.finding == "difference" and after.is_clean and not after.status and is_result
+
     def about(self, claim: Claim | None) -> "Trial":
         """A claim's difference is a finding of its own, however much it looks like others."""
         # A claim is about what its test shows, and an intended change alters many inner values.

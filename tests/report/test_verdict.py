@@ -15,7 +15,7 @@ from linehound.project_tests import ProjectTest, SuiteResult, TestRun
 from linehound.report import write_overview, write_reports
 from linehound.report.result import read_result
 from linehound.storage.sql import query
-from linehound.targets import Line, Target
+from linehound.targets import Api, Declaration, Excerpt, Function, Line, Target
 from linehound.verdicts import Execution
 
 ALL = {"before": (CHECK,), "after": (CHECK, COPY)}
@@ -255,12 +255,43 @@ def test_what_a_message_says(message, says_so):
         ("Rename --all to --every", "other"),
         ("Clean up the lexer\n\nThis also fixes tabs.", "other"),
         (f"Simplify the lexer{MESSAGE_BREAK}Accept tabs", "other"),
+        ("No more field 'lexer.column'", "tidying"),
+        ("No more blanks at the ends of lines", "other"),
+        ("Joined common code in 'get' and 'put'", "tidying"),
+        ("Using HAS_NAME instead of a trick with 'count'", "tidying"),
+        ("Use INT_MAX instead of SHRT_MAX for max_depth", "other"),
+        ("Micro optimization of the lexer", "tidying"),
+        ("Keep the sign when the optimization is on", "other"),
+        ("Turn macro `NEXT` into a function", "tidying"),
+        ("Simplify the lexer\n\nIt now uses a table.\n\nFix By: the author", "tidying"),
+        ("Simplify the lexer\n\nTabs are blanks by the spec.", "other"),
         ("Fix a heap overflow in the reader", "guarding"),
         ("reader: check the length of a record", "guarding"),
     ],
 )
 def test_what_a_message_is_about(message, purpose):
     assert Announced(message).purpose == purpose
+
+
+@pytest.mark.parametrize(
+    ("message", "source", "public", "verdict"),
+    [
+        ("'grow' finds the size by itself", "int grow(void)", "parse", "suspicious"),
+        ("'grow' finds the size by itself", "int grow(void)", "grow", "no-sign"),
+        ("'grow' finds the size by itself", "static int grow(void)", None, "suspicious"),
+        ("'grow' finds the size by itself", "int grow(void)", None, "no-sign"),
+        ("'grow' doubles the size if it is odd", "int grow(void)", "parse", "no-sign"),
+        ("Lists grow by a half", "int grow(void)", "parse", "no-sign"),
+    ],
+)
+def test_a_title_about_an_internal_function_only_tidies(tmp_path, message, source, public, verdict):
+    subject = subject_with(message=message)
+    functions = (Excerpt(Function(PATH, 10, 14, "grow"), source, (11,)),)
+    subject.sides["after"] = replace(subject.sides["after"], functions=functions)
+    api = public and Api(False, (Declaration(public, "list.h", ""),))
+    log = searched(tmp_path, replace(subject, api=api))
+    log.trial(b"x", ran("1"), ran("2"))
+    assert answer(log)[0] == verdict
 
 
 def marked(*traits, status=0):
@@ -285,11 +316,18 @@ def marked(*traits, status=0):
         ("Fix a crash", "fuzzer", marked(), None),
         ("Fix tabs", "repository", marked("lost"), "leaves out"),
         ("Strip comments", "repository", marked("lost"), None),
+        ("Fix tabs", "repository", marked("emptied"), "prints nothing"),
+        ("Skip tabs", "repository", marked("emptied"), None),
+        ("Accept tabs", "given", marked("emptied"), "prints nothing"),
+        ("Fix tabs", "given", marked("emptied"), None),
+        ("Accept tabs", "fuzzer", marked("emptied"), None),
         ("Fix tabs", "fuzzer", marked("unreadable"), "reads back"),
         ("Fix tabs", "fuzzer", marked("unsteady"), "never set"),
         ("Print a random name", "fuzzer", marked("unsteady"), None),
         ("Fix --tabs", "fuzzer", marked(), "is about `--tabs`"),
+        ("Widen --tabs", "fuzzer", marked(status=1), "is about `--tabs`"),
         ("Fix --wide", "fuzzer", marked(), None),
+        ("Fix --wid", "fuzzer", marked(), None),
         ("Make --tabs the default", "fuzzer", marked(), None),
     ],
 )
@@ -301,10 +339,36 @@ def test_a_sign_counts_unless_the_message_accounts_for_it(tmp_path, message, ori
 
 
 @pytest.mark.parametrize(
+    ("origin", "label", "other_place", "verdict"),
+    [
+        ("fuzzer", "find", CHECK, "no-sign"),
+        ("variation", "variations", CHECK, "no-sign"),
+        ("fuzzer", "find", COPY, "suspicious"),
+        ("variation", "test-commands", CHECK, "suspicious"),
+    ],
+)
+def test_junk_may_be_refused_at_a_line_that_gives_other_results(
+    tmp_path, origin, label, other_place, verdict
+):
+    log = searched(tmp_path, subject_with(message="Read what follows a comma"))
+    log.trial(b"a,b", ran("a"), replace(ran("a b"), parted_at=("after", other_place)), "fuzzer")
+    with_sample(log, label, replace(REFUSES, parted_at=("after", CHECK)), origin)
+    assert answer(log)[0] == verdict
+
+
+@pytest.mark.parametrize(("after", "verdict"), [(marked(), "no-sign"), (REFUSES, "suspicious")])
+def test_a_changed_test_with_another_result_refutes_tidying(tmp_path, after, verdict):
+    log = searched(tmp_path, subject_with(message="Simplify the copy", touched=(PATH, "tests/a")))
+    with_sample(log, "tests/a", after)
+    assert answer(log)[0] == verdict
+
+
+@pytest.mark.parametrize(
     ("message", "on_old_code", "verdict"),
     [
         ("Simplify the copy", "pass", "suspicious"),
-        ("Simplify the copy", "unknown", "no-sign"),
+        ("Simplify the copy", "unknown", "suspicious"),
+        ("Simplify the copy", "fail-once", "no-sign"),
         ("Refactor the copy", "unknown", "suspicious"),
         ("Refactor the copy", "fail", "no-sign"),
     ],

@@ -58,8 +58,11 @@ class Contrast:
                 return sides
             before = replace(before, value=value.before)
             after = replace(after, value=value.after, partings=(value.shown,))
-            if not value.is_outer:
+            # How an object is linked and what it counts inside is rarely its caller's concern.
+            if not value.is_outer or value.path.count("->") > 1:
                 traits.add("inner")
+            elif not value.is_steady:
+                traits.add("unsteady")
             elif value.path == "result":
                 traits.update(of_result(value.before, value.after))
         traits.update(self._traits.of(test, runs, after) if is_orderly else ())

@@ -12,7 +12,7 @@ from linehound.targets import FileChange, Side
 
 MAX_BYTES = 1 << 20
 # A number in the range of the heap, the stack and loaded code, in hexadecimal or decimal.
-_ADDRESS = re.compile(
+ADDRESS = re.compile(
     rb"(?<![0-9a-fA-F])(?:(?:0000)?[5-7][0-9a-fA-F]{11}|(?:[89]|1[0-4])\d{13})(?![0-9a-fA-F])"
 )
 _NUMBER = re.compile(rb"(\d+)")
@@ -31,14 +31,14 @@ class Outputs:
         """`elsewhere` gives the outputs of runs in which everything has another address."""
         if max(map(len, outputs)) > MAX_BYTES:
             return outputs
-        before, after = (_ADDRESS.sub(b"@", output) for output in outputs)
+        before, after = (ADDRESS.sub(b"@", output) for output in outputs)
         if before != after and not self._only_moved(before, after):
             return before, after
-        candidates = [_ADDRESS.findall(output) for output in outputs]
+        candidates = [ADDRESS.findall(output) for output in outputs]
         if candidates[0] == candidates[1]:
             return after, after
         # A checksum can look like an address, but stays what it is when the memory moves.
-        again = [_ADDRESS.findall(output) for output in elsewhere()]
+        again = [ADDRESS.findall(output) for output in elsewhere()]
         steady = [row for row in zip(*candidates, *again, strict=False) if row[:2] == row[2:]]
         old, new = (b"".join(row[at] for row in steady) for at in (0, 1))
         return after + old, after + new

@@ -1,12 +1,12 @@
 """Finds what marks a difference between two runs that both come to their end."""
 
-import functools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from linehound.first_difference import shared_ends
 from linehound.runtime.execute.new_literals import NewLiterals
+from linehound.runtime.execute.outputs import ADDRESS, Pair
 from linehound.runtime.execute.runs import Run
 from linehound.runtime.execute.sandboxes import USUAL, Memory
 from linehound.runtime.execute.side import OneSide
@@ -18,6 +18,7 @@ from linehound.verdicts import Execution, Trait
 _TURNED_DOWN = re.compile(r"null|false|-\d{1,3}|threw .*")
 _TOKEN = re.compile(rb"\w+|\S")
 _NAME = re.compile(rb"[A-Za-z]\w{3,}")
+_QUOTED_NAME = re.compile(rb"""['"`]\w+['"`]""")
 _MAX_COMPARED_BYTES = 1 << 18
 # An output that is shorter than this may be read back by chance.
 _SHORTEST_DOCUMENT = 4
@@ -46,6 +47,8 @@ class Traits:
         changes = {name: _gone_and_come(*pair) for name, pair in pairs.items()}
         if not any(gone for gone, _ in changes.values()):
             yield "added" if any(come for _, come in changes.values()) else "reordered"
+        if old["stdout"].strip() and not any(output.strip() for output in new.values()):
+            yield "emptied"
         for name, (gone, come) in changes.items():
             is_complaint = name == "stderr" or after.status != 0
             if not come and _is_lost(gone, *pairs[name], list(data.values()), is_complaint):
@@ -54,11 +57,7 @@ class Traits:
             if file and self._is_unreadable(test, file, name, pairs[name]):
                 yield "unreadable"
         # A server's replies hold the time and its process's id.
-        if test.has_server:
-            return
-        varies = functools.partial(self._varies, test, pairs)
-        # An output that varies in the same memory holds a time or a random number.
-        if varies("after", new) and not (varies("before", old) or varies("after", new, USUAL)):
+        if not test.has_server and self._is_unsteady(test, pairs):
             yield "unsteady"
 
     def _is_unreadable(self, test: Test, file: str, output: str, both: tuple[bytes, ...]) -> bool:
@@ -77,18 +76,24 @@ class Traits:
         reads_back = writes("before", old, old) and not writes("before", old[: len(old) // 2], old)
         return reads_back and not writes("after", new, new)
 
-    def _varies(
-        self,
-        test: Test,
-        names: Iterable[str],
-        side: Side,
-        usual: dict[str, bytes],
-        memory: Memory = _SHIFTED,
-    ) -> bool:
-        """Whether those outputs are others in another run, by default in other memory."""
-        run = self._sides[side].run(test, memory=memory)
-        outputs = _outputs(run)
-        return not run.execution.cut_short and any(outputs.get(n) != usual.get(n) for n in names)
+    def _is_unsteady(self, test: Test, pairs: Mapping[str, Pair]) -> bool:
+        """Whether only the commit prints an address in some line, or memory that was never set."""
+        old, new = ([pair[at] for pair in pairs.values()] for at in (0, 1))
+
+        def again(side: Side, memory: Memory) -> list[bytes]:
+            run = self._sides[side].run(test, memory=memory)
+            if run.execution.cut_short:
+                return old if side == "before" else new
+            return [_outputs(run).get(name, b"") for name in pairs]
+
+        def blurred(outputs: list[bytes]) -> list[bytes]:
+            return [ADDRESS.sub(b"", output) for output in outputs]
+
+        if blurred(shifted := again("after", _SHIFTED)) == blurred(new):
+            # A checksum can look like an address, but stays what it is when the memory moves.
+            return shifted != new and any(map(_gains_an_address, old, new))
+        # An output that varies in the same memory holds a time or a random number.
+        return again("before", _SHIFTED) == old and blurred(again("after", USUAL)) == blurred(new)
 
 
 def _outputs(run: Run) -> dict[str, bytes]:
@@ -111,6 +116,12 @@ def _gone_and_come(old: bytes, new: bytes) -> tuple[Counter[bytes], Counter[byte
     return one - other, other - one
 
 
+def _gains_an_address(old: bytes, new: bytes) -> bool:
+    """A run that only gets further prints further addresses, and so the lines must pair off."""
+    is_even = old.count(b"\n") == new.count(b"\n")
+    return is_even and len(ADDRESS.findall(new)) > len(ADDRESS.findall(old))
+
+
 def _is_lost(
     gone: Counter[bytes], old: bytes, new: bytes, data: list[bytes], is_complaint: bool
 ) -> bool:
@@ -120,7 +131,9 @@ def _is_lost(
     only if it remains, and has lost the program's own words about that name as well.
     """
     names = {name for token in gone for name in _NAME.findall(token)}
-    copied = {name for name in names if any(name in text for text in data)}
+    # In a complaint, quotes mark even the shortest word as a name.
+    names |= {name for name in _QUOTED_NAME.findall(old) if is_complaint and name not in new}
+    copied = {name for name in names if any(name.strip(b"'\"`") in text for text in data)}
     if is_complaint and (copied == names or old.count(b"\n") != new.count(b"\n")):
         return False
     return any(name not in new for name in copied)

@@ -48,6 +48,8 @@ class ValueDifference(NamedTuple):
     path: str
     before: str
     after: str
+    # Whether the commit's value stays the same in other memory. The parent's always does.
+    is_steady: bool = True
 
     @property
     def shown(self) -> FirstDifference:
@@ -68,11 +70,16 @@ class Values:
         self._plans: dict[tuple[str, ...], str] = {}
 
     def first_difference(self, test: Test, runs: Mapping[Side, Run]) -> ValueDifference | None:
-        """It passes over values that depend on where memory lies, or on what fresh memory holds."""
+        """It passes over values that depend on where memory lies, or on what fresh memory holds.
+
+        The exception is a value that the test gets, and that does so only on the commit.
+        """
         found = list(self._differences(test, runs, USUAL))
         again = set(self._differences(test, runs, Memory(is_shifted=True))) if found else ()
+        anew = {each._replace(after="") for each in again if each.is_outer}
         steady = [each for each in found if each in again]
-        return max(steady, key=lambda each: each.is_outer, default=None)
+        unsteady = [e._replace(is_steady=False) for e in found if e._replace(after="") in anew]
+        return max(steady + unsteady, key=lambda each: each.is_outer, default=None)
 
     def _differences(
         self, test: Test, runs: Mapping[Side, Run], memory: Memory

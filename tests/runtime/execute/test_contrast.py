@@ -30,6 +30,11 @@ int parse(const char *text, pair *out) {{
         out->size = (long)block / 16;
         free(block);
     }}
+    if (*text == 'u') {{
+        long *fresh = malloc(8);
+        out->size = is_new ? *fresh : 0;
+        free(fresh);
+    }}
     return is_new && *text == 'r' ? -1 : 0;
 }}
 """
@@ -61,6 +66,10 @@ static void call(char *text) {
         f"""case '1': printf("%d\\n", text[1] + {new}); break;""",
         f"""case '2': printf("%d\\n", text[1] - {new}); break;""",
         f"""case 'u': printf("%d\\n", {"*fresh" if new else "0"}); break;""",
+        f"""case 'A': printf("%p %p\\n", fresh, {"stdout" if new else "NULL"}); break;""",
+        f"""case 'F': printf("%p\\n", fresh); if ({new}) printf("%p\\n", stdout); break;""",
+        f"""case 'e': if (!{new}) puts("12"); break;""",
+        f"""case 'x': fprintf(stderr, "no%.{0 if new else 99}s\\n", " such 'x'"); break;""",
         f"""case 'l': printf("%.{8 if new else 99}s\\n", text); break;""",
         f"""case '[': printf("%s%s", text, &"!"[{1 - new}]); break;""",
         f"""case 't': puts("{"a new text" if new else "old"}"); break;""",
@@ -118,6 +127,8 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) { pair out; parse(data
     assert (refused.differences, refused.sides["after"].traits) == (("values",), ("turned-down",))
     assert refused.confirmed
     assert bench.try_once(harness.with_files({"@@": b"h"})).outcome == "reached"
+    assert bench.try_once(harness.with_files({"@@": b"a"})).outcome == "reached"
+    assert bench.prove(harness.with_files({"@@": b"u"})).sides["after"].traits == ("unsteady",)
 
 
 def test_the_outputs_of_one_change_are_one_finding(bench):
@@ -132,6 +143,8 @@ def test_the_outputs_of_one_change_are_one_finding(bench):
     [
         (b"1a", ()),
         (b"u", ("unsteady",)),
+        (b"e", ("emptied",)),
+        (b"x", ("lost",)),
         (b"list one other", ("lost",)),
         (b"[1, 2]", ("added", "unreadable")),
         (b"t", ("new-text",)),
@@ -142,3 +155,9 @@ def test_the_outputs_of_one_change_are_one_finding(bench):
 )
 def test_what_marks_a_difference(bench, content, traits):
     assert bench.try_input(content).sides["after"].traits == traits
+
+
+def test_an_address_on_one_side_is_marked_in_fresh_processes_too(bench):
+    instead, further = (bench.prove(Test.of_input(bench.usual_command, c)) for c in (b"A", b"F"))
+    assert instead.confirmed and "unsteady" in instead.sides["after"].traits
+    assert "unsteady" not in further.sides["after"].traits
