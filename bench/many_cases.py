@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 # These would go on for the whole budget.
-SEARCHES = "fuzzer,mutants,environment,variations,excerpts,compiled-cases"
+SEARCHES = "fuzzer,mutants,environment,variations,excerpts"
 MAIN = """#include <stdlib.h>
 int look_up(int);
 int main(int count, char **words) { return count > 1 && look_up(atoi(words[1])) < 0; }

@@ -37,7 +37,7 @@ def main() -> None:
 
     with contextlib.closing(SequenceSearch(subject, builds, settings)) as search:
         started, tests = time.monotonic(), []
-        while not search.is_spent and time.monotonic() < started + SECONDS:
+        while not search.why_spent and time.monotonic() < started + SECONDS:
             tests += search.run(SECONDS / 3, search.tried, ())
         rate = search.tried / (time.monotonic() - started)
 

@@ -131,6 +131,8 @@ class Corpus:
     with_failed_allocations: set[str] = field(default_factory=set)
     # By a test's id: the first claim that it was written for.
     claims: dict[str, Claim] = field(default_factory=dict)
+    # The written programs that only make an object, and free it.
+    makings: list[str] = field(default_factory=list)
     # The tests that start a server.
     with_server: list[str] = field(default_factory=list)
     # Whether any test is more, or less, than one input to a command.
@@ -204,6 +206,8 @@ class Corpus:
                 added.is_generated,
             )
             self.with_server += [added.id] * self.inputs[added.id].has_server
+            if added.origin == "declaration" and INPUT not in self.inputs[added.id].sizes:
+                self.makings.append(added.id)
             if added.files is not None and [file.name for file in added.files] != [INPUT]:
                 self.has_whole_tests = True
             if added.origin in ("given", "repository", "literal", "declaration"):

@@ -43,9 +43,9 @@ Technique = Literal[
     "environment",
     "variations",
     "excerpts",
-    "compiled-cases",
     "mutants",
     # No such technique is left, but stored runs and settings may switch it off.
+    "compiled-cases",
     "other-side",
     "shrinking",
 ]

@@ -119,8 +119,7 @@ class Executor(ProgramActor[jobs.ExecutorJob]):
         self._sequences, seed = search, self.settings.seed + job.task.round
         for test in search.run(job.task.seconds, seed, job.known_lines):
             result.add(test, self.usual, "sequence", job.task_id)
-        if search.is_spent:
-            result.problem = "sequences of calls have long run no new line"
+        result.problem = search.why_spent
 
     def _vary_exchanges(self, job: jobs.ExchangesJob, result: Result) -> None:
         try:

@@ -19,6 +19,8 @@ from linehound.runtime.callgraph import context
 from linehound.runtime.fuzz import words
 from linehound.runtime.library import api
 from linehound.runtime.library.left_out import LeftOut
+from linehound.runtime.library.public_macros import changed_macros
+from linehound.runtime.library.signatures import Signature
 from linehound.runtime.library.view import LibraryView
 from linehound.runtime.llm.background import background_of
 from linehound.runtime.source import snapshot
@@ -57,6 +59,8 @@ class Prepared:
     # Set where tests may call the project's functions.
     library: LibraryView | None = None
     public: dict[Side, list[Declaration]] = field(default_factory=dict)
+    # The changed macros that only such tests can use.
+    macros: list[Signature] = field(default_factory=list)
     # The changed lines that the builds take in, and the switches that were set to that end.
     compiled: set[tuple[Side, Line]] = field(default_factory=set)
     defines: tuple[str, ...] = ()
@@ -114,7 +118,9 @@ class Preparer:
         subject = replace(subject, changes=lines.changes, unfollowed=lines.unfollowed)
         prepared.subject = replace(subject, sides=versions)
         refuse_broken_changes(prepared.subject, builds, trees, maps)
-        if not prepared.subject.executable_targets():
+        if prepared.library:
+            prepared.macros = changed_macros(prepared.library.interfaces, prepared.subject)
+        if not (prepared.subject.executable_targets() or prepared.macros):
             is_same = same_code(builds["before"], builds["after"], all(map(is_source, touched)))
             if not is_same or (not self._settings.command and changes_data(builds)):
                 prepared.notices.append(
@@ -280,8 +286,9 @@ class Preparer:
         subject = prepared.subject = replace(prepared.subject, harness=self._harness)
         if self._guided and prepared.library and not self._settings.command:
             first = subject.suspect(self._settings.goal)
-            functions = (*prepared.public[first], *prepared.public.get(other_side(first), ()))
             interface, tree = prepared.library.interfaces["after"], prepared.trees["after"]
+            functions = [interface.described(macro.name, [macro]) for macro in prepared.macros]
+            functions += (*prepared.public[first], *prepared.public.get(other_side(first), ()))
             subject = replace(subject, api=api.describe(interface, functions, tree))
         if self._guided:
             found = words.of_subject(subject, prepared.builds["after"], prepared.trees["after"])

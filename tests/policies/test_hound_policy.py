@@ -4,6 +4,7 @@ from msgspec.structs import replace
 from simulated_search import SLOTS, Simulation, added, called, trial
 
 from linehound import events
+from linehound.policies.allocations import fail_allocations
 from linehound.policies.hound import FREE_READS, STALL_CALLS
 from linehound.policies.steering import LONGEST_ROUND, LONGEST_ROUND_ASIDE, PATIENCE
 from linehound.tasks import (
@@ -189,6 +190,17 @@ def test_failed_allocations_pay_for_the_judging_of_their_tests():
     search.finish(*search.running(FailAllocations), added("no memory", "allocation"), after=0.5)
     judge_batch(search, after=2.0)
     assert search.state.shares.seconds["allocations"] == 2.5
+
+
+def test_a_program_that_only_makes_an_object_has_its_allocations_fail_next():
+    search, close = with_many_samples(allocating=("parse",))
+    files = (events.StoredFile("call_new.c", 9, "0"),)
+    making = added("making", "declaration", command="call_new.c", files=files)
+    same = replace(search.state.corpus.trials[close], input=making.id)
+    search.record(making, events.TrialFinished(trial=same))
+    assert making.id not in search.state.corpus.pioneers
+    search.state.corpus.with_failed_allocations.clear()
+    assert fail_allocations(search.state).task.input == making.id
 
 
 def test_allocations_do_not_wait_for_the_samples():

@@ -1,16 +1,22 @@
-"""The project's example programs as tests, also with a switch of a call turned the other way.
+"""The project's example programs as tests, also with other numbers in their calls.
 
 They set up the library's objects as its authors mean them to be, which no declaration tells.
 """
 
+import codecs
 import itertools
-import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
+from posixpath import splitext
+from typing import NamedTuple
 
 from msgspec.structs import replace
+from tree_sitter import Node
 
+from linehound.roles import words_in
 from linehound.runtime.discover.own_harnesses import leading_to_change
+from linehound.runtime.library.arguments import is_length
+from linehound.runtime.library.conditions import OWN_DOUBT, sentences_in
 from linehound.runtime.library.signatures import Parameter, Signature
 from linehound.runtime.source import syntax
 from linehound.runtime.source.git import Tree
@@ -25,6 +31,17 @@ _NO_SWITCH = re.compile(
     r"len|size|count|num|stride|width|height|ind?e?x|offset|reserved|free|own|copy|static|^.?.?$",
     re.IGNORECASE,
 )
+# A number or a constant's name, but not the 2 of "2-byte".
+_CONSTANT = re.compile(r"(?<![\w.])(?:-?\d{1,9}(?!\.\d|-[a-z])|[A-Z][A-Z\d]*_[A-Z\d_]+)\b")
+# Such a sentence may name the very values that are not allowed.
+_EXCLUDES = re.compile(r"\b(not|never|non|than|below|above|under|over|invalid)\b|n't|error", re.I)
+# These are large enough for a step or an offset, and the example's blocks grow to allow for them.
+_SIGNED = {"negative": "-4096", "positive": "4096"}
+_MORE_ROOM = "#include <stdlib.h>\n#define malloc(size) calloc(1, (size) + 4096 * 4096)\n"
+_ALLOCATES = re.compile(rb"\bmalloc\s*\(")
+
+# The functions that lead to the change, the closest first, each with its declaration's text.
+Leading = Mapping[Signature, str]
 
 
 def reading_a_file(tree: Tree, top: str, subject: Subject) -> Iterator[tuple[str, Test]]:
@@ -35,27 +52,72 @@ def reading_a_file(tree: Tree, top: str, subject: Subject) -> Iterator[tuple[str
         yield path, replace(test, command=command, is_generated=True)
 
 
-def switched(test: Test, leading: Sequence[Signature]) -> Iterator[Test]:
+def switched(test: Test, leading: Leading) -> Iterator[Test]:
     """Each has one switch turned, in a call of a function that leads to the change."""
-    name = test.command.program
-    root = syntax.parse(name, test.files[name])
-    calls = syntax.calls_in(root)
-    switches = (
-        (parameter, argument)
-        for signature in leading
-        for call in calls
-        if syntax.text_of(call.children[0]) == signature.name
-        for parameter, argument in zip(
-            signature.parameters, syntax.parts_of(call.children[-1]), strict=False
-        )
-        if _is_switch(parameter) and syntax.text_of(argument) in _OPPOSITES
+    turned = (
+        passed.replaced(test, _OPPOSITES[passed.text], passed.parameter.name)
+        for passed in _numbers_passed(test, leading)
+        if not _NO_SWITCH.search(passed.parameter.name) and passed.text in _OPPOSITES
     )
-    code, (stem, suffix) = test.files[name], posixpath.splitext(name)
-    others = {path: content for path, content in test.files.items() if path != name}
-    for parameter, argument in itertools.islice(switches, _MAX_SWITCHES):
-        opposite, own = _OPPOSITES[syntax.text_of(argument)], f"{stem}_{parameter.name}{suffix}"
-        turned = code[: argument.start_byte] + opposite.encode() + code[argument.end_byte :]
-        yield Test(replace(test.command, program=own), {own: turned, **others}, is_generated=True)
+    return itertools.islice(turned, _MAX_SWITCHES)
+
+
+def with_other_numbers(test: Test, leading: Leading) -> Iterator[Test]:
+    """Each passes one other value, which the parameter's type or the function's comment names.
+
+    No caller of the project vouches for that value, so a failure is only suspicious.
+    """
+    has_blocks = _ALLOCATES.search(test.files[test.command.program])
+    for passed in _numbers_passed(test, leading):
+        function, name = passed.function, passed.parameter.name
+        has_buffer = any(parameter.type.is_buffer for parameter in function.parameters)
+        if not _CONSTANT.fullmatch(passed.text) or (has_buffer and is_length(passed.parameter)):
+            continue
+        for number, value in enumerate(_values_named(passed.parameter, leading[function]), 1):
+            needs_room = has_buffer and value in _SIGNED.values()
+            if value != passed.text and (has_blocks or not needs_room):
+                doubt = f"the test passes {value} to {function.name}, where your example does not"
+                above = f"{OWN_DOUBT.format(doubt)}\n{_MORE_ROOM * needs_room}"
+                yield passed.replaced(test, value, f"{name}_{number}", above)
+
+
+class _Passed(NamedTuple):
+    function: Signature
+    parameter: Parameter
+    argument: Node
+
+    @property
+    def text(self) -> str:
+        return syntax.text_of(self.argument)
+
+    def replaced(self, test: Test, value: str, mark: str, above: str = "") -> Test:
+        """The example with `value` in this place, under a name that has the `mark`."""
+        files, (start, end) = dict(test.files), self.argument.byte_range
+        code, (stem, suffix) = files.pop(test.command.program), splitext(test.command.program)
+        name, code = f"{stem}_{mark}{suffix}", code[:start] + value.encode() + code[end:]
+        files = {name: above.encode() + code.removeprefix(codecs.BOM_UTF8), **files}
+        return Test(replace(test.command, program=name), files, is_generated=True)
+
+
+def _numbers_passed(test: Test, leading: Leading) -> Iterator[_Passed]:
+    calls = syntax.calls_in(syntax.parse(test.command.program, test.files[test.command.program]))
+    for function, call in itertools.product(leading, calls):
+        if syntax.text_of(call.children[0]) == function.name:
+            pairs = zip(function.parameters, syntax.parts_of(call.children[-1]), strict=False)
+            yield from (_Passed(function, *pair) for pair in pairs if pair[0].type.is_integer)
+
+
+def _values_named(parameter: Parameter, declaration: str) -> list[str]:
+    """A sentence may call a parameter by the last word of its name."""
+    names = {parameter.name.lower(), *words_in(parameter.name)[-1:]}
+    said = " ".join(
+        sentence
+        for sentence in sentences_in(declaration)
+        if names.intersection(re.findall(r"\w+", sentence.lower()))
+        and not _EXCLUDES.search(sentence)
+    )
+    signed = (value for word, value in _SIGNED.items() if word in said.lower())
+    return list(dict.fromkeys((*signed, *_CONSTANT.findall(said), *parameter.enumerators)))
 
 
 def _is_example(text: bytes) -> bool:
@@ -65,7 +127,3 @@ def _is_example(text: bytes) -> bool:
 
 def _operands(text: bytes) -> int:
     return max(map(int, _OPERAND.findall(text)), default=0)
-
-
-def _is_switch(parameter: Parameter) -> bool:
-    return parameter.type.is_integer and not _NO_SWITCH.search(parameter.name)

@@ -1,6 +1,8 @@
 """The tests with which a search begins: what is run, and on which inputs."""
 
+import contextlib
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,9 +14,9 @@ from linehound.events import Origin
 from linehound.runtime.build.built import Build
 from linehound.runtime.discover import (
     examples,
-    near_cases,
     own_harnesses,
     programs,
+    screening,
     seeds,
     shell_tests,
     writers,
@@ -22,15 +24,21 @@ from linehound.runtime.discover import (
 from linehound.runtime.discover.commands import Chooser, Tried
 from linehound.runtime.discover.forms import Form
 from linehound.runtime.discover.servers import server_of
-from linehound.runtime.library import writing
+from linehound.runtime.execute.side import OneSide
+from linehound.runtime.library.public_macros import changed_macros
 from linehound.runtime.library.view import LibraryView, first_error
+from linehound.runtime.library.writing import WrittenTests
 from linehound.settings import Settings
 from linehound.targets import Side, Subject, Usage, other_side
 from linehound.tasks import FindTests
 from linehound.tests import INPUT, Test
 
 _MAX_OWN_HARNESSES, _MAX_WRITTEN_HARNESSES, _MAX_EXAMPLES = 4, 4, 4
-_MAX_TRIED, _MAX_SERVERS = 12, 3
+_MAX_TRIED, _MAX_SERVERS, _MAX_MAKINGS = 12, 3, 2
+# Each example with another number costs a compilation on each side, and gets only the best samples.
+_MAX_VARIED_EXAMPLES, _SAMPLES_OF_A_VARIED_ONE = 4, 3
+# This share of the time for choosing goes to telling which samples run the change.
+_SCREENING_SHARE = 0.25
 # With a short budget too, the harnesses of a small project are all to be tried.
 _LEAST_COMPILING_SECONDS = 30.0
 # The first command or harness gets the most samples, and later ones fewer. Each costs about 10 ms.
@@ -71,6 +79,8 @@ class Found:
     # The fuzzer gets these, which come from the dictionaries of the project's harnesses.
     words: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    # The examples with other numbers, which are yet to get their samples.
+    varied: list[Test] = field(default_factory=list)
 
 
 class StartFinder:
@@ -97,16 +107,25 @@ class StartFinder:
         if task.fed == "given":
             found.starts = [start for driver in drivers for start in driver.starts(given)]
             return found
-        found.starts += (Start("repository", *each) for each in self._of_own_tests(task))
+        if task.source == "commands" and task.fed == "all":
+            found.starts += (Start("repository", *each) for each in self._of_shell_tests())
         literals = [seed for seed in samples if seed.origin == "literal" and not seed.label]
         files = [seed for seed in samples if seed.origin != "literal"]
         if drivers and (form := drivers[0].form):
             found.starts += islice(self._in_their_folders(form, files), _MOST_IN_FOLDERS)
+        telling = []
+        if task.source == "harnesses":
+            readers = [driver.test for driver in drivers] + found.varied[:1]
+            telling = self._telling(readers, files, _SCREENING_SHARE * task.seconds)
+        # With its label, a sample would make the other number pass for the project's own.
+        best = [seeds.Seed("literal", "", each.content) for each in telling]
+        for test in found.varied:
+            found.starts += _Driver("literal", "", test).starts(best[:_SAMPLES_OF_A_VARIED_ONE])
         for place, driver in enumerate(drivers, 1):
             third = max(_FEWEST_SAMPLES, _MOST_SAMPLES // place) // 3
             plain = seeds.Seed(driver.origin, driver.label, seeds.TRIVIAL)
             count = max(2 * third, min(len(driver.corpus), _FEWEST_OF_CORPUS))
-            chosen = [*driver.corpus, *files][:count]
+            chosen = list(dict.fromkeys([*telling, *driver.corpus, *files]))[:count]
             found.starts += driver.starts([plain, *given, *quotations, *chosen, *literals[:third]])
         return found
 
@@ -139,19 +158,23 @@ class StartFinder:
                 if test.is_within_limits():
                     yield Start(sample.origin, sample.label, test)
 
-    def _of_own_tests(self, task: FindTests) -> Iterator[tuple[str, Test]]:
+    def _telling(
+        self, readers: list[Test], samples: list[seeds.Seed], seconds: float
+    ) -> list[seeds.Seed]:
+        counts = Counter(side for side, _ in self._subject.executable_targets())
+        side: Side = "before" if counts["before"] > counts["after"] else "after"
+        runner = OneSide(self._builds[side], self._subject.sides[side], self._settings)
+        with contextlib.closing(runner):
+            return screening.telling_samples(runner, readers, samples, seconds)
+
+    def _of_shell_tests(self) -> Iterator[tuple[str, Test]]:
         """Like the project's tests themselves, these need the sandbox."""
         settings, sides = self._settings, self._subject.sides.values()
-        if task.fed != "all" or not settings.sandbox:
-            return
-        side: Side = "after" if settings.uses("added-tests") else max(self._builds)
-        build = self._builds[side]
-        if task.source == "commands" and settings.uses("test-commands"):
+        if settings.sandbox and settings.uses("test-commands"):
+            build = self._builds["after" if settings.uses("added-tests") else max(self._builds)]
             shared = set.intersection(*(set(version.programs) for version in sides))
             own = sorted(path for path in shared if not build.roles.is_test(path))
             yield from shell_tests.commands_in(build, own)
-        if task.source == "harnesses" and settings.uses("compiled-cases"):
-            yield from near_cases.nearest(self._subject.sides[side], build)
 
     def _commands(self, samples: list[seeds.Seed], seconds: float, found: Found) -> list[_Driver]:
         subject = self._subject
@@ -211,14 +234,22 @@ class StartFinder:
         if not (subject.api and subject.api.functions):
             return
         after = view.interfaces["after"]
-        written = (_Driver("declaration", *p) for p in writing.harnesses(after, subject.api, tree))
-        yield from compiling(written, _MAX_TRIED, _MAX_WRITTEN_HARNESSES)
+        written = WrittenTests(after, subject.api, tree, changed_macros(view.interfaces, subject))
+        harnesses = (_Driver("declaration", *each) for each in written.harnesses())
+        yield from compiling(harnesses, _MAX_TRIED, _MAX_WRITTEN_HARNESSES)
+        if self._settings.uses("allocations"):
+            makings = islice(written.makings(), _MAX_MAKINGS)
+            found.starts += (Start("declaration", *each) for each in makings)
 
-        leading = [s for f in subject.api.functions for s in after.signatures.get(f.name, ())]
+        functions = subject.api.functions
+        leading = {s: f.text for f in functions for s in after.signatures.get(f.name, ())}
+        reading = dict(examples.reading_a_file(tree, top, subject))
+        varied = (examples.with_other_numbers(example, leading) for example in reading.values())
+        found.varied += islice(chain.from_iterable(varied), _MAX_VARIED_EXAMPLES)
         built = {PurePosixPath(command.source).name for command in build.manifest.commands}
         shown = (
             _Driver("literal", "", test)
-            for path, example in examples.reading_a_file(tree, top, subject)
+            for path, example in reading.items()
             for test in [example] * (PurePosixPath(path).name not in built)
             + list(examples.switched(example, leading))
         )

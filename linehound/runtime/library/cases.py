@@ -5,7 +5,6 @@ Such a test has the path of that source, and holds only the case. It includes no
 
 import os
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -19,7 +18,6 @@ from linehound.tests import Test
 
 _FUNCTION = re.compile(rb"(?:static\s+)?(?:void\s+\w+\s*\((?:void)?|int\s+main\s*\([^)]*)\)\s*")
 _ASSERTS = re.compile(rb"assert|check|expect|require|verify", re.IGNORECASE)
-_TAKES_NO_INPUT = re.compile(rb"[A-Z_\d]+|\w*(assert|printf)\w*")
 # An old assertion proves nothing of new values, so it only prints. Frameworks print line numbers
 # too, and those must not depend on the side.
 _BEFORE_A_CASE = rb"""
@@ -66,22 +64,6 @@ def _is_helper(function: bytes, text: bytes, body: bytes) -> bool:
     """A runner knows setUp by its name. A case is listed, or called once, and asserts something."""
     calls = len(re.findall(rb"\b%b\(\)\s*;" % function, text))
     return calls > 1 or not _ASSERTS.search(body) or function.lower() in (b"setup", b"teardown")
-
-
-def inputs_in(name: str, text: bytes) -> Iterator[tuple[int, int]]:
-    """The literals that a case passes on, and not those that it expects. A 0 may be a pointer."""
-    for node in syntax.walk(syntax.parse(name, text)):
-        is_literal = re.fullmatch(rb'[1-9]\d*|".*"', node.text or b"") and "literal" in node.type
-        if is_literal and node.parent and _is_passed_on(node, node.parent):
-            yield node.byte_range
-
-
-def _is_passed_on(literal: Node, parent: Node) -> bool:
-    if parent.type == "argument_list":
-        return not _TAKES_NO_INPUT.fullmatch(_callee(parent))
-    is_array = any(child.type == "array_declarator" for child in parent.children)
-    holders = ("init_declarator", "assignment_expression", "concatenated_string")
-    return literal.type == "string_literal" and parent.type in holders and not is_array
 
 
 def passes_numbers(name: str, text: bytes) -> bool:

@@ -148,7 +148,7 @@ class Conditions:
         test = Test.of_source(name, b"").with_files(dict(code))
         old, new = (self._interface(side).called_by(test) for side in ("before", "after"))
         for function in sorted(old.keys() & new.keys()):
-            changed = set(_comments(old[function])) ^ set(_comments(new[function]))
+            changed = set(sentences_in(old[function])) ^ set(sentences_in(new[function]))
             if any(says(each) for each in changed for says in _ANY_CONDITION):
                 return f"the commit changes what {function} asks of its callers"
         tokens = (t for _, text in code for t in syntax.code_tokens(text.decode(errors="replace")))
@@ -161,7 +161,7 @@ class Conditions:
         own = [
             _Stated(each, frozenset({function.rpartition("::")[2]}))
             for function, text in new.items()
-            for each in _comments(text)
+            for each in sentences_in(text)
         ]
         if entry:
             entered = called & {bare_name(entry.function)} or called
@@ -321,7 +321,8 @@ def _after_name(function: str, declaration: str) -> str:
     return re.split(rf"(?<!\w){name}(?!\w)", _COMMENT.sub("", declaration), maxsplit=1)[-1]
 
 
-def _comments(declaration: str) -> list[str]:
+def sentences_in(declaration: str) -> list[str]:
+    """The sentences of its comments."""
     return [each for comment in _COMMENT.findall(declaration) for each in _sentences(comment)]
 
 

@@ -47,5 +47,7 @@ def set_up_calls(known: Iterable[Signature], code: bytes) -> Iterator[tuple[Sign
 
 def _arguments(function: Signature, code: bytes) -> list[str] | None:
     listed = b",".join([b"(%b)" % _CONSTANT] * len(function.parameters))
-    call = re.search(rb"\b%b\s*\(%b\)" % (function.name.encode(), listed), code)
+    # A pattern that begins with plain text is found many times faster than one with \b.
+    name = re.escape(function.name.encode())
+    call = re.search(rb"%b(?<!\w%b)\s*\(%b\)" % (name, name, listed), code)
     return [argument.strip().decode() for argument in call.groups()] if call else None

@@ -4,6 +4,7 @@ import functools
 import os
 import re
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from linehound.runtime.library.compiling import SOURCES, units_of, write_code
 from linehound.runtime.library.library import Library
 from linehound.runtime.native import clang, tools
 from linehound.runtime.source.names import included_by, plain_name
-from linehound.tests import C_SUFFIXES
+from linehound.tests import C_SUFFIXES, source_name
 
 # A harness includes these first, and some headers count on that.
 USUAL_HEADERS = ("stdint.h", "stdio.h", "stdlib.h", "string.h")
@@ -108,6 +109,10 @@ class Signature(Struct, frozen=True):
     def is_constructor(self) -> bool:
         return self.needs_object and self.name == self.scope[-1]
 
+    def enclosed(self, call: str) -> str:
+        """The call as an operand. A macro may lack its parentheses, and may only tell a truth."""
+        return f"{'!!' * ('truth' in self.traits)}({call})" if "macro" in self.traits else call
+
 
 def declared(library: Library, *macros: str) -> list[Signature]:
     """The functions that C can see come first, and then those that only C++ can."""
@@ -141,6 +146,17 @@ def used(library: Library, name: str, code: dict[str, bytes]) -> list[Signature]
     return list(dict.fromkeys(each for answer in answers for each in answer or ()))
 
 
+def types_of(library: Library, header: str, expressions: Sequence[str]) -> list[Type | None]:
+    """The type of each expression after that header, or None for one that does not compile."""
+    lines = [*(f"#include <{each}>" for each in USUAL_HEADERS), f'#include "{header}"']
+    lines += (f"__typeof__({each}) typed_{at}(void);" for at, each in enumerate(expressions))
+    unit = source_name(library.is_cxx)
+    found = _ask(library, "own", {unit: os.fsencode("\n".join(lines))}, unit) if expressions else []
+    sound = (s for s in found or () if "invalid" not in s.traits and s.result.kind != "Dependent")
+    types = {each.name: each.result for each in sound}
+    return [types.get(f"typed_{at}") for at in range(len(expressions))]
+
+
 def _ask(library: Library, what: str, code: dict[str, bytes], unit: str) -> list[Signature] | None:
     """There is no answer if clang crashes. Errors in the code only make declarations invalid."""
     build, is_cxx, compiler = library.build, not unit.endswith(C_SUFFIXES), clang.chosen()
@@ -148,7 +164,7 @@ def _ask(library: Library, what: str, code: dict[str, bytes], unit: str) -> list
 
     def make(folder: Path) -> None:
         argv = [tools.require_tool("python3"), "-IS", "-c", script, compiler.libclang(), what]
-        argv += ["./" if what == "used" else root, compiler.cxx if is_cxx else compiler.c]
+        argv += [root if what == "declared" else "./", compiler.cxx if is_cxx else compiler.c]
         argv += [*write_code(build, unit, code, folder), *library.compile_flags, *_LENIENT]
         argv += (f"-isystem{prefix}/include" for prefix in build.manifest.method.mounts)
         # A test may need a later standard than the library's own.

@@ -8,12 +8,13 @@ from typing import NamedTuple
 from linehound.roles import words_in
 from linehound.runtime.library.c_text import block, catching, includes, string_literal
 from linehound.runtime.library.conditions import OWN_DOUBT, OWNERS_TRIED
-from linehound.runtime.sequences.functions import Call, Calls, Function, Slot, Value
+from linehound.runtime.sequences.functions import NULL, Call, Calls, Function, Slot, Value
 from linehound.runtime.sequences.ownership import Ownerships, given_away, releases
 from linehound.runtime.sequences.statements import Variable, statements
 from linehound.tests import Test, source_name
 
 _DRIVER = "interpreter.h"
+_NUMERIC = ("number", "real", "length")
 
 
 class Dialect(NamedTuple):
@@ -113,9 +114,10 @@ def _written_out(call: Call, variables: Sequence[Variable]) -> tuple[list[str], 
         elif any(following.role == "end" for following in function.slots[at + 1 : at + 2]):
             declarations.append(f"const char *{name} = {text};")
             text = name
-        elif slot.role in ("number", "real", "length") and not isinstance(value, str):
+        elif value == NULL or (slot.role in _NUMERIC and not isinstance(value, str)):
             # A cast picks among overloads, and makes a number an enumerator.
-            text = f"({slot.written})" * bool(function.is_overloaded or slot.constants) + text
+            is_cast = function.is_overloaded or bool(slot.constants and value != NULL)
+            text = f"({slot.written})" * is_cast + text
         given.append(text)
     return declarations, given
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from linehound.roles import words_in
+from linehound.runtime.library import public_macros
 from linehound.runtime.sequences.comparing import Comparer, Tried
 from linehound.runtime.sequences.functions import Calls
 from linehound.runtime.sequences.ownership import ON_THE_STACK, Ownerships, guesses
@@ -76,6 +77,8 @@ class Doubts:
             return "the same calls, in another order or number, fail on the other side too"
         if not tried.suspect.has_died or tried.differing_call is not None:
             return ""
+        if macros := [c.function.name for c in calls if "macro" in c.function.signature.traits]:
+            return public_macros.DOUBT.format(macros[0])
         if self._new_openers:
             return f"the commit adds {self._new_openers[0]}, which may have to be called first"
         if ending == "aborted" and self._changes_a_check:

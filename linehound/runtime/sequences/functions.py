@@ -30,6 +30,8 @@ Role = Literal[
 Making = Literal["", "pointer", "out", "text", "reference", "value", "constructed", "initialised"]
 
 MAX_TEXT = 2000
+# This stands for a text only where one of the project's own calls has it.
+NULL = "NULL"
 
 # An iterator is valid only between bounds that no declaration shows.
 _FOREIGN = re.compile(r"^std::|^_IO_FILE$|[<(]|(?i:iter)")

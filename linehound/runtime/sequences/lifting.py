@@ -1,29 +1,32 @@
 """Lifts the public calls out of the project's tests and examples, a function's body at a time.
 
-A loop counts once, and what cannot be followed is left open, to be chosen later. On the way, each
-function learns what its callers pass.
+A loop counts once, the tests' own helpers are followed, and what cannot be followed is left open,
+to be chosen later. On the way, each function learns what its callers pass.
 """
 
 import contextlib
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tree_sitter import Node
 
 from linehound.runtime.build.built import Build
 from linehound.runtime.fuzz.words import string_literals
-from linehound.runtime.sequences.functions import MAX_TEXT, Call, Calls, Function, Slot, Value
+from linehound.runtime.sandbox import deadline
+from linehound.runtime.sequences.functions import MAX_TEXT, NULL, Call, Calls, Function, Slot, Value
 from linehound.runtime.sequences.vocabulary import opens
 from linehound.runtime.source import syntax
 from linehound.runtime.source.names import bare_name
 
 _MAX_FILES, _MAX_BYTES, _MAX_VALUES = 400, 1 << 20, 200
+# How deep and how often one case enters helpers, and how many steps a helper may have.
+_MAX_DEPTH, _MAX_ENTRIES, _MAX_HELPER_STEPS = 2, 200, 80
 _WRAPPERS = ("parenthesized_expression", "cast_expression", "pointer_expression")
 _BINDINGS = {"init_declarator": ("declarator", "value"), "assignment_expression": ("left", "right")}
-_STEPS = ("call_expression", "subscript_expression", "declaration", *_BINDINGS)
+_STEPS = ("call_expression", "subscript_expression", "declaration", "return_statement", *_BINDINGS)
 _TYPES = {"number": (int, str), "real": (int, float), "text": (bytes,)}
 
 
@@ -34,6 +37,25 @@ class _Made(NamedTuple):
 _Known = Value | _Made | None
 
 
+class _Body:
+    """That of a function, or of a case that a macro declares."""
+
+    def __init__(self, path: str, node: Node) -> None:
+        self.path, self._node, self.words = path, node, _words(node.text or b"")
+        declarator = node.parent and node.parent.child_by_field_name("declarator")
+        inside = syntax.walk(declarator) if declarator else ()
+        head = next((each for each in inside if each.type == "function_declarator"), None)
+        self.name = bare_name(syntax.text_of(head and head.child_by_field_name("declarator")))
+        declared = syntax.parts_of(head and head.child_by_field_name("parameters"))
+        self.parameters = list(map(_variable, declared))
+
+    @functools.cached_property
+    def steps(self) -> list[Node]:
+        """An argument is evaluated before the call that it is in."""
+        steps = (node for node in syntax.walk(self._node) if node.type in _STEPS)
+        return sorted(steps, key=lambda node: (node.end_byte, -node.start_byte))
+
+
 def lifted_cases(before: Build, build: Build, functions: Sequence[Function]) -> list[Calls]:
     """The cases are those of `build`. A constant counts only if the headers of both have it."""
     named: dict[str, list[Function]] = defaultdict(list)
@@ -42,30 +64,41 @@ def lifted_cases(before: Build, build: Build, functions: Sequence[Function]) -> 
     words_of = functools.cache(
         lambda path: _words(build.source_bytes(path)) & _words(before.source_bytes(path))
     )
-    leading = {each.name for each in functions if each.leads_to_change}
-    tree = build.sources()
-    paths = build.roles.sources_aside(tree.files)
-    files = [(path, text, _words(text)) for path, text in tree.read(paths[:_MAX_FILES])]
-    cases, room = [], _MAX_BYTES
-    for path, text, words in sorted(files, key=lambda file: -len(file[2] & leading)):
-        if words.isdisjoint(named) or len(text) > room:
-            continue
-        room -= len(text)
-        outermost = syntax.walk(syntax.parse(path, text), lambda n: n.type != "compound_statement")
-        for body in (node for node in outermost if node.type == "compound_statement"):
-            if not _words(body.text or b"").isdisjoint(named):
-                cases.append(_Case(named, words_of).lift(body))
+    bodies = list(_bodies(build, named, {each.name for each in functions if each.leads_to_change}))
+    # Several files may each have a helper of one name.
+    helpers: dict[str, dict[str, _Body]] = {}
+    for _ in range(_MAX_DEPTH):
+        calling = {*named, *helpers}
+        for body in (each for each in bodies if any(each.parameters) and each.words & calling):
+            if body.name not in named and len(body.steps) <= _MAX_HELPER_STEPS:
+                helpers.setdefault(body.name, {})[body.path] = body
+    cases, calling = [], {*named, *helpers}
+    for body in (each for each in bodies if each.words & calling):
+        deadline.check()
+        cases.append(_Case(named, helpers, words_of).lift(body))
     for namesakes in named.values():
         _share_texts(namesakes)
     return list(filter(None, cases))
 
 
+def _bodies(build: Build, named: Collection[str], leading: set[str]) -> Iterator[_Body]:
+    tree, room = build.sources(), _MAX_BYTES
+    paths = build.roles.sources_aside(tree.files)
+    files = [(path, text, _words(text)) for path, text in tree.read(paths[:_MAX_FILES])]
+    for path, text, words in sorted(files, key=lambda file: -len(file[2] & leading)):
+        if words.isdisjoint(named) or len(text) > room:
+            continue
+        room -= len(text)
+        outermost = syntax.walk(syntax.parse(path, text), lambda n: n.type != "compound_statement")
+        yield from (_Body(path, node) for node in outermost if node.type == "compound_statement")
+
+
 def _share_texts(namesakes: Sequence[Function]) -> None:
     """Without the types of variables, a call is often credited to the wrong overload or class."""
     slots = [next((s for s in each.slots if s.role == "text"), None) for each in namesakes]
-    texts = list(dict.fromkeys(value for slot in slots if slot for value in slot.values))
+    texts = dict.fromkeys(v for slot in slots if slot for v in slot.values if v != NULL)
     for slot in filter(None, slots):
-        slot.values = texts
+        slot.values = [*texts, *slot.constants]
 
 
 def _words(text: bytes) -> set[str]:
@@ -74,24 +107,36 @@ def _words(text: bytes) -> set[str]:
 
 class _Case:
     def __init__(
-        self, named: dict[str, list[Function]], words_of: Callable[[str], set[str]]
+        self,
+        named: Mapping[str, list[Function]],
+        helpers: Mapping[str, Mapping[str, _Body]],
+        words_of: Callable[[str], set[str]],
     ) -> None:
-        self._named, self._words_of = named, words_of
+        self._named, self._helpers, self._words_of = named, helpers, words_of
+        self._entries = 0
         self._calls: list[Call] = []
         self._variables: dict[str, _Known] = {}
         # What each call has given, by the id of its node.
         self._results: dict[int, _Known] = {}
         self._opened: set[int] = set()
 
-    def lift(self, body: Node) -> Calls:
-        steps = (node for node in syntax.walk(body) if node.type in _STEPS)
-        # An argument is evaluated before the call that it is in.
-        for node in sorted(steps, key=lambda node: (node.end_byte, -node.start_byte)):
+    def lift(self, body: _Body) -> Calls:
+        self._follow(body, 0)
+        return tuple(self._calls)
+
+    def _follow(self, body: _Body, depth: int) -> _Known:
+        """Notes its calls, and gives what it returns."""
+        returned = None
+        for node in body.steps:
             if node.type == "declaration":
                 self._construct(node)
+            elif node.type == "return_statement":
+                returned = self._value(next(iter(syntax.parts_of(node)), None)) or returned
             elif node.type in _BINDINGS:
                 target, value = map(node.child_by_field_name, _BINDINGS[node.type])
-                if target and not target.type.startswith(("subscript", "field")):
+                # A pointer that moves on through a text, as by +=, still stands for that text.
+                is_set = any(child.type == "=" for child in node.children)
+                if is_set and target and not target.type.startswith(("subscript", "field")):
                     self._variables[_variable(target)] = self._value(value)
             elif node.type == "subscript_expression":
                 operands = [node.children[0], *syntax.parts_of(node.children[-1])]
@@ -100,9 +145,23 @@ class _Case:
                 called, operands = node.children[0], syntax.parts_of(node.children[-1])
                 owner = called.child_by_field_name("argument")
                 name = bare_name(syntax.text_of(called.child_by_field_name("field") or called))
-                operands[:0] = filter(None, [owner])
-                self._results[node.id] = self._call(name, operands, bool(owner))
-        return tuple(self._calls)
+                if (own := self._helpers.get(name)) and not owner:
+                    helper = own.get(body.path) or next(iter(own.values()))
+                    self._results[node.id] = self._enter(helper, operands, depth + 1)
+                else:
+                    operands[:0] = filter(None, [owner])
+                    self._results[node.id] = self._call(name, operands, bool(owner))
+        return returned
+
+    def _enter(self, helper: _Body, operands: list[Node], depth: int) -> _Known:
+        if depth > _MAX_DEPTH or self._entries >= _MAX_ENTRIES:
+            return None
+        self._entries += 1
+        outer = self._variables
+        self._variables = dict(zip(helper.parameters, map(self._value, operands), strict=False))
+        returned = self._follow(helper, depth)
+        self._variables = outer
+        return returned
 
     def _construct(self, declaration: Node) -> None:
         name = bare_name(syntax.text_of(declaration.child_by_field_name("type")))
@@ -118,7 +177,8 @@ class _Case:
     def _call(self, name: str, operands: list[Node], has_owner: bool) -> _Made | None:
         if name not in self._named:
             return None
-        values = list(map(self._value, operands))
+        # A variable that starts as null has mostly been set since, so only the word counts.
+        values = [NULL if each.type == "null" else self._value(each) for each in operands]
 
         def misfits(function: Function) -> tuple[int, int]:
             pairs = zip(function.slots, values, strict=False)
@@ -145,6 +205,8 @@ class _Case:
     def _fits(self, slot: Slot, value: _Known) -> bool:
         if isinstance(value, _Made):
             return slot.role == "object" and self._calls[value.label].function.made == slot.type
+        if value == NULL:
+            return slot.role == "text" and slot.is_pointer
         return isinstance(value, _TYPES.get(slot.role, ()))
 
     def _shown(self, function: Function, slot: Slot, value: _Known) -> Value | None:
@@ -154,7 +216,7 @@ class _Case:
         if isinstance(value, _Made):
             slot.makers.add(self._calls[value.label].function)
             return value.label
-        if isinstance(value, str):
+        if isinstance(value, str) and value != NULL:
             if own := [each for each in slot.constants if bare_name(each) == value]:
                 return own[0]
             if not (value.isupper() and value in self._words_of(function.signature.path)):
@@ -162,7 +224,7 @@ class _Case:
             slot.is_closed |= not value.endswith(("_MIN", "_MAX"))
         if value not in slot.values:
             if len(slot.values) >= _MAX_VALUES:
-                return None
+                return value if isinstance(value, bytes) else None
             slot.values.append(value)
         return value
 

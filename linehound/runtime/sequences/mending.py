@@ -69,8 +69,9 @@ class Mender:
         if not self._is_in_order(function, chosen, depth):
             return False
         for at, slot in enumerate(function.slots):
-            if slot.role in ("length", "end") and isinstance(counted := arguments[at - 1], bytes):
-                arguments[at] = len(counted)
+            if slot.role in ("length", "end"):
+                counted = arguments[at - 1]
+                arguments[at] = len(counted) if isinstance(counted, bytes) else 0
             elif slot.role in ("output", "made"):
                 arguments[at] = 0
             elif arguments[at] is None and self._rng:

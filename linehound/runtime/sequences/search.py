@@ -3,17 +3,20 @@
 import itertools
 import random
 import time
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from linehound.runtime.build.built import Build
 from linehound.runtime.library.compiling import NotCompiled
 from linehound.runtime.library.makers import project_code, set_up_calls
+from linehound.runtime.library.public_macros import changed_macros
 from linehound.runtime.library.view import LibraryView
+from linehound.runtime.sandbox import deadline
 from linehound.runtime.sequences.code import Dialect
 from linehound.runtime.sequences.comparing import Comparer, Tried
 from linehound.runtime.sequences.doubts import Doubts
 from linehound.runtime.sequences.finds import Finds
-from linehound.runtime.sequences.functions import Calls
+from linehound.runtime.sequences.functions import Calls, Function
 from linehound.runtime.sequences.interpreter import Interpreter, compile_interpreters
 from linehound.runtime.sequences.lessons import Lessons
 from linehound.runtime.sequences.lifting import lifted_cases
@@ -24,11 +27,17 @@ from linehound.settings import Settings
 from linehound.targets import Line, Side, Subject, other_side
 from linehound.tests import Test
 
-_BATCH, _MAX_POOL = 150, 2000
+_BATCH, _CASES_IN_A_BATCH, _MAX_POOL = 150, 15, 2000
 # This many batches begin by learning who owns what. The first few do nothing else.
 _LESSONS, _FIRST_LESSONS = 30, 4
-# The search is spent after so many sequences for each function, of which none ran a new line.
-_PATIENCE = 1000
+# The search is spent after so many sequences for each function, of which none brought news.
+# While changed lines are being run, a few functions count as so many.
+_PATIENCE, _FEWEST_FUNCTIONS = 1000, 12
+# A wrong result needs no new line. So this many results of each function are news too, where the
+# function leads to the change and changed lines ran.
+_MAX_RESULTS = 1000
+# Setting up may take this share of the budget, or so many seconds if that is more.
+_SET_UP_SHARE, _LEAST_SET_UP_SECONDS = 0.2, 45.0
 # A round may go on for this long after its time, to shorten what it has found.
 _GRACE_SECONDS = 2.0
 
@@ -41,6 +50,19 @@ class SequenceSearch:
     """Making one raises `NoSequences` where none can be run. Close it."""
 
     def __init__(self, subject: Subject, builds: Mapping[Side, Build], settings: Settings) -> None:
+        seconds = max(_LEAST_SET_UP_SECONDS, _SET_UP_SHARE * settings.budget)
+        try:
+            with deadline.within(seconds):
+                self._set_up(subject, builds, settings)
+        except deadline.OutOfTime:
+            deadline.check()
+            raise NoSequences(f"setting them up would take over {seconds:.0f} s") from None
+        self._pool: list[Calls] = []
+        self._ways: set[object] = set()
+        self._results: dict[Function, set[int]] = defaultdict(set)
+        self.tried = self._last_news = 0
+
+    def _set_up(self, subject: Subject, builds: Mapping[Side, Build], settings: Settings) -> None:
         assert subject.api
         interfaces = LibraryView(builds, settings).interfaces
         after, build = interfaces["after"], builds["after"]
@@ -50,7 +72,8 @@ class SequenceSearch:
         set_up = dict(set_up_calls(public, project_code(build.sources(), build.roles)))
         first = ((f"{s.full_name}({', '.join(given)});", s.header) for s, given in set_up.items())
         dialect = Dialect(subject.api.is_cxx, subject.api.macros, tuple(first))
-        functions = vocabulary(interfaces["before"], after, subject.api)
+        macros = changed_macros(interfaces, subject)
+        functions = vocabulary(interfaces["before"], after, subject.api, macros)
         functions = [each for each in functions if each.signature not in set_up]
         if not any(each.leads_to_change for each in functions):
             raise NoSequences("no function that leads to the change has plain enough parameters")
@@ -75,14 +98,16 @@ class SequenceSearch:
         self._varier = Varier(self._ownerships, self._rng)
         doubts = Doubts(self._comparer, self._varier, subject, added)
         self._finds = Finds(self._comparer, dialect, doubts)
-        self._pool: list[Calls] = []
-        self._ways: set[object] = set()
-        self.tried = self._last_news = 0
 
     @property
-    def is_spent(self) -> bool:
-        is_stale = self.tried - self._last_news >= _PATIENCE * len(self._ownerships)
-        return is_stale and self._lessons.count > _FIRST_LESSONS
+    def why_spent(self) -> str | None:
+        functions = max(len(self._ownerships), _FEWEST_FUNCTIONS * bool(self._results))
+        is_stale = self.tried - self._last_news >= _PATIENCE * functions
+        if not is_stale or self._lessons.count <= _FIRST_LESSONS:
+            return None
+        if not any(each.leads_to_change for each in self._ownerships):
+            return "no sound call was found of a function that leads to the change"
+        return "sequences of calls have long shown no new line or result"
 
     def close(self) -> None:
         self._comparer.close()
@@ -90,15 +115,15 @@ class SequenceSearch:
     def run(self, seconds: float, seed: int, known: Collection[tuple[Side, Line]]) -> list[Test]:
         """Plain programs, of which the first may prove a bug. `known` lines need no witness."""
         self._rng.seed(seed)
-        deadline, programs = time.monotonic() + seconds, list[Test]()
-        while not self.is_spent and time.monotonic() < deadline:
+        end, programs = time.monotonic() + seconds, list[Test]()
+        while not self.why_spent and time.monotonic() < end:
             batch = self._next_batch()
             self.tried += len(batch)
             tried = self._comparer.tried(list(filter(None, batch)))
             for each in tried:
                 self._keep(each)
             for each in sorted(tried, key=lambda each: len(each.calls)):
-                if time.monotonic() > deadline + _GRACE_SECONDS:
+                if time.monotonic() > end + _GRACE_SECONDS:
                     break
                 if (find := self._finds.follow(each)) and find.may_prove:
                     return [find.program, *programs]
@@ -111,6 +136,8 @@ class SequenceSearch:
             old = lessons.take_one(comparer.sound, self._pool)
             if lessons.count == _FIRST_LESSONS or (old and lessons.count > _FIRST_LESSONS):
                 old += self._nearest_cases()
+        if lessons.count > _FIRST_LESSONS and self._cases:
+            old += self._rng.choices(self._cases, k=min(_CASES_IN_A_BATCH, len(self._cases)))
         batch = [Mender(self._ownerships, self._rng).mended(calls) for calls in old]
         if lessons.count >= _FIRST_LESSONS and self._ownerships:
             self._varier.weigh(comparer.uses, comparer.misuses)
@@ -129,6 +156,12 @@ class SequenceSearch:
         calls, reached = tried.calls, tried.reached
         if is_new := tried.sound.is_new or tried.suspect.is_new:
             self._last_news = self.tried
+        for call, printed in zip(calls if reached else (), tried.suspect.printed, strict=False):
+            known = self._results[call.function]
+            is_wanted = call.function.leads_to_change and len(known) < _MAX_RESULTS
+            if is_wanted and hash(printed) not in known:
+                known.add(hash(printed))
+                self._last_news = self.tried
         changing = (call.function for call in calls if reached and call.function.changes)
         ways = {reached, *itertools.pairwise(changing)}
         if is_new or not ways <= self._ways:

@@ -80,7 +80,8 @@ def _calling(made: Variable, arguments: list[str]) -> list[str]:
         owner, *arguments = arguments
         called = (f"{owner[1:]}->" if owner[0] == "*" else f"{owner}.") + function.name
     listed, pointer = ", ".join(arguments), function.pointer
-    call, declared = f"{called}({listed})", f"{pointer}{' ' * (pointer[-1:] != '*')}{name}"
+    call = function.signature.enclosed(f"{called}({listed})")
+    declared = f"{pointer}{' ' * (pointer[-1:] != '*')}{name}"
     start = f"{declared} = new {function.made}" if made.is_on_heap else f"{function.made} {name}"
     match function.making:
         case "pointer":

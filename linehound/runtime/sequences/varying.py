@@ -5,7 +5,7 @@ import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from linehound.runtime.sequences.functions import MAX_TEXT, Call, Calls, Function, Value
+from linehound.runtime.sequences.functions import MAX_TEXT, NULL, Call, Calls, Function, Value
 from linehound.runtime.sequences.mending import MAX_CALLS, Mender, value_for
 from linehound.runtime.sequences.ownership import Ownerships
 
@@ -44,7 +44,8 @@ class Varier:
     def varied(self, pool: Sequence[Calls]) -> Calls:
         rng = self._rng
         calls = list(rng.choice(pool)) if pool and rng.random() < 0.8 else self._fresh()
-        edits = (self._insert,) * 4 + (self._repeat, self._drop, self._swap, self._change) * 2
+        edits = [self._insert] * 4 + [self._repeat, self._drop, self._swap, self._change] * 2
+        edits += [self._split, self._divert]
         for _ in range(rng.choice((1, 2, 2, 3, 5))):
             if calls and pool and rng.random() < 0.1:
                 self._splice(calls, rng.choice(pool))
@@ -112,10 +113,38 @@ class Varier:
             slot = call.function.slots[place := rng.choice(places)]
             old, new = call.arguments[place], value_for(slot, rng)
             if slot.role == "text" and isinstance(old, bytes) and old and rng.random() < 0.5:
-                start, end = sorted(rng.randrange(len(old) + 1) for _ in range(2))
+                cuts = (0, len(old), *(rng.randrange(len(old) + 1) for _ in range(2)))
+                start, end = sorted(rng.sample(cuts, 2))
                 new = old[:start] + old[start:end] * rng.choice((0, 2)) + old[end:]
                 new = new[:MAX_TEXT]
             calls[at] = call.with_argument(place, new)
+
+    def _split(self, calls: list[Call], at: int) -> None:
+        """An object gets a text in two calls, as a parser gets the pieces of a stream."""
+        call, function = calls[at], calls[at].function
+        for place, (slot, text) in enumerate(zip(function.slots, call.arguments, strict=True)):
+            if slot.role == "text" and isinstance(text, bytes) and text[1:] and function.changes:
+                cut = self._rng.randrange(1, len(text))
+                first = open_call(function, next(self._labels), next(iter(call.objects), None))
+                calls[at] = call.with_argument(place, text[cut:])
+                calls.insert(at, first.with_argument(place, text[:cut]))
+                return
+
+    def _divert(self, calls: list[Call], at: int) -> None:
+        """From here on, the calls on an object go to one that comes of it, such as a copy."""
+        function, given = calls[at].function, calls[at].objects[:1]
+        type_ = function.slots[function.objects[0]].type if function.objects else ""
+        makers = [
+            each
+            for each in self._weights
+            if each.objects and each.made == each.slots[each.objects[0]].type == type_
+        ]
+        if given and makers:
+            made = open_call(self._rng.choice(makers), next(self._labels), given[0])
+            for place, call in enumerate(calls[at:], at):
+                if call.objects[:1] == given:
+                    calls[place] = call.with_argument(call.function.objects[0], made.label)
+            calls.insert(at, made)
 
     def _splice(self, calls: list[Call], other: Calls) -> None:
         """The end of the `other` sequence replaces that of `calls`, and works on its objects."""
@@ -148,4 +177,4 @@ def simpler(calls: Calls, ownerships: Ownerships) -> Iterator[Calls]:
 def _plainer(value: Value | None) -> list[Value]:
     if isinstance(value, bytes):
         return [b"a", value[: len(value) // 2], value[len(value) // 2 :]] if value[1:] else []
-    return [0, 1, 2] if value not in (0, 1, 2) else []
+    return [0, 1, 2] if value not in (0, 1, 2, NULL) else []

@@ -43,9 +43,11 @@ def _ends_in(function: Function, words: set[str]) -> bool:
     return bool(is_changed) and not words.isdisjoint(function.words[-1:])
 
 
-def vocabulary(before: Interface, after: Interface, api: Api) -> list[Function]:
+def vocabulary(
+    before: Interface, after: Interface, api: Api, macros: Sequence[Signature]
+) -> list[Function]:
     """The functions that lead to the change, their objects' makers, and their neighbours."""
-    public = list(_on_both_sides(before, after, api.is_cxx))
+    public = [*macros, *_on_both_sides(before, after, api.is_cxx)]
     leading = {function.name for function in api.functions}
     found = (function_of(each, api.is_cxx) for each in (*public, *_implicit_constructors(public)))
     functions = [each for each in found if each and _is_fit(each)]

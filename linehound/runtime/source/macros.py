@@ -29,7 +29,7 @@ class Macro:
         return self.text.startswith("(")
 
     @cached_property
-    def _parameters(self) -> list[str]:
+    def parameters(self) -> list[str]:
         names = (name.strip() for name in self.text[1:].partition(")")[0].split(","))
         return ["__VA_ARGS__..." if name == "..." else name for name in names]
 
@@ -42,7 +42,7 @@ class Macro:
 
     def expand(self, call: Sequence[Token]) -> list[Token]:
         """`call` is what stands between the parentheses."""
-        arguments: dict[str, list[Token]] = {p.rstrip(". "): [] for p in self._parameters}
+        arguments: dict[str, list[Token]] = {p.rstrip(". "): [] for p in self.parameters}
         names, at, depth = list(arguments), 0, 0
         for token in call:
             depth += (token.text == "(") - (token.text == ")")

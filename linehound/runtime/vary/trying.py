@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from linehound.runtime.build.built import Build
 from linehound.runtime.execute.testbench import Testbench
-from linehound.runtime.library import cases
 from linehound.runtime.vary import scripts, values
 from linehound.runtime.vary.commands import Crossings
 from linehound.runtime.vary.environment import Environment, switched_on
@@ -23,17 +22,7 @@ from linehound.verdicts import Trial
 
 # A longer text gets no other literals, though the excerpts of a script do.
 _SHORT_BYTES = 2 << 10
-_MAX_OF_A_FILE, _MAX_OF_A_CASE, _MAX_CASE_BYTES = 150, 100, 24 << 10
-_VARIANT = "variant"
-# A case reads from stdin which of its variants to run. It may be entered more than once.
-_SELECTING = b"""{
-extern int linehound_read(void) __asm__("getchar");
-static int linehound_variant = -1;
-if (linehound_variant < 0) linehound_variant = linehound_read();
-switch (linehound_variant) {
-%b}
-}
-"""
+_MAX_OF_A_FILE = 150
 
 
 class Variation(NamedTuple):
@@ -41,8 +30,6 @@ class Variation(NamedTuple):
     test: Test
     # Whether it is a part of the first test, with nothing changed.
     is_excerpt: bool = False
-    # A test that does the same, and needs no compilation of its own.
-    stand_in: Test | None = None
     # It may join several variations. These are tried singly only if it shows something new.
     members: Sequence[Test] = ()
 
@@ -63,7 +50,7 @@ class Variations:
     def __init__(
         self, bench: Testbench, subject: Subject, build: Build, settings: Settings
     ) -> None:
-        self._bench, self._subject, self._build, self._uses = bench, subject, build, settings.uses
+        self._bench, self._subject, self._uses = bench, subject, settings.uses
         self._environment = Environment(bench.sides, subject, build)
         self._series: dict[str, _Series] = {}
 
@@ -88,7 +75,7 @@ class Variations:
                 return set()
             is_part = each.technique == "excerpts"
             limit = self._bench.short_limit(0 if is_part else trial.seconds)
-            if not (tried := self._bench.try_edited(each.stand_in or each.test, limit, "sample")):
+            if not (tried := self._bench.try_edited(each.test, limit, "sample")):
                 return set()
             # That a sensible command shows a difference is news, even if a fuzzer was there first.
             is_anew = is_part or (each.technique == "test-commands" and tried.differences)
@@ -107,9 +94,6 @@ class Variations:
         return found, None
 
     def _of(self, test: Test, trial: Trial, others: Sequence[Command]) -> Iterator[Variation]:
-        if cases.is_case(self._build, test):
-            yield from self._of_case(test) if trial.is_near else ()
-            return
         texts = {n: text for n, text in test.files.items() if b"\0" not in text and not is_code(n)}
         for name, text in texts.items():
             is_long = len(text) > _SHORT_BYTES
@@ -152,23 +136,6 @@ class Variations:
             text, values.literals_in(text), self._subject.dictionary
         )
         return (test.with_files({name: each}) for each in itertools.islice(varied, _MAX_OF_A_FILE))
-
-    def _of_case(self, test: Test) -> Iterator[Variation]:
-        """All variants of its body are compiled into one case."""
-        name, text = test.command.program, test.files[test.command.program]
-        if len(found := cases.cases_in(name, text)) != 1 or b"goto" in text:
-            return
-        start, end = found[0].body, found[0].end
-        spans = [(a - start, b - start) for a, b in cases.inputs_in(name, text) if start < a < end]
-        varied = values.with_other_literals(text[start:end], spans, self._subject.dictionary)
-        bodies = list(itertools.islice(varied, min(_MAX_OF_A_CASE, _MAX_CASE_BYTES // len(text))))
-        branches = b"".join(b"case %d: %b break;\n" % pair for pair in enumerate(bodies))
-        joined = text[:start] + _SELECTING % branches + text[end:]
-        for number, body in enumerate(bodies):
-            files = {name: joined, _VARIANT: bytes([number])}
-            stand_in = replace(test, command=replace(test.command, stdin=_VARIANT), files=files)
-            own = test.with_files({name: text[:start] + body + text[end:]})
-            yield Variation("compiled-cases", own, stand_in=stand_in)
 
 
 def _by(technique: Technique, tests: Iterable[Test]) -> Iterator[Variation]:

@@ -11,7 +11,7 @@ from linehound.runtime.execute.testbench import Testbench
 from linehound.runtime.library.conditions import Conditions
 from linehound.runtime.library.interface import Interface
 from linehound.runtime.library.library import Library
-from linehound.runtime.library.writing import harnesses
+from linehound.runtime.library.writing import WrittenTests
 from linehound.runtime.source.git import Repository
 from linehound.targets import Api, Declaration
 from linehound.tests import Test
@@ -171,6 +171,7 @@ def test_a_written_harness_sets_the_library_up_as_the_project_does(library):
     subject, builds, settings = library
     api = Api(False, (Declaration("f1", "lib.h", ""),))
     tree = Repository(settings.repo).tree(subject.revision)
-    ((_, test),) = harnesses(Interface(Library(builds["after"], settings)), api, tree)
+    interface = Interface(Library(builds["after"], settings))
+    ((_, test),) = WrittenTests(interface, api, tree).harnesses()
     source = test.files[test.source].decode()
     assert source.index("lib_init(3);") < source.index("f1(") and "lib_setup" not in source

@@ -148,7 +148,7 @@ def test_a_harness_follows_the_real_types(repo, interface, name, call):
     repository = Repository(repo)
     tree = repository.tree(repository.resolve("HEAD"))
     described = api.describe(interface, [declaration(interface, name)], tree)
-    written = [test for _, test in writing.harnesses(interface, described, tree)]
+    written = [test for _, test in writing.WrittenTests(interface, described, tree).harnesses()]
     assert described.is_cxx == ("::" in name) and len(written) == bool(call)
     for test in written:
         assert call in test.files[test.command.program].decode()

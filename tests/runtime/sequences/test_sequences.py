@@ -110,7 +110,7 @@ bool work::Queue::pop(std::string &name) {
     return true;
 }
 """
-# Its struct lies with the caller, and only the test shows the word that matters.
+# Its struct lies with the caller, and only a helper of the test passes the word that matters.
 STACK_HEADER = """\
 struct stack { char **names; int count, is_locked; };
 void stack_init(struct stack *s);
@@ -125,7 +125,7 @@ STACK = """\
 #include "list.h"
 void stack_init(struct stack *s) { memset(s, 0, sizeof *s); }
 void stack_destroy(struct stack *s) { while (stack_pop(s)) {} free(s->names); }
-void stack_configure(struct stack *s, const char *how) { s->is_locked = !strcmp(how, "tight"); }
+void stack_configure(struct stack *s, const char *how) { s->is_locked |= !strcmp(how, "tight"); }
 void stack_push(struct stack *s, const char *name) {
     s->names = realloc(s->names, (s->count + 1) * sizeof *s->names);
     s->names[s->count++] = strdup(name);
@@ -140,10 +140,11 @@ int stack_pop(struct stack *s) {
 STACK_TEST = """\
 #include <assert.h>
 #include "../list.h"
+static void set(struct stack *to, const char *word) { stack_configure(to, word); }
 int main(void) {
     struct stack s;
     stack_init(&s);
-    stack_configure(&s, "tight");
+    set(&s, "tight");
     stack_push(&s, "one");
     assert(stack_pop(&s));
     stack_destroy(&s);
@@ -268,6 +269,37 @@ def test_a_call_that_is_now_refused_is_not_blamed_for_what_follows(edited):
     )
     assert found[0][1].finding == "difference"
     assert not any(trial.failure for _, trial in found)
+
+
+@pytest.mark.slow
+def test_a_reader_that_needs_a_null_is_copied_in_the_middle_of_a_text(tmp_path):
+    header = """typedef struct reader reader;
+    reader *reader_new(const char *encoding), *reader_copy(const reader *r);
+    void reader_free(reader *r);
+    int reader_feed(reader *r, const char *text);
+    """
+    source = """#include <stdlib.h>
+    #include "list.h"
+    struct reader { int matched; };
+    reader *reader_new(const char *encoding) { return encoding ? 0 : calloc(1, sizeof(reader)); }
+    reader *reader_copy(const reader *r) {
+        reader *copy = reader_new(0);
+        copy->matched = %s;
+        return copy;
+    }
+    void reader_free(reader *r) { free(r); }
+    int reader_feed(reader *r, const char *text) {
+        while (*text && r->matched < 7)
+            r->matched = *text++ == "<whole>"[r->matched] ? r->matched + 1 : 0;
+        return r->matched == 7;
+    }
+    """
+    test = 'int main(void) { return !reader_feed(reader_new(NULL), "<whole>"); }'
+    sides = (source % "r->matched", source % "r->matched / 7 * 7")
+    found = searched(repo_of(tmp_path, header, "list.c", *sides, **{"tests/feed.c": test}))
+    text, trial = found[0]
+    assert trial.finding == "difference"
+    assert calls_in(text, "feed", "copy") == ["feed", "copy", "feed"]
 
 
 @pytest.mark.parametrize(("name", "is_called"), [("size", True), ("path_size", False)])

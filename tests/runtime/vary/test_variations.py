@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from projects import INCLUDES, MAKEFILE, build_of, git, make_repo
-from searching import linehound, logged
+from searching import folder_of, linehound, logged
 
 from linehound import events
 from linehound.runtime.discover.shell_tests import commands_in
@@ -19,12 +19,12 @@ OTHERS = "fuzzer,mutants,sequences,allocations,leaks,undefined,project-tests,var
 OPTIONS = ("--budget", "90s", "--timeout", 30, "--workers", 2)
 
 
-def search(folder, files, edit, *options, without="compiled-cases"):
+def search(folder, files, edit, *options):
     name, old, new = edit
     assert old in files[name]
     repo = make_repo(folder / "repo", files, {name: files[name].replace(old, new)})
     places = ("--repo", repo, "--out", folder / "run")
-    return linehound("commit", *places, "--without", f"{OTHERS},{without}", *OPTIONS, *options)
+    return linehound("commit", *places, "--without", OTHERS, *OPTIONS, *options)
 
 
 def commands_made(ending):
@@ -202,22 +202,24 @@ TEST_F(Trim, Last) {
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "text", "libraries"),
-    [("tests/trim.c", C_CASES, ""), ("tests/trim.cc", GOOGLE_CASES, "-lgtest_main -lgtest")],
+    ("name", "text", "head", "libraries"),
+    [
+        ("tests/trim.c", C_CASES, "static void test_last(void)", ""),
+        ("tests/trim.cc", GOOGLE_CASES, "TEST_F(Trim, Empty)", "-lgtest_main -lgtest"),
+    ],
     ids=["plain", "GoogleTest"],
 )
-def test_a_compiled_case_gets_other_literals_among_its_fixtures(tmp_path, name, text, libraries):
+def test_a_case_is_compiled_among_its_fixtures(tmp_path, name, text, head, libraries):
     makefile = f"CPPFLAGS=-I.\ntests/run: tests/trim.o trim.o\n\t$(CXX) -o $@ $^ {libraries}\n"
     files = {"Makefile": makefile, "trim.h": "int last_of(const char *text);\n", "trim.c": TRIM}
-    edit = ("trim.c", "*text ? text[strlen(text) - 1] : 0", "text[strlen(text) - 1]")
-    ending = search(
-        tmp_path, files | {name: text}, edit, "--minimise-for", 0, without="environment"
+    careless = TRIM.replace("*text ? text[strlen(text) - 1] : 0", "text[strlen(text) - 1]")
+    repo = make_repo(tmp_path / "repo", files | {name: text}, {"trim.c": careless})
+    case = folder_of(
+        tmp_path / "case", name, {name: head + ' { keep(""); assert(last_of(kept)); }'}
     )
-    trials = {e.trial.input: e.trial for e in logged(ending["out"], events.TrialFinished)}
-    added = logged(ending["out"], events.InputAdded)
-    found = [trials[each.id].finding for each in added if each.label == "compiled-cases"]
-    # For most other strings the old assertion is false on both sides, which shows nothing.
-    assert found == ["regression"]
+    places = ("--repo", repo, "--test", case, "--out", tmp_path / "run")
+    ending = linehound("check", "HEAD", *places, "--minimise-for", 0)
+    assert ending["verdict"] == "broken"
     assert f"it needs the fixtures of {name}" in linehound("export", ending["out"]).stderr
 
 
