@@ -1,29 +1,33 @@
-"""Joins a command with parts of those that the project's other tests give the same program."""
+"""Joins a command with parts of the project's other commands, and with names from its source."""
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from linehound.targets import Subject
-from linehound.tests import Command
+from linehound.tests import Command, Test
 
-_MAX_OPTIONS, _MAX_OPERANDS, _MAX_WORDS = 60, 12, 30
+_MAX_OPTIONS, _MAX_OPERANDS, _MAX_NAMES = 60, 12, 30
 # A name that a user could give. One in capitals is mostly that of a variable.
 _NAME = re.compile(r"(?=.*[a-z])[A-Za-z][\w.-]{2,}", re.ASCII)
+_NO_NAME = "no-such-name"
 
 
 class Crossings:
     """A command's operands are the words that follow its last option and that one's value."""
 
-    def __init__(self, command: Command, others: Iterable[Command], subject: Subject) -> None:
-        self._command, self._dictionary = command, subject.dictionary
-        self._others = [other for other in others if other.program == command.program]
-        usages = (usage for usage in subject.usages if usage.program == command.program)
+    def __init__(self, test: Test, others: Iterable[Command], subject: Subject) -> None:
+        self._command, self._files = test.command, test.files
+        self._others = [other for other in others if other.program == test.command.program]
+        usages = (usage for usage in subject.usages if usage.program == test.command.program)
         learnt = [option for usage in usages for option in usage.options]
         self._valued = {option.split()[0] for option in learnt if " " in option}
         self._flags = [option for option in learnt if not option.endswith("VALUE")]
+        options = {option.removesuffix("VALUE").strip("-= ") for option in learnt}
+        names = filter(_NAME.fullmatch, subject.dictionary)
+        self._names = [name for name in names if name not in options][:_MAX_NAMES]
 
     def with_other_operands(self) -> Iterator[Command]:
         """The other test's variables come along, since they may say where its operands lie."""
@@ -32,9 +36,7 @@ class Crossings:
         for other in self._others:
             if (operands := self._split(other)[1]) not in seen:
                 seen.add(operands)
-                variables = tuple(
-                    {**dict(self._command.variables), **dict(other.variables)}.items()
-                )
+                variables = tuple(dict(self._command.variables + other.variables).items())
                 yield replace(self._command, arguments=options + operands, variables=variables)
 
     def with_other_options(self, command: Command) -> Iterator[Command]:
@@ -43,47 +45,51 @@ class Crossings:
             if options != own:
                 yield replace(command, arguments=options + operands)
 
-    def uses_of(self, command: Command) -> Iterator[Command]:
-        """A varied command and, if it has another operand, that one with the others' options."""
-        yield command
-        if self._split(command)[1] != self._split(self._command)[1]:
-            yield from self.with_other_options(command)
-
-    def with_one_more_word(self) -> Iterator[Command]:
+    def with_one_other_word(self) -> Iterator[Command]:
         """The commonest come first, and last the options that no test gives."""
-        own = self._command.arguments
+        command, own = self._command, self._command.arguments
         counts = Counter(word for other in self._others for word in other.arguments)
         words = dict.fromkeys([*(word for word, _ in counts.most_common()), *self._flags])
-        options = [w for w in words if w.startswith("-") and w not in {*own, *self._valued}]
-        operands = [w for w in words if not w.startswith("-") and w not in own]
-        for word in options[:_MAX_OPTIONS]:
-            yield from self._replacing(word, [at for at, w in enumerate(own) if w.startswith("-")])
-            yield replace(self._command, arguments=(word, *own))
-        for word in operands[:_MAX_OPERANDS]:
-            yield from self._replacing(word, [at for at, w in enumerate(own) if w[:1] != "-"])
-            yield replace(self._command, arguments=(*own, word))
+        new = [word for word in words if word not in own and word not in self._valued]
+        options = [word for word in new if word.startswith("-")][:_MAX_OPTIONS]
+        for word in options + [word for word in new if not word.startswith("-")][:_MAX_OPERANDS]:
+            for at in (
+                at for at, old in enumerate(own) if old.startswith("-") == (word in options)
+            ):
+                yield _with_word(command, at, word)
+            yield replace(command, arguments=(word, *own) if word in options else (*own, word))
 
-    def with_names_of_the_source(self, files: Collection[str]) -> Iterator[Command]:
-        """A name that the program spells may be one that it knows by itself, as of a built-in.
+    def with_names(self, succeeds: Callable[[Command], bool]) -> Iterator[Command]:
+        """The source's names serve as operands that the program knows by itself, and as values."""
+        options, operands = self._split(self._command)
+        if operands and operands[0] not in self._files:
+            *named, unknown = (
+                _with_word(self._command, len(options), name) for name in (*self._names, _NO_NAME)
+            )
+            for at, command in enumerate(() if succeeds(unknown) else named):
+                if succeeds(command):
+                    # The source spells the parts of a built-in thing beside its name.
+                    parts = self._names[at + 1 : at + 2] + self._names[at - 1 : at]
+                    uses = [command, *self.with_other_options(command)]
+                    valued = (each for use in uses for each in self._with_values(use, parts))
+                    yield from dict.fromkeys([*valued, *uses])
+        yield from self._with_values(self._command, self._names)
 
-        Each takes the place of an operand or of an option's value, unless that is one of `files`.
-        """
-        own, known = self._command.arguments, {*self._valued, *self._flags}
-        names = (word for word in self._dictionary if _NAME.fullmatch(word))
-        values = [word.rpartition("=")[2] for word in own]
-        places = [at for at, value in enumerate(values) if value[:1] != "-" and value not in files]
-        for name in [name for name in names if f"--{name}" not in known][:_MAX_WORDS]:
-            for at in places:
-                yield from self._replacing(own[at].removesuffix(values[at]) + name, [at])
-
-    def _replacing(self, word: str, places: Sequence[int]) -> Iterator[Command]:
-        own = self._command.arguments
-        return (
-            replace(self._command, arguments=(*own[:at], word, *own[at + 1 :])) for at in places
-        )
+    def _with_values(self, command: Command, values: Sequence[str]) -> Iterator[Command]:
+        words = self._split(command)[0]
+        for value in values:
+            for at, word in enumerate(words):
+                option, sign, old = word.rpartition("=")
+                is_value = sign or (at and words[at - 1] in self._valued)
+                if is_value and old not in self._files:
+                    yield _with_word(command, at, option + sign + value)
 
     def _split(self, command: Command) -> tuple[tuple[str, ...], tuple[str, ...]]:
         words = command.arguments
         ends = (at + 1 + (w in self._valued) for at, w in enumerate(words) if re.match("-.", w))
         end = max(ends, default=0)
         return words[:end], words[end:]
+
+
+def _with_word(command: Command, at: int, word: str) -> Command:
+    return replace(command, arguments=(*command.arguments[:at], word, *command.arguments[at + 1 :]))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from linehound.runtime.build.built import Build
+from linehound.runtime.execute.depth import Depth
 from linehound.runtime.execute.testbench import Testbench
 from linehound.runtime.vary import scripts, values
 from linehound.runtime.vary.commands import Crossings
@@ -75,7 +76,9 @@ class Variations:
                 return set()
             is_part = each.technique == "excerpts"
             limit = self._bench.short_limit(0 if is_part else trial.seconds)
-            if not (tried := self._bench.try_edited(each.test, limit, "sample")):
+            # To look for leaks under another command would cost two further sandboxes.
+            depth: Depth = "sample" if each.test.command == test.command else "outputs"
+            if not (tried := self._bench.try_edited(each.test, limit, depth)):
                 return set()
             # That a sensible command shows a difference is news, even if a fuzzer was there first.
             is_anew = is_part or (each.technique == "test-commands" and tried.differences)
@@ -117,19 +120,21 @@ class Variations:
 
     def _of_command(self, test: Test, others: Sequence[Command]) -> Iterator[Iterator[Variation]]:
         """Each series varies it in one way."""
-        crossings = Crossings(test.command, others, self._subject)
+        crossings = Crossings(test, others, self._subject)
 
         def tests(commands: Iterable[Command]) -> Iterator[Test]:
             return (replace(test, command=command) for command in commands)
 
+        def succeeds(command: Command) -> bool:
+            limit = self._bench.short_limit(0)
+            tried = self._bench.try_edited(replace(test, command=command), limit, "outputs")
+            return bool(tried and any(run.ended_by == "exit 0" for run in tried.sides.values()))
+
         if test.command in others and self._uses("test-commands"):
             yield _by("test-commands", tests(crossings.with_other_operands()))
             yield _by("test-commands", tests(crossings.with_other_options(test.command)))
-        yield _by("variations", tests(crossings.with_one_more_word()))
-        yield (
-            Variation("variations", named, members=list(tests(crossings.uses_of(named.command))))
-            for named in tests(crossings.with_names_of_the_source(test.files))
-        )
+        yield _by("variations", tests(crossings.with_one_other_word()))
+        yield _by("variations", tests(crossings.with_names(succeeds)))
 
     def _with_other_literals(self, test: Test, name: str, text: bytes) -> Iterator[Test]:
         varied = values.with_other_literals(

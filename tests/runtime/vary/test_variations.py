@@ -12,7 +12,7 @@ from linehound.runtime.library import cases
 from linehound.runtime.vary import scripts
 from linehound.runtime.vary.commands import Crossings
 from linehound.targets import Subject, Usage
-from linehound.tests import Command
+from linehound.tests import Command, Test
 
 # These would only make a search last longer.
 OTHERS = "fuzzer,mutants,sequences,allocations,leaks,undefined,project-tests,variations"
@@ -113,9 +113,9 @@ def test_commands_are_read_from_a_shell_suite(tmp_path):
 def crossings_of(command):
     others = ["AT=lib prog --list a b", "prog -f x.conf c", "prog --list c", "other -z d"]
     usages = (Usage("prog", ("-f VALUE", "--list", "--all")),)
-    words = ("list", "PROG_HOME", "built-in", "a sentence", "7")
+    words = ("list", "PROG_HOME", "built-in", "its_part", "a sentence", "7")
     subject = Subject(kind="commit", project="", name="", dictionary=words, usages=usages)
-    return Crossings(Command.parse(command), map(Command.parse, others), subject)
+    return Crossings(Test(Command.parse(command)), map(Command.parse, others), subject)
 
 
 def test_the_options_of_one_test_meet_the_operands_of_another():
@@ -124,16 +124,22 @@ def test_the_options_of_one_test_meet_the_operands_of_another():
         "AT=lib prog -f y.conf a b",
         "prog -f y.conf c",
     ]
-    assert "prog --all -f y.conf e" in map(str, crossings.with_one_more_word())
+    assert "prog --all -f y.conf e" in map(str, crossings.with_one_other_word())
 
 
-def test_a_name_that_the_source_spells_is_tried_with_the_options_of_all_tests():
-    crossings = crossings_of("prog --show=x -f y.conf e")
-    named = crossings.with_names_of_the_source(["y.conf"])
-    assert [list(map(str, crossings.uses_of(each))) for each in named] == [
-        ["prog --show=built-in -f y.conf e"],
-        ["prog --show=x -f y.conf built-in", "prog --list built-in", "prog -f x.conf built-in"],
+def test_a_name_that_the_program_knows_is_tried_with_the_options_of_all_tests():
+    crossings = crossings_of("prog --show=x e")
+    as_values = ["prog --show=built-in e", "prog --show=its_part e"]
+    assert list(map(str, crossings.with_names(lambda command: "built-in" in str(command)))) == [
+        "prog --show=its_part built-in",
+        "prog -f its_part built-in",
+        "prog --show=x built-in",
+        "prog --list built-in",
+        "prog -f x.conf built-in",
+        *as_values,
     ]
+    # A program that takes any operand knows none of them.
+    assert list(map(str, crossings.with_names(lambda command: True))) == as_values
 
 
 SCRIPT = b"""print("testing")
