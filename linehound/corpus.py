@@ -24,8 +24,8 @@ from linehound.verdicts import SCORE, Claim, Trial
 
 # Only so many of the fuzzer's trials stay in memory, besides those that made progress.
 CLOSEST = 64
-# How the label of a fuzzer's crash begins.
-CRASH_LABEL = "crashes/"
+# How the label begins of a fuzzer's crash, and of its find on which the sides part in a new way.
+CRASH_LABEL, DIFFERING_LABEL = "crashes/", "differing/"
 
 # After so many seeds, a command gives way to the next. Each change costs a new sandbox.
 _TURNS = (3, 12, 64)
@@ -121,8 +121,9 @@ class Corpus:
     # These queues are ordered sets. A model's input or a crash never waits behind routine ones.
     urgent: dict[str, None] = field(default_factory=dict)
     routine: dict[str, None] = field(default_factory=dict)
-    # Those of `routine` that a fuzzer found.
+    # Those of `routine` that a fuzzer found, and first those that it saw differ.
     waiting_finds: dict[str, None] = field(default_factory=dict)
+    seen_to_differ: set[str] = field(default_factory=set)
     in_flight: set[str] = field(default_factory=set)
     seeds: list[str] = field(default_factory=list)
     # An ordered set of the inputs that crashed in a fuzzer.
@@ -194,6 +195,8 @@ class Corpus:
     def add(self, added: InputAdded) -> None:
         if added.label.startswith(CRASH_LABEL):
             self.crashes[added.id] = None
+        elif added.label.startswith(DIFFERING_LABEL):
+            self.seen_to_differ.add(added.id)
         if added.id not in self.inputs:
             label = "" if added.origin == "fuzzer" else added.label
             self.inputs[added.id] = InputInfo(
@@ -221,6 +224,9 @@ class Corpus:
             (self.urgent if urgent else self.routine)[input_id] = None
             if not urgent and self.inputs[input_id].origin == "fuzzer":
                 self.waiting_finds[input_id] = None
+                if input_id in self.seen_to_differ:
+                    finds = sorted(self.waiting_finds, key=lambda i: i not in self.seen_to_differ)
+                    self.waiting_finds = dict.fromkeys(finds)
 
     def take(self, input_ids: tuple[str, ...]) -> None:
         for input_id in input_ids:

@@ -296,6 +296,8 @@ class Fuzzed(_Event, frozen=True):
     problem: str | None = None
     # How many of its finds it will edit further, whether or not they are handed over.
     discoveries: int = 0
+    # How many of the inputs also ran on the other side. That is no trial, and proves nothing.
+    compared: int = 0
 
 
 class Screened(_Event, frozen=True):

@@ -38,6 +38,7 @@ Technique = Literal[
     "undefined",
     "values",
     "rewinding",
+    "differences",
     "arguments",
     "test-commands",
     "environment",

@@ -1,5 +1,6 @@
 """The Mutator: keeps one AFL++ running, and hands over its finds after each slice."""
 
+import contextlib
 import re
 from typing import NamedTuple
 
@@ -7,10 +8,13 @@ from linehound import events
 from linehound.actors.jobs import FuzzJob, LastHarvestJob, MutatorJob
 from linehound.actors.messages import Brief, Result
 from linehound.actors.shared.program import Fetch, ProgramActor
-from linehound.corpus import CRASH_LABEL
-from linehound.errors import ToolError
-from linehound.runtime.fuzz.fuzzer import MAX_CARRIED, Fuzzer
+from linehound.corpus import CRASH_LABEL, DIFFERING_LABEL
+from linehound.errors import ToolError, UsageError
+from linehound.runtime.build.built import Build
+from linehound.runtime.fuzz.fuzzer import MAX_CARRIED, Fuzzer, Harvest
 from linehound.runtime.fuzz.parts import up_to_reader, with_part
+from linehound.targets import other_side
+from linehound.tests import Test
 
 # One harvest holds only so many finds, and a fuzzer that runs on may never cease to crash.
 _LAST_HARVESTS = 5
@@ -23,11 +27,12 @@ class _Round(NamedTuple):
     job: FuzzJob
     fuzzer: Fuzzer
 
-    @property
-    def kind(self) -> str:
-        """The kind is the same for all rounds that mutate the same part of one test."""
-        rest = with_part(self.job.test, self.job.file, b"") or self.job.test
-        return f"{self.job.file} {rest.identity(None)}"
+
+class _Carried(NamedTuple):
+    """What the earlier rounds of one kind have found, and the differences that they reported."""
+
+    finds: tuple[bytes, ...] = ()
+    ways: bytes = b""
 
 
 class Mutator(ProgramActor[MutatorJob]):
@@ -36,16 +41,16 @@ class Mutator(ProgramActor[MutatorJob]):
         self._round: _Round | None = None
         # The programs whose seeds AFL++ has refused, though they ran well for the Executor.
         self._needs_caution: set[str] = set()
-        # By kind of round, an ordered set of what the earlier ones have found.
-        self._carried: dict[str, dict[bytes, None]] = {}
+        self._carried: dict[str, _Carried] = {}
 
     def perform(self, job: MutatorJob, result: Result) -> None:
         match job:
             case FuzzJob():
                 self._fuzz(job, result)
             case LastHarvestJob():
-                executions = self._end_round(job.task_id, result)
-                result.events.append(events.Fuzzed(lane=job.lane, executions=executions))
+                result.events.append(
+                    _fuzzed(job.lane, self._end_round(job.task_id, result, CRASH_LABEL))
+                )
 
     def close(self) -> None:
         if self._round:
@@ -53,18 +58,19 @@ class Mutator(ProgramActor[MutatorJob]):
             self._round = None
 
     def _fuzz(self, job: FuzzJob, result: Result) -> None:
-        task, now, executions = job.task, self._round, 0
+        task, now, earlier = job.task, self._round, list[Harvest]()
         if now and (now.job.task.lane, now.job.task.round) == (task.lane, task.round):
             now.fuzzer.feed(job.seeds)
         else:
-            executions = self._end_round(job.task_id, result)
+            # No later round would report those differences again.
+            earlier = self._end_round(job.task_id, result, CRASH_LABEL, DIFFERING_LABEL)
             # A build that cannot be had is a fault of the whole search, unlike what follows.
             self.runnable(task.side, up_to_reader(job.test, job.file))
             try:
                 now = self._round = self._start(job)
             except ToolError as error:
                 _tell_of(str(error), result)
-                result.events.append(events.Fuzzed(task.lane, executions, str(error)))
+                result.events.append(_fuzzed(task.lane, earlier, str(error)))
                 return
         harvest = now.fuzzer.harvest(task.seconds)
         if (
@@ -78,47 +84,80 @@ class Mutator(ProgramActor[MutatorJob]):
         for label, content in harvest.finds.items():
             self._hand_over(now, content, job.task_id, label, result)
         _tell_of(harvest.problem, result)
-        executions += harvest.executions
         result.events.append(
-            events.Fuzzed(task.lane, executions, harvest.problem, harvest.discoveries)
+            _fuzzed(task.lane, [*earlier, harvest], harvest.problem, harvest.discoveries)
         )
 
-    def _end_round(self, task_id: int, result: Result) -> int:
-        """AFL++ has run on since the last slice. Keeps its crashes, and returns its executions."""
+    def _end_round(self, task_id: int, result: Result, *kept: str) -> list[Harvest]:
+        """AFL++ has run on since the last slice. Its finds with such labels are `kept`."""
         if not (ending := self._round):
-            return 0
-        executions = 0
+            return []
+        harvests = []
         for _ in range(_LAST_HARVESTS):
-            harvest = ending.fuzzer.harvest(0)
-            executions += harvest.executions
-            crashes = [label for label in harvest.finds if label.startswith(CRASH_LABEL)]
-            for label in crashes:
-                self._hand_over(ending, harvest.finds[label], task_id, label, result)
-            if not crashes:
+            harvests.append(harvest := ending.fuzzer.harvest(0))
+            for label, content in harvest.finds.items():
+                if label.startswith(kept):
+                    self._hand_over(ending, content, task_id, label, result)
+            if not any(label.startswith(CRASH_LABEL) for label in harvest.finds):
                 break
         _tell_of(harvest.problem, result)
-        found = [*self._carried.pop(ending.kind, ()), *ending.fuzzer.pool()]
-        self._carried[ending.kind] = dict.fromkeys(found[-MAX_CARRIED:])
+        kind = _kind_of(ending.job)
+        found = dict.fromkeys([*self._carried.pop(kind, _Carried()).finds, *ending.fuzzer.pool()])
+        self._carried[kind] = _Carried(tuple(found)[-MAX_CARRIED:], ending.fuzzer.ways())
         if len(self._carried) > _CARRIED_KINDS:
             del self._carried[next(iter(self._carried))]
         self.close()
-        return executions
+        return harvests
 
     def _start(self, job: FuzzJob) -> _Round:
         build, test = self.runnable(job.task.side, up_to_reader(job.test, job.file))
         is_cautious = job.test.command.program in self._needs_caution
+        carried = self._carried.get(_kind_of(job), _Carried())
         fuzzer = Fuzzer(
-            job.task, test, job.file, job.seeds, build, self.subject, self.settings, is_cautious
+            job.task,
+            test,
+            job.file,
+            job.seeds,
+            build,
+            self.subject,
+            self.settings,
+            is_cautious,
+            self._on_other_side(job),
+            carried.ways,
         )
-        begun = _Round(job, fuzzer)
-        fuzzer.feed(self._carried.get(begun.kind, ()))
-        return begun
+        fuzzer.feed(carried.finds)
+        return _Round(job, fuzzer)
+
+    def _on_other_side(self, job: FuzzJob) -> tuple[Build, Test] | None:
+        """Stock AFL++ compares nothing, and the other side may lack the program or its calls."""
+        side = other_side(job.task.side)
+        if job.task.tokens and self.settings.uses("differences") and side in self.builds:
+            with contextlib.suppress(UsageError):
+                build, test = self.runnable(side, up_to_reader(job.test, job.file))
+                *_, fuzzed = map(build.find_program, test.programs)
+                if fuzzed in build.programs:
+                    return build, test
+        return None
 
     def _hand_over(
         self, source: _Round, content: bytes, task_id: int, label: str, result: Result
     ) -> None:
         if test := with_part(source.job.test, source.job.file, content):
             result.add(test, self.usual, "fuzzer", task_id, label)
+
+
+def _kind_of(job: FuzzJob) -> str:
+    """The kind is the same for all rounds that mutate the same part of one test."""
+    rest = with_part(job.test, job.file, b"") or job.test
+    return f"{job.file} {rest.identity(None)}"
+
+
+def _fuzzed(
+    lane: int, harvests: list[Harvest], problem: str | None = None, discoveries: int = 0
+) -> events.Fuzzed:
+    executions = sum(harvest.executions for harvest in harvests)
+    compared = sum(harvest.compared for harvest in harvests)
+    return events.Fuzzed(lane, executions, problem, discoveries, compared)
 
 
 def _tell_of(problem: str | None, result: Result) -> None:

@@ -1,17 +1,21 @@
 """What a round of directed fuzzing is: its seeds and how it mutates."""
 
+import heapq
 from typing import Literal, NamedTuple
 
 from linehound.policies.families import next_turn, stage
 from linehound.policies.fuzzing import fuzzable
 from linehound.state import State
+from linehound.targets import Line
 from linehound.tasks import Fuzz
 from linehound.tests import COMMAND_FILE, INPUT
 
-MOST_SEEDS = 32
+MOST_SEEDS, _ACCEPTED_SEEDS = 32, 4
 # Comparison logging costs up to two runs for each byte.
 _SMALL_BYTES = 256
 _LARGE_BYTES, _HUGE_BYTES, _MOST_LARGE_SEEDS = 4 << 10, 32 << 10, 4
+# A seed is slow if it takes this long, and so many times as long as the round's quickest.
+_SLOW_SECONDS, _SLOW_FACTOR = 0.1, 5
 
 
 class _Kind(NamedTuple):
@@ -34,7 +38,7 @@ def promising(state: State) -> list[str]:
     return [*corpus.closest, *corpus.pioneers, *corpus.seeds]
 
 
-def differing(state: State) -> list[str]:
+def _differing(state: State) -> list[str]:
     """One input for each place and way in which the sides part. The latest are the rarest."""
     findings = reversed(state.corpus.findings.values())
     return [trial.input for trial in findings if trial.finding == "difference"][: MOST_SEEDS // 4]
@@ -53,6 +57,7 @@ def new_round(state: State, lane: int, turn: int) -> Fuzz | None:
         wanted = [chosen.members[0], *wanted, *chosen.members]
     kind = KINDS[nth % len(KINDS)]
     seeds = fuzzable(state, side, wanted, file) or fuzzable(state, side, corpus.seeds)
+    seeds = _quick(state, seeds)
     sizes = {seed: corpus.inputs[seed].sizes.get(file or INPUT, 0) for seed in seeds}
     if not (seeds := _affordable(state, sizes)):
         return None
@@ -75,12 +80,37 @@ def new_round(state: State, lane: int, turn: int) -> Fuzz | None:
     )
 
 
+def _quick(state: State, seeds: list[str]) -> list[str]:
+    """A slow seed stays only if it runs a line of a changed function that no quicker one does."""
+    runs = {seed: state.corpus.trials[seed].sides[state.suspect] for seed in seeds}
+    quickest = min((run.seconds for run in runs.values()), default=0.0)
+    limit = max(_SLOW_SECONDS, _SLOW_FACTOR * quickest)
+    kept, lines = set(), set[Line]()
+    for seed, run in sorted(runs.items(), key=lambda pair: pair[1].seconds):
+        if run.seconds <= limit or not lines.issuperset((*run.reached, *run.nearby)):
+            kept.add(seed)
+            lines.update(run.reached, run.nearby)
+    return [seed for seed in seeds if seed in kept]
+
+
 def _affordable(state: State, sizes: dict[str, int]) -> list[str]:
     """AFL++ runs each seed several times before it begins, and a large one is slow ever after."""
     large = [seed for seed in sizes if sizes[seed] > _LARGE_BYTES]
     useful = [seed for seed in large if sizes[seed] <= _HUGE_BYTES or stage(state, seed)]
     dropped = set(large).difference(useful[:_MOST_LARGE_SEEDS])
     return [seed for seed in sizes if seed not in dropped][:MOST_SEEDS] or large[:_MOST_LARGE_SEEDS]
+
+
+def _small_and_accepted(state: State) -> list[str]:
+    """Edits of these get furthest. Of the smallest, those at the change come first."""
+    corpus = state.corpus
+    known = (i for i in dict.fromkeys(promising(state)) if i in corpus.trials)
+    accepted = (i for i in known if corpus.trials[i].sides[state.suspect].ended_by == "exit 0")
+    return heapq.nsmallest(
+        _ACCEPTED_SEEDS,
+        accepted,
+        key=lambda i: (not corpus.trials[i].reached, corpus.inputs[i].size),
+    )
 
 
 def _closest(state: State) -> list[str]:
@@ -99,5 +129,5 @@ def _closest(state: State) -> list[str]:
         for mutant in state.mutants.survivors[:share]
     )
     best = [*corpus.closest[:2], *filter(None, near_survivors)]
-    telling = [*suspicious[:2], *differing(state)]
+    telling = [*suspicious[:2], *_differing(state), *_small_and_accepted(state)]
     return [*best, *lean[:share], *telling, *smallest[:4], *pioneers, *lean]

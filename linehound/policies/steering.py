@@ -2,7 +2,7 @@
 
 from linehound.policies.families import has_had_its_turn
 from linehound.policies.fuzzing import fit_for, idle_lanes, next_slice
-from linehound.policies.rounds import differing, new_round, promising
+from linehound.policies.rounds import new_round, promising
 from linehound.state import Lane, State
 from linehound.tasks import Dispatch
 
@@ -46,15 +46,11 @@ def _has_stalled(state: State, lane: Lane) -> bool:
 
 
 def _news_for(state: State, lane: Lane) -> list[str]:
-    """What the model and the other lanes have found since this lane's round began.
-
-    A fuzzer sees one side, so it also gets back its own finds on which the sides part anew.
-    """
+    """What the model and the other lanes have found since this lane's round began."""
     recent = [i for attempt in list(state.attempts.values())[-2:] for i in attempt.inputs[:32]]
     news = (
         i
         for i in (*state.corpus.pioneers[-8:], *recent)
         if i not in lane.seeds and i not in lane.finds
     )
-    parting = (i for i in differing(state) if i not in lane.seeds)
-    return fit_for(state, lane, (*parting, *news))
+    return fit_for(state, lane, news)

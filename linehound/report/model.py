@@ -196,6 +196,8 @@ class UsageResult(Struct, frozen=True):
     fuzzer_executions: int = 0
     # Those of `tokens` that a provider's cache served.
     cached_tokens: int = 0
+    # Those of `fuzzer_executions` that were compared with a run of the other side.
+    fuzzer_comparisons: int = 0
 
 
 class Result(Struct, frozen=True, kw_only=True):

@@ -46,6 +46,7 @@ def read_overview(folder: Folder, read_run: Callable[[StoredRun], Result]) -> Ov
             cost=None if None in costs else sum(filter(None, costs), 0.0),
             trials=sum(run.usage.trials for run in runs),
             fuzzer_executions=sum(run.usage.fuzzer_executions for run in runs),
+            fuzzer_comparisons=sum(run.usage.fuzzer_comparisons for run in runs),
         ),
         benchmark=compare(runs) if plan.kind == "bench" else None,
         runs=runs,

@@ -86,6 +86,7 @@ def read_result(run: StoredRun) -> model.Result:
             cost=usage.known_cost,
             trials=state.corpus.judged,
             fuzzer_executions=usage.executions,
+            fuzzer_comparisons=usage.compared,
         ),
         seconds=state.seconds,
         build_seconds=state.started.build_seconds,

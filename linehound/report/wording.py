@@ -235,7 +235,8 @@ def confirmation(finding: FindingResult | Trial) -> str:
 def spending(usage: model.UsageResult) -> list[str]:
     parts = [f"{count(usage.trials, 'input')} judged"]
     if usage.fuzzer_executions:
-        parts.append(count(usage.fuzzer_executions, "fuzzer execution"))
+        on_both = f" ({usage.fuzzer_comparisons:,} on both sides)" * bool(usage.fuzzer_comparisons)
+        parts.append(count(usage.fuzzer_executions, "fuzzer execution") + on_both)
     if usage.calls:
         parts += [count(usage.calls, "model call"), count(usage.tokens, "token"), price(usage.cost)]
     return parts

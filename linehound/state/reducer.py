@@ -64,6 +64,7 @@ class Reducer:
                 self._task_ended(event.task_id, event)
             case events.Fuzzed():
                 state.usage.executions += event.executions
+                state.usage.compared += event.compared
                 self._fuzzers.fuzzed(event, state.seconds)
             case events.Tick():
                 pass

@@ -17,6 +17,8 @@ class Usage:
     cost: float = 0.0
     cost_is_known: bool = True
     executions: int = 0
+    # Those of `executions` whose input a fuzzer has also run on the other side.
+    compared: int = 0
     # Why no further call can be made.
     all_spent: str | None = None
     # Why the Generator alone, or the judge alone, can make none.

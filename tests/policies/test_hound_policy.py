@@ -91,15 +91,28 @@ def test_a_fuzzers_find_is_shown_to_the_model():
     assert task.examples[0] == find.id
 
 
-def test_a_fuzzer_gets_back_once_its_find_on_which_the_sides_part():
-    search, _ = seeded(model="none", slots={**SLOTS, "mutator": 1})
+def test_finds_that_a_fuzzer_saw_differ_are_judged_first_and_in_their_order():
+    search, _ = seeded(model="none", slots={**SLOTS, "executor": 1, "mutator": 1})
     task_id, _ = lanes(search)[0]
-    find = added("mutant", origin="fuzzer", task_id=task_id)
-    search.finish(task_id, find)
-    search.execute(find.id, "differs", (40,))
-    for seeds in ((find.id,), ()):
-        end_slices(search)
-        assert lanes(search)[0][1].seeds == seeds
+    labels = "reported/0", "differing/0", "differing/1"
+    finds = [added(label, origin="fuzzer", task_id=task_id, label=label) for label in labels]
+    search.finish(task_id, *finds, after=1.0)
+    (task,) = search.running(Execute).values()
+    assert task.inputs == (finds[1].id, finds[2].id, finds[0].id)
+
+
+def test_a_slow_seed_joins_a_round_only_for_a_line_of_its_own():
+    search = Simulation("hound", model="none", slots={**SLOTS, "executor": 1, "mutator": 1})
+    seeds = [added(text, origin="repository") for text in ("quick", "slow", "slow but new")]
+    search.record(*seeds)
+    (task_id,) = search.running(Execute)
+    ran = []
+    for seed, seconds, lines in zip(seeds, (0.01, 0.2, 0.3), ((40,), (40,), (41,)), strict=True):
+        one = trial(seed.id, lines=lines)
+        sides = {side: replace(run, seconds=seconds) for side, run in one.sides.items()}
+        ran.append(events.TrialFinished(trial=replace(one, sides=sides)))
+    search.finish(task_id, *ran)
+    assert set(lanes(search)[0][1].seeds) == {seeds[0].id, seeds[2].id}
 
 
 def end_slices_with(search, discoveries, after, executions=100):

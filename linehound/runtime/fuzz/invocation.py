@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
+from typing import Literal
 
 from msgspec.structs import replace
 
 from linehound.errors import ToolError
-from linehound.runtime.build.built import Build
+from linehound.runtime.build.built import ADDED, Build
 from linehound.runtime.build.line_map import LineMap
 from linehound.runtime.execute.stage import LOADER_VARIABLES, Stage
 from linehound.runtime.fuzz.focus import focus_records, watched_lines
-from linehound.runtime.fuzz.layout import layout_of
+from linehound.runtime.fuzz.layout import RANGE, layout_of
 from linehound.runtime.native import tools
 from linehound.runtime.sandbox.bubblewrap import Mount
 from linehound.runtime.sandbox.helpers import LIBRARY, compiled_helpers
@@ -21,8 +22,12 @@ from linehound.targets import Subject
 from linehound.tasks import Fuzz
 from linehound.tests import COMMAND_FILE, INPUT, Command, Test
 
-# The folder in which our mutator leaves the finds that must be judged.
-REPORTED = "reported"
+# The folders in which our mutator leaves what must be judged: new differences, and other finds.
+DIFFERING, REPORTED = "differing", "reported"
+# The file in which it counts what it has reported, by the ways in which the sides part.
+WAYS = "ways"
+# As mutator/batch.h needs.
+BATCH_BYTES = 32 << 20
 # A slower input counts as a hang.
 _TIMEOUT_MS, _CAUTIOUS_TIMEOUT_MS = 250, 1000
 # afl-fuzz sleeps for two seconds if it does not know one of these.
@@ -47,6 +52,11 @@ _KEEPING = """rm -f ../kept/*; n=0; find . -type f | while IFS= read -r path; do
 done; shift; exec env "$@"
 """
 _OPTION = re.compile(r"--?[A-Za-z]")
+# AFL++ runs each input with new coverage several times, and this focus leaves it none.
+_NO_CODE = bytes(RANGE.size)
+
+# One that compares hands its inputs to one that replays them on the other side.
+Duty = Literal["alone", "compares", "replays"]
 
 
 class Invocation:
@@ -59,7 +69,9 @@ class Invocation:
         subject: Subject,
         settings: Settings,
         is_cautious: bool,
+        duty: Duty,
     ) -> None:
+        self._duty = duty
         self._task, self._settings, self._test, self._name = task, settings, test, name
         self._build, self._version, self._is_cautious = build, subject.sides[task.side], is_cautious
         self._afl = tools.require_tool("afl-fuzz")
@@ -67,17 +79,20 @@ class Invocation:
         program = build.find_program(test.command.program)
         if program not in build.programs:
             raise ToolError(f"AFL++ cannot fuzz the script {program}, only a built program.")
+        self._is_harness = program.startswith(f"{ADDED}/")
         self.sandbox = self._stage.sandbox.with_mounts(Mount(_fuzzing_helpers(), "/fuzzing"))
         self._helpers = self.sandbox.path("/fuzzing")
         self._words = _words_for(subject, test, name) if task.dictionary else []
         self._place = f"input/{name}" if name == COMMAND_FILE else self._stage.place_of(name)
         self._lines = LineMap.of(build, program)
-        self._focus = focus_records(self._version, self._lines) if task.focus else b""
+        self._focus = _NO_CODE if duty == "replays" else b""
+        if task.focus and not self._focus:
+            self._focus = focus_records(self._version, self._lines)
 
     def set_up(self, workspace: Workspace, seeds: Sequence[bytes]) -> None:
         test, lines = self._test, self._lines
         self._stage.set_up(workspace, test)
-        workspace.make_folders("seeds", "inbox", "words", "kept", "pool", REPORTED)
+        workspace.make_folders("seeds", "inbox", "words", "kept", "pool", DIFFERING, REPORTED)
         for number, other in enumerate(test.files.keys() - {self._name, INPUT}):
             workspace.write(f"kept/{number}", test.files[other])
             workspace.link(f"kept/{number}.path", other)
@@ -95,7 +110,8 @@ class Invocation:
         self, on_its_core: Sequence[str], work: str
     ) -> tuple[Sequence[str], Mapping[str, str]]:
         task, suffix = self._task, self._settings.suffix
-        longest = _CAUTIOUS_TIMEOUT_MS if self._is_cautious else _TIMEOUT_MS
+        replays = self._duty == "replays"
+        longest = _CAUTIOUS_TIMEOUT_MS if self._is_cautious or replays else _TIMEOUT_MS
         timeout = min(longest, max(5, int(self._settings.timeout * 1000)))
         seed = (self._settings.seed * 1009 + task.round) * 1009 + task.lane
         options = ["-i", f"{work}/seeds", "-o", f"{work}/out", "-t", str(timeout), "-s", str(seed)]
@@ -117,13 +133,14 @@ class Invocation:
         targets = {name: variables.pop(name) for name in LOADER_VARIABLES}
         if self._may_rewind():
             targets |= {"LINEHOUND_REWIND": "1", "__AFL_PERSISTENT": "1"}
+        mutator = "replayer.so" if replays else "mutator.so"
         environment = {
             "AFL_TARGET_ENV": " ".join(f'{name}="{value}"' for name, value in targets.items()),
             **variables,
             **_ENVIRONMENT,
             "AFL_HANG_TMOUT": str(timeout),
             "AFL_TMPDIR": f"{work}/input",
-            "AFL_CUSTOM_MUTATOR_LIBRARY": f"{self._helpers}/mutator.so",
+            "AFL_CUSTOM_MUTATOR_LIBRARY": f"{self._helpers}/{mutator}",
             **({"AFL_CUSTOM_MUTATOR_ONLY": "1"} if task.tokens == "only" else {}),
             **({} if task.trim else {"AFL_DISABLE_TRIM": "1"}),
             **{f"LINEHOUND_{name}": value for name, value in self._own_variables(work, command)},
@@ -140,17 +157,24 @@ class Invocation:
         """For the C that is loaded into afl-fuzz and into the program."""
         uses = self._settings.uses
         is_one_input = self._test.files.keys() == {INPUT} and not self._test.earlier
-        for name in ("inbox", "count", "layout", "trace", REPORTED, "pool", "watched", "flags"):
+        folders = "inbox", "pool", DIFFERING, REPORTED
+        for name in (*folders, "count", "layout", "trace", "watched", "flags"):
             yield name.upper(), f"{work}/{name}"
         yield "OWN_NAME", PurePosixPath(self._place).name
+        is_compared = self._duty != "alone"
+        # To look for written files would double the time that a harness's run takes.
+        restores = not is_one_input or (is_compared and not self._is_harness)
         optional = {
             "STDIN": command.stdin,
-            "KEPT": not is_one_input and f"{work}/kept",
+            "KEPT": restores and f"{work}/kept",
             "TOKENS": self._task.tokens and f"{work}/words",
             "FOCUS": bool(self._focus) and f"{work}/focus",
             "ARGUMENTS": self._name == COMMAND_FILE and f"{work}/{self._place}",
             "PLUG_INS": not all(module.is_program for module in self._build.manifest.modules),
             "PERSISTENT": is_one_input and self._may_share_a_process(),
+            "STDOUT": is_compared and f"{work}/stdout",
+            "STDERR": is_compared and f"{work}/stderr",
+            "WAYS": self._duty == "compares" and f"{work}/{WAYS}",
             "COMPARED": uses("comparisons"),
             "DIRECTED": uses("ranking"),
         }
@@ -177,10 +201,11 @@ def _words_for(subject: Subject, test: Test, name: str) -> list[str]:
 
 
 def _fuzzing_helpers() -> Path:
-    """The mutator, which afl-fuzz loads, and the library that the fuzzed program loads."""
+    """The mutators, which afl-fuzz loads, and the library that the fuzzed program loads."""
     preloaded = ("-fno-builtin", "-fvisibility=hidden", "-Wl,-z,initfirst,-z,now", "-ldl")
     recipes = {
         "mutator.so": ("mutator/mutator.c", *LIBRARY),
+        "replayer.so": ("mutator/replayer.c", *LIBRARY),
         "fuzzed.so": ("preload/fuzzed.c", *LIBRARY, *preloaded),
     }
     return compiled_helpers(Path(__file__).parent, recipes)

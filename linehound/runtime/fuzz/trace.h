@@ -1,5 +1,5 @@
-/* The file $LINEHOUND_TRACE, in which the mutator asks what strings a run uses, and the fuzzed
-   program answers. The program can write anything to it. */
+/* The file $LINEHOUND_TRACE, in which the fuzzed program tells the mutator how a run has ended and,
+   if it is asked, what strings it has used. The program can write anything to it. */
 #pragma once
 #include <fcntl.h>
 #include <stdint.h>
@@ -9,11 +9,16 @@
 
 enum { STRING_BYTES = 80, MAX_USES = 2048, MAX_TRACED_FUNCTIONS = 1 << 16 };
 
+/* Any other exit status is added to the last. */
+enum { NOT_ENDED, CUT_SHORT, CRASHED, SUCCEEDED };
+
 /* The first two arguments of a call. One that is no string is empty. */
 typedef struct { char strings[2][STRING_BYTES]; uint8_t is_constant[2]; } Use;
 
 typedef struct {
-    uint32_t is_wanted, count;
+    uint32_t ending, is_wanted, count;
+    /* The next run is to do nothing. */
+    uint32_t is_skipped;
     /* Microseconds of processor time for the next run. 0: as long as AFL++ allows. */
     uint32_t time_limit;
     Use uses[MAX_USES];
@@ -32,3 +37,9 @@ static void *shared_file(const char *variable, size_t size) {
 }
 
 static Trace *shared_trace(void) { return shared_file("LINEHOUND_TRACE", sizeof(Trace)); }
+
+/* While runs are compared, a file takes in each of the streams 1 and 2. */
+static int open_printed(int stream) {
+    const char *path = getenv(stream == 1 ? "LINEHOUND_STDOUT" : "LINEHOUND_STDERR");
+    return path ? open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0644) : -1;
+}

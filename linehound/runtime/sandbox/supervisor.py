@@ -58,7 +58,10 @@ def ended_so(code: int, status: int, stdout: bytes, stderr: bytes) -> Ended:
 
 
 class Supervisor:
-    """With `fork`, the command is an instrumented program, and serves the runs itself."""
+    """With `fork`, the command is an instrumented program, and serves the runs itself.
+
+    With `shares_with`, it gets the file of flags that the other has, which is of the same size.
+    """
 
     def __init__(
         self,
@@ -68,6 +71,7 @@ class Supervisor:
         fork: bool = False,
         flags_size: int = mmap.PAGESIZE,
         flags_header: bytes = b"",
+        shares_with: "Supervisor | None" = None,
         stack_bytes: int = STACK_BYTES,
         file_bytes: int = FILE_BYTES,
     ) -> None:
@@ -77,7 +81,9 @@ class Supervisor:
                 folder = stack.enter_context(temporary_folder())
                 sandbox = sandbox.with_mounts(Mount(folder, WORK, writable=True))
             self.work = sandbox.path(WORK)
-            self._stdout, self._stderr, flags = (_memory_file(stack) for _ in range(3))
+            self._stdout, self._stderr = _memory_file(stack), _memory_file(stack)
+            flags = shares_with._flags_file if shares_with else _memory_file(stack)
+            self._flags_file: int = flags
             os.ftruncate(flags, flags_size)
             # Were the program to shrink the file, reading our mapping of it would kill us.
             fcntl.fcntl(flags, _F_ADD_SEALS, _F_SEAL_SHRINK | _F_SEAL_GROW)

@@ -14,12 +14,6 @@ static Swap *all_swaps;
 static int swap_total;
 static Lesson lessons[KNOWN_INPUTS];
 
-static uint64_t hash_of(Span span, uint64_t hash) {
-    for (size_t i = 0; i < span.size; i++)
-        hash = (hash ^ span.at[i]) * 0x100000001b3u;
-    return hash ^ hash >> 29;
-}
-
 static Lesson *lesson_of(Span input) {
     uint64_t hash = hash_of(input, input.size);
     return lessons[hash % KNOWN_INPUTS].input == hash ? &lessons[hash % KNOWN_INPUTS] : NULL;

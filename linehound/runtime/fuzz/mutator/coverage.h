@@ -11,8 +11,9 @@ enum { MAX_MAP_BYTES = 1 << 21, FAR = 64, CHANGED_LINE = -1 };
 typedef struct { uint32_t flag; int32_t distance; } Watched;
 typedef struct { int nearest, lines_at_target; float sum; } Closeness;
 
+static Trace *trace;
 static const Watched *watched;
-static size_t watched_count, map_size;
+static size_t watched_count, changed_count, map_size;
 static uint8_t *flags, *has_run, *map, known_edges[MAX_MAP_BYTES];
 
 static size_t size_of_file(const char *variable) {
@@ -30,6 +31,8 @@ static void watch_lines(void) {
     /* The program can write to the file, and so gets no say in it from here on. */
     watched = memcpy(malloc(size), watched, size);
     has_run = calloc(watched_count = size / sizeof *watched, 1);
+    for (size_t i = 0; i < watched_count; i++)
+        changed_count += watched[i].distance == CHANGED_LINE;
     int file = open(getenv("LINEHOUND_FLAGS"), O_RDWR);
     dup2(file, FLAGS_FD);
     close(file);
@@ -52,29 +55,15 @@ static Closeness closeness_of_run(void) {
     return closeness;
 }
 
-/* Whether it was the first to run a line of a changed function, or of one on the way there. */
-static int has_run_a_new_line(void) {
-    int is_new = 0;
+/* The distance of the nearest line that it was the first to run, or else FAR. */
+static int nearest_new_line(void) {
+    int nearest = FAR;
     for (size_t i = 0; i < watched_count; i++)
-        if (flags[watched[i].flag] && !has_run[i])
-            is_new = has_run[i] = 1;
-    return is_new;
-}
-
-/* Whether it ran a changed line, together with other lines of the changed functions than any
-   earlier run. The sides may part on such a mix, though no edge of it is new. */
-static int has_mixed_lines_anew(void) {
-    static uint8_t seen[1 << 17];
-    uint64_t hash = 0;
-    int is_at_change = 0;
-    for (size_t i = 0; i < watched_count; i++)
-        if (watched[i].distance <= 0 && flags[watched[i].flag]) {
-            hash = (hash + i + 1) * 0x9e3779b97f4a7c15u;
-            is_at_change |= watched[i].distance == CHANGED_LINE;
+        if (flags[watched[i].flag] && !has_run[i]) {
+            has_run[i] = 1;
+            nearest = watched[i].distance < nearest ? watched[i].distance : nearest;
         }
-    unsigned bit = hash >> 44, was_seen = seen[bit / 8] & 1 << bit % 8;
-    seen[bit / 8] |= 1 << bit % 8;
-    return is_at_change && !was_seen;
+    return nearest;
 }
 
 /* AFL++ replaces its map while it starts, and names the one in use in its environment. */

@@ -1,6 +1,7 @@
 /* What all edits share: the change's words, the place to edit, and the output. */
 #pragma once
 #include <ctype.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,6 +27,13 @@ static const unsigned char *end_of(Span span) { return span.at + span.size; }
 static Span between(const unsigned char *from, const unsigned char *to) { return (Span){from, to - from}; }
 static Span spelled(const char *word) { return (Span){(const unsigned char *)word, strlen(word)}; }
 static int is_word(int c) { return isalnum(c) || c == '_'; }
+static int same(Span a, Span b) { return a.size == b.size && !memcmp(a.at, b.at, a.size); }
+
+static uint64_t hash_of(Span span, uint64_t hash) {
+    for (size_t i = 0; i < span.size; i++)
+        hash = (hash + span.at[i] + 1) * 0x9e3779b97f4a7c15u;
+    return hash ^ hash >> 29;
+}
 
 /* Each order of magnitude is as likely as the next. */
 static size_t mostly_small(size_t limit) {

@@ -11,7 +11,9 @@ enum { MAX_POOL = 4096, MAX_POOLED_BYTES = 1 << 17, WEIGHT_OF_THE_CLOSEST = 24 }
 typedef struct {
     Span input;
     Closeness closeness;
-    int has_new_line;
+    int has_new_line, succeeds, differs;
+    /* Its new line is in a changed function or, until one of those has run, on the way there. */
+    int is_pioneer;
     /* Where it first differs from the input that it was made from. */
     size_t changed_at;
     /* Microseconds. */
@@ -32,9 +34,18 @@ static Entry *place_in_pool(Entry entry) {
     return place;
 }
 
+static Entry *entry_of(Span input) {
+    for (Entry *entry = pool; entry < pool + pool_count; entry++)
+        if (same(entry->input, input))
+            return entry;
+    return NULL;
+}
+
 /* The input of the last run, if that covered something new or it comes from outside. */
 static Entry *add_to_pool(Span input, int is_given) {
-    Entry entry = {input, closeness_of_run(), has_run_a_new_line(), input.size};
+    int new_line = nearest_new_line();
+    Entry entry = {input, closeness_of_run(), new_line < FAR, trace && trace->ending == SUCCEEDED,
+                   .is_pioneer = new_line < (best.nearest > 0 ? FAR : 1), .changed_at = input.size};
     int has_new_edge = has_run_a_new_edge();
     if (!input.size || input.size > MAX_POOLED_BYTES || !(is_given || has_new_edge || entry.has_new_line))
         return NULL;
@@ -47,7 +58,9 @@ static float weight_of(const Entry *entry) {
     float share = best.sum ? entry->closeness.sum / best.sum : 0;
     share *= is_directed;
     float weight = 1 + WEIGHT_OF_THE_CLOSEST * share * share * (entry->closeness.nearest == best.nearest ? 1 : 0.25f);
-    return weight * (entry->has_new_line ? 3 : 1) / (1 + entry->input.size / 1024.0f);
+    /* Most edits of an input that is turned down are turned down at the same place. */
+    weight *= (entry->has_new_line || entry->differs ? 3 : 1) * (entry->succeeds ? 2 : 1);
+    return weight / (1 + entry->input.size / 1024.0f);
 }
 
 /* Newcomers, or else the one that has had the least time for its weight. Of equals the latest. */

@@ -1,5 +1,6 @@
 /* Before each execution, puts back the files of a test that AFL++ does not mutate, and removes
    those that the program wrote beside them. It runs in the program's folder. */
+#pragma once
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -7,10 +8,12 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
+static DIR *restored_folder(void) { return getenv("LINEHOUND_KEPT") ? opendir(".") : NULL; }
+
 /* $LINEHOUND_KEPT holds each file's content as N, and its path as the target of the link N.path. */
 static void restore_files(void) {
     const char *kept = getenv("LINEHOUND_KEPT");
-    DIR *folder = kept ? opendir(".") : NULL;
+    DIR *folder = restored_folder();
     if (!folder)
         return;
     for (struct dirent *entry; (entry = readdir(folder));)

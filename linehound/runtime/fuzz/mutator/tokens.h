@@ -11,8 +11,6 @@ static Text text, donor;
 /* By this a file can include itself. */
 static Span own_name;
 
-static int same(Span a, Span b) { return a.size == b.size && !memcmp(a.at, b.at, a.size); }
-
 static int is_text(const unsigned char *data, size_t size) {
     size_t odd = 0;
     for (size_t i = 0; i < size; i++)

@@ -1,36 +1,32 @@
 /* A visit to an entry of the pool: it is traced, and then edited. */
+#pragma once
 #include "arguments.h"
+#include "clock.h"
 #include "comparisons.h"
 #include "fields.h"
 #include "handing.h"
 #include "pool.h"
 #include "tokens.h"
-#include <time.h>
 
-enum { EDITS_PER_VISIT = 96, FRUITLESS_TRACES = 12, REPORTS_A_SECOND = 6 };
+enum { EDITS_PER_VISIT = 96, FRUITLESS_TRACES = 12 };
+/* Judging one input costs as much as fifty runs. */
+enum { FINDS_A_SECOND = 6, COMPARED_FINDS_A_SECOND = 1, EVIDENCE_A_SECOND = 2 };
 enum { MAX_TRACED_BYTES = 8 << 10, HUGE_BYTES = 24 << 10 };
 /* In microseconds. A slow input gets no more time than a quick one. */
 enum { TIME_PER_VISIT = 60000, TIME_PER_TURN = 500000, FREE_TIME = 200000 };
-enum { TIME_FOR_KEYWORDS = 150000, SECOND = 1000000 };
+enum { TIME_FOR_KEYWORDS = 150000 };
 
 /* A trace, or an input that has grown much, can cost as much as fifty other runs. So each has a
    share of the time, in percent. Traces get less while they teach nothing. */
 enum purpose { OF_AFL, HANDED, EDITED, TRACED, GROWN, PURPOSES };
 enum { TRACED_SHARE = 20, FRUITLESS_SHARE = 3, GROWN_SHARE = 5, GROWN_SHARE_AT_TARGET = 30 };
 
-static Trace *trace;
 static int traces;
 static unsigned char buffers[2][MAX_BYTES], visited[MAX_POOLED_BYTES];
 static unsigned fruitless_traces;
 static long now, turn_ends, spent[PURPOSES], spent_in_all;
 static enum purpose running;
 static struct { Entry *entry; Span input; Lesson *lesson; int edits; long ends; } visit;
-
-static long microseconds(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * SECOND + time.tv_nsec / 1000;
-}
 
 /* What has passed since the last call is charged to the run that was handed out then. */
 static void read_clock(void) {
@@ -51,16 +47,18 @@ static int can_afford(enum purpose purpose, int share) {
 /* For the next round, which starts a new fuzzer. */
 static void store(const Entry *entry) { write_file(numbered("LINEHOUND_POOL", entry - pool), entry->input); }
 
-static unsigned reports, reports_at_target;
+static unsigned reports, samples;
+static int is_compared;
 
-static int may_report(int a_second) {
-    return !edits_arguments && reports_at_target < (spent_in_all + 2 * SECOND) * a_second / SECOND;
+/* Says whether one more run at the change may be judged, and if so counts it. */
+static int may_sample(int a_second) {
+    return !edits_arguments && samples < (age() + 2 * SECOND) * a_second / SECOND && ++samples;
 }
 
 static void report(Span find) { write_file(numbered("LINEHOUND_REPORTED", reports++), find); }
 
 /* Hands over what must be judged: the first run of a line on the way, and some of the runs that
-   do something new in a changed function, since the sides may differ on those. */
+   do something new in a changed function, since only a trial looks for leaks and compares values. */
 static void note_find(Span find) {
     Entry *entry = running == TRACED || running == HANDED ? NULL : add_to_pool(find, 0);
     if (entry) {
@@ -69,17 +67,9 @@ static void note_find(Span find) {
         entry->changed_at = same;
         store(entry);
     }
-    int is_at_target = may_report(REPORTS_A_SECOND) && closeness_of_run().nearest <= 0;
-    reports_at_target += is_at_target;
-    if (is_at_target || (entry && entry->has_new_line))
+    int a_second = is_compared ? COMPARED_FINDS_A_SECOND : FINDS_A_SECOND;
+    if ((entry && entry->is_pioneer) || (closeness_of_run().nearest <= 0 && may_sample(a_second)))
         report(find);
-}
-
-/* Only a run of both sides tells whether they part. So what new finds leave of the reports goes to
-   runs that cover nothing new, if they take the changed lines in a new mix. */
-static void note_edit(Span edit) {
-    if (may_report(REPORTS_A_SECOND - 1) && has_mixed_lines_anew())
-        reports_at_target++, report(edit);
 }
 
 static void begin_visit(Entry *entry) {
@@ -147,8 +137,6 @@ static void after_run(Span input) {
         read_trace();
     else if (ran == HANDED)
         add_to_pool(input, 1);
-    else if (ran == EDITED)
-        note_edit(input);
 }
 
 static void begin_turn(void) {

@@ -1,6 +1,6 @@
 /* Loaded into a program only under AFL++. With $LINEHOUND_REWIND, one process serves many inputs
-   (rewinding.h, next_input.h). And when the mutator asks, a run tells which strings it uses
-   (tracing.h). */
+   (rewinding.h, next_input.h). A run tells the mutator how it has ended (outcome.h) and, when that
+   asks, which strings it uses (tracing.h). */
 #define _GNU_SOURCE
 #include "rewinding.h"
 #include "next_input.h"
@@ -24,22 +24,28 @@ static pid_t served;
 static const char *arguments_path;
 static int rewinds, is_harness_kept, runs, is_traced;
 
+static void cut_short(int signal) {
+    note_ending(CUT_SHORT);
+    leave();
+}
+
 /* See mutator/slow_runs.h. */
 static void limit_time(void) {
     static uint32_t last_limit;
     uint32_t limit = trace && !is_traced ? trace->time_limit : 0;
     if (limit && !last_limit)
-        signal(SIGPROF, (void (*)(int))leave);
+        signal(SIGPROF, cut_short);
     if (limit || last_limit)
         setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {limit / 1000000, limit % 1000000}}, 0);
     last_limit = limit;
 }
 
 /* If a trace is wanted, a child does the run, and returns 0 like a process that was not asked. */
-static int leaves_run_to_a_child(void) {
+static int skips_run(void) {
     if (!trace || !trace->is_wanted)
-        return 0;
+        return trace && trace->is_skipped;
     trace->is_wanted = 0;
+    note_ending(CUT_SHORT);
     /* No handler of the program or the sanitizer is to take this for its own fork. */
     pid_t child = syscall(SYS_fork);
     if (child)
@@ -51,11 +57,12 @@ static int leaves_run_to_a_child(void) {
 }
 
 /* The last of the handlers that main() leaves for exit(). Static destructors are not run. */
-static void end_run(void) {
+static void end_run(int status, void *unused) {
     if (is_traced)
         leave();
     if (getpid() != served)
         return;
+    note_exit(status);
     char *here = __builtin_frame_address(0);
     int may_go_on = ++runs < RUNS_OF_A_PROCESS && is_as_it_was()
                     && (size_t)((char *)stack_at_start - here) < MAX_STACK_BYTES;
@@ -83,15 +90,15 @@ static void read_arguments(int *count, char ***arguments) {
 
 static int fuzzed_main(int count, char **arguments, char **environment) {
     read_layout();
-    trace = shared_trace();
+    keep_outputs();
     served = getpid();
     arguments_path = getenv("LINEHOUND_ARGUMENTS");
     is_harness_kept = getenv("LINEHOUND_PERSISTENT") != NULL;
-    /* Nobody reads it, and a parser can write thousands of lines there. */
-    static char unread[BUFSIZ];
-    setvbuf(stderr, unread, _IOFBF, sizeof unread);
+    /* A parser can write thousands of lines there. */
+    static char buffer[BUFSIZ];
+    setvbuf(stderr, buffer, _IOFBF, sizeof buffer);
     rewinds = getenv("LINEHOUND_REWIND") && trace && trace->spoilt_in_a_row < SPOILT_IN_A_ROW
-                  && !atexit(end_run) && save_process(arguments, environment);
+                  && !on_exit(end_run, NULL) && save_process(arguments, environment);
     is_spoilt = !rewinds;
     stack_at_start = __builtin_frame_address(0);
     if (rewinds && __builtin_setjmp(start)) {
@@ -99,7 +106,7 @@ static int fuzzed_main(int count, char **arguments, char **environment) {
         wait_for_input();
         reopen_stdin();
     }
-    while (leaves_run_to_a_child()) {
+    while (skips_run()) {
         if (!rewinds)
             leave();
         wait_for_input();
@@ -119,11 +126,12 @@ EXPORTED int raise(int signal) {
         return ((__typeof__(&raise))dlsym(RTLD_NEXT, "raise"))(signal);
     if (is_traced)
         leave();
+    note_exit(0);
     /* When that loop ends, AFL++'s runtime stops recording for good. */
     is_spoilt = 1;
     do
         wait_for_input();
-    while (leaves_run_to_a_child());
+    while (skips_run());
     limit_time();
     return 0;
 }
@@ -139,5 +147,6 @@ EXPORTED int __libc_start_main(void *main, int count, char **arguments, void *in
     program_main = main;
     /* The program may start others, which are not being fuzzed. */
     int is_fuzzed = keep_pipes();
+    trace = is_fuzzed ? shared_trace() : NULL;
     return real(is_fuzzed ? fuzzed_main : main, count, arguments, init, fini, loader_fini, stack_end);
 }

@@ -4,6 +4,7 @@
    Those signals and wake-ups take longer than a small input does.
 
    For each run, afl-fuzz sends an order, and then reads a process id and a wait status. */
+#include "outcome.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -62,6 +63,8 @@ static pid_t wait_as_fork_server(pid_t child, int *status, int options) {
     with_server->awaited = child;
     pid_t changed = syscall(SYS_wait4, child, status, options, NULL);
     with_server->awaited = 0;
+    if (changed > 0 && status)
+        note_status(*status);
     if (changed > 0 && status && with_server->order == NO_ORDER_YET) {
         take_order();
         *status = 0;

@@ -3,8 +3,7 @@
    A parser's keywords show there, each beside the piece of the input that it is compared with,
    whatever function does the comparing. Each function gets a breakpoint on its first instruction,
    so the process is of no use afterwards. */
-#include "../trace.h"
-#include "layout.h"
+#include "outcome.h"
 #include <dlfcn.h>
 #include <signal.h>
 #include <sys/syscall.h>
@@ -15,7 +14,6 @@ enum { SET_FLAG = 0xc6, SET_FLAG_BYTES = 7, PUSH_RBP = 0x55, BREAKPOINT = 0xcc, 
 /* A breakpoint costs some microseconds. Most functions never see a string, and lose theirs. */
 enum { MISSES_ALLOWED = 8, REPEATS_ALLOWED = 200, MAX_STOPS = 12000, MAX_CONSTANT_RANGES = 64 };
 
-static Trace *trace;
 static struct { uintptr_t begin, end; } constants[MAX_CONSTANT_RANGES];
 static struct { uint8_t *entry, hidden, compares; unsigned misses; } traced[MAX_TRACED_FUNCTIONS];
 static int constant_count, traced_count, stops, probe[2];

@@ -1,0 +1,106 @@
+"""The real afl-fuzz, with a second one that runs its inputs on the other side."""
+
+import contextlib
+import functools
+
+import pytest
+from projects import INCLUDES, make_repo
+
+from linehound.corpus import DIFFERING_LABEL
+from linehound.runtime.fuzz import parts
+from linehound.runtime.fuzz.fuzzer import Fuzzer
+from linehound.settings import Settings
+from linehound.tasks import Fuzz
+from linehound.tests import COMMAND_FILE, INPUT, Command, Test
+from linehound.workflows.prepare import Preparer
+
+MAKEFILE = "all: tool harness\ntool: price.o\nharness: price.o\n"
+# Every input differs in the format's number and an address, and one in 2,048 in its price. No
+# branch tells that one from the others.
+PRICE = (
+    INCLUDES
+    + r"""
+static const char prices[2048] = {[1234] = WRONG};
+void price(const unsigned char *text, size_t size, FILE *out) {
+    unsigned hash = 0;
+    for (size_t at = 0; at < size; at++)
+        hash = hash * 31 + text[at];
+    printf("format WRONG, of %zu bytes at %p\n", size, malloc(1));
+    fprintf(out, "price %d\n", prices[hash % 2048]);
+}
+"""
+)
+DECLARED = INCLUDES + "void price(const unsigned char *text, size_t size, FILE *out);\n"
+TOOL = (
+    DECLARED
+    + r"""
+int main(int argc, char **argv) {
+    static unsigned char text[1 << 20];
+    size_t size = 0;
+    for (int at = 1; getenv("WORDS") && at < argc; at++)
+        size += sprintf((char *)text + size, "%s\n", argv[at]);
+    if (!getenv("WORDS"))
+        size = fread(text, 1, sizeof text, argc > 1 ? fopen(argv[1], "r") : stdin);
+    price(text, size, argc == 3 && !getenv("WORDS") ? fopen(argv[2], "w") : stdout);
+    if (getenv("FORKS"))
+        fflush(NULL), _exit(0);
+}
+"""
+)
+HARNESS = (
+    DECLARED
+    + """
+int LLVMFuzzerTestOneInput(const unsigned char *data, size_t size) {
+    price(data, size, stdout);
+    return 0;
+}
+"""
+)
+# Bounds a broken run; a working one ends in a few seconds.
+SLICES = 400
+
+
+@pytest.fixture(scope="module")
+def fuzz(tmp_path_factory):
+    before, after = ({"price.c": PRICE.replace("WRONG", number)} for number in "01")
+    files = {"Makefile": MAKEFILE, "tool.c": TOOL, "harness.c": HARNESS, **before}
+    settings = Settings(repo=str(make_repo(tmp_path_factory.mktemp("prices"), files, after)))
+    prepared = Preparer(settings, print, True).commit("HEAD")
+
+    def start(test, name):
+        task = Fuzz(lane=0, side="after", seeds=(), tokens="only", focus=True, trim=False)
+        given = [parts.part_of(test, name)], prepared.builds["after"], prepared.subject, settings
+        other = prepared.builds["before"], test
+        return contextlib.closing(Fuzzer(task, test, name, *given, other=other))
+
+    return start
+
+
+def has_wrong_price(content):
+    return functools.reduce(lambda hash, byte: (hash * 31 + byte) % 2048, content, 0) == 1234
+
+
+def reports_until_the_wrong_price(fuzzer):
+    reports = []
+    for _ in range(SLICES):
+        harvest = fuzzer.harvest(0.2)
+        assert harvest.problem is None
+        reports += [
+            find for name, find in harvest.finds.items() if name.startswith(DIFFERING_LABEL)
+        ]
+        if any(map(has_wrong_price, reports)):
+            return reports
+    pytest.fail("the wrong price was not reported")
+
+
+@pytest.mark.parametrize("run", ["tool @@", "harness @@", "tool", "tool @@ out", "FORKS=1 tool @@"])
+@pytest.mark.slow_beyond(2)
+def test_a_rare_wrong_result_is_reported_though_every_input_differs(fuzz, run):
+    with fuzz(Test.of_input(Command.for_inputs(run), b"some text"), INPUT) as fuzzer:
+        assert len(reports_until_the_wrong_price(fuzzer)) < 10
+
+
+@pytest.mark.slow
+def test_arguments_are_compared(fuzz):
+    with fuzz(Test(Command.parse("WORDS=1 tool some text")), COMMAND_FILE) as fuzzer:
+        assert len(reports_until_the_wrong_price(fuzzer)) < 10
