@@ -104,10 +104,10 @@ class Variations:
                 yield from _of_script(test, name)
         if trial.is_cut_short:
             return
-        sought, series = self._environment.sought_by(test), []
+        sought, series = self._environment.sought_by(test), list[Iterator[Variation]]()
         if self._uses("environment"):
             groups = switched_on(test, sought)
-            yield from (Variation("environment", group, members=each) for group, each in groups)
+            series.append(Variation("environment", group, members=each) for group, each in groups)
             series.append(_by("environment", self._environment.variations(test, sought, others)))
         if trial.is_near and self._uses("variations"):
             series += self._of_command(test, others)
