@@ -29,6 +29,7 @@ from linehound.targets import Usage, Version
 from linehound.tests import INPUT, Test
 
 _RUN_SECONDS = 0.7
+_LONG_BYTES = 2 << 10
 # Once a changed function has run, the fuzzer makes better use of the time than more trials would.
 _SECONDS_AFTER_A_GAIN = 3.0
 _FIRST_SAMPLES, _LATER_SAMPLES = 8, 3
@@ -271,6 +272,9 @@ class Chooser:
                 break
             execution = run.execution
             self._seen.update(execution.nearby, execution.reached, [execution.failure_key])
+            # A long test script may be slow where the command is not.
+            if execution.cut_short and sample is samples[0] and len(sample.content) > _LONG_BYTES:
+                continue
             runs.append(run)
             if execution.cut_short:
                 break
