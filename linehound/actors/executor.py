@@ -12,6 +12,7 @@ from linehound.actors.messages import Brief, Result
 from linehound.actors.shared.discovering import Discoverer
 from linehound.actors.shared.mutating import MutantBench
 from linehound.actors.shared.program import Fetch, ProgramActor
+from linehound.runtime.discover.seeds import most_relevant
 from linehound.runtime.exchanges.rounds import ExchangeRounds
 from linehound.runtime.exchanges.search import NoExchanges
 from linehound.runtime.execute.allocations import telling_failures
@@ -22,6 +23,7 @@ from linehound.runtime.llm.lookups import answer
 from linehound.runtime.llm.proposals import tests_of_script
 from linehound.runtime.llm.scripts import run_script
 from linehound.runtime.sequences.search import NoSequences, SequenceSearch
+from linehound.runtime.vary.script_search import ScriptSearch
 from linehound.runtime.vary.trying import Variations
 from linehound.verdicts import Claim
 
@@ -39,6 +41,7 @@ class Executor(ProgramActor[jobs.ExecutorJob]):
         )
         self._exchanges = ExchangeRounds(self.subject, self.builds, self.settings)
         self._sequences: SequenceSearch | None = None
+        self._scripts: ScriptSearch | None = None
         self._mutants = MutantBench(self.subject, self.builds, self.settings)
         self._has_judged = self._has_told_of_plain_path = False
 
@@ -62,6 +65,8 @@ class Executor(ProgramActor[jobs.ExecutorJob]):
                 self._vary_sequences(job, result)
             case jobs.VaryJob():
                 self._vary(job, result)
+            case jobs.VaryScriptsJob():
+                self._vary_scripts(job, result)
             case jobs.ExchangesJob():
                 self._vary_exchanges(job, result)
             case jobs.AllocationsJob():
@@ -76,6 +81,8 @@ class Executor(ProgramActor[jobs.ExecutorJob]):
         self._mutants.close()
         if self._sequences:
             self._sequences.close()
+        if self._scripts:
+            self._scripts.close()
 
     def _execute(self, job: jobs.ExecuteJob, result: Result) -> None:
         lines = set(job.known_lines)
@@ -152,11 +159,21 @@ class Executor(ProgramActor[jobs.ExecutorJob]):
     def _vary(self, job: jobs.VaryJob, result: Result) -> None:
         found, left = self._variations.telling(job.task, job.test, job.trial, job.others, job.known)
         for each in found:
-            if each.is_excerpt and job.label:
-                result.add(each.test, self.usual, "repository", job.task_id, job.label)
-            else:
-                result.add(each.test, self.usual, "variation", job.task_id, each.technique)
+            result.add(each.test, self.usual, "variation", job.task_id, each.technique)
         result.events.append(events.Varied(job.task.input, left))
+
+    def _vary_scripts(self, job: jobs.VaryScriptsJob, result: Result) -> None:
+        ranked = functools.partial(most_relevant, subject=self.subject)
+        given = self._bench, self.subject, self.builds, self.settings, ranked
+        self._scripts = search = self._scripts or ScriptSearch(*given)
+        seed = self.settings.seed + job.task.round
+        for script in search.run(job.seeds, job.task.seconds, seed, job.known):
+            if script.label:
+                result.add(script.test, self.usual, "repository", job.task_id, script.label)
+            else:
+                result.add(script.test, self.usual, "variation", job.task_id, "excerpts")
+        if search.is_spent:
+            result.problem = "no test script is left to vary"
 
     def _minimise(self, job: jobs.MinimiseJob, result: Result) -> None:
         if found := minimise(self._bench, job.test, job.trial, job.task.seconds, job.is_upheld):

@@ -91,8 +91,6 @@ class VaryJob(_Job, frozen=True):
     task: tasks.Vary
     test: Test
     trial: Trial
-    # The project's file from which the test comes, if it does.
-    label: str | None
     # How the project's tests start its programs.
     others: tuple[Command, ...]
     # The lines of changed functions that have run, and the keys of the findings.

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from linehound.policies.allocations import fail_allocations
 from linehound.policies.base import judging
 from linehound.policies.exchanges import vary_exchanges
+from linehound.policies.scripts import vary_scripts
 from linehound.policies.sequences import vary_sequences
 from linehound.policies.variations import vary
 from linehound.state import State
@@ -26,6 +27,7 @@ def _judge_finds(state: State) -> Dispatch | None:
 _WEIGHED: dict[Activity, tuple[int, Callable[[State], Dispatch | None]]] = {
     "finds": (5, _judge_finds),
     "exchanges": (15, vary_exchanges),
+    "scripts": (15, vary_scripts),
     "sequences": (4, vary_sequences),
     "variations": (5, vary),
     "allocations": (1, fail_allocations),

@@ -5,7 +5,7 @@ from linehound.settings import Technique
 from linehound.state import State
 from linehound.tasks import Dispatch, Vary
 
-_TECHNIQUES: tuple[Technique, ...] = ("environment", "variations", "excerpts")
+_TECHNIQUES: tuple[Technique, ...] = ("environment", "variations")
 _SECONDS = 2.0
 # Of tests that do not come to a changed function, a few are enough to learn the variables.
 _MOST_NEAR, _MOST_FAR = 24, 3

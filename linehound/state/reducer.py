@@ -160,7 +160,7 @@ class Reducer:
             if self._conversation.proposed(attempt, event):
                 state.corpus.enqueue(event.id, urgent=True)
             return
-        # The project's tests may bring a script long after the first seeds.
+        # Any of the project's files may be a script, and its tests may bring one late.
         state.test_scripts.is_spent &= event.origin != "repository"
         state.corpus.enqueue(
             event.id,

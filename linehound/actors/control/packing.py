@@ -93,16 +93,13 @@ def pack(
         case tasks.FailAllocations():
             return jobs.AllocationsJob(*head, journal.test(task.input), task.seconds)
         case tasks.Vary():
-            own = {
-                i: corpus.inputs[i] for i in corpus.seeds if corpus.inputs[i].origin == "repository"
-            }
-            texts = dict.fromkeys(info.command for info in own.values())
+            seen = (corpus.inputs[i] for i in corpus.seeds)
+            texts = dict.fromkeys(info.command for info in seen if info.origin == "repository")
             return jobs.VaryJob(
                 *head,
                 task,
                 journal.test(task.input),
                 trial(task.input),
-                own[task.input].label if task.input in own else None,
                 tuple(parse_steps(text)[-1] for text in texts if text),
                 (*corpus.lines_run, *corpus.findings),
             )

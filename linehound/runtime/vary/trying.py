@@ -21,7 +21,7 @@ from linehound.tasks import Vary
 from linehound.tests import Command, Test, is_code
 from linehound.verdicts import Trial
 
-# A longer text gets no other literals, though the excerpts of a script do.
+# A longer text gets no other literals.
 _SHORT_BYTES = 2 << 10
 _MAX_OF_A_FILE = 150
 
@@ -29,22 +29,16 @@ _MAX_OF_A_FILE = 150
 class Variation(NamedTuple):
     technique: Technique
     test: Test
-    # Whether it is a part of the first test, with nothing changed.
-    is_excerpt: bool = False
     # It may join several variations. These are tried singly only if it shows something new.
     members: Sequence[Test] = ()
-
-    @property
-    def kind(self) -> object:
-        return self.technique, self.is_excerpt
 
 
 @dataclass
 class _Series:
     waiting: Iterator[Variation]
     position: int
-    # The lines and findings that have been shown, by each kind of variation.
-    shown: dict[object, set[object]] = field(default_factory=lambda: defaultdict(set))
+    # The lines and findings that have been shown, by each technique.
+    shown: dict[Technique, set[object]] = field(default_factory=lambda: defaultdict(set))
 
 
 class Variations:
@@ -71,25 +65,24 @@ class Variations:
         known = {*known, *_shown_by(trial)}
 
         def news_of(each: Variation) -> set[object]:
-            """An excerpt is worth having for a line that the whole script runs too."""
             if each.test == test or not each.test.is_within_limits():
                 return set()
-            is_part = each.technique == "excerpts"
-            limit = self._bench.short_limit(0 if is_part else trial.seconds)
+            limit = self._bench.short_limit(trial.seconds)
             # To look for leaks under another command would cost two further sandboxes.
             depth: Depth = "sample" if each.test.command == test.command else "outputs"
             if not (tried := self._bench.try_edited(each.test, limit, depth)):
                 return set()
             # That a sensible command shows a difference is news, even if a fuzzer was there first.
-            is_anew = is_part or (each.technique == "test-commands" and tried.differences)
-            return _shown_by(tried).difference(series.shown[each.kind], () if is_anew else known)
+            is_anew = each.technique == "test-commands" and tried.differences
+            shown = series.shown[each.technique]
+            return _shown_by(tried).difference(shown, () if is_anew else known)
 
         for group in series.waiting:
             series.position += 1
             members = list(_by(group.technique, group.members))
             for each in (members if news_of(group) else ()) if members else [group]:
                 if news := news_of(each):
-                    series.shown[each.kind] |= news
+                    series.shown[each.technique] |= news
                     found.append(each)
             if time.monotonic() > deadline:
                 self._series[task.input] = series
@@ -98,10 +91,6 @@ class Variations:
 
     def _of(self, test: Test, trial: Trial, others: Sequence[Command]) -> Iterator[Variation]:
         texts = {n: text for n, text in test.files.items() if b"\0" not in text and not is_code(n)}
-        for name, text in texts.items():
-            is_long = len(text) > _SHORT_BYTES
-            if self._uses("excerpts") and (trial.is_near or is_long) and scripts.is_script(text):
-                yield from _of_script(test, name)
         if trial.is_cut_short:
             return
         sought, series = self._environment.sought_by(test), list[Iterator[Variation]]()
@@ -145,13 +134,6 @@ class Variations:
 
 def _by(technique: Technique, tests: Iterable[Test]) -> Iterator[Variation]:
     return (Variation(technique, test) for test in tests)
-
-
-def _of_script(test: Test, name: str) -> Iterator[Variation]:
-    for excerpt in scripts.excerpts(script := test.files[name]):
-        yield Variation("excerpts", test.with_files({name: excerpt}), is_excerpt=True)
-        if (printing := scripts.printing(excerpt, script)) != excerpt:
-            yield Variation("excerpts", test.with_files({name: printing}))
 
 
 def _shown_by(trial: Trial) -> set[object]:

@@ -9,7 +9,6 @@ from searching import folder_of, linehound, logged
 from linehound import events
 from linehound.runtime.discover.shell_tests import commands_in
 from linehound.runtime.library import cases
-from linehound.runtime.vary import scripts
 from linehound.runtime.vary.commands import Crossings
 from linehound.targets import Subject, Usage
 from linehound.tests import Command, Test
@@ -140,30 +139,6 @@ def test_a_name_that_the_program_knows_is_tried_with_the_options_of_all_tests():
     ]
     # A program that takes any operand knows none of them.
     assert list(map(str, crossings.with_names(lambda command: True))) == as_values
-
-
-SCRIPT = b"""print("testing")
-
-local function twice (x)
-
-  return 2 * x
-end
-
-unused = 1
-
-do
-  local four = assert(twice(2))
-  assert(twice(four) == 8)
-end
-"""
-
-
-def test_an_excerpt_has_its_definitions_and_prints_what_it_asserted():
-    last = list(scripts.excerpts(SCRIPT))[-1]
-    assert last == SCRIPT.replace(b'print("testing")\n\n', b"").replace(b"unused = 1\n\n", b"")
-    assert scripts.printing(last, SCRIPT) == last.replace(
-        b"assert(twice(four) ==", b"print(twice(four),"
-    )
 
 
 TRIM = """#include "trim.h"
