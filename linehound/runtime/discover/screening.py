@@ -13,8 +13,8 @@ from linehound.verdicts import Execution
 
 # So few samples are soon judged anyway.
 _FEW = 12
-# Each of so many readers gets the first samples, and the one that comes closest gets the rest.
-_MAX_READERS, _FIRST_SAMPLES = 6, 5
+# Each of so many readers gets a few samples, and the one that comes closest gets all.
+_MAX_READERS, _FOR_EACH_READER = 6, 5
 _RUN_SECONDS = 0.25
 
 
@@ -31,9 +31,11 @@ def telling_samples(
             return side.run(test, timeout=_RUN_SECONDS).execution
         return Execution("not-compiled", 1)
 
+    # The first samples are often of one kind, which may not be what any reader takes.
+    spread = samples[:: len(samples) // _FOR_EACH_READER]
     closest = max(
         readers[:_MAX_READERS],
-        key=lambda reader: max(_closeness(run(reader, s)) for s in samples[:_FIRST_SAMPLES]),
+        key=lambda reader: max(_closeness(run(reader, s)) for s in spread),
     )
     end, known, found = time.monotonic() + seconds, set[Line](), {}
     for sample in samples:

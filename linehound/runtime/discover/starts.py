@@ -37,8 +37,8 @@ _MAX_OWN_HARNESSES, _MAX_WRITTEN_HARNESSES, _MAX_EXAMPLES = 4, 4, 4
 _MAX_TRIED, _MAX_SERVERS, _MAX_MAKINGS = 12, 3, 2
 # Each example with another number costs a compilation on each side, and gets only the best samples.
 _MAX_VARIED_EXAMPLES, _SAMPLES_OF_A_VARIED_ONE = 4, 3
-# This share of the time for choosing goes to telling which samples run the change.
-_SCREENING_SHARE = 0.25
+# At most this share of the time for choosing goes to telling which samples run the change.
+_SCREENING_SHARE = 0.5
 # With a short budget too, the harnesses of a small project are all to be tried.
 _LEAST_COMPILING_SECONDS = 30.0
 # The first command or harness gets the most samples, and later ones fewer. Each costs about 10 ms.
