@@ -11,7 +11,7 @@ def comment_below(lines: list[str], number: int) -> list[str]:
     length = next((n for n, line in enumerate(below, 1) if "*/" in line), _MAX_LINES)
     is_set_off = not "".join(lines[number + length : number + length + 1]).strip(" \t")
     starts = below and re.match(r"\s+/\*", below[0])
-    return below[:length] if starts and (is_set_off or length == _MAX_LINES) else []
+    return _closed(below[:length]) if starts and (is_set_off or length == _MAX_LINES) else []
 
 
 def comment_above(lines: list[str], number: int) -> list[str]:
@@ -28,4 +28,11 @@ def comment_above(lines: list[str], number: int) -> list[str]:
     while start and lines[start - 1].lstrip().startswith("//"):
         start -= 1
     is_another_ones = end < number - 1 and start and lines[start - 1].rstrip().endswith(";")
-    return [] if is_another_ones else lines[start:end][:_MAX_LINES]
+    return [] if is_another_ones else _closed(lines[start:end][:_MAX_LINES])
+
+
+def _closed(lines: list[str]) -> list[str]:
+    """A comment that is cut short must still end, or it would not be read as one."""
+    text = "\n".join(lines)
+    is_open = text.rfind("/*") > text.rfind("*/") and not text.lstrip().startswith("//")
+    return lines + ["   ... */"] * is_open

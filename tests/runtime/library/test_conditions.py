@@ -8,7 +8,8 @@ from projects import make_repo
 
 from linehound.runtime.build.built import Build
 from linehound.runtime.execute.testbench import Testbench
-from linehound.runtime.library.conditions import Conditions
+from linehound.runtime.library.comments import comment_above, comment_below
+from linehound.runtime.library.conditions import Conditions, sentences_in
 from linehound.runtime.library.interface import Interface
 from linehound.runtime.library.library import Library
 from linehound.runtime.library.writing import WrittenTests
@@ -175,3 +176,12 @@ def test_a_written_harness_sets_the_library_up_as_the_project_does(library):
     ((_, test),) = WrittenTests(interface, api, tree).harnesses()
     source = test.files[test.source].decode()
     assert source.index("lib_init(3);") < source.index("f1(") and "lib_setup" not in source
+
+
+def test_a_comment_that_is_too_long_to_be_shown_whole_is_still_read():
+    comment = ["  /* The size must be even.", *["   * More."] * 40, "   */"]
+    for shown in (
+        comment_below(["int f(int size);", *comment], 1),
+        comment_above([*comment, "f"], 43),
+    ):
+        assert sentences_in("\n".join(shown))[0] == "The size must be even"
