@@ -14,7 +14,8 @@ UNLISTED = "The search ended before the project's own tests were built and liste
 
 
 def beside_hound(executors):
-    search = Simulation("hound", slots={"executor": executors}, run=None, model="none", budget=100)
+    settings = {"run": None, "model": "none", "budget": 100, "without": ("excerpts",)}
+    search = Simulation("hound", slots={"executor": executors}, **settings)
     search.state.started = replace(search.state.started, discovers=True)
     policy = search.policy
     search.policy = type("Beside", (), {"decide": lambda _, state: decide_beside(policy, state)})()
