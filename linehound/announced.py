@@ -33,7 +33,7 @@ _OF_A_PART = re.compile(r"(?<=\n) *[-*] .*(\n +\S.*)*|\b[Aa]lso\b.*(\n.+)*")
 _TRAILER = re.compile(r"^([A-Z]\w*(-\w+| By)+|Fixes|Closes|Resolves|Refs?|Bug|Link): .*", re.M)
 _AREA = re.compile(r"^(\[[^]]*] *|[\w./()*, -]{1,30}[:;] +)+")
 _FILLERS = re.compile(r"^((a|some|more|minor|small|tiny|slight(ly)?|further|code) )+", re.I)
-# A word that is spelt as only names in the code are, and one for a piece of the code.
+# The first is spelt as only a name in the code is, and the second means a piece of the code.
 _NAME = r"(?-i:\w+_\w+|[a-z]+[A-Z]\w*|\w+(?=\(\))|(?<=::)\w+|(?<=['`])\w+(?=['`]))"
 _PIECE = r"(struct|field|function|helper|macro|variable|pointer|enum\w*|loop|buffer|array|code)s?\b"
 _CODE = rf"(?=.*\b({_NAME}|{_PIECE}|str[clnt]\w{{2,4}}\b|mem(c\w\w|set|move)|\w*(printf|alloc)\b))"
@@ -47,14 +47,15 @@ _OF_A_COMPILER = r"(?=.*(compil|gcc|clang|msvc|build|cast|unused|(?-i:-W)))"
 
 _REFACTORS = _words("refactor cosmetic")
 # These speak of the code's form or cost wherever they stand in a title.
-_OF_FORM = _words(rf"""
+_FORM = rf"""
     refactor cosmetic clean(ed|ing|s)?[~-]?up simplif simpler reorgani[sz] restructur rearrang tidy
     janitorial moderni[sz] factor\w*~out readability cod(e|ing)~style common~(code|part)
     optimi[sz](e[ds]?|ing|ations?)\b speed[~-]?up faster more~(efficient|readable)
-    internal~representation new~implementation (macro|field|struct|helper)s?~['`]?{_NAME}""")
+    internal~representation new~implementation (macro|field|struct|helper)s?~['`]?{_NAME}"""
+_OF_FORM = _words(_FORM)
 # These do so only where they open it. Further on, "fast path" only says where the change is.
 _TIDIES = _words(rf"""
-    {_OF_FORM.pattern.replace(" ", "~")} (improve~)?(perf|performance|readability)\b details?\b
+    {_FORM} (improve~)?(perf|performance|readability)\b details?\b
     rewr[io]t rework reimplement reus[ei] unif[yi] consolidat (add~(a~)?)?fast[~-]?path~(for|in|to)
     (remov|delet|drop)\w*~(\w+~)?{_NEEDLESS}~(\w+~)?(code|{_PART})
     (reduce|avoid|save|less|fewer)~(\w+~){{0,2}}{_COST} (no~more|get~rid~of)~{_CODE}

@@ -39,8 +39,8 @@ _SENTENCES: dict[Sign, str] = {
     "own-lost": f"{_OWN} holds something that {{old}} copies and {{new}} leaves out.",
     "own-changed": f"the message only guards against bad input or a leak, yet {_OWN} gives "
     "another result.",
-    "only-tidies": "the message speaks only of the code's form or speed, yet a test tells "
-    "the sides apart.",
+    "only-tidies": "the message speaks only of the code's form, speed or inner workings, yet a "
+    "test tells the sides apart.",
     "other-option": "the message is about `{option}`, yet a test without it gives another result.",
     "newly-refused": "{new} refuses what {old} accepts, and the message speaks of no new error.",
     "newly-silent": "{new} prints nothing where {old} gives a result, and the message speaks of "
