@@ -117,6 +117,8 @@ class FuzzJob(_Job, frozen=True):
     test: Test
     file: str
     seeds: tuple[bytes, ...]
+    # For a new fuzzer: the lines that trials have run, and for a changed line how many have.
+    judged: tuple[tuple[Side, Line, int], ...]
 
 
 class LastHarvestJob(_Job, frozen=True):

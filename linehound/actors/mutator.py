@@ -124,6 +124,7 @@ class Mutator(ProgramActor[MutatorJob]):
             is_cautious,
             self._on_other_side(job),
             carried.ways,
+            job.judged,
         )
         fuzzer.feed(carried.finds)
         return _Round(job, fuzzer)

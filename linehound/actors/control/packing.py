@@ -114,7 +114,9 @@ def pack(
             if part_of(test, name) is None:
                 raise UsageError(f"The policy asked to fuzz a test that has no file {name}.")
             contents = filter(None, (part_of(journal.test(i), name) for i in seeds))
-            return jobs.FuzzJob(*head, task, test, name, tuple(contents))
+            run = corpus.lines_run if is_new or not lane.has_begun else ()
+            judged = tuple((*each, state.tally.runs_of_line[each]) for each in run)
+            return jobs.FuzzJob(*head, task, test, name, tuple(contents), judged)
         case tasks.Debug():
             return jobs.DebugJob(*head, task, journal.test(task.input))
         case tasks.Generate() | tasks.AskQueries():

@@ -1,16 +1,20 @@
 """Which code a fuzzer is to care about: the changed functions, and the way to them."""
 
 import sys
+import zlib
 
 import numpy as np
 from numpy.typing import NDArray
 
 from linehound.runtime.build.line_map import LineMap
 from linehound.runtime.fuzz.layout import RANGE
-from linehound.targets import Version
+from linehound.targets import Line, Side, Subject, Version
 
 _FARTHEST_WITH_NO_PATH = 6
 _CHANGED_LINE, _ELSEWHERE = -1, 1 << 20
+
+# The lines of changed functions that trials have run, and for a changed line how many have.
+Judged = tuple[tuple[Side, Line, int], ...]
 
 
 def focus_records(version: Version, lines: LineMap) -> bytes:
@@ -28,12 +32,31 @@ def focus_records(version: Version, lines: LineMap) -> bytes:
     )
 
 
-def watched_lines(version: Version, lines: LineMap) -> bytes:
-    """Each flag on the way with its distance, as mutator/coverage.h reads them."""
-    distances = _distances(version, lines)
-    distances[lines.slots(p for target in version.targets for p in target.probes)] = _CHANGED_LINE
+def watched_lines(subject: Subject, side: Side, lines: LineMap, judged: Judged) -> bytes:
+    """Each flag on the way with what is known of its line, as mutator/coverage.h reads them."""
+    version = subject.sides[side]
+    distances, trials = _distances(version, lines), np.zeros(lines.size, int)
+    counts = {line: count for own, line, count in judged if own == side}
+    trials[lines.slots(counts)] = 1
+    for target in version.targets:
+        probes = lines.slots(target.probes)
+        distances[probes], trials[probes] = _CHANGED_LINE, counts.get(target.line, 0)
     (flags,) = np.nonzero(distances != _ELSEWHERE)
-    return np.column_stack([flags, distances[flags]]).astype("<i4").tobytes()
+    columns = distances, trials, _places(subject, side, lines)
+    return np.column_stack([flags, *(each[flags] for each in columns)]).astype("<i4").tobytes()
+
+
+def _places(subject: Subject, side: Side, lines: LineMap) -> NDArray[np.int_]:
+    """For each flag of an unchanged line on the way, a number that it has on both sides."""
+    places = np.zeros(lines.size, int)
+    changed = {change.path(side): sorted(change.lines(side)) for change in subject.changes}
+    for function, _ in subject.sides[side].approaches:
+        numbers, flags = lines.of_function(function)
+        # Changed lines are not counted, so the lines below them keep their places.
+        skipped = np.searchsorted(changed.get(function.path, []), [function.first_line, *numbers])
+        start = zlib.crc32(f"{function.path} {function.name}".encode(errors="replace")) >> 2
+        places[flags] = start + numbers - function.first_line - (skipped[1:] - skipped[0])
+    return places
 
 
 def _distances(version: Version, lines: LineMap) -> NDArray[np.int_]:

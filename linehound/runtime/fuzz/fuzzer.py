@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from linehound.runtime.build.built import Build
 from linehound.runtime.fuzz.cores import give_way, own_core
+from linehound.runtime.fuzz.focus import Judged
 from linehound.runtime.fuzz.invocation import BATCH_BYTES, DIFFERING, REPORTED, WAYS, Invocation
 from linehound.runtime.fuzz.skeletons import TEXTS
 from linehound.runtime.sandbox.deadline import shortened
@@ -73,6 +74,7 @@ class Fuzzer:
         is_cautious: bool = False,
         other: tuple[Build, Test] | None = None,
         ways: bytes = b"",
+        judged: Judged = (),
     ) -> None:
         """AFL++ mutates the part `name` of `test`, from the contents `seeds`, and keeps the rest.
 
@@ -108,7 +110,7 @@ class Fuzzer:
                     shares_with=next(iter(self._supervisors), None),
                 )
                 self._supervisors.append(stack.enter_context(contextlib.closing(supervisor)))
-                how.set_up(supervisor.workspace, first)
+                how.set_up(supervisor.workspace, first, judged)
                 return supervisor
 
             self._supervisor = start(invocation, seeds)

@@ -11,7 +11,7 @@ from linehound.errors import ToolError
 from linehound.runtime.build.built import ADDED, Build
 from linehound.runtime.build.line_map import LineMap
 from linehound.runtime.execute.stage import LOADER_VARIABLES, Stage
-from linehound.runtime.fuzz.focus import focus_records, watched_lines
+from linehound.runtime.fuzz.focus import Judged, focus_records, watched_lines
 from linehound.runtime.fuzz.layout import RANGE, layout_of
 from linehound.runtime.native import tools
 from linehound.runtime.sandbox.bubblewrap import Mount
@@ -71,9 +71,13 @@ class Invocation:
         is_cautious: bool,
         duty: Duty,
     ) -> None:
-        self._duty = duty
         self._task, self._settings, self._test, self._name = task, settings, test, name
-        self._build, self._version, self._is_cautious = build, subject.sides[task.side], is_cautious
+        self._build, self._subject, self._is_cautious, self._duty = (
+            build,
+            subject,
+            is_cautious,
+            duty,
+        )
         self._afl = tools.require_tool("afl-fuzz")
         self._stage = Stage(build, settings)
         program = build.find_program(test.command.program)
@@ -87,9 +91,9 @@ class Invocation:
         self._lines = LineMap.of(build, program)
         self._focus = _NO_CODE if duty == "replays" else b""
         if task.focus and not self._focus:
-            self._focus = focus_records(self._version, self._lines)
+            self._focus = focus_records(subject.sides[task.side], self._lines)
 
-    def set_up(self, workspace: Workspace, seeds: Sequence[bytes]) -> None:
+    def set_up(self, workspace: Workspace, seeds: Sequence[bytes], judged: Judged) -> None:
         test, lines = self._test, self._lines
         self._stage.set_up(workspace, test)
         workspace.make_folders("seeds", "inbox", "words", "kept", "pool", DIFFERING, REPORTED)
@@ -103,7 +107,7 @@ class Invocation:
         workspace.write("focus", self._focus)
         workspace.write("layout", layout_of(self._build, lines))
         if self._task.tokens:
-            workspace.write("watched", watched_lines(self._version, lines))
+            workspace.write("watched", watched_lines(self._subject, self._task.side, lines, judged))
             workspace.write("flags", lines.header.ljust(lines.size, b"\0"))
 
     def launch(

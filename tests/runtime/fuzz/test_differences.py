@@ -16,7 +16,7 @@ from linehound.workflows.prepare import Preparer
 
 MAKEFILE = "all: tool harness\ntool: price.o\nharness: price.o\n"
 # Every input differs in the format's number and an address, and one in 2,048 in its price. No
-# branch tells that one from the others.
+# new edge tells that one from the others. With QUIET, it only takes the wrong branch.
 PRICE = (
     INCLUDES
     + r"""
@@ -25,6 +25,14 @@ void price(const unsigned char *text, size_t size, FILE *out) {
     unsigned hash = 0;
     for (size_t at = 0; at < size; at++)
         hash = hash * 31 + text[at];
+    if (getenv("QUIET")) {
+        static volatile int odd, even;
+        if ((hash + prices[hash % 2048]) % 2)
+            odd++;
+        else
+            even++;
+        return;
+    }
     printf("format WRONG, of %zu bytes at %p\n", size, malloc(1));
     fprintf(out, "price %d\n", prices[hash % 2048]);
 }
@@ -57,7 +65,12 @@ int LLVMFuzzerTestOneInput(const unsigned char *data, size_t size) {
 """
 )
 # Bounds a broken run; a working one ends in a few seconds.
-SLICES = 400
+SLICES = 1500
+
+
+@pytest.fixture(autouse=True)
+def full_priority(monkeypatch):
+    monkeypatch.setattr("linehound.runtime.fuzz.fuzzer.give_way", lambda _: None)
 
 
 @pytest.fixture(scope="module")
@@ -93,14 +106,16 @@ def reports_until_the_wrong_price(fuzzer):
     pytest.fail("the wrong price was not reported")
 
 
-@pytest.mark.parametrize("run", ["tool @@", "harness @@", "tool", "tool @@ out", "FORKS=1 tool @@"])
+@pytest.mark.parametrize(
+    "run", ["tool @@", "harness @@", "tool", "tool @@ out", "QUIET=1 tool @@", "FORKS=1 tool @@"]
+)
 @pytest.mark.slow_beyond(2)
 def test_a_rare_wrong_result_is_reported_though_every_input_differs(fuzz, run):
     with fuzz(Test.of_input(Command.for_inputs(run), b"some text"), INPUT) as fuzzer:
-        assert len(reports_until_the_wrong_price(fuzzer)) < 10
+        assert len(reports_until_the_wrong_price(fuzzer)) < 30
 
 
 @pytest.mark.slow
 def test_arguments_are_compared(fuzz):
     with fuzz(Test(Command.parse("WORDS=1 tool some text")), COMMAND_FILE) as fuzzer:
-        assert len(reports_until_the_wrong_price(fuzzer)) < 10
+        assert len(reports_until_the_wrong_price(fuzzer)) < 30

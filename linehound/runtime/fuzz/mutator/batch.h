@@ -7,14 +7,20 @@
 #include <semaphore.h>
 
 enum { BATCH_RUNS = 256, MAX_COMPARED_INPUT = 64 << 10, MAX_KEPT_OUTPUT = 16 << 10 };
-enum { MAX_CHANGED_LINES = 512, OF_STDOUT = 0, OF_STDERR, OF_FILES, OUTPUTS };
+enum { MAX_CHANGED_LINES = 512, PLACE_WORDS = 512 };
+enum { OF_STDOUT, OF_STDERR, OF_FILES, OUTPUTS };
+
+/* A set of unchanged lines, with a bit for each. */
+typedef struct { uint64_t words[PLACE_WORDS]; } Places;
 
 /* `rest` is a hash of what is not kept. */
 typedef struct { uint64_t size, kept, rest; unsigned char bytes[MAX_KEPT_OUTPUT]; } Output;
 
 typedef struct {
     uint32_t ending, line_count;
+    /* For a changed line that it has run: 1 more than the trials that have. Else 0. */
     uint8_t has_run[MAX_CHANGED_LINES];
+    Places places;
     Output outputs[OUTPUTS];
 } Outcome;
 
@@ -23,6 +29,8 @@ typedef struct {
     struct module no_module;
     sem_t asked, answered;
     uint32_t is_served, count;
+    /* Those for which the other side has a flag. */
+    Places flagged;
     struct { uint32_t size; unsigned char input[MAX_COMPARED_INPUT]; Outcome outcome; } runs[BATCH_RUNS];
 } Batch;
 
@@ -83,12 +91,27 @@ static void read_files(Output *into) {
     closedir(folder);
 }
 
+static void add_place(Places *to, const Watched *line) {
+    to->words[line->place / 64 % PLACE_WORDS] |= (uint64_t)1 << line->place % 64;
+}
+
+static void list_flagged(Places *into) {
+    for (const Watched *line = watched; line < watched + watched_count; line++)
+        if (line->distance != CHANGED_LINE)
+            add_place(into, line);
+}
+
 static void read_outcome(Outcome *into) {
     size_t changed = 0;
     memset(into->has_run, 0, sizeof into->has_run);
-    for (size_t i = 0; changed < changed_count; i++)
-        if (watched[i].distance == CHANGED_LINE)
-            into->has_run[changed++ % MAX_CHANGED_LINES] |= !!flags[watched[i].flag];
+    memset(&into->places, 0, sizeof into->places);
+    for (const Watched *line = watched; line < watched + watched_count; line++) {
+        uint8_t *has_run = line->distance == CHANGED_LINE ? &into->has_run[changed++ % MAX_CHANGED_LINES] : NULL;
+        if (flags[line->flag] && has_run)
+            *has_run = line->trials < UINT8_MAX ? line->trials + 1 : UINT8_MAX;
+        else if (flags[line->flag])
+            add_place(&into->places, line);
+    }
     into->line_count = changed < MAX_CHANGED_LINES ? changed : MAX_CHANGED_LINES;
     read_printed(printed[OF_STDOUT], &into->outputs[OF_STDOUT]);
     read_printed(printed[OF_STDERR], &into->outputs[OF_STDERR]);

@@ -7,8 +7,9 @@
 
 enum { MAX_MAP_BYTES = 1 << 21, FAR = 64, CHANGED_LINE = -1 };
 
-/* As focus.py writes them: a line's flag, and by how many calls it is away from the change. */
-typedef struct { uint32_t flag; int32_t distance; } Watched;
+/* As focus.py writes them: a line's flag, by how many calls it is away from the change, how many
+   trials have run it before this round, and a number that it has on the other side too. */
+typedef struct { uint32_t flag; int32_t distance; uint32_t trials, place; } Watched;
 typedef struct { int nearest, lines_at_target; float sum; } Closeness;
 
 static Trace *trace;
@@ -55,15 +56,18 @@ static Closeness closeness_of_run(void) {
     return closeness;
 }
 
-/* The distance of the nearest line that it was the first to run, or else FAR. */
-static int nearest_new_line(void) {
-    int nearest = FAR;
+enum novelty { NO_NEW_LINE, NEW_TO_THE_ROUND, NEW_TO_THE_SEARCH };
+
+/* Whether it was the first to run a line on the way. The search heeds none beyond `farthest`. */
+static enum novelty novelty_of_run(int farthest) {
+    enum novelty novelty = NO_NEW_LINE;
     for (size_t i = 0; i < watched_count; i++)
         if (flags[watched[i].flag] && !has_run[i]) {
+            int is_unjudged = !watched[i].trials && watched[i].distance <= farthest;
+            novelty = is_unjudged || novelty == NEW_TO_THE_SEARCH ? NEW_TO_THE_SEARCH : NEW_TO_THE_ROUND;
             has_run[i] = 1;
-            nearest = watched[i].distance < nearest ? watched[i].distance : nearest;
         }
-    return nearest;
+    return novelty;
 }
 
 /* AFL++ replaces its map while it starts, and names the one in use in its environment. */

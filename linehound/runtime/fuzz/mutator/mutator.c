@@ -38,9 +38,9 @@ void *afl_custom_init(void *afl, unsigned seed) {
     edits_arguments = getenv("LINEHOUND_ARGUMENTS") != NULL;
     for (; option_count < word_count && words[option_count].at[0] == '-'; option_count++) {}
     is_directed = getenv("LINEHOUND_DIRECTED") != NULL;
-    if (getenv("LINEHOUND_WAYS"))
-        start_comparing();
+    open_batch();
     watch_lines();
+    start_comparing();
     counts = shared_file("LINEHOUND_COUNT", 2 * sizeof *counts);
     srandom(seed);
     return &next_file;

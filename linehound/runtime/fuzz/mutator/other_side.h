@@ -7,8 +7,8 @@
 /* In percent of the time: while the others have had less, such runs are compared. */
 enum { SHARE_AT_CHANGE = 40, SHARE_NEARBY = 25, SHARE_ELSEWHERE = 5 };
 enum { OLDEST_BATCH = 200000, PATIENCE_SECONDS = 5 };
-/* The verdict's evidence counts the judged tests that ran each changed line. */
-enum { REPORTS_OF_A_LINE = 12, SHAPES_OF_A_KIND = 6 };
+/* The verdict's evidence wants ten trials that ran each changed line. */
+enum { TRIALS_OF_A_LINE = 12, SHAPES_OF_A_KIND = 6 };
 
 /* Lesser news stops at a lower count, so a flood of it leaves room for greater. */
 static const int REPORTS_IN_TEN_SECONDS[] = {[NEW_SHAPE] = 10, [NEW_LINES] = 20, [NEW_KIND] = 60};
@@ -25,10 +25,10 @@ static uint64_t compared;
 static Tally *reported, met;
 
 static void start_comparing(void) {
-    reported = trace ? shared_file("LINEHOUND_WAYS", sizeof *reported) : NULL;
-    if (reported)
-        open_batch();
+    reported = shared_file("LINEHOUND_WAYS", sizeof *reported);
+    batch = reported && trace ? batch : NULL;
     is_compared = batch != NULL;
+    list_flagged(&flagged);
 }
 
 /* AFL++ runs each find a few times, and edits of a small input often come to the same. */
@@ -60,19 +60,20 @@ static void keep_last_run(int is_find) {
     batch_began = own_count++ ? batch_began : age();
 }
 
-/* Says whether it ran a changed line that too few reported inputs have. */
-static int is_evidence(const Outcome *const sides[2], int is_seed) {
-    uint32_t marks[2 * MAX_CHANGED_LINES], count = 0, fewest = REPORTS_OF_A_LINE;
+/* Says whether it ran a changed line that too few trials have, and if so counts it as one more. */
+static int is_evidence(const Outcome *const sides[2]) {
+    static unsigned added[2][MAX_CHANGED_LINES];
+    unsigned fewest = TRIALS_OF_A_LINE;
     for (int side = 0; side < 2; side++)
-        for (size_t i = 0, lines = lines_of(sides[side]); i < lines; i++)
-            if (sides[side]->has_run[i]) {
-                uint32_t mark = marks[count++] = mark_of(mixed(0, 2 * i + side));
-                fewest = reported->of[mark] < fewest ? reported->of[mark] : fewest;
-            }
-    if (fewest == REPORTS_OF_A_LINE || (fewest && !is_seed && !may_sample(EVIDENCE_A_SECOND)))
+        for (size_t i = 0, count = lines_of(sides[side]); i < count; i++) {
+            unsigned trials = sides[side]->has_run[i] - 1 + added[side][i];
+            fewest = sides[side]->has_run[i] && trials < fewest ? trials : fewest;
+        }
+    if (fewest == TRIALS_OF_A_LINE || (fewest && !may_sample(FOR_EVIDENCE)))
         return 0;
-    while (count--)
-        count_mark(reported, marks[count]);
+    for (int side = 0; side < 2; side++)
+        for (size_t i = 0; i < MAX_CHANGED_LINES; i++)
+            added[side][i] += sides[side]->has_run[i] > 0;
     return 1;
 }
 
@@ -80,7 +81,7 @@ static int is_evidence(const Outcome *const sides[2], int is_seed) {
 static int is_news(const Way *way, int is_accepted, int is_seed) {
     static uint8_t shapes[KINDS_OF_WAY];
     enum news news = news_of(way, reported);
-    long allowed = (age() + 3 * SECOND) * REPORTS_IN_TEN_SECONDS[news] / (is_accepted ? 10 : 20) / SECOND;
+    long allowed = allowed_so_far(REPORTS_IN_TEN_SECONDS[news] / (is_accepted ? 1 : 2));
     if (!is_seed) {
         if (way_reports >= allowed || (news == NEW_SHAPE && shapes[way->kind] >= SHAPES_OF_A_KIND))
             return 0;
@@ -99,7 +100,7 @@ static void compare(const OwnRun *run, const Outcome *other) {
     int tells_news = way.kind && is_news(&way, is_accepted, run->is_seed);
     if (tells_news && !run->is_seed)
         write_file(numbered("LINEHOUND_DIFFERING", way_reports++), run->input);
-    else if (is_evidence(sides, run->is_seed) && !run->is_seed)
+    else if (!run->is_seed && is_evidence(sides))
         report(run->input);
     if (!way.kind || run->outcome.ending == CRASHED || !(tells_news || news_of(&way, &met) >= NEW_LINES))
         return;

@@ -11,9 +11,8 @@ enum { MAX_POOL = 4096, MAX_POOLED_BYTES = 1 << 17, WEIGHT_OF_THE_CLOSEST = 24 }
 typedef struct {
     Span input;
     Closeness closeness;
-    int has_new_line, succeeds, differs;
-    /* Its new line is in a changed function or, until one of those has run, on the way there. */
-    int is_pioneer;
+    enum novelty novelty;
+    int succeeds, differs;
     /* Where it first differs from the input that it was made from. */
     size_t changed_at;
     /* Microseconds. */
@@ -43,11 +42,11 @@ static Entry *entry_of(Span input) {
 
 /* The input of the last run, if that covered something new or it comes from outside. */
 static Entry *add_to_pool(Span input, int is_given) {
-    int new_line = nearest_new_line();
-    Entry entry = {input, closeness_of_run(), new_line < FAR, trace && trace->ending == SUCCEEDED,
-                   .is_pioneer = new_line < (best.nearest > 0 ? FAR : 1), .changed_at = input.size};
+    /* Once a changed function has run, the way there is no news. */
+    Entry entry = {input, closeness_of_run(), novelty_of_run(best.nearest > 0 ? FAR : 0),
+                   trace && trace->ending == SUCCEEDED, .changed_at = input.size};
     int has_new_edge = has_run_a_new_edge();
-    if (!input.size || input.size > MAX_POOLED_BYTES || !(is_given || has_new_edge || entry.has_new_line))
+    if (!input.size || input.size > MAX_POOLED_BYTES || !(is_given || has_new_edge || entry.novelty))
         return NULL;
     best.nearest = entry.closeness.nearest < best.nearest ? entry.closeness.nearest : best.nearest;
     best.sum = entry.closeness.sum > best.sum ? entry.closeness.sum : best.sum;
@@ -59,7 +58,7 @@ static float weight_of(const Entry *entry) {
     share *= is_directed;
     float weight = 1 + WEIGHT_OF_THE_CLOSEST * share * share * (entry->closeness.nearest == best.nearest ? 1 : 0.25f);
     /* Most edits of an input that is turned down are turned down at the same place. */
-    weight *= (entry->has_new_line || entry->differs ? 3 : 1) * (entry->succeeds ? 2 : 1);
+    weight *= (entry->novelty || entry->differs ? 3 : 1) * (entry->succeeds ? 2 : 1);
     return weight / (1 + entry->input.size / 1024.0f);
 }
 

@@ -32,6 +32,7 @@ size_t afl_custom_fuzz(void *state, unsigned char *entry, size_t size, unsigned 
     if (next)
         read_outcome(&batch->runs[next - 1].outcome);
     else {
+        list_flagged(&batch->flagged);
         sem_init(&batch->asked, 1, 0);
         sem_init(&batch->answered, 1, 0);
         __atomic_store_n(&batch->is_served, 1, __ATOMIC_RELEASE);

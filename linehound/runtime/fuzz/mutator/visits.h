@@ -9,8 +9,8 @@
 #include "tokens.h"
 
 enum { EDITS_PER_VISIT = 96, FRUITLESS_TRACES = 12 };
-/* Judging one input costs as much as fifty runs. */
-enum { FINDS_A_SECOND = 6, COMPARED_FINDS_A_SECOND = 1, EVIDENCE_A_SECOND = 2 };
+/* Samples in ten seconds, out of one count. Judging an input costs as much as fifty runs. */
+enum { OF_ANY_FINDS = 5, OF_NEW_LINES = 10, FOR_EVIDENCE = 20, WITH_NO_OTHER_SIDE = 60 };
 enum { MAX_TRACED_BYTES = 8 << 10, HUGE_BYTES = 24 << 10 };
 /* In microseconds. A slow input gets no more time than a quick one. */
 enum { TIME_PER_VISIT = 60000, TIME_PER_TURN = 500000, FREE_TIME = 200000 };
@@ -50,9 +50,11 @@ static void store(const Entry *entry) { write_file(numbered("LINEHOUND_POOL", en
 static unsigned reports, samples;
 static int is_compared;
 
+static long allowed_so_far(int in_ten_seconds) { return (age() + 3 * SECOND) * in_ten_seconds / (10 * SECOND); }
+
 /* Says whether one more run at the change may be judged, and if so counts it. */
-static int may_sample(int a_second) {
-    return !edits_arguments && samples < (age() + 2 * SECOND) * a_second / SECOND && ++samples;
+static int may_sample(int in_ten_seconds) {
+    return !edits_arguments && samples < allowed_so_far(in_ten_seconds) && ++samples;
 }
 
 static void report(Span find) { write_file(numbered("LINEHOUND_REPORTED", reports++), find); }
@@ -67,8 +69,9 @@ static void note_find(Span find) {
         entry->changed_at = same;
         store(entry);
     }
-    int a_second = is_compared ? COMPARED_FINDS_A_SECOND : FINDS_A_SECOND;
-    if ((entry && entry->is_pioneer) || (closeness_of_run().nearest <= 0 && may_sample(a_second)))
+    enum novelty novelty = entry ? entry->novelty : NO_NEW_LINE;
+    int rate = !is_compared ? WITH_NO_OTHER_SIDE : novelty ? OF_NEW_LINES : OF_ANY_FINDS;
+    if (novelty == NEW_TO_THE_SEARCH || (closeness_of_run().nearest <= 0 && may_sample(rate)))
         report(find);
 }
 

@@ -2,12 +2,15 @@
 
    A way has a kind, which says how each side ends and how each output differs. Within its kind it
    has marks: for each changed line whether it ran, and the shape of each line that differs. As
-   with coverage, a way is new if any one of those is. */
+   with coverage, a way is new if any one of those is.
+
+   A harness may print nothing. So where the outputs are alike, the marks are the unchanged lines
+   that only one side has run, and a trial then looks at the values of the changed functions. */
 #pragma once
 #include "batch.h"
 
 enum contrast { ALIKE, IN_NUMBERS, FEWER_LINES, MORE_LINES, SHORTER, LONGER, OF_ONE_SIZE, CONTRASTS };
-enum { KINDS_OF_WAY = 18 * CONTRASTS * CONTRASTS * CONTRASTS, MARKS = 1 << 18 };
+enum { KINDS_OF_WAY = 1 + 18 * CONTRASTS * CONTRASTS * CONTRASTS, MARKS = 1 << 18 };
 enum { MAX_SHAPES = 32, MAX_SHAPED_BYTES = 240, EXAMPLES_OF_A_KIND = 3 };
 enum news { NO_NEWS, NEW_SHAPE, NEW_LINES, NEW_KIND };
 
@@ -15,6 +18,9 @@ enum news { NO_NEWS, NEW_SHAPE, NEW_LINES, NEW_KIND };
 typedef struct {
     uint32_t kind, line_marks, count, marks[2 * MAX_CHANGED_LINES + MAX_SHAPES];
 } Way;
+
+/* The unchanged lines for which this side has a flag. */
+static Places flagged;
 
 /* How often each kind and each mark has been counted. */
 typedef struct { uint8_t of[MARKS]; } Tally;
@@ -143,6 +149,15 @@ static size_t lines_of(const Outcome *side) {
 
 static int class_of(uint32_t ending) { return ending == SUCCEEDED ? 0 : ending == CRASHED ? 1 : 2; }
 
+static void mark_parting_places(const Outcome *const sides[2], Way *way) {
+    for (size_t word = 0; word < PLACE_WORDS; word++) {
+        uint64_t own = sides[0]->places.words[word], other = sides[1]->places.words[word];
+        uint64_t apart = (own ^ other) & flagged.words[word] & batch->flagged.words[word];
+        for (; apart && way->count < MAX_SHAPES; apart &= apart - 1)
+            way->marks[way->count++] = mark_of(mixed(mixed(word, apart & -apart), own & apart & -apart));
+    }
+}
+
 static void find_way(const Outcome *const sides[2], Span input, Way *way) {
     uint32_t own = sides[0]->ending, other = sides[1]->ending, kind = own != other;
     uint64_t shapes[MAX_SHAPES];
@@ -152,9 +167,15 @@ static void find_way(const Outcome *const sides[2], Span input, Way *way) {
     for (int i = 0; i < OUTPUTS; i++)
         kind = kind * CONTRASTS + (both_exit ? contrast_of(&sides[0]->outputs[i], &sides[1]->outputs[i],
                                                            input, shapes, &shape_count) : ALIKE);
-    way->kind = kind ? kind * 9 + class_of(own) * 3 + class_of(other) : 0;
-    way->count = 0;
-    for (int side = 0; kind && side < 2; side++)
+    way->kind = 1 + kind * 9 + class_of(own) * 3 + class_of(other);
+    way->count = way->line_marks = 0;
+    if (!kind) {
+        if (both_exit)
+            mark_parting_places(sides, way);
+        way->kind *= way->count > 0;
+        return;
+    }
+    for (int side = 0; side < 2; side++)
         for (size_t i = 0, count = lines_of(sides[side]); i < count; i++)
             way->marks[way->count++] = mark_of(mixed(mixed(0, way->kind), 4 * i + 2 * side + !sides[side]->has_run[i]));
     way->line_marks = way->count;
