@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from linehound.roles import words_in
 from linehound.runtime.build.built import Build
 from linehound.runtime.build.line_map import LineMap, Slots
 from linehound.runtime.execute.runs import Run
@@ -146,12 +147,21 @@ class ScriptSearch:
             for script in new
             for texts in scripts.excerpts(script.text)
         }
-        # Words are only a hint. The noise also keeps Executors from all sifting the same.
-        ranks = {text: n * self._chance.random() for n, text in enumerate(self._ranked(choices), 1)}
+        ranks = self._ranks_of(choices)
         # A seed that is part of another was added by the commit, or found by another Executor.
         labels = Counter(script.label for script in found)
         ranks |= {s.text: 0 for s in new if labels[s.label] > 1 and s.text in ranks}
         self._waiting += [choices[text] for text in sorted(ranks, key=ranks.__getitem__)]
+
+    def _ranks_of(self, texts: Collection[bytes]) -> dict[bytes, float]:
+        """The smallest is first. The noise keeps Executors from all sifting the same."""
+        ranks = {text: n for n, text in enumerate(self._ranked(texts), 1)}
+        lowered = {text: text.lower() for text in texts}
+        # A function is often named after the feature that it serves.
+        for word in {w for each in self._version.functions for w in words_in(each.function.name)}:
+            naming = [text for text in texts if word.encode() in lowered[text]]
+            ranks |= {text: min(ranks[text], len(naming)) for text in naming}
+        return {text: rank * self._chance.random() for text, rank in ranks.items()}
 
     def _sift(self) -> None:
         """Slow excerpts get more time only when nothing else is left."""
