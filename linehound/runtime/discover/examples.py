@@ -33,8 +33,10 @@ _NO_SWITCH = re.compile(
 )
 # A number or a constant's name, but not the 2 of "2-byte".
 _CONSTANT = re.compile(r"(?<![\w.])(?:-?\d{1,9}(?!\.\d|-[a-z])|[A-Z][A-Z\d]*_[A-Z\d_]+)\b")
-# Such a sentence may name the very values that are not allowed.
-_EXCLUDES = re.compile(r"\b(not|never|non|than|below|above|under|over|invalid)\b|n't|error", re.I)
+# Such a sentence may name values that are not allowed, or that are results.
+_EXCLUDES = re.compile(
+    r"\b(not|never|than|below|above|under|over)\b|\b(non|invalid|error|fail|return)|n't", re.I
+)
 # These are large enough for a step or an offset, and the example's blocks grow to allow for them.
 _SIGNED = {"negative": "-4096", "positive": "4096"}
 _MORE_ROOM = "#include <stdlib.h>\n#define malloc(size) calloc(1, (size) + 4096 * 4096)\n"

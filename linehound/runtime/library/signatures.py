@@ -163,7 +163,9 @@ def _ask(library: Library, what: str, code: dict[str, bytes], unit: str) -> list
     root, script = build.sandbox().path(SOURCE), Path(__file__).with_name(_SCRIPT).read_text()
 
     def make(folder: Path) -> None:
-        argv = [tools.require_tool("python3"), "-IS", "-c", script, compiler.libclang(), what]
+        argv = [tools.require_tool("python3"), "-IS", "-c", script, compiler.libclang()]
+        # The functions that the code itself declares are those under its own folder.
+        argv += ["declared" if what == "own" else what]
         argv += [root if what == "declared" else "./", compiler.cxx if is_cxx else compiler.c]
         argv += [*write_code(build, unit, code, folder), *library.compile_flags, *_LENIENT]
         argv += (f"-isystem{prefix}/include" for prefix in build.manifest.method.mounts)
