@@ -1,4 +1,8 @@
-"""The rows of speed.py for test programs and harnesses, on libraries of the Debian suite."""
+"""The rows of speed.py for test programs and harnesses, on libraries of the Debian suite.
+
+A harness's rate is that of the policy `afl`, which runs one side and makes no edits of its own. So
+it shows what the sandbox and the search cost. `hound` also spends up to 40% on the other side.
+"""
 
 import contextlib
 import os

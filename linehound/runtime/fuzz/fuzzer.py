@@ -33,8 +33,8 @@ _RECOUNTS_PER_SLICE = 2
 # Our mutator reports the finds that matter to the change. Of the others so many are a sample,
 # unless it compares them itself.
 _UNREPORTED_PER_SLICE = 3
-# AFL++ does not start without a seed that runs well.
-_SEEDS_OF_THE_OTHER = 4
+# AFL++ needs one seed that runs well, and the other side may fail on any of the round's.
+_SEEDS_OF_THE_OTHER = 3
 # The program can write to the count, and no sum of counts may overflow.
 _COUNT_BYTES = 5
 # These bound the finds that go on to the next round.
@@ -123,7 +123,7 @@ class Fuzzer:
                 replaying = Invocation(
                     plain, other[1], name, other[0], subject, settings, is_cautious, "replays"
                 )
-                start(replaying, sorted(seeds, key=len)[:_SEEDS_OF_THE_OTHER])
+                start(replaying, [b"\n", *sorted(seeds, key=len)[:_SEEDS_OF_THE_OTHER]])
             for supervisor in self._supervisors:
                 supervisor.begin(_FOREVER, 2 * MEMORY_MB)
             self._cleanup = stack.pop_all()
@@ -153,7 +153,7 @@ class Fuzzer:
         self._hangs += len(hangs)
         queue = self._new_in("queue")
         wanted = [name for name in queue if "+cov" in name]
-        # Each new command costs the Executor a sandbox.
+        # Each new command costs the Executor a sandbox, and compared finds need no sample.
         if self._name == COMMAND_FILE or len(self._supervisors) > 1:
             wanted = self._reported()
         elif self._task.tokens:

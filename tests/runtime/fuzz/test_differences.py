@@ -3,6 +3,7 @@
 import contextlib
 import functools
 
+import psutil
 import pytest
 from projects import INCLUDES, make_repo
 
@@ -11,7 +12,7 @@ from linehound.runtime.fuzz import parts
 from linehound.runtime.fuzz.fuzzer import Fuzzer
 from linehound.settings import Settings
 from linehound.tasks import Fuzz
-from linehound.tests import COMMAND_FILE, INPUT, Command, Test
+from linehound.tests import COMMAND_FILE, INPUT, Command, Test, parse_steps
 from linehound.workflows.prepare import Preparer
 
 MAKEFILE = "all: tool harness\ntool: price.o\nharness: price.o\n"
@@ -119,3 +120,25 @@ def test_a_rare_wrong_result_is_reported_though_every_input_differs(fuzz, run):
 def test_arguments_are_compared(fuzz):
     with fuzz(Test(Command.parse("WORDS=1 tool some text")), COMMAND_FILE) as fuzzer:
         assert len(reports_until_the_wrong_price(fuzzer)) < 30
+
+
+@pytest.mark.slow
+def test_the_last_of_several_steps_is_compared(fuzz):
+    test = Test.of_steps(
+        parse_steps("tool first out\ntool second"), {"first": b"a", "second": b"b"}
+    )
+    with fuzz(test, "second") as fuzzer:
+        assert len(reports_until_the_wrong_price(fuzzer)) < 30
+
+
+@pytest.mark.slow
+def test_the_fuzzer_goes_on_alone_when_the_other_side_is_gone(fuzz):
+    with fuzz(Test.of_input(Command.for_inputs("tool @@"), b"some text"), INPUT) as fuzzer:
+        harvests = (fuzzer.harvest(0.2) for _ in range(SLICES))
+        assert any(harvest.compared for harvest in harvests)
+        for process in psutil.Process(fuzzer._supervisors[1].process_id).children(recursive=True):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+        # It waits once for an answer, and so has a slice without executions.
+        assert any(not harvest.executions for harvest in harvests)
+        assert any(harvest.executions and not harvest.problem for harvest in harvests)
