@@ -69,7 +69,7 @@ class InputInfo(NamedTuple):
     def has_own_arguments(self) -> bool:
         """Whether linehound or a model chose its arguments, and its files have real names."""
         is_chosen = self.is_generated and not self.has_source and INPUT not in self.sizes
-        return is_chosen and " " in (self.command or "").rpartition("\n")[2]
+        return bool(is_chosen and self.command and parse_steps(self.command)[-1].arguments)
 
     @property
     def is_written(self) -> bool:

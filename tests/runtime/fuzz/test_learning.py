@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace
 from projects import INCLUDES, make_repo
 
+from linehound.corpus import InputInfo
 from linehound.runtime.fuzz import parts
 from linehound.runtime.fuzz.fuzzer import Fuzzer
 from linehound.settings import Settings
@@ -152,3 +153,11 @@ def test_arguments_that_leave_the_folder_or_are_no_text_make_no_test(lines):
 def test_arguments_stand_one_to_a_line():
     test = parts.with_part(Test(Command("tool", ("old",))), COMMAND_FILE, b"-z\n1/2 3\n\n")
     assert (str(test.command), test.is_generated) == ("tool -z '1/2 3' ''", True)
+
+
+@pytest.mark.parametrize(
+    ("command", "has_any"), [("tool input", True), ("tool < input", False), ("A=1 tool", False)]
+)
+def test_only_a_command_with_arguments_has_some_to_fuzz(command, has_any):
+    info = InputInfo("repository", 0, command, None, "", (), is_generated=True)
+    assert info.has_own_arguments == has_any
