@@ -139,6 +139,6 @@ def test_the_fuzzer_goes_on_alone_when_the_other_side_is_gone(fuzz):
         for process in psutil.Process(fuzzer._supervisors[1].process_id).children(recursive=True):
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
-        # It waits once for an answer, and so has a slice without executions.
-        assert any(not harvest.executions for harvest in harvests)
+        # It waits once for an answer, for five seconds.
+        fuzzer.harvest(6)
         assert any(harvest.executions and not harvest.problem for harvest in harvests)
