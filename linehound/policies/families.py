@@ -51,6 +51,8 @@ def next_turn(
         return None
     past = [(_family_of(state, first), file) for first, file in state.rounds]
     rounds, rounds_of_file = Counter(family for family, _ in past), Counter(past)
+    # One command may come with many sets of files, which are not to get a share each.
+    rounds_of_command = Counter(command for (command, _), _ in past)
 
     # Dozens of commands can be about as close, and equal turns would leave the best with one.
     places = {family: place**0.75 for place, family in enumerate(families, 1)}
@@ -58,7 +60,8 @@ def next_turn(
     def share(family: _Family) -> tuple[float, int]:
         had, members = rounds[family], families[family]
         is_owed = not had and any(corpus.inputs[i].origin in _OWED for i in members)
-        return 0 if is_owed else (had + 1) * places[family] / (1 + stage(state, members[0])), had
+        weight = (1 + stage(state, members[0])) / places[family]
+        return 0 if is_owed else (rounds_of_command[family[0]] + 1) / weight, had
 
     family = min(families, key=share)
     best = families[family][0]
