@@ -9,6 +9,7 @@ from searching import linehound, logged
 
 from linehound import events
 from linehound.storage.folder import Folder
+from linehound.targets import SIDES
 from linehound.tasks import Dispatch, FindTests
 
 CASES = ("first", "second", "third")
@@ -39,7 +40,8 @@ def test_a_run_that_is_killed_during_the_projects_tests_repeats_none_and_replays
     standings = {test["name"]: test["standing"] for test in ending["project_tests"]["tests"]}
     assert list(standings.values()) == ["passes", "passes", "regression"]
     trials = [event.trial for event in logged(out, events.CaseTried)]
-    assert Counter(t.input for t in trials if not t.confirmed) == dict.fromkeys(standings, 1)
+    firsts = Counter(t.input for t in trials if t.pair == SIDES and not t.confirmed)
+    assert firsts == dict.fromkeys(standings, 1)
     assert len(logged(out, events.SuiteListed)) == 1
     rows = linehound("sql", out, "SELECT pair FROM project_tests WHERE confirmed").stdout
     assert "before" in rows and "after" in rows
