@@ -29,7 +29,7 @@ _WEIGHED: dict[Activity, tuple[int, Callable[[State], Dispatch | None]]] = {
     "exchanges": (15, vary_exchanges),
     "scripts": (15, vary_scripts),
     "sequences": (4, vary_sequences),
-    "variations": (5, vary),
+    "variations": (7, vary),
     "allocations": (1, fail_allocations),
     "seeds": (10, _judge_seeds),
 }
