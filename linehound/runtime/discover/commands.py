@@ -274,6 +274,7 @@ class Chooser:
             self._seen.update(execution.nearby, execution.reached, [execution.failure_key])
             # A long test script may be slow where the command is not.
             if execution.cut_short and sample is samples[0] and len(sample.content) > _LONG_BYTES:
+                self._samples = [other for other in self._samples if other is not sample]
                 continue
             runs.append(run)
             if execution.cut_short:

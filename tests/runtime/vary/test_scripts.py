@@ -4,12 +4,17 @@ import random
 from pathlib import Path
 
 import pytest
-from projects import INCLUDES, MAKEFILE, make_repo
+from projects import INCLUDES, MAKEFILE, build_of, make_repo
 from searching import linehound, logged
 
 from linehound import events
+from linehound.runtime.discover.commands import Chooser
+from linehound.runtime.discover.programs import Program
+from linehound.runtime.discover.seeds import PLAIN, Seed
 from linehound.runtime.vary import scripts
 from linehound.runtime.vary.script_edits import ScriptEdits
+from linehound.settings import Settings
+from linehound.targets import Version
 
 # A script that is shorter than this is tried only as a whole.
 LONG = b"\n" + b"-- a comment\n" * 100
@@ -82,6 +87,8 @@ static void run(int from, int to, int depth) {
             stack = realloc(stack, (size = n) * sizeof *stack);
         else if (sscanf(lines[at], "print(%d)", &n) == 1)
             printf("%d\n", n);
+        else if (!strcmp(lines[at], "wait()"))
+            pause();
         else
             exit(1);
 }
@@ -108,3 +115,13 @@ def test_a_pointer_that_goes_stale_in_a_callback_is_found_by_nesting_two_tests(t
     assert "excerpts" in {each.label for each in logged(ending["out"], events.InputAdded)}
     (found,) = Path(ending["input"]).glob("input*")
     assert "reserve(" in found.read_text().partition("each(")[2]
+
+
+@pytest.mark.slow
+def test_an_interpreter_is_chosen_though_its_first_sample_is_slow(tmp_path):
+    build = build_of(make_repo(tmp_path, {"Makefile": MAKEFILE, "main.c": INCLUDES + INTERPRETER}))
+    slow = Seed("repository", "tests/slow.toy", b"wait()\n" * 399)
+    samples = [slow, Seed("repository", "tests/quick.toy", b"reserve(9)\n"), PLAIN]
+    chooser = Chooser(build, Version("", build.key), Settings(), samples)
+    drivers = chooser.choose([Program("prog", [], False)], 0).drivers
+    assert str(drivers[0].form.command) == "prog @@"
