@@ -102,7 +102,11 @@ class ScriptRuns:
     def _look_into(
         self, script: Script, runs: Mapping[Side, Run], aspect: Callable[[Run], object]
     ) -> None:
-        """A commit that means to change a result does so in hundreds of scripts."""
+        # A side that gives up early is spared whatever the rest of the script has to do.
+        is_stopped = any(run.execution.cut_short for run in runs.values())
+        if is_stopped and not any(works(run) or run.execution.failure for run in runs.values()):
+            return
+        # A commit that means to change a result does so in hundreds of scripts.
         shape = bool(script.label), *((_ending(r), r.execution.reached) for r in runs.values())
         self._shapes[shape] += 1
         if self._shapes[shape] > _OF_A_SHAPE and self._shapes[shape].bit_count() > 1:
