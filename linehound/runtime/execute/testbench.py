@@ -111,8 +111,9 @@ class Testbench:
         is_dull = all(stopped) and not trial.failure and known.lines.issuperset(trial.reached)
         if is_dull or not any(stopped):
             return trial, "all"
-        # One slow sample would take the time of a hundred others.
-        return self.try_once(test, depth="outputs"), "outputs"
+        # A slow sample takes the time of a hundred others, so only a line's first is looked into.
+        trial = self.try_once(test, depth="outputs")
+        return trial, "outputs" if known.lines.issuperset(trial.reached) else "all"
 
     def _confirm(self, first: Trial, test: Test, depth: Depth) -> Trial:
         timed_out = [run.ending == "timeout" for run in first.sides.values()]

@@ -260,6 +260,16 @@ def test_a_glance_gives_up_only_on_a_slow_input_that_shows_nothing(repo, monkeyp
         assert bench.prove_input(b"ax", known, at_a_glance=True).outcome == "bug"
 
 
+@pytest.mark.slow
+def test_a_slow_sample_is_searched_for_leaks_if_it_is_the_first_at_a_line(repo, monkeypatch):
+    monkeypatch.setattr("linehound.runtime.execute.testbench._SHORT_SECONDS", 0.1)
+    old, new = ("free(strdup(text));", "size = !strdup(text);")
+    change(repo, *(program("if (*text == 's') {", each, "usleep(3e5); }") for each in (old, new)))
+    with bench_for(repo) as bench:
+        bench.prove_input(b"quick", known := Known())
+        assert bench.prove_input(b"s", known, at_a_glance=True).finding == "regression"
+
+
 def test_a_grammar_that_was_not_generated_again_is_nothing_to_test(repo):
     rule = "int weight(int c) {{\n    return c + {};\n}}\n"
     files = {
