@@ -28,7 +28,8 @@ MAX_GIVEN = 100_000
 # Judging a seed takes about 10 ms, so these take a few seconds of the search.
 MAX_SAMPLES = 400
 _MAX_READ = 8000
-_MAX_SAMPLE_BYTES = 128 << 10
+# A file of many test cases can be this long.
+_MAX_SAMPLE_BYTES = 256 << 10
 _MAX_LITERALS = 120
 _MAX_PAGES, _MAX_PAGE_BYTES, _MAX_EXAMPLES = 120, 1 << 19, 40
 # About a second of parsing.
