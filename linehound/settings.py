@@ -46,7 +46,6 @@ Technique = Literal[
     "excerpts",
     "mutants",
     # No such technique is left, but stored runs and settings may switch it off.
-    "compiled-cases",
     "other-side",
     "shrinking",
 ]
