@@ -19,6 +19,8 @@ _TURNED_DOWN = re.compile(r"null|false|-\d{1,3}|threw .*")
 _TOKEN = re.compile(rb"\w+|\S")
 _NAME = re.compile(rb"[A-Za-z]\w{3,}")
 _QUOTED_NAME = re.compile(rb"""['"`]\w+['"`]""")
+# Some programs print their warnings among their results.
+_BLAME = re.compile(rb"warning|error", re.IGNORECASE)
 _MAX_COMPARED_BYTES = 1 << 18
 # An output that is shorter than this may be read back by chance.
 _SHORTEST_DOCUMENT = 4
@@ -50,7 +52,7 @@ class Traits:
         if old["stdout"].strip() and not any(output.strip() for output in new.values()):
             yield "emptied"
         for name, (gone, come) in changes.items():
-            is_complaint = name == "stderr" or after.status != 0
+            is_complaint = name == "stderr" or after.status != 0 or any(map(_BLAME.match, gone))
             if not come and _is_lost(gone, *pairs[name], list(data.values()), is_complaint):
                 yield "lost"
             file = min(data) if len(data) == 1 and not (is_complaint or test.has_server) else None
