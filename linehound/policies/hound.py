@@ -5,7 +5,6 @@ import itertools
 from msgspec.structs import replace
 
 from linehound.policies import base, judging
-from linehound.policies.mutation import try_mutants
 from linehound.policies.steering import steer_fuzzers
 from linehound.policies.suite import is_testing
 from linehound.policies.turns import take_turns, use_spare_time
@@ -45,8 +44,8 @@ class Hound(base.Policy):
         are_seeds_new = base.since_head_start(state) < 0
         if are_seeds_new and any(map(state.corpus.is_pending, state.corpus.seeds[-200:])):
             return base.judging(state, state.corpus.routine) or Wait("the seeds are being judged")
-        steps = take_turns, judging.during_the_search, _use_model, steer_fuzzers, try_mutants
-        for step in (*steps, use_spare_time):
+        steps = take_turns, judging.during_the_search, _use_model, steer_fuzzers, use_spare_time
+        for step in steps:
             if decision := step(state):
                 return decision
         if base.is_idle(state):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from linehound.policies.allocations import fail_allocations
 from linehound.policies.base import judging
 from linehound.policies.exchanges import vary_exchanges
+from linehound.policies.mutation import try_mutants
 from linehound.policies.scripts import vary_scripts
 from linehound.policies.sequences import vary_sequences
 from linehound.policies.variations import vary
@@ -32,9 +33,10 @@ _WEIGHED: dict[Activity, tuple[int, Callable[[State], Dispatch | None]]] = {
     "variations": (7, vary),
     "allocations": (1, fail_allocations),
     "seeds": (10, _judge_seeds),
+    "mutants": (5, try_mutants),
 }
 # The weight of all else: a fuzzer, which runs while its core's Executor is idle, the project's
-# tests, mutants, and the tests of a user or a model.
+# tests, and the tests of a user or a model.
 _REST = 10
 
 

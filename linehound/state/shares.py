@@ -9,7 +9,7 @@ from linehound.corpus import Corpus
 from linehound.events import Origin
 
 Activity = Literal[
-    "seeds", "finds", "variations", "scripts", "sequences", "exchanges", "allocations"
+    "seeds", "finds", "variations", "scripts", "sequences", "exchanges", "allocations", "mutants"
 ]
 
 _OF_TASKS: dict[type[tasks.Task], Activity] = {
@@ -18,6 +18,8 @@ _OF_TASKS: dict[type[tasks.Task], Activity] = {
     tasks.VarySequences: "sequences",
     tasks.VaryExchanges: "exchanges",
     tasks.FailAllocations: "allocations",
+    tasks.MakeMutants: "mutants",
+    tasks.TryMutant: "mutants",
 }
 # Each also pays for the judging of the tests that it has made.
 _OF_ORIGINS: dict[Origin, Activity] = {
