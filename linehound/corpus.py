@@ -125,6 +125,8 @@ class Corpus:
     waiting_finds: dict[str, None] = field(default_factory=dict)
     seen_to_differ: set[str] = field(default_factory=set)
     in_flight: set[str] = field(default_factory=set)
+    # Slow inputs that were stopped early, and so got one more turn behind all others.
+    put_off: set[str] = field(default_factory=set)
     seeds: list[str] = field(default_factory=list)
     # An ordered set of the inputs that crashed in a fuzzer.
     crashes: dict[str, None] = field(default_factory=dict)
@@ -221,12 +223,7 @@ class Corpus:
         # A test that differed before it had a claim runs again, to give that claim its finding.
         is_claimed = trial and trial.finding == "difference" and input_id in self.claims
         if (not trial or (is_claimed and not trial.claim)) and not self.is_pending(input_id):
-            (self.urgent if urgent else self.routine)[input_id] = None
-            if not urgent and self.inputs[input_id].origin == "fuzzer":
-                self.waiting_finds[input_id] = None
-                if input_id in self.seen_to_differ:
-                    finds = sorted(self.waiting_finds, key=lambda i: i not in self.seen_to_differ)
-                    self.waiting_finds = dict.fromkeys(finds)
+            self._queue(input_id, urgent)
 
     def take(self, input_ids: tuple[str, ...]) -> None:
         for input_id in input_ids:
@@ -236,16 +233,21 @@ class Corpus:
 
     def put_back(self, input_ids: tuple[str, ...]) -> None:
         """What a task did not get to is run by the next, since the best seeds come first."""
-        for input_id in filter(self.in_flight.__contains__, input_ids):
+        left = [input_id for input_id in dict.fromkeys(input_ids) if input_id in self.in_flight]
+        for input_id in left:
             self.in_flight.remove(input_id)
-            self.enqueue(input_id, self.inputs[input_id].is_written)
-        self.routine = dict.fromkeys(filter(self.routine.__contains__, input_ids)) | self.routine
+            self._queue(input_id, self.inputs[input_id].is_written)
+        self.routine = dict.fromkeys(filter(self.routine.__contains__, left)) | self.routine
 
     def record(self, trial: Trial) -> bool:
         """Returns whether the trial made progress."""
         self.judged += 1
         self.in_flight.discard(trial.input)
         self.trials[trial.input] = trial
+        is_unproved = not (trial.confirmed or self.witnesses.keys() >= set(trial.reached))
+        if trial.is_cut_short and is_unproved and trial.input not in self.put_off:
+            self.put_off.add(trial.input)
+            self._queue(trial.input, urgent=False)
         lines = {
             (side, line)
             for side, run in trial.sides.items()
@@ -293,6 +295,14 @@ class Corpus:
             score *= bool(sought or trial.differences)
             rest = [sought, *rest[1:]]
         return (-score, *(-part for part in rest), self.inputs[input_id].size)
+
+    def _queue(self, input_id: str, urgent: bool) -> None:
+        (self.urgent if urgent else self.routine)[input_id] = None
+        if not urgent and self.inputs[input_id].origin == "fuzzer":
+            self.waiting_finds[input_id] = None
+            if input_id in self.seen_to_differ:
+                finds = sorted(self.waiting_finds, key=lambda i: i not in self.seen_to_differ)
+                self.waiting_finds = dict.fromkeys(finds)
 
     def _cover(self, trial: Trial) -> None:
         """An input can run twice, as when it is also what another was minimised to.

@@ -100,7 +100,12 @@ class Executor(ProgramActor[jobs.ExecutorJob]):
         for input_id, test in job.tests.items():
             claim = job.claims.get(input_id)
             confirmed = known(claim, input_id in job.examples)
-            trial = self._bench.prove(test, confirmed, at_a_glance=input_id in job.at_a_glance)
+            trial = self._bench.prove(
+                test,
+                confirmed,
+                at_a_glance=input_id in job.at_a_glance,
+                may_wait=input_id in job.may_wait,
+            )
             if claim and trial.finding == "difference":
                 trial = trial.about(self._checked(claim))
             # A test keeps the id under which the log knows it.

@@ -33,6 +33,8 @@ class ExecuteJob(_Job, frozen=True):
     tests: dict[str, Test]
     # The tests that nobody chose. A benchmark or an endless loop among them gets little time.
     at_a_glance: frozenset[str]
+    # Those of them that can wait for a later turn, if they are slow.
+    may_wait: frozenset[str]
     known_keys: tuple[str, ...]
     known_lines: tuple[tuple[Side, Line], ...]
     # The claim behind each test that has one, by the test's id.

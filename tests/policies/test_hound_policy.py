@@ -191,6 +191,20 @@ def test_samples_that_are_left_over_leave_time_to_the_fuzzer_and_its_finds():
     assert len(judge_batch(search, after=1.0)) > 1
 
 
+def test_a_slow_sample_at_a_new_line_gets_one_more_turn_behind_the_others():
+    search, _ = with_many_samples()
+    ((task_id, task),) = search.running(Execute).items()
+    slow = trial(task.inputs[0], "reached")
+    stopped = {side: replace(run, ending="timeout") for side, run in slow.sides.items()}
+    glance = events.TrialFinished(replace(slow, sides=stopped, reruns=0))
+    search.finish(task_id, glance)
+    first, *_, last = search.state.corpus.routine
+    assert (first, last) == (task.inputs[1], slow.input)
+    search.state.corpus.take((slow.input,))
+    search.record(glance)
+    assert not search.state.corpus.is_pending(slow.input)
+
+
 def test_with_no_fuzzer_the_samples_get_all_the_time():
     search, _ = with_many_samples()
     search.record(events.SlotsChanged({"executor": 1}))

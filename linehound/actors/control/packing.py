@@ -45,10 +45,12 @@ def pack(
             # Large ones go a few at a time, and the rest is put back.
             totals = accumulate(corpus.inputs[i].size for i in left)
             left = left[: max(1, sum(total <= MAX_TEST_BYTES for total in totals))]
+            unchosen = frozenset(i for i in left if corpus.inputs[i].origin in _UNCHOSEN)
             return jobs.ExecuteJob(
                 *head,
                 tests={i: journal.test(i) for i in left},
-                at_a_glance=frozenset(i for i in left if corpus.inputs[i].origin in _UNCHOSEN),
+                at_a_glance=unchosen,
+                may_wait=unchosen - corpus.put_off,
                 known_keys=tuple(corpus.findings),
                 known_lines=tuple(corpus.witnesses),
                 claims={i: corpus.claims[i] for i in left if i in corpus.claims},

@@ -40,6 +40,9 @@ class Known:
     keys: set[str] = field(default_factory=set)
     lines: set[tuple[Side, Line]] = field(default_factory=set)
 
+    def has_lines_of(self, trial: Trial) -> bool:
+        return self.lines.issuperset(trial.reached)
+
     def add(self, trial: Trial) -> None:
         if trial.confirmed:
             self.keys.update(filter(None, [trial.key]))
@@ -82,9 +85,32 @@ class Testbench:
         except ToolError:
             return None
 
-    def prove(self, test: Test, known: Known | None = None, *, at_a_glance: bool = False) -> Trial:
-        known = known or Known()
-        trial, depth = self._glance(test, known) if at_a_glance else (self.try_once(test), "all")
+    def prove(
+        self,
+        test: Test,
+        known: Known | None = None,
+        *,
+        at_a_glance: bool = False,
+        may_wait: bool = False,
+    ) -> Trial:
+        """A glance has a short time limit. If that stops all sides, the test gets the full one only
+        for the sake of a new line, and not even then if it `may_wait`.
+        """
+        known, limit = known or Known(), self.short_limit(self._quickest)
+        if not at_a_glance or limit == self._timeout:
+            return self._settled(self.try_once(test), test, known, "all")
+        trial = self.try_once(test, limit, "sample")
+        stopped = [run.ending == "timeout" for run in trial.sides.values()]
+        if not any(stopped):
+            return self._settled(trial, test, known, "all")
+        if all(stopped) and not trial.failure and (may_wait or known.has_lines_of(trial)):
+            return trial
+        # A slow sample takes the time of a hundred others, so only a line's first is looked into.
+        trial = self.try_once(test, depth="outputs")
+        return self._settled(trial, test, known, "outputs" if known.has_lines_of(trial) else "all")
+
+    def _settled(self, trial: Trial, test: Test, known: Known, depth: Depth) -> Trial:
+        """Confirms what is new in a first try."""
         # Noise can hide a real difference of the same shape, so try again, ever more rarely.
         # A failure that only one side has is never passed over.
         if trial.key in self._noise and "failure" not in trial.differences:
@@ -93,27 +119,13 @@ class Testbench:
                 quiet = compare(trial.input, trial.sides, self._goal, self._noise[trial.key])
                 trial = replace(quiet, finding=None, signature=None, identity=None)
         is_new = trial.key and trial.key not in known.keys
-        if is_new or not known.lines.issuperset(trial.reached):
+        if is_new or not known.has_lines_of(trial):
             # Only the proof of a failure that is already found may go beyond the budget.
             with deadline.lifted() if is_new and trial.fails_or_hangs else contextlib.nullcontext():
                 trial = self._confirm(trial, test, depth)
             known.add(trial)
             return trial
         return _without_reports(trial)
-
-    def _glance(self, test: Test, known: Known) -> tuple[Trial, Depth]:
-        """Tries it under a short time limit first. Also says how deep its reruns are to look."""
-        limit = self.short_limit(self._quickest)
-        if limit == self._timeout:
-            return self.try_once(test), "all"
-        trial = self.try_once(test, limit, "sample")
-        stopped = [run.ending == "timeout" for run in trial.sides.values()]
-        is_dull = all(stopped) and not trial.failure and known.lines.issuperset(trial.reached)
-        if is_dull or not any(stopped):
-            return trial, "all"
-        # A slow sample takes the time of a hundred others, so only a line's first is looked into.
-        trial = self.try_once(test, depth="outputs")
-        return trial, "outputs" if known.lines.issuperset(trial.reached) else "all"
 
     def _confirm(self, first: Trial, test: Test, depth: Depth) -> Trial:
         timed_out = [run.ending == "timeout" for run in first.sides.values()]
