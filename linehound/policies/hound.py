@@ -44,7 +44,7 @@ class Hound(base.Policy):
         are_seeds_new = base.since_head_start(state) < 0
         if are_seeds_new and any(map(state.corpus.is_pending, state.corpus.seeds[-200:])):
             return base.judging(state, state.corpus.routine) or Wait("the seeds are being judged")
-        steps = take_turns, judging.during_the_search, _use_model, steer_fuzzers, use_spare_time
+        steps = judging.during_the_search, _use_model, take_turns, steer_fuzzers, use_spare_time
         for step in steps:
             if decision := step(state):
                 return decision
