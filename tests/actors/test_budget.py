@@ -65,7 +65,7 @@ def test_a_hang_that_is_found_is_proved_after_the_deadline(repo):
         bench.try_once = lambda test: hanging if test.files["@@"] == b"c" else calm
         # Only the first try has to tell the sides apart, so the reruns can be short.
         run = bench.sides.run
-        bench.sides.run = lambda test, fresh, timeout: run(test, fresh=fresh, timeout=0.3)
+        bench.sides.run = lambda test, **how: run(test, **how | {"timeout": 0.3})
         with deadline.after(0):
             assert bench.prove_input(b"c").confirmed
             with pytest.raises(deadline.OutOfTime):

@@ -57,7 +57,7 @@ def settings(tmp_path_factory):
     samples |= {
         "tests/wide.rec": "Rwide7 width",
         "README": "wide width",
-        "tests/huge": "x" * 200_000,
+        "tests/huge": "x" * (300 << 10),
     }
     unit = {"tests/unit.cpp": 'const char *sample = "Rwide1234"\n    "5 and more";\n'}
     first = {"Makefile": MAKEFILE, "main.c": BEFORE} | samples | unit
