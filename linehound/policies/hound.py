@@ -36,7 +36,7 @@ LONGEST_PAUSE = 60.0
 class Hound(base.Policy):
     wants_repository_seeds = True
     waits_for_seeds = False
-    revision = 11
+    revision = 12
 
     def decide(self, state: State) -> Decision:
         if decision := base.goal_met(state) or base.pressing(state):

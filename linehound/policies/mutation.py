@@ -11,15 +11,14 @@ from linehound.tasks import Dispatch, MakeMutants, MutantTask, TryMutant
 
 # Mutants get this share of one Executor's budget, unless the search has nothing else to do.
 _SHARE = 1 / 3
-# For this part of the budget they wait for the inputs that are yet to be judged.
+# For this part of the budget they wait for the project's tests, and for inputs yet to be judged.
 _SEEDS_SHARE = 0.5
 _SHORTEST_SECONDS, _CASES = 1.0, 512
 
 
 def try_mutants(state: State) -> Dispatch | None:
     settings, mutants = state.settings, state.mutants
-    is_wanted = settings.uses("mutants") and settings.sandbox and "before" in state.subject.sides
-    if not (is_wanted and state.has_room("executor")) or _may_be_broken(state):
+    if not (wants_mutants(state) and state.has_room("executor")) or _may_be_broken(state):
         return None
     if state.is_running(MutantTask):
         return None
@@ -31,12 +30,22 @@ def try_mutants(state: State) -> Dispatch | None:
         return None
     if mutants.is_asked:
         return _next_trial(state, left)
-    if _awaits_evidence(state) or not (ran := state.suite.reached.union(state.corpus.witnesses)):
+    if _awaits_evidence(state) or not (task := making(state, left)):
         return None
+    return Dispatch(task, "would the tests notice a slip in the changed lines?")
+
+
+def wants_mutants(state: State) -> bool:
+    settings = state.settings
+    return settings.uses("mutants") and settings.sandbox and "before" in state.subject.sides
+
+
+def making(state: State, seconds: float) -> MakeMutants | None:
+    """No mutant is worth making until a changed line has run."""
+    ran = state.suite.reached.union(state.corpus.witnesses)
     # To undo a part of a mere refactoring changes nothing, and so no test could notice it.
     may_undo = purpose_of(state) != "nothing"
-    task = MakeMutants(tuple(sorted(ran)), may_undo, left)
-    return Dispatch(task, "would the tests notice a slip in the changed lines?")
+    return MakeMutants(tuple(sorted(ran)), may_undo, seconds) if ran else None
 
 
 def _may_be_broken(state: State) -> bool:
@@ -46,11 +55,8 @@ def _may_be_broken(state: State) -> bool:
 
 def _awaits_evidence(state: State) -> bool:
     is_early = state.seconds < _SEEDS_SHARE * state.settings.budget
-    return (
-        is_finding_tests(state)
-        or has_suite_work(state)
-        or (is_early and bool(state.corpus.backlog))
-    )
+    is_busy = has_suite_work(state) or bool(state.corpus.backlog)
+    return is_finding_tests(state) or (is_early and is_busy)
 
 
 def _next_trial(state: State, left: float) -> Dispatch | None:

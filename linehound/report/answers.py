@@ -148,10 +148,12 @@ def _keeping(result: Result, export: list[str]) -> Iterator[Sentence]:
     found = wording.telling(result)
     if result.patch:
         yield Sentence("Add a test to your suite:", patch.applying(result.patch))
-    elif patch.catch_everything(result):
+    elif patch.catch_everything(result) and not patch.has_missed_mutants(result):
         yield Sentence(patch.NEEDLESS)
     elif result.project_tests and patch.has_something_to_show(result):
         yield Sentence("Get a patch for your own tests:", shell_line([*export, "--native"]))
+    elif result.project_tests and result.project_tests.tests and result.changed_lines.reached:
+        yield Sentence("Try for a patch to your own tests:", shell_line([*export, "--native"]))
     elif result.input and (not found or any(map(patch.shows_outwardly, found))):
         yield Sentence("Keep the test:", shell_line(export))
 

@@ -40,7 +40,13 @@ def has_something_to_show(result: Result) -> bool:
     kinds = ("regression",) if catch_differences(result) else ("regression", "fixed", "difference")
     shown = filter(shows_outwardly, result.findings)
     is_found = any(finding.kind in kinds or finding.doubt for finding in shown)
-    return is_found or bool(result.mutants and result.mutants.missed_by_project_tests_alone)
+    return is_found or bool(
+        (mutants := result.mutants) and mutants.caught > mutants.caught_by_project_tests
+    )
+
+
+def has_missed_mutants(result: Result) -> bool:
+    return bool(result.mutants and result.mutants.missed and not result.regression)
 
 
 def catch_everything(result: Result) -> bool:

@@ -37,7 +37,9 @@ class StoredRun:
     @cached_property
     def reported_tests(self) -> dict[str, Test]:
         """The tests that a report names, the best first."""
-        wanted = [trial.input for trial in self.summary.reported]
+        return self.tests([trial.input for trial in self.summary.reported])
+
+    def tests(self, wanted: Collection[str]) -> dict[str, Test]:
         if not wanted:
             return {}
         contents, inputs = self.contents(wanted), self.state.corpus.inputs

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -13,17 +13,24 @@ from linehound.config.trust import Trust
 from linehound.errors import ModelError, UsageError
 from linehound.export.folder import holds, numbered, write_files
 from linehound.export.native import names
-from linehound.export.native.aims import Aim, aims, findings_of
+from linehound.export.native.aims import Aim
 from linehound.export.native.asking import Asker
+from linehound.export.native.author import Author
 from linehound.export.native.edits import Edit, Patch, applied
+from linehound.export.native.findings import aims_of, findings_of
 from linehound.export.native.formatting import formatter, has_style
+from linehound.export.native.gaps import Gaps
 from linehound.export.native.project import Project
 from linehound.export.native.proof import Proof
-from linehound.export.native.writing import written
 from linehound.phrases import Tell
 from linehound.report import write_reports
 from linehound.report.model import PatchResult
-from linehound.report.patch import PATCH_FILE, catch_differences, catch_everything
+from linehound.report.patch import (
+    PATCH_FILE,
+    catch_differences,
+    catch_everything,
+    has_missed_mutants,
+)
 from linehound.report.result import read_result
 from linehound.runtime.llm.backends import open_model
 from linehound.runtime.source.tracked import Tracked
@@ -32,16 +39,17 @@ from linehound.storage.folder import Folder
 from linehound.workflows.export import exportable, no_test
 from linehound.workflows.resuming import stored_builds
 
-UNWRITTEN = "No test of the run could be added to the project's suite and proved there."
+UNWRITTEN = "No test could be added to the project's suite and proved there."
 _WITHOUT = "leave out --native for a case that runs by itself"
 
 
 class Unwritten(UsageError):
     """There is something to show, but a model or an agent has to write the test."""
 
-    def __init__(self, aim: Aim, command: str | None) -> None:
-        super().__init__(f"{UNWRITTEN} Name a --model to have one written, or {_WITHOUT}.")
-        self.aim, self.command = aim, command
+    def __init__(self, aims: Sequence[Aim], command: str | None) -> None:
+        advice = f"Name a --model to write one, search with a longer --budget, or {_WITHOUT}."
+        super().__init__(f"{UNWRITTEN} {advice}")
+        self.aims, self.command = aims, command
 
 
 @cache.used_by_a_run()
@@ -54,7 +62,7 @@ def export_native(
     tell: Tell,
     edits: Sequence[Edit] = (),
 ) -> PatchResult | None:
-    """There is no patch if the project's own tests catch all that the run's do.
+    """There is no patch if the project's own tests catch all that a new one could.
 
     `given` has the model, which is never taken from a stored run, and perhaps the test command
     and the accepted changes. With `edits`, nothing is written, and they get the proof.
@@ -66,15 +74,12 @@ def export_native(
     (run, started), *more = runs
     if more:
         raise UsageError(f"--native takes one run. Name one, such as {run.folder}")
-    if catch_everything(result := read_result(run)):
+    result = read_result(run)
+    if (is_guarded := catch_everything(result)) and not has_missed_mutants(result):
         return None
     findings = findings_of(run, catch_differences(result), given.accept)
-    is_wanted = findings or (result.mutants and result.mutants.missed_by_project_tests_alone)
-    if not (is_wanted and result.kind == "commit"):
-        raise UsageError(
-            f"{folder} has no test that tells the sides apart, or catches a mutant that the "
-            f"project's tests miss. Search longer with --budget, or {_WITHOUT}."
-        )
+    if result.kind != "commit" or "before" not in run.state.subject.sides:
+        raise UsageError(f"--native needs the run of a commit that has a parent, so {_WITHOUT}.")
     if not started.settings.sandbox:
         raise UsageError(f"The project's tests need the sandbox, so {_WITHOUT}.")
     tests = given.project_tests or started.settings.project_tests
@@ -82,21 +87,25 @@ def export_native(
     project = Project(started, stored_builds(started, tell), run.state.suite)
     with contextlib.ExitStack() as cleanup:
         proof = Proof(project, cleanup, tell)
-        if (edits or given.has_model) and not proof.command:
+        if (edits or given.has_model or not findings) and not proof.command:
             raise UsageError(
                 "Found no command that runs the project's tests, so no patch could be proved. "
-                "Give it with --project-tests."
+                f"Give it with --project-tests, or {_WITHOUT}."
             )
-        wanted = aims(project, run, findings)
+        gaps = Gaps(project, run, catch_differences(result), tell)
+        author = Author(project, proof, aims_of(project, run, findings, cleanup), gaps, tell)
         if edits:
-            files = applied(project, edits)
-            patch = proof.prove(aim := next(wanted), files)
+            patch: Patch | None = proof.prove(author.aims(), applied(project, edits))
         else:
-            aim, patch = _best(project, proof, wanted, given, tell)
+            patch = _best(project, proof, author, given, tell, cleanup)
+        if not patch and (is_guarded or author.is_needless):
+            return None
+        if not patch:
+            raise Unwritten(author.aims(), proof.command)
     if not formatter() and any(has_style(project, path) for path in patch.paths):
         tell("To have the patch follow your .clang-format: apt-get install clang-format")
     place = to or (Path(folder.location) if Path(folder.location).is_dir() else Path())
-    file = _save(patch, place, "-".join(names.words_for(project.subject, aim)))
+    file = _save(patch, place, "-".join(names.words_for(project.subject, patch.aim)))
     text = patch.text.decode(errors="replace")
     offer = PatchResult(
         str(file), text, patch.paths, patch.added_lines, patch.evidence, patch.proved_by
@@ -109,26 +118,27 @@ def export_native(
 
 
 def _best(
-    project: Project, proof: Proof, wanted: Iterable[Aim], given: Settings, tell: Tell
-) -> tuple[Aim, Patch]:
-    """A model is asked about the aim that linehound has met by itself, or else about the first."""
+    project: Project,
+    proof: Proof,
+    author: Author,
+    given: Settings,
+    tell: Tell,
+    cleanup: contextlib.ExitStack,
+) -> Patch | None:
+    """A model words linehound's own patch better, or else writes one for any of the aims."""
     model = given.has_model and open_model(given.model, given.api_base, given.context_window)
-    tried, patch = [], None
-    for aim in wanted:
-        tried.append(aim)
-        if patch := written(project, proof, aim, tell):
-            break
-    aim = tried[-1 if patch else 0]
-    if model:
+    patch = author.of_findings()
+    # What linehound could make of a mutant takes minutes, and a model does that better.
+    if not (patch or model):
+        return author.of_gaps(cleanup)
+    if model and (aims := [patch.aim] if patch else author.aims()):
         try:
-            patch = Asker(project, proof, aim, patch, tell).patch(model)
+            return Asker(project, proof, aims, patch, tell).patch(model)
         except ModelError as error:
-            if not patch:
+            if not (patch := patch or author.of_gaps(cleanup)):
                 raise
             tell(f"{str(error).splitlines()[0]} The patch that needs no model stands.")
-    if not patch:
-        raise Unwritten(aim, proof.command)
-    return aim, patch
+    return patch
 
 
 def _save(patch: Patch, folder: Path, name: str) -> Path:

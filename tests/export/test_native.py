@@ -9,11 +9,10 @@ import pytest
 import suites
 from judging import OVERFLOW, SAFE, check
 from model_server import ModelServer
+from patches import added_by_patch, added_lines
 from projects import MAKEFILE, commit, git, make_repo, program
 from searching import block, linehound, served_by
 from servers import server as server_source
-
-from linehound.export.folder import write_files
 
 SUITE = """set -e
 for input in tests/*.in; do ./prog "$input" | cmp - "${input%.in}.out"; done
@@ -61,21 +60,6 @@ def library(folder, name, tests, libraries="", sides=(NARROW, WIDE), **more):
     return make_repo(folder / "repo", files | {"width.c": sides[0]}, {"width.c": sides[1]})
 
 
-def added_by_patch(repo, source=PROGRAM, command="test.c", **files):
-    test, out = repo.parent / "test", repo.parent / "out"
-    files |= {"command": command} | ({command.split()[0]: source} if source else {})
-    write_files(test, {name: text.encode() for name, text in files.items()})
-    linehound("check", "HEAD", "--repo", repo, "--test", test, "--out", out, "--minimise-for", "0")
-    ending = linehound("export", out, "--native")
-    assert ending["proved_by"] == "make check"
-    return added_lines(ending["patch"])
-
-
-def added_lines(patch):
-    lines = Path(patch).read_text().splitlines()
-    return [line[1:] for line in lines if line.startswith("+") and line[1:3] not in ("", "++")]
-
-
 PLAIN = """#include <assert.h>
 #include "width.h"
 
@@ -96,7 +80,7 @@ int main(void) {
 
 
 def test_plain_asserts_get_a_function_that_is_called_like_the_others(tmp_path):
-    assert added_by_patch(library(tmp_path, "test.c", PLAIN)) == [
+    assert added_by_patch(library(tmp_path, "test.c", PLAIN), PROGRAM) == [
         "static void test_width_gives_9(void) {",
         '  assert(width("a\\t") == 9);',
         "}",
@@ -186,7 +170,9 @@ TEST(WidthTest, CountsLetters) {
 """
     style = {".clang-format": "AllowShortFunctionsOnASingleLine: All\n"}
     repo = library(tmp_path, "test.cc", tests, "-lgtest -lgtest_main", **style)
-    assert added_by_patch(repo) == ['TEST(WidthTest, WidthGives9) { EXPECT_EQ(9, width("a\\t")); }']
+    assert added_by_patch(repo, PROGRAM) == [
+        'TEST(WidthTest, WidthGives9) { EXPECT_EQ(9, width("a\\t")); }'
+    ]
 
 
 @pytest.mark.slow
@@ -198,7 +184,7 @@ TEST_CASE("letters are one wide", "[width]") {
     REQUIRE(width("ab") == 2);
 }
 """
-    assert added_by_patch(library(tmp_path, "test.cpp", tests, "-lCatch2WithMain")) == [
+    assert added_by_patch(library(tmp_path, "test.cpp", tests, "-lCatch2WithMain"), PROGRAM) == [
         'TEST_CASE("width gives 9", "[width]") {',
         '    REQUIRE(width("a\\t") == 9);',
         "}",
@@ -232,7 +218,7 @@ int main(void) {
 
 @pytest.mark.slow
 def test_a_test_that_fails_already_does_not_stop_the_proof(tmp_path):
-    added = added_by_patch(library(tmp_path, "test.c", OWN_RUNNER))
+    added = added_by_patch(library(tmp_path, "test.c", OWN_RUNNER), PROGRAM)
     assert added[1::2] == [
         '\tCHECK(width("a\\t") == 9);',
         '\t{"width_gives_9", test_width_gives_9},',
@@ -276,6 +262,67 @@ def test_a_weak_test_gets_a_neighbour_that_catches_its_mutant(tmp_path):
     ending = linehound("export", tmp_path / "out", "--native")
     assert "fails on the mutant at width.c:5" in ending.stderr
     assert '  assert(width("a\\t") == 9);' in added_lines(ending["patch"])
+
+
+def test_a_weak_assertion_is_made_exact_though_the_search_has_no_test_of_its_own(tmp_path):
+    weak = PLAIN.replace('width("ab") == 2', 'width("a\\t") > 0')
+    repo = library(tmp_path, "test.c", weak, sides=(WIDTH % "1 + 7 * (*text == '\\t')", WIDE))
+    run, _ = suites.run(repo, without=("harnesses", "sequences"))
+    ending = linehound("export", run.folder.location, "--native")
+    assert "fails on the mutant at width.c:5" in ending.stderr
+    assert added_lines(ending["patch"])[1] == '  assert(width("a\\t") == 9);'
+
+
+STEPS = """#include <assert.h>
+#include "width.h"
+void set_scale(int);
+
+static void test_scaled(void) {
+  int *unset = 0;
+  set_scale(2);
+  if (width("") == 1) *unset = 1;
+  assert(width("ab") == 4);
+}
+
+int main(void) {
+  test_scaled();
+  return 0;
+}
+"""
+SCALED = "static int scale = 1;\nvoid set_scale(int n) {\n    scale = %s;\n}\n" + WIDTH % "scale"
+
+
+@pytest.mark.slow
+def test_a_case_with_another_value_shows_what_the_commit_changes(tmp_path):
+    repo = library(tmp_path, "test.c", STEPS, sides=(SCALED % "n", SCALED % "n < 1 ? 1 : n"))
+    run, _ = suites.run(repo, without=("harnesses", "sequences", "mutants"))
+    ending = linehound("export", run.folder.location, "--native")
+    assert "fails on the parent" in ending.stderr
+    added = added_lines(ending["patch"])
+    assert added[0] == "static void test_scaled_with_0(void) {"
+    assert "  set_scale(0);" in added and '  assert(width("ab") == 2);' in added
+
+
+@pytest.mark.slow
+def test_a_model_writes_the_test_that_the_search_has_not_found(tmp_path):
+    repo = library(tmp_path, "test.c", PLAIN)
+    run, _ = suites.run(repo, without=("harnesses", "sequences", "mutants"))
+    old = '  assert(width("") == 0);'
+    with ModelServer([edit("tests/test.c", old, f'{old}\n  assert(width("\\t") == 8);')]) as server:
+        ending = linehound("export", run.folder.location, "--native", *served_by(server))
+    assert "test_plain_letters" in server.prompts[0] and "Its steps" not in server.prompts[0]
+    assert ending["added_lines"] == 1 and "fails on the parent" in ending.stderr
+
+
+@pytest.mark.slow
+def test_no_patch_is_offered_for_mutants_that_the_projects_tests_turn_out_to_catch(tmp_path):
+    exact = PLAIN.replace('width("ab") == 2', 'width("a\\t") == 9')
+    repo = library(tmp_path, "test.c", exact, sides=(WIDTH % "1 + 7 * (*text == '\\t')", WIDE))
+    git(repo, "commit", "--amend", "-m", "Refactor width")
+    (test := tmp_path / "test.c").write_text(PROGRAM)
+    linehound("check", "HEAD", "--repo", repo, "--test", test, "--out", tmp_path / "out")
+    ending = linehound("export", tmp_path / "out", "--native")
+    assert (ending.status, ending["patch"]) == (0, None) and "already catch" in ending.stderr
 
 
 @pytest.fixture(scope="module")

@@ -2,20 +2,16 @@
 
 import contextlib
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from linehound import events
 from linehound.actors.jobs import MutantsJob
 from linehound.actors.messages import Result
 from linehound.errors import BuildError, ToolError, UsageError
-from linehound.mutants import Mutant
 from linehound.runtime.build.built import Build
-from linehound.runtime.build.named import named_build
-from linehound.runtime.build.switchable import held_by
-from linehound.runtime.execute.mutant_runs import MutantRuns
+from linehound.runtime.execute.mutant_runs import MutantRuns, make_mutants, mutants_build
 from linehound.runtime.sandbox.bubblewrap import SandboxLost
 from linehound.runtime.sandbox.deadline import shortened
-from linehound.runtime.source.slips import choose_mutants
 from linehound.runtime.suite.mutant_cases import MutantCases
 from linehound.settings import Settings
 from linehound.targets import Side, Subject
@@ -57,11 +53,8 @@ class MutantBench:
             result.events.append(events.Notice(text=text))
 
     def _made(self, task: MakeMutants, deadline: float) -> events.MutantsMade:
-        read = self._builds["after"].source_bytes
-        written = choose_mutants(self._subject, read, set(task.ran), task.may_undo)
-        targets = self._subject.sides["after"].targets
-        held = held_by(self._build(written, deadline), written, targets) if written else []
-        return events.MutantsMade(tuple(written), tuple(mutant.number for mutant in held))
+        written, held = make_mutants(self._subject, self._builds, task, deadline)
+        return events.MutantsMade(written, tuple(mutant.number for mutant in held))
 
     def _tried(self, job: MutantsJob, task: TryMutant, deadline: float) -> events.MutantTried:
         missed, unclear = list[str](), list[str]()
@@ -76,7 +69,7 @@ class MutantBench:
         self, job: MutantsJob, task: TryMutant, deadline: float
     ) -> Iterator[tuple[str, Trial | None]]:
         if not self._cases:
-            build = self._build(job.written, deadline)
+            build = mutants_build(self._builds, job.written, deadline)
             self._cases = MutantCases(build, self._settings, deadline, self._cleanup)
         waiting, enough = dict.fromkeys(task.tests), time.monotonic() + _BATCH_SECONDS
         while waiting and (time.monotonic() < enough or len(waiting) == len(task.tests)):
@@ -88,17 +81,12 @@ class MutantBench:
         self, job: MutantsJob, task: TryMutant, deadline: float
     ) -> Iterator[tuple[str, Trial | None]]:
         if not self._runs:
-            self._runs = MutantRuns(self._build(job.written, deadline), self._settings)
+            self._runs = MutantRuns(
+                mutants_build(self._builds, job.written, deadline), self._settings
+            )
             self._cleanup.callback(self._runs.close)
         enough = min(deadline, time.monotonic() + _BATCH_SECONDS)
         for input_id, test in job.tests.items():
             yield input_id, self._runs.trial(input_id, self._subject.completed(test), task.mutant)
             if time.monotonic() > enough:
                 return
-
-    def _build(self, written: Sequence[Mutant], deadline: float) -> Build:
-        after = self._builds["after"]
-        build = named_build("mutants", self._builds, deadline=deadline, mutants=written)
-        if not build or (build.manifest.failure and not after.manifest.failure):
-            raise ToolError("their build failed")
-        return build

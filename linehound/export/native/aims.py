@@ -1,32 +1,18 @@
-"""What a patch is to show: a test of the run, the code that passes it, and the code that fails."""
+"""What a patch is to show: the code that passes its test, and the code that fails it."""
 
-import contextlib
 import itertools
-import re
-import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from linehound.acceptance import name_of_finding
-from linehound.errors import UsageError
-from linehound.export.choosing import Choice, Chooser
-from linehound.export.native.project import Project
+from msgspec import structs
+
+from linehound.export.choosing import Choice
 from linehound.export.scripts import needs_sanitizer
 from linehound.mutants import Mutant
-from linehound.runtime.build.named import named_build
-from linehound.runtime.execute.minimiser import minimise, shrink_test
-from linehound.runtime.execute.mutant_runs import MutantRuns
-from linehound.runtime.execute.testbench import Testbench
-from linehound.runtime.suite.roles import Changes
-from linehound.storage.contents import restored
-from linehound.storage.stored import StoredRun
-from linehound.targets import BuildName, side_names
-from linehound.tests import Test, is_code
-from linehound.verdicts import Execution, Trial
-
-_MOST_FINDINGS, _MOST_MUTANTS, _SHRINKING_SECONDS = 4, 3, 10
-_NOISE = re.compile(rb"[^\t\n -~]")
-_MAX_NOISE = 40
+from linehound.targets import BuildName, other_side
+from linehound.tests import INPUT, Test
+from linehound.verdicts import Execution, Failure, Trial
 
 
 class Code(NamedTuple):
@@ -36,22 +22,55 @@ class Code(NamedTuple):
     files: Mapping[str, bytes] = {}
 
 
-class Aim(NamedTuple):
-    choice: Choice
+@dataclass(frozen=True, kw_only=True)
+class Aim:
     good: Code
     bad: Code
+    # The build in which the wrong code is to fail.
+    build: BuildName = "plain"
     mutant: Mutant | None = None
+    # Whether the project's tests may yet turn out to catch the wrong code by themselves.
+    may_be_caught: bool = False
 
     @property
-    def build(self) -> BuildName:
-        """The build in which the wrong code fails. A project's own may lack assertions."""
-        failure = self.choice.trial.failure
-        is_unseen = needs_sanitizer(self.choice) or (failure and failure.kind == "assertion")
-        return "after" if is_unseen else "plain"
+    def failure(self) -> Failure | None:
+        """How the wrong code is known to fail."""
+        return None
+
+    @property
+    def is_regression(self) -> bool:
+        """Whether the commit crashes or hangs, and so may yet mean to change a result."""
+        return False
+
+    @property
+    def in_each_build(self) -> list["Aim"]:
+        """Only a sanitizer may see what a test of somebody else's does to the wrong code."""
+        return [self, replace(self, build="after")] if self.build == "plain" else [self]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shown(Aim):
+    """An aim that a test of the run meets."""
+
+    choice: Choice
+    # Runs another test on the same two sides, once. It has no trial if it cannot start.
+    trial_of: Callable[[Test], Trial | None]
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.choice.trial.failure
+
+    @property
+    def is_regression(self) -> bool:
+        return self.choice.kind == "regression"
 
     @property
     def expected(self) -> Execution:
         return self.choice.trial.sides[self.choice.good]
+
+    @property
+    def unexpected(self) -> Execution:
+        return self.choice.trial.sides[other_side(self.choice.good)]
 
     @property
     def expected_line(self) -> str:
@@ -67,108 +86,18 @@ class Aim(NamedTuple):
         names = [name for name in test.files if test.command.mentions(name) and name != test.source]
         return names[0] if len(names) == 1 and not test.earlier else None
 
-
-class InDoubt(UsageError):
-    """A patch that guessed which side is right could hold the project to a bug."""
-
-    def __init__(self, names: Collection[str]) -> None:
-        options = " ".join(f"--accept {name}" for name in sorted(names))
-        super().__init__(
-            f"It is in doubt which side is right. If the change is meant, add {options}. "
-            "If not, leave out --native for a case that expects the old result."
-        )
+    def with_input(self, path: str, content: bytes) -> Test:
+        """The test with another file, at another path, for its only input."""
+        test, name = self.choice.test, self.input_name or INPUT
+        arguments = tuple(word.replace(name, path) for word in test.command.arguments)
+        stdin = test.command.stdin and path
+        command = structs.replace(test.command, arguments=arguments, stdin=stdin)
+        files = {other: data for other, data in test.files.items() if other != name}
+        return structs.replace(test, command=command, files=files | {path: content})
 
 
-def findings_of(
-    run: StoredRun, are_differences_caught: bool, accepted: Collection[str]
-) -> list[Choice]:
-    """Beside a regression or a suspicion, nothing else is worth a patch."""
-    state = run.state
-    choices = list(Chooser(run, True, lambda side, line: None, lambda text: None))
-
-    def is_upheld(choice: Choice) -> bool:
-        opinion = state.opinion_of(choice.trial)
-        return bool(opinion and opinion.intent == "suspicious")
-
-    doubted = [choice for choice in choices if choice.kind == "suspicion"]
-    if faults := [c for c in choices if c.kind == "regression"] + [*filter(is_upheld, doubted)]:
-        return faults
-    if unsettled := {name_of_finding(state.subject, c.trial) for c in doubted} - {*accepted}:
-        raise InDoubt(unsettled)
-    meant = [c._replace(kind="behaviour") if c in doubted else c for c in choices]
-    return [c for c in meant if c.kind != "coverage" and not are_differences_caught]
-
-
-def aims(project: Project, run: StoredRun, findings: list[Choice]) -> Iterator[Aim]:
-    """Each test is made small and readable when its turn comes."""
-    names, before = side_names(project.subject.work), project.builds["before"]
-    changed = Changes(before, project.build).code
-    old = dict(before.sources().read([path for path in changed if path in before.sources().files]))
-    commit, parent = Code(names["after"]), Code(names["before"], old)
-    for choice in _of_each_program(findings)[:_MOST_FINDINGS]:
-        good, bad = (commit, parent) if choice.good == "after" else (parent, commit)
-        yield Aim(_shrunk(project, run, choice), good, bad)
-    if not any(choice.good == "before" for choice in findings):
-        yield from itertools.islice(_at_mutants(project, run, commit), _MOST_MUTANTS)
-
-
-def _of_each_program(choices: list[Choice]) -> list[Choice]:
-    """A small test reads best, and a second one of a program mostly fits the suite no better."""
-    choices = sorted(choices, key=lambda choice: (not choice.is_bug, choice.test.size))
-    programs = [choice.test.command.program for choice in choices]
-    turns = {id(choice): programs[:at].count(programs[at]) for at, choice in enumerate(choices)}
-    return sorted(choices, key=lambda choice: turns[id(choice)])
-
-
-def _shrunk(project: Project, run: StoredRun, choice: Choice) -> Choice:
-    test, trial = choice.test, choice.trial
-    # What is in doubt may be no fault once the input is another.
-    if choice.kind == "suspicion" or not project.settings.minimise_for:
-        return choice
-    with contextlib.closing(Testbench(project.subject, project.builds, project.settings)) as bench:
-        if trial.input not in run.state.shrunk:
-            test, trial = minimise(bench, test, trial, _SHRINKING_SECONDS) or (test, trial)
-        readable = _readable(test, lambda other: trial.is_shown_by(bench.try_once(other)))
-        return choice._replace(
-            test=readable, trial=trial if readable == test else bench.prove(readable)
-        )
-
-
-def _at_mutants(project: Project, run: StoredRun, commit: Code) -> Iterator[Aim]:
-    state = run.state
-    for fate in state.mutant_standings().get("ours-alone", []):
-        mutant, trial = fate.mutant, fate.inputs.caught
-        assert trial
-        content = run.contents([trial.input])[trial.input]
-        stored = restored(state.corpus.inputs[trial.input], content, state.settings.command)
-        test = project.subject.completed(stored)
-        if build := named_build("mutants", project.builds, mutants=state.mutants.written):
-            with contextlib.closing(MutantRuns(build, project.settings)) as runs:
-                test = _shrunk_for(mutant, runs, test, trial)
-                trial = runs.trial(trial.input, test, mutant.number) or trial
-        text = project.build.source_bytes(mutant.line.path)
-        edited = text[: mutant.start] + mutant.replacement.encode() + text[mutant.end :]
-        bad = Code(f"the mutant at {mutant}", {mutant.line.path: edited})
-        # In its trial the commit is the side before, as the right side of a suspicion is.
-        choice = Choice("suspicion", trial, test, "", frozenset(), True)
-        yield Aim(choice, commit, bad, mutant)
-
-
-def _shrunk_for(mutant: Mutant, runs: MutantRuns, test: Test, caught: Trial) -> Test:
-    def holds(other: Test) -> bool:
-        trial = runs.trial("", other, mutant.number)
-        return bool(trial and trial.differences == caught.differences)
-
-    deadline = time.monotonic() + _SHRINKING_SECONDS
-    return _readable(shrink_test(test, holds, lambda: time.monotonic() > deadline, False), holds)
-
-
-def _readable(test: Test, holds: Callable[[Test], bool]) -> Test:
-    """Puts a letter in the place of each unprintable byte that the test does not need."""
-    for name in (name for name in test.files if not is_code(name)):
-        places = [found.start() for found in _NOISE.finditer(test.files[name])]
-        for at in places if len(places) <= _MAX_NOISE else ():
-            content = test.files[name]
-            if holds(other := test.with_files({name: content[:at] + b"a" + content[at + 1 :]})):
-                test = other
-    return test
+def build_for(choice: Choice) -> BuildName:
+    """A project's own build may lack assertions, as well as a sanitizer."""
+    failure = choice.trial.failure
+    is_unseen = needs_sanitizer(choice) or (failure and failure.kind == "assertion")
+    return "after" if is_unseen else "plain"

@@ -3,12 +3,12 @@
 import asyncio
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from linehound.actors.messages import Allowance
 from linehound.actors.shared.model import Caller
 from linehound.errors import ModelError
-from linehound.export.native.aims import Aim
+from linehound.export.native.aims import Aim, Shown
 from linehound.export.native.context import Context
 from linehound.export.native.edits import Edit, Patch, Rejected, applied
 from linehound.export.native.project import Project
@@ -18,7 +18,6 @@ from linehound.prompts import render
 from linehound.runtime.llm.backends.base import Model, Request
 from linehound.runtime.llm.quoting import QUOTED_CHARACTERS, diff_text, fit, input_text
 from linehound.runtime.llm.replies import MAX_BLOCKS, Block, after_reasoning, blocks
-from linehound.targets import other_side
 from linehound.verdicts import Execution
 
 CALLS = 5
@@ -33,10 +32,12 @@ class Asker:
     """`draft` is the patch that was written with no model, if one was."""
 
     def __init__(
-        self, project: Project, proof: Proof, aim: Aim, draft: Patch | None, tell: Tell
+        self, project: Project, proof: Proof, aims: Sequence[Aim], draft: Patch | None, tell: Tell
     ) -> None:
-        self._project, self._proof, self._aim, self._draft = project, proof, aim, draft
-        self._tell, self._context = tell, Context(project, aim, proof.command or "", draft)
+        self._project, self._proof, self._aims, self._draft = project, proof, aims, draft
+        self._shown = next((aim for aim in aims if isinstance(aim, Shown)), None)
+        self._files = self._shown.choice.test.files if self._shown else {}
+        self._tell, self._context = tell, Context(project, self._shown, proof.command or "", draft)
 
     def patch(self, model: Model) -> Patch:
         """Call it outside an event loop."""
@@ -65,10 +66,11 @@ class Asker:
     def _proved_patch(self, edits: list[Edit]) -> Patch:
         if not edits:
             raise Rejected("The reply has no complete `file` block.")
-        return self._proof.prove(self._aim, applied(self._project, edits))
+        aims = [each for aim in self._aims for each in aim.in_each_build]
+        return self._proof.prove(aims, applied(self._project, edits))
 
     def _edits(self, block: Block) -> Iterator[Edit]:
-        files = self._aim.choice.test.files
+        files = self._files
         if block.tag == "copy":
             for row in filter(str.strip, block.text.split("\n")):
                 name, _, path = (part.strip() for part in row.partition(" -> "))
@@ -81,20 +83,21 @@ class Asker:
             yield Edit(block.name, _encoded(block.text))
 
     async def _ask(self, caller: Caller, shown: dict[str, str], reply: str, problem: str) -> str:
-        subject, aim = self._project.subject, self._aim
-        system = render("native_system", good=aim.good.name, bad=aim.bad.name, lines=ADDED_LINES)
+        subject, given = self._project.subject, self._shown
+        system = render("native_system", good=self._aims[0].good.name, lines=ADDED_LINES)
         texts = {
             "message": subject.message,
             "diff": diff_text(subject.changes),
-            "steps": aim.choice.test.command_text,
-            "right": _told(aim.expected),
-            "wrong": _told(aim.choice.trial.sides[other_side(aim.choice.good)]),
+            "aims": "\n".join(dict.fromkeys(aim.bad.name for aim in self._aims)),
+            "steps": given.choice.test.command_text if given else "",
+            "right": _told(given.expected) if given else "",
+            "wrong": _told(given.unexpected) if given else "",
             "draft": self._draft.text.decode(errors="replace") if self._draft else "",
             "listing": self._context.listing(),
             "reply": reply,
             "problem": problem,
         }
-        own = {name: input_text(content) for name, content in aim.choice.test.files.items()}
+        own = {name: input_text(content) for name, content in self._files.items()}
         whole = [*texts.values(), *own.values(), *shown.values()]
 
         def write(characters: int) -> Request:

@@ -3,16 +3,17 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
-from linehound.export.native.aims import Aim
+from linehound.export.native.aims import Shown
 from linehound.export.native.edits import Patch
+from linehound.export.native.neighbours import closest_cases
 from linehound.export.native.project import Project
 from linehound.runtime.source.git import is_source
 from linehound.runtime.source.names import bare_name
 
 _NAMES_A_FOLDER, _FOLDERS = 40, 40
-_EXCERPTS, _BUILD_FILES = 3, 2
+_EXCERPTS, _CASES, _BUILD_FILES = 3, 3, 2
 _WHOLE_LINES, _HEAD, _AROUND, _TAIL, _ASKED_LINES = 120, 30, 25, 25, 300
 _BUILD_FILE = re.compile(r"(GNUm|[Mm])akefile(\.am)?|CMakeLists\.txt|meson\.build")
 _RANGE = re.compile(r"(.+?)(?::(\d+)(?:-(\d+))?)?")
@@ -21,7 +22,9 @@ _RANGE = re.compile(r"(.+?)(?::(\d+)(?:-(\d+))?)?")
 class Context:
     """Names lead from the project's top."""
 
-    def __init__(self, project: Project, aim: Aim, command: str, draft: Patch | None) -> None:
+    def __init__(
+        self, project: Project, aim: Shown | None, command: str, draft: Patch | None
+    ) -> None:
         self._project, self._aim, self._command, self._draft = project, aim, command, draft
         self._all = dict.fromkeys(path.removeprefix(project.top) for path in project.paths)
         self._names = [n for n in self._all if project.build.roles.is_aside(project.top + n)]
@@ -40,27 +43,43 @@ class Context:
         return "\n".join(rows)
 
     def excerpts(self) -> dict[str, str]:
-        project, choice, top = self._project, self._aim.choice, self._project.top
+        project, choice, top = self._project, self._aim and self._aim.choice, self._project.top
         functions = (each.function.name for each in project.subject.sides["after"].functions)
-        words = set(map(bare_name, (*choice.trial.calls, *functions)))
+        words = set(map(bare_name, (*(choice.trial.calls if choice else ()), *functions)))
         near = {place.path for place in project.near_places}
+        is_compiled, closest = (
+            not choice or bool(choice.test.source),
+            closest_cases(project)[:_CASES],
+        )
         drafted = self._draft.paths if self._draft else []
 
-        def likelihood(name: str) -> tuple[bool, bool, bool, bool, int, bool]:
+        def likelihood(name: str) -> tuple[int, ...]:
             path, text = top + name, project.texts[top + name]
             is_changed = path in project.subject.touched
             is_code = is_source(name) or text.startswith("#!") or name.endswith((".sh", ".py"))
-            mentions = sum(word in text for word in words) * bool(choice.test.source)
-            is_like = is_code and is_source(name) == bool(choice.test.source)
+            mentions = sum(word in text for word in words) * is_compiled
+            is_like = is_code and is_source(name) == is_compiled
             is_telling = is_changed and (is_code or "\n$" in text)
-            return path in drafted, is_telling, path in near, is_like, mentions, "test" in name
+            holds = sum(case.path == path for case in closest if case.is_near or is_compiled)
+            return (
+                path in drafted,
+                is_telling,
+                holds,
+                path in near,
+                is_like,
+                mentions,
+                "test" in name,
+            )
 
         readable = (name for name in self._names if top + name in project.texts)
         best = sorted(readable, key=likelihood, reverse=True)[:_EXCERPTS]
         if self._draft:
             # The lines around its place.
             words = {*re.findall(r"(?m)^ (.{20,})$", self._draft.text.decode(errors="replace"))[:1]}
-        excerpts = {name: _excerpt(self._text(name), words) for name in best}
+        excerpts = {}
+        for name in best:
+            cases = (n for case in closest if case.path == top + name for n in case.lines)
+            excerpts[name] = _excerpt(self._text(name), words, cases)
         for name in list(self._build_files(best))[:_BUILD_FILES]:
             marks = ["check:", "test:", "add_test", "test(", "TESTS"]
             excerpts[name] = _excerpt(self._text(name), marks)
@@ -87,14 +106,14 @@ class Context:
             yield from (name for name in inside if _BUILD_FILE.fullmatch(posixpath.basename(name)))
 
 
-def _excerpt(text: str, words: Collection[str]) -> str:
-    """The text's beginning and end, and the surroundings of the last mention of a word."""
+def _excerpt(text: str, words: Collection[str], more: Iterable[int] = ()) -> str:
+    """The text's ends, the surroundings of the last mention of a word, and `more` lines."""
     lines = text.split("\n")
     if len(lines) <= _WHOLE_LINES:
         return text
     mentions = [at for at, line in enumerate(lines) if any(word in line for word in words)]
     around = (n for at in mentions[-1:] for n in range(at - _AROUND, at + _AROUND))
-    return _joined(lines, {*range(_HEAD), *around, *range(len(lines) - _TAIL, len(lines))})
+    return _joined(lines, {*range(_HEAD), *around, *more, *range(len(lines) - _TAIL, len(lines))})
 
 
 def _joined(lines: list[str], shown: Collection[int]) -> str:

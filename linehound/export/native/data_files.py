@@ -14,11 +14,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from linehound.export.native import names
-from linehound.export.native.aims import Aim
-from linehound.export.native.edits import Files, inserted
-from linehound.export.native.project import BYTES, Project
+from linehound.export.native.aims import Shown
+from linehound.export.native.edits import Files
+from linehound.export.native.project import BYTES, LINES_OF_ONE_TEST, Project
 from linehound.export.native.proof import Proof
-from linehound.export.native.registering import registrations
+from linehound.export.native.registering import named_like
 from linehound.export.proving import files_of_tar
 from linehound.runtime.build.built import SOURCE
 from linehound.runtime.source.git import is_source
@@ -29,9 +29,7 @@ _EXPECTED = ("out", "expected", "exp", "ok", "ref", "result", "golden", "gold", 
 _EXPECTED_FOLDERS = ("expected", "output", "outputs", "out", "result", "results", "golden", "ref")
 _CORPUS = re.compile(r"corp(us|ora)|seeds?\b|crash|testcases|regressions?\b|\binputs?$", re.I)
 _LAYOUTS, _SAMPLES = 3, 3
-# A longer file holds many tests, and a new one joins them.
-_LINES_OF_ONE_TEST = 100
-# By so many of its last lines, the output for such a file is found in the expected one.
+# By so many of its last lines, the output for a file of many tests is found in the expected one.
 _ENDING_LINES = 20
 _RECORDING = """cd {folder} && touch /tmp/start && sleep 0.02 && mkdir /tmp/said
 {command} >/tmp/said/stdout 2>/tmp/said/stderr
@@ -62,13 +60,12 @@ class _Way(NamedTuple):
 
 
 class DataFiles:
-    def __init__(self, project: Project, proof: Proof, aim: Aim, name: str) -> None:
+    def __init__(self, project: Project, proof: Proof, aim: Shown, name: str) -> None:
         self._project, self._proof, self._aim = project, proof, aim
-        test, self._words = aim.choice.test, names.words_for(project.subject, aim)
-        self._content, own = test.files[name], test.command
+        self._words = names.words_for(project.subject, aim)
+        self._content = aim.choice.test.files[name]
         self._suffix = project.settings.suffix if name == INPUT else PurePosixPath(name).suffix
-        arguments = tuple(word.replace(name, INPUT) for word in own.arguments)
-        self._command = replace(own, arguments=arguments, stdin=own.stdin and INPUT)
+        self._command = aim.with_input(INPUT, self._content).command
 
     def with_expected_output(self) -> Iterator[Files]:
         """Adds a pair only where our command gives what one of the project's inputs expects."""
@@ -93,7 +90,7 @@ class DataFiles:
         for folder, size in Counter(path.parent for path in alike).most_common(1):
             stems = [path.stem for path in alike if path.parent == folder]
             if size > 1:
-                name, listed = self._named_like(stems, stems[-1])
+                name, listed = named_like(project, self._words, stems, stems[-1])
                 yield listed | {str(folder / f"{name}{self._suffix}"): self._content}
 
     def in_corpus(self) -> Files | None:
@@ -115,7 +112,7 @@ class DataFiles:
         return sorted(stems, key=likeness, reverse=True)[:_SAMPLES]
 
     def _holds_many(self, sample: str) -> bool:
-        return (self._project.read(sample) or b"").count(b"\n") > _LINES_OF_ONE_TEST
+        return (self._project.read(sample) or b"").count(b"\n") > LINES_OF_ONE_TEST
 
     def _way_to(self, sample: str, expected: str) -> _Way | None:
         """Around the output for many tests, the suite may have a banner or another command's."""
@@ -137,7 +134,7 @@ class DataFiles:
             at, own = ending.start() if ending else len(old), self._content.strip(b"\n")
             path, other, files = sample, expected, {sample: old[:at] + own + b"\n\n" + old[at:]}
         else:
-            name, files = self._named_like(stems, stem)
+            name, files = named_like(self._project, self._words, stems, stem)
             path, other = layout.paths(name)
             files[path] = self._content
         with self._proof.built(self._aim.build, self._aim.good, files) as suite:
@@ -148,20 +145,6 @@ class DataFiles:
             output = above + output[len(way.output) - len(last) :] + below
         if output is not None:
             yield files | {other: output}
-
-    def _named_like(self, stems: list[str], sample: str) -> tuple[str, Files]:
-        """A new stem, and the files that list it as they do the sample."""
-        joint = max("-_", key="".join(stems).count)
-        # A runner may pick its inputs by how their names begin.
-        starts = (sample[: found.end()] for found in re.finditer(r"[_-]", sample))
-        shared = [start for start in starts if all(stem.startswith(start) for stem in stems)]
-        name = "".join(shared[-1:]) + joint.join(self._words)
-        while name in stems:
-            name += f"{joint}2"
-        listed = (
-            registrations(self._project, sample, name, {*stems} - {sample}) if sample[2:] else ()
-        )
-        return name, inserted(self._project, (each for each in listed if not is_source(each.path)))
 
     def _outputs(self, suite: BuiltSuite, way: _Way, path: str, sample: str) -> dict[str, bytes]:
         """What each channel gets. The program is named in it as the output `sample` names it."""

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from linehound.export.native import code, names
-from linehound.export.native.aims import Aim
+from linehound.export.native.aims import Shown
 from linehound.export.native.edits import Files, Insertion, inserted
 from linehound.export.native.project import BYTES, Project
 from linehound.runtime.source.conditionals import STRING
@@ -29,7 +29,7 @@ class _Turn(NamedTuple):
     replies: list[bytes]
 
 
-def as_dialogue(project: Project, aim: Aim) -> Iterator[Files]:
+def as_dialogue(project: Project, aim: Shown) -> Iterator[Files]:
     if not (turns := _turns(aim)):
         return
     title = " ".join(names.words_for(project.subject, aim))
@@ -74,7 +74,7 @@ def _is_conditional(turn: re.Match[str]) -> bool:
     return bool(re.match(r"\W*(if|unless|els\w+|elif|for\w*|while)\b", opening))
 
 
-def _turns(aim: Aim) -> list[_Turn]:
+def _turns(aim: Shown) -> list[_Turn]:
     """There are no turns unless all is said in whole lines, and the log has all the replies."""
     test, output = aim.choice.test, aim.expected.stdout
     _, *parts = re.split(r"(?:\A|\n)\[step (\d+)\]\n", output.text)

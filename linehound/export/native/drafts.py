@@ -8,10 +8,10 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from linehound.export.native import code
-from linehound.export.native.aims import Aim
+from linehound.export.native.aims import Shown
 from linehound.export.native.assertions import Observed, observing
 from linehound.export.native.code import field, text_of
-from linehound.export.native.neighbours import Neighbour, neighbours
+from linehound.export.native.neighbours import COPIED_LINES, Neighbour, neighbours
 from linehound.export.native.project import BYTES, Project
 from linehound.export.programs import MAX_EMBEDDED_BYTES
 from linehound.export.scripts import needs_sanitizer
@@ -22,7 +22,7 @@ from linehound.runtime.source.names import bare_name, included_by
 from linehound.runtime.source.syntax import parts_of
 from linehound.tests import C_SUFFIXES, HARNESS_ENTRY
 
-_FILES_TRIED, _COPIES, _COPIED_LINES = 2, 5, 80
+_FILES_TRIED, _COPIES = 2, 5
 _STANDARD = {"printf", "puts", "exit", "free", "calloc", "memcpy", "string", "c_str", "what"}
 _TWO_TURNS = re.compile(r"for \(int (\w+) = 0; \1 < 2; \1\+\+\) (\{.*\b\1\b.*\})", re.DOTALL)
 _COPY_OF_INPUT = re.compile(
@@ -40,9 +40,11 @@ class Draft(NamedTuple):
     # The definitions and the project's headers that the body needs.
     helpers: str = ""
     headers: tuple[str, ...] = ()
+    # For a variant of the neighbour: how it differs, in a few words.
+    change: str = ""
 
 
-def drafts(project: Project, aim: Aim) -> Iterator[list[Draft]]:
+def drafts(project: Project, aim: Shown) -> Iterator[list[Draft]]:
     """Each list is for one file, and can be tried in one compilation."""
     test = aim.choice.test
     content = test.files[aim.input_name] if aim.input_name else None
@@ -66,7 +68,7 @@ def _of_case(project: Project, name: str, text: bytes) -> Iterator[list[Draft]]:
         neighbour = Neighbour(path, whole, theirs, case, True)
         body = text[own.body : own.end].decode(BYTES).replace("\r\n", "\n")
         helpers = text[: own.start].decode(BYTES).lstrip()
-        yield [Draft(neighbour, _bare(neighbour, body), helpers=helpers)]
+        yield [Draft(neighbour, bare(neighbour, body), helpers=helpers)]
 
 
 def _with_input(project: Project, content: bytes) -> list[Draft]:
@@ -79,12 +81,12 @@ def _with_input(project: Project, content: bytes) -> list[Draft]:
     for place, neighbour in enumerate(neighbours(project, ())):
         body, block = neighbour.body, code.block_of(neighbour.path, neighbour.body)
         checks = list(observing(block, False))
-        if not checks or body.count("\n") > _COPIED_LINES:
+        if not checks or body.count("\n") > COPIED_LINES:
             continue
         inputs = [
             node
             for node in code.strings_in(block)
-            if node.start_byte < checks[-1][0].end_byte and not _is_expected(node, checks)
+            if node.start_byte < checks[-1][0].end_byte and not is_expected(node, checks)
         ]
         likeness = {
             n: len(own & tokens(text_of(n))) / len(own | tokens(text_of(n)) | {""}) for n in inputs
@@ -93,24 +95,25 @@ def _with_input(project: Project, content: bytes) -> list[Draft]:
             indent = code.indent_at(body, best.start_byte) + 2 * neighbour.step
             copy = code.rewritten(body, [(best, code.literal(content, indent))])
             rank = (not neighbour.is_near, -likeness[best], place)
-            found.append((rank, Draft(neighbour, _bare(neighbour, copy))))
+            found.append((rank, Draft(neighbour, bare(neighbour, copy))))
     copies = [draft for _, draft in sorted(found, key=lambda pair: pair[0])]
     return [each for each in copies if each.neighbour.path == copies[0].neighbour.path][:_COPIES]
 
 
-def _is_expected(string: Node, checks: list[tuple[Node, list[Observed]]]) -> bool:
+def is_expected(literal: Node, checks: list[tuple[Node, list[Observed]]]) -> bool:
     """Whether an assertion compares with it, or with a variable that it initialises."""
-    declared = (string.parent, string.parent and string.parent.parent)
+    declared = (literal.parent, literal.parent and literal.parent.parent)
     names = {text_of(field(node, "declarator")) for node in declared if node}
     if any(text_of(each.node) in names for _, seen in checks for each in seen):
         return True
     return any(
-        code.is_inside(string, statement) and not any(code.is_inside(string, o.node) for o in seen)
+        code.is_inside(literal, statement)
+        and not any(code.is_inside(literal, o.node) for o in seen)
         for statement, seen in checks
     )
 
 
-def _bare(neighbour: Neighbour, body: str) -> str:
+def bare(neighbour: Neighbour, body: str) -> str:
     """The body loses its margin, its ending and its comments, which spoke of other values."""
     block = code.block_of(neighbour.path, body)
     gone = [node for node in syntax.walk(block) if node.type == "comment"]
@@ -119,7 +122,7 @@ def _bare(neighbour: Neighbour, body: str) -> str:
 
 
 def _of_program(
-    project: Project, aim: Aim, name: str, content: bytes | None
+    project: Project, aim: Shown, name: str, content: bytes | None
 ) -> Iterator[list[Draft]]:
     text = aim.choice.test.files[name].decode(BYTES).replace("\r\n", "\n")
     root, entry, helpers = code.parsed(name, text), None, ""
@@ -134,7 +137,7 @@ def _of_program(
     body = _plain(name, text_of(block), "threw " in aim.expected.stdout.text)
     if content is not None:
         body = _fed(entry, body, content, needs_sanitizer(aim.choice))
-    if (body + helpers).count("\n") > _COPIED_LINES:
+    if (body + helpers).count("\n") > COPIED_LINES:
         return
     calls = set(map(bare_name, aim.choice.trial.calls))
     calls = calls or set(map(code.callee, syntax.calls_in(block))) - _STANDARD

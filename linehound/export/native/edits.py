@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from linehound.errors import LinehoundError
 from linehound.export.folder import write_files
+from linehound.export.native.aims import Aim
 from linehound.export.native.project import BYTES, Project
 from linehound.folders import temporary_folder
 from linehound.runtime.source.git import EXECUTABLE, SYMLINK, Tree, is_source
@@ -26,7 +27,12 @@ class NotCompiled(Rejected):
     pass
 
 
+class OffTarget(Rejected):
+    """The test is sound, but the wrong code passes it, or fails the project's old tests too."""
+
+
 class Patch(NamedTuple):
+    aim: Aim
     text: bytes
     added_lines: int
     paths: list[str]

@@ -2,7 +2,7 @@
 
 import re
 
-from linehound.export.native.aims import Aim
+from linehound.export.native.aims import Aim, Shown
 from linehound.export.native.assertions import Value
 from linehound.roles import words_in
 from linehound.runtime.source.names import bare_name
@@ -29,13 +29,15 @@ def words_for(
     changed = (each.function.name for each in subject.sides["after"].functions)
     shared = {*words_in(subject.title)} & {*words_in(" ".join(changed))}
     is_telling = len(title) >= _FEWEST_WORDS and any(len(word) > 3 for word in shared)
-    if aim.choice.good == "after" and not subject.work and is_telling:
+    if not (aim.good.files or aim.mutant or subject.work) and is_telling:
         return _fitted(title)
-    failure, (function, value, is_equal) = aim.choice.trial.failure, check or ("", None, True)
+    failure, (function, value, is_equal) = aim.failure, check or ("", None, True)
     function = function or _changed_function(subject, aim)
     if failure:
         return _fitted([function, "without", failure.kind])
     if value is None:
+        if not isinstance(aim, Shown):
+            return _fitted([function])
         value = Value("text", aim.expected_line)
     if value.kind == "truth":
         return _fitted([function, "gives", "true" if value.text == "1" else "false"])
@@ -44,20 +46,27 @@ def words_for(
     return _fitted([function, "gives" if is_equal else "avoids", *said])
 
 
+def of_variant(neighbour: str, change: str) -> list[str]:
+    """The name of the case that was varied gives way to the words for the change."""
+    own = _fitted([change], _MAX_LETTERS // 2)
+    return _fitted(words_in(neighbour), _MAX_LETTERS - len("_".join(own))) + own
+
+
 def _changed_function(subject: Subject, aim: Aim) -> str:
-    lines = [aim.mutant.line] if aim.mutant else [line for _, line in aim.choice.trial.reached]
+    places, last = subject.executable_targets(), "main"
+    if isinstance(aim, Shown):
+        places, last = aim.choice.trial.reached, aim.choice.test.programs[-1].split("/")[-1]
+    lines = [aim.mutant.line] if aim.mutant else [line for _, line in places]
     functions = (each.function for each in subject.sides["after"].functions)
     names = (bare_name(f.name) for f in functions if any(map(f.holds, lines)))
-    return next(
-        (name for name in names if name != "main"), aim.choice.test.programs[-1].split("/")[-1]
-    )
+    return next((name for name in names if name != "main"), last)
 
 
-def _fitted(parts: list[str]) -> list[str]:
+def _fitted(parts: list[str], letters: int = _MAX_LETTERS) -> list[str]:
     """No part is cut, and the last is no word that needs a next."""
     words: list[str] = []
     for own in map(_WORDS.findall, parts):
-        if words and len("_".join(words + own)) > _MAX_LETTERS:
+        if words and len("_".join(words + own)) > letters:
             break
         words += map(str.lower, own)
     while words[1:] and words[-1] in _JOINING:

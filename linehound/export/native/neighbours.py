@@ -13,10 +13,12 @@ from linehound.export.native.project import BYTES, Project
 from linehound.export.native.registering import registrations
 from linehound.roles import words_in
 from linehound.runtime.library.cases import Case, cases_in
-from linehound.runtime.source.names import name_weights
+from linehound.runtime.source.names import bare_name, name_weights
 from linehound.runtime.source.syntax import parts_of
 from linehound.tests import SOURCE_SUFFIXES, is_harness
 
+COPIED_LINES = 80
+CHECKS = re.compile(r"(assert|expect|check|require|verify|fail)\w* ?\(", re.IGNORECASE)
 _PARSED_FILES = 6
 _NAME_IN_MACRO = re.compile(r'(?<=")(?:\\.|[^"\\])+(?=")|\w+(?=\s*\)\s*\Z)')
 _NAME_OF_FUNCTION = re.compile(r"\w+(?=\s*\()")
@@ -38,6 +40,18 @@ class Neighbour(NamedTuple):
     @property
     def body(self) -> str:
         return self.text[self.case.body : self.case.end].replace("\r\n", "\n")
+
+    @property
+    def name(self) -> str:
+        """Without a prefix that all cases have."""
+        own = self._name_of(self.case)[0]
+        return own[prefix.end() :] if (prefix := _PREFIX.match(own)) else own
+
+    @property
+    def lines(self) -> range:
+        """The first line of a file is 0."""
+        first, last = (self.text.count("\n", 0, at) for at in (self.case.start, self.case.end))
+        return range(first, last + 1)
 
     @property
     def is_conditional(self) -> bool:
@@ -117,6 +131,23 @@ def _is_long(name: str) -> bool:
     return bool(re.search(r".[ _A-Z]", name))
 
 
+def closest_cases(project: Project) -> list[Neighbour]:
+    """With no test to go by: the short cases that run the change, and are named most like it."""
+    topic = _topic(project)
+    cases = (each for each in neighbours(project, ()) if each.body.count("\n") <= COPIED_LINES)
+    # The `main` of a runner checks nothing itself.
+    cases = (each for each in cases if CHECKS.search(each.body))
+    return sorted(cases, key=lambda each: (not each.is_near, -len(topic & {*words_in(each.name)})))
+
+
+def _topic(project: Project) -> set[str]:
+    """Where nothing else tells, the closest case has these words in its name."""
+    subject = project.subject
+    files = (Path(change.new_path or "").stem for change in subject.changes)
+    functions = (bare_name(each.function.name) for each in subject.sides["after"].functions)
+    return {word for word in words_in(" ".join([subject.title, *files, *functions])) if word[2:]}
+
+
 def neighbours(project: Project, calls: Collection[str], is_cxx: bool = False) -> list[Neighbour]:
     """The closest cases come first. They use the rarest of `calls`, or lead to the change."""
     version, build = project.subject.sides["after"], project.build
@@ -147,12 +178,7 @@ def neighbours(project: Project, calls: Collection[str], is_cxx: bool = False) -
 
     files = sorted(sources, key=rank, reverse=True)[:_PARSED_FILES]
     found = [neighbour for path in files for neighbour in cases_of(path)]
-    # Where nothing else tells, a case is named like the changed file or like a call.
-    topic = {
-        *words_in(
-            " ".join([*calls, *(Path(c.new_path or "").stem for c in project.subject.changes)])
-        )
-    }
+    topic = _topic(project) | {*words_in(" ".join(calls))}
     own = {
         id(n): closeness({*re.findall(r"\w+", n.body)})
         + n.is_near / 2

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from linehound.export.native.aims import Aim, Code
 from linehound.export.native.edits import (
     Files,
     NotCompiled,
+    OffTarget,
     Rejected,
 )
 from linehound.project_tests import FAILED_TEST
@@ -21,8 +22,6 @@ from linehound.runtime.suite.view import BuiltSuite
 from linehound.targets import BuildName
 
 CASE_SECONDS = 900.0
-# So long is given to seeing that no other case is broken.
-_OTHERS_SECONDS = 60.0
 _RERUNS, _SLOW_SECONDS, _BATCH, _SHOWN_LINES = 2, 20.0, 30, 40
 _COMPLAINT = re.compile(r"fail|error\b|assert|not ok|\bbad\b|differ", re.IGNORECASE)
 
@@ -58,7 +57,7 @@ class PatchRuns(NamedTuple):
                 if wrong.ending != "stopped" and not _fails(runs._run(bad, case, 1), right):
                     raise Rejected(f"The tests fail on {name} only at times.")
             return case.name
-        raise Rejected(f"The tests pass on {name}, where they must fail.\n{said}")
+        raise OffTarget(f"The tests pass on {name}, where they must fail.\n{said}")
 
     def _first_runs(self, bad: BuiltSuite, case: Case) -> tuple["PatchRuns", Ran, Ran]:
         """How to go on, and the runs of the right and the wrong side.
@@ -73,18 +72,20 @@ class PatchRuns(NamedTuple):
         runs = self._replace(enough=_SLOW_SECONDS + 2 * wrong.seconds) if wrong.failures else self
         return runs, runs.passing(case), wrong
 
-    def unbroken(self, cases: Sequence[Case]) -> int:
+    def unbroken(self, cases: Sequence[Case], seconds: float) -> int:
         """Raises `Rejected` if the patch breaks one. Returns how many there was time to run."""
-        deadline, tried = time.monotonic() + _OTHERS_SECONDS, 0
-        for runner, alike in groupby(cases, lambda case: case.runner):
-            group, size = list(alike), _BATCH if runner.has_results else 1
-            for batch in (group[at : at + size] for at in range(0, len(group), size)):
-                if (left := deadline - time.monotonic()) <= 0:
-                    return tried
-                for name, ran in self.good.first_view.run(batch, left).items():
-                    tried += ran.ending != "stopped"
-                    if ran.ending == "failed":
-                        self.passing(self.good.cases[name], 1)
+        deadline, tried = time.monotonic() + seconds, 0
+        waiting = list(in_batches(cases))[::-1]
+        while waiting and (left := deadline - time.monotonic()) > 0:
+            results = self.good.first_view.run(batch := waiting.pop(), left)
+            # A crash leaves a batch with no results.
+            waiting += (
+                [case] for case in reversed(batch) if batch[1:] and case.name not in results
+            )
+            for name, ran in results.items():
+                tried += ran.ending != "stopped"
+                if ran.ending == "failed":
+                    self.passing(self.good.cases[name], 1)
         return tried
 
     def passing(self, case: Case, rerun: int = 0) -> Ran:
@@ -121,6 +122,12 @@ class PatchRuns(NamedTuple):
             if any(_COMPLAINT.search(line.replace(word, "")) for word in named):
                 return True
         return False
+
+
+def in_batches(cases: Iterable[Case]) -> Iterator[list[Case]]:
+    for runner, alike in groupby(cases, lambda case: case.runner):
+        group, size = list(alike), _BATCH if runner.has_results else 1
+        yield from (group[at : at + size] for at in range(0, len(group), size))
 
 
 def run_case(suite: BuiltSuite, case: Case, seconds: float, rerun: int = 0) -> Ran:

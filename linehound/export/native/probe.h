@@ -13,6 +13,35 @@
 extern int linehound_open(const char *, int, ...) __asm__("open");
 extern int linehound_print(int, const char *, ...) __asm__("dprintf");
 extern int linehound_close(int) __asm__("close");
+extern int linehound_fork(void) __asm__("fork");
+extern int linehound_wait(int, int *, int) __asm__("waitpid");
+extern unsigned linehound_alarm(unsigned, unsigned) __asm__("ualarm");
+extern void linehound_exit(int) __asm__("_exit");
+extern char *linehound_getenv(const char *) __asm__("getenv");
+
+/* Whether this is a new process for that draft. One that has jumped out of its own ends here.
+   Some runners repeat each case many times, and a draft has only the first turn. */
+static int linehound_is_for(int draft) {
+    static int is_child;
+    static char has_run[LINEHOUND_DRAFT_COUNT];
+    const char *chosen = linehound_getenv("LINEHOUND_DRAFTS");
+    int child;
+    if (is_child) linehound_exit(0);
+    if (has_run[draft] || (chosen && chosen[draft] != '1')) return 0;
+    has_run[draft] = 1;
+    if ((child = linehound_fork())) {
+        if (child > 0) linehound_wait(child, 0, 0);
+        return 0;
+    }
+    linehound_alarm(300000, 0);
+    return is_child = 1;
+}
+
+static void linehound_leave(int *status) { linehound_exit(*status); }
+
+/* Opens a block, at whose end the process ends. */
+#define LINEHOUND_APART(draft) \
+    if (linehound_is_for(draft)) { int linehound_status __attribute__((cleanup(linehound_leave))) = 0;
 
 /* The flags are O_WRONLY, O_CREAT and O_APPEND. */
 #define LINEHOUND_NOTE(...) { \

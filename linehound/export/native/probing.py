@@ -1,21 +1,24 @@
 """Runs drafts inside the project's own tests, to learn the values that they see on each side."""
 
 import contextlib
+import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, cast, get_args
 
 from linehound.export.native import code
-from linehound.export.native.aims import Aim, Code
+from linehound.export.native.aims import Aim
 from linehound.export.native.assertions import Kind, Value, observing
 from linehound.export.native.drafts import Draft
 from linehound.export.native.edits import Files, Insertion, NotCompiled, Rejected, inserted
-from linehound.export.native.patch_runs import CASE_SECONDS
+from linehound.export.native.patch_runs import CASE_SECONDS, in_batches
 from linehound.export.native.project import Project
 from linehound.export.native.proof import Proof
+from linehound.mutants import switch_of
 from linehound.runtime.build.built import SOURCE
+from linehound.runtime.suite.view import BuiltSuite
 
 _NOTES = f"{SOURCE}/linehound-probe"
 _PRELUDE = f'#define LINEHOUND_NOTES "{_NOTES}"\n{Path(__file__).with_name("probe.h").read_text()}'
@@ -23,7 +26,13 @@ _GIVEN_CONSTANT = re.compile(r"^\+.*(?:return|[^=!<>]=) *([A-Z][A-Z\d_]{3,});", 
 # A draft's first and last note, a value by its number, or a named constant.
 _BEGUN, _ENDED = "begun", "ended"
 _Key = tuple[int, int | str]
-_MAX_TEXT_BYTES, _HANG_SECONDS = 400, 60.0
+# By the number of a draft, and what it has noted.
+_Notes = dict[int, dict[int | str, set[Value | None]]]
+_MAX_TEXT_BYTES, _MAX_NOTES_BYTES, _HANG_SECONDS = 400, 4 << 20, 60.0
+# Variants are a gamble, and a run of them gets no longer than this.
+_VARIANTS_SECONDS = 20.0
+# Each draft has line numbers of its own, by which the compiler's errors name it.
+_FIRST_LINE, _LINES_OF_ONE, _COMPILATIONS = 1_000_000, 1000, 4
 _CXX_HEADER = re.compile(r"<c(std\w+|string|assert)>")
 _SYSTEM_HEADERS = {
     "assert.h": r"\bassert ?\(",
@@ -37,6 +46,7 @@ _SYSTEM_HEADERS = {
 class Seen(NamedTuple):
     """What one draft has seen. Its expressions are numbered as `observing` gives them."""
 
+    draft: Draft
     # On the right side, those that have one value in all runs.
     right: dict[int, Value]
     # On the wrong side, all values of each that was reached.
@@ -45,17 +55,79 @@ class Seen(NamedTuple):
     # Whether the wrong side began the draft and never came to its end.
     is_cut_short: bool
 
+    @property
+    def differs(self) -> bool:
+        others = (self.wrong.get(key, {value}) != {value} for key, value in self.right.items())
+        return self.is_cut_short or any(others)
 
-def probed(project: Project, proof: Proof, aim: Aim, drafts: Sequence[Draft]) -> list[Seen]:
-    """Raises `Rejected`."""
+
+def probed(
+    project: Project, proof: Proof, aims: Sequence[Aim], drafts: Sequence[Draft], apart: bool
+) -> Iterator[list[Seen]]:
+    """For each of the aims, which share their right side and their build. Raises `Rejected`.
+
+    With `apart` each draft runs in a process of its own, since many may crash or hang.
+    """
+    first = aims[0]
+    with contextlib.ExitStack() as cleanup:
+        probe, good = _compiled(project, proof, first, drafts, apart, cleanup)
+        patience = _VARIANTS_SECONDS if apart else CASE_SECONDS
+        if not (right := probe.notes(good, 2, patience, {})):
+            raise Rejected("The project's tests do not run the new case.")
+        whole = {number for number, notes in right.items() if _ENDED in notes}
+        chosen = "".join("01"[number in whole] for number in range(len(probe.drafts)))
+        patience = min(patience, _HANG_SECONDS)
+        for aim in aims:
+            variables = {"LINEHOUND_DRAFTS": chosen}
+            if aim.mutant and aim.build == "mutants":
+                variables[switch_of(aim.mutant.number)] = "1"
+                wrong = probe.notes(good, 1, patience, variables)
+            else:
+                with proof.built(aim.build, aim.bad, probe.files) as bad:
+                    wrong = probe.notes(bad, 1, patience, variables)
+            yield [_seen(probe.drafts[n], right[n], wrong.get(n, {})) for n in sorted(whole)]
+
+
+def _compiled(
+    project: Project,
+    proof: Proof,
+    aim: Aim,
+    drafts: Sequence[Draft],
+    apart: bool,
+    cleanup: contextlib.ExitStack,
+) -> tuple["_Probe", BuiltSuite]:
+    """It is compiled again without the drafts that the errors blame."""
     patches = "\n".join(change.patch for change in project.subject.changes)
     tests = "\n".join(project.texts.values())
     names = [name for name in dict.fromkeys(_GIVEN_CONSTANT.findall(patches)) if name in tests]
-    # The neighbour may not see the commit's constants.
-    with contextlib.suppress(NotCompiled):
-        if names:
-            return _Probe(project, proof, aim, drafts, names).seen()
-    return _Probe(project, proof, aim, drafts, []).seen()
+    for turn in itertools.count(1):
+        probe = _Probe(project, proof, aim, drafts, names, apart)
+        try:
+            return probe, cleanup.enter_context(proof.built(aim.build, aim.good, probe.files))
+        except NotCompiled as error:
+            lines = map(int, re.findall(r":(\d+):\d+: (?:fatal )?error", str(error)))
+            blamed = {(line - _FIRST_LINE) // _LINES_OF_ONE for line in lines}
+            # The neighbour may not see the commit's constants.
+            left = [draft for number, draft in enumerate(drafts) if names or number not in blamed]
+            if turn == _COMPILATIONS or not (names or 0 < len(left) < len(drafts)):
+                raise
+            drafts, names = left, []
+    raise AssertionError
+
+
+def _seen(
+    draft: Draft,
+    right: Mapping[int | str, set[Value | None]],
+    wrong: Mapping[int | str, set[Value | None]],
+) -> Seen:
+    steady = {key: v for key, values in right.items() if len(values) == 1 for v in values if v}
+    return Seen(
+        draft,
+        {key: value for key, value in steady.items() if isinstance(key, int)},
+        {key: values for key, values in wrong.items() if isinstance(key, int)},
+        {k: v.text for k, v in steady.items() if isinstance(k, str) and k not in (_BEGUN, _ENDED)},
+        _BEGUN in wrong and _ENDED not in wrong,
+    )
 
 
 def inclusions(draft: Draft, body: str) -> Iterator[Insertion]:
@@ -76,42 +148,58 @@ def inclusions(draft: Draft, body: str) -> Iterator[Insertion]:
 
 
 class _Probe:
+    """The drafts' file, with cases in it that note what each draft looks at."""
+
     def __init__(
-        self, project: Project, proof: Proof, aim: Aim, drafts: Sequence[Draft], names: list[str]
+        self,
+        project: Project,
+        proof: Proof,
+        aim: Aim,
+        drafts: Sequence[Draft],
+        names: list[str],
+        apart: bool,
     ) -> None:
-        self._proof, self._aim, self._count, self._keys = proof, aim, len(drafts), list[_Key]()
+        self.drafts, self._proof, self._aim, self._apart = drafts, proof, aim, apart
+        self._keys = list[_Key]()
         path, text = drafts[0].neighbour.path, drafts[0].neighbour.text
-        insertions = [Insertion(path, 3 * text.startswith("\xef\xbb\xbf"), _PRELUDE)]
-        for number, draft in enumerate(drafts):
-            body, words = self._noting(number, draft, names), ["probe", f"n{number}"]
+        prelude = f"#define LINEHOUND_DRAFT_COUNT {len(drafts)}\n{_PRELUDE}"
+        insertions = [Insertion(path, 3 * text.startswith("\xef\xbb\xbf"), prelude)]
+        # Processes of their own can start from one case, and so from the same fixture.
+        cases = itertools.groupby(
+            enumerate(drafts), lambda pair: pair[1].neighbour.case if apart else pair[0]
+        )
+        for at, (_, members) in enumerate(cases):
+            body = ""
+            for number, draft in members:
+                own = self._noting(number, draft, names)
+                own = f"LINEHOUND_APART({number}) {own} }}" if apart else own
+                body += f"\n#line {_FIRST_LINE + number * _LINES_OF_ONE}\n{own}"
+            body, words = f"{{{body}\n#line 1\n}}", ["probe", f"n{at}"]
             insertions += inclusions(draft, body)
             insertions += draft.neighbour.beside(project, words, body, draft.helpers)
-        self._files: Files = inserted(project, dict.fromkeys(insertions))
-        self._alone = proof.alone(aim, self._files).files
+        self._added: Files = inserted(project, dict.fromkeys(insertions))
+        self.files = proof.alone(aim, self._added).files
 
-    def seen(self) -> list[Seen]:
-        right = self._notes(self._aim.good, 2, CASE_SECONDS)
-        if not right:
-            raise Rejected("The project's tests do not run the new case.")
-        wrong, found = self._notes(self._aim.bad, 1, _HANG_SECONDS), []
-        for number in range(self._count):
-            own = ((key, values) for (n, key), values in right.items() if n == number)
-            steady = {key: v for key, values in own if len(values) == 1 for v in values if v}
-            theirs = {key: values for (n, key), values in wrong.items() if n == number}
-            is_whole = _ENDED in steady
-            found.append(
-                Seen(
-                    {key: v for key, v in steady.items() if isinstance(key, int) and is_whole},
-                    {key: values for key, values in theirs.items() if isinstance(key, int)},
-                    {
-                        key: v.text
-                        for key, v in steady.items()
-                        if isinstance(key, str) and key not in (_BEGUN, _ENDED)
-                    },
-                    is_whole and _BEGUN in theirs and _ENDED not in theirs,
-                )
-            )
-        return found
+    def notes(
+        self, suite: BuiltSuite, runs: int, seconds: float, variables: Mapping[str, str]
+    ) -> _Notes:
+        view, notes = suite.first_view, _Notes()
+        # A build may have run the tests of an earlier probe.
+        view.ask(f"rm -f {_NOTES}")
+        likely = self._proof.likely_cases(self._aim, suite, self._added)
+        are_new = bool(self._proof.new_cases(self._aim, suite, self._added))
+        for cases in in_batches(likely) if are_new and self._apart else ([c] for c in likely):
+            for rerun in range(runs):
+                view.run(cases, seconds, rerun, variables=variables)
+                said = view.ask(f"head -c {_MAX_NOTES_BYTES} {_NOTES}; rm -f {_NOTES}")
+                for at, kind, text in re.findall(r"(?m)^(\d{1,6}) (\w+) (\S*)$", said.decode("l1")):
+                    for number, key in self._keys[int(at) : int(at) + 1]:
+                        notes.setdefault(number, defaultdict(set))[key].add(_value(kind, text))
+                if not said:
+                    break
+            if notes and not are_new:
+                break
+        return notes
 
     def _noting(self, number: int, draft: Draft, names: list[str]) -> str:
         def note(key: int | str, expression: str, is_truth: bool = False) -> str:
@@ -129,26 +217,6 @@ class _Probe:
             at += len(observed)
         opening = " ".join([note(_BEGUN, "1"), *(note(name, name) for name in names)])
         return f"{{ {opening} {code.rewritten(draft.body, changes)} {note(_ENDED, '1')}\n}}"
-
-    def _notes(self, side: Code, runs: int, seconds: float) -> dict[_Key, set[Value | None]]:
-        proof, aim, notes = self._proof, self._aim, defaultdict[_Key, set[Value | None]](set)
-        with proof.built(aim.build, side, self._alone) as suite:
-            view, begun = suite.first_view, set[int]()
-            # A build may have run the tests of an earlier probe.
-            view.ask(f"rm -f {_NOTES}")
-            for case in proof.likely_cases(aim, suite, self._files):
-                for rerun in range(runs):
-                    view.run([case], seconds, rerun)
-                    said = view.ask(f"head -c 1000000 {_NOTES}; rm -f {_NOTES}").decode("latin-1")
-                    for at, kind, text in re.findall(r"(?m)^(\d{1,6}) (\w+) (\S*)$", said):
-                        for key in self._keys[int(at) : int(at) + 1]:
-                            notes[key].add(_value(kind, text))
-                            begun.add(key[0])
-                    if not said:
-                        break
-                if len(begun) == self._count:
-                    break
-        return notes
 
 
 def _value(kind: str, text: str) -> Value | None:

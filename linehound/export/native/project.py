@@ -4,15 +4,19 @@ import functools
 from collections.abc import Mapping
 
 from linehound.events import RunStarted
+from linehound.export.native.aims import Code
 from linehound.runtime.build.build_systems import shapes_configuration
 from linehound.runtime.build.built import Build
 from linehound.runtime.source.git import SYMLINK, Repository, is_source
 from linehound.runtime.source.snapshot import stored_tree
+from linehound.runtime.suite.roles import Changes
 from linehound.state.discovery import Suite
-from linehound.targets import Function, Side
+from linehound.targets import Function, Side, side_names
 
 # Text is held in this encoding, so that it has the offsets of its bytes and loses none of them.
 BYTES = "latin-1"
+# A longer file holds many tests, and a new one joins them.
+LINES_OF_ONE_TEST = 100
 _MAX_FILES, _MAX_BYTES = 5000, 1 << 20
 
 
@@ -26,6 +30,14 @@ class Project:
         # The run's knowledge of the cases, if it has any.
         self.near_cases = suite.near_cases
         self.definitions: dict[str, Function] = suite.listed.definitions if suite.listed else {}
+        self.commit = Code(side_names(self.subject.work)["after"])
+
+    @functools.cached_property
+    def parent(self) -> Code:
+        old = self.builds["before"].sources()
+        changed = Changes(self.builds["before"], self.build).code
+        files = dict(old.read([path for path in changed if path in old.files]))
+        return Code(side_names(self.subject.work)["before"], files)
 
     def read(self, path: str) -> bytes | None:
         return self.tree.content(path)

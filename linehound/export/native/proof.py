@@ -8,7 +8,7 @@ import contextlib
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -19,6 +19,7 @@ from linehound.export.native.alone import Alone, alone
 from linehound.export.native.edits import (
     Files,
     NotCompiled,
+    OffTarget,
     Patch,
     Rejected,
     patch_of,
@@ -28,7 +29,10 @@ from linehound.export.native.patch_runs import CASE_SECONDS, PatchRuns, run_case
 from linehound.export.native.patched_tree import PatchedTree
 from linehound.export.native.project import Project
 from linehound.folders import copy_tree, temporary_folder
+from linehound.mutants import Mutant
 from linehound.phrases import Tell
+from linehound.runtime.build.built import Build
+from linehound.runtime.build.line_map import LineMap, find_modules
 from linehound.runtime.build.named import named_build
 from linehound.runtime.build.progress import phase
 from linehound.runtime.build.workshop import BUILD_SECONDS
@@ -40,6 +44,8 @@ from linehound.targets import BuildName
 ADDED_LINES = 30
 # So long is given to finding the case that runs a new file.
 _SEEKING_SECONDS = 300.0
+# So long to seeing that no other case is broken, and that none catches the wrong code already.
+_OTHERS_SECONDS, _CATCHING_SECONDS = 60.0, 30.0
 _WORD = re.compile(rb"[A-Za-z][\w-]{5,}")
 _COMMIT = Code("the commit")
 
@@ -54,12 +60,16 @@ class Proof:
         self._units: Path | None = None
         self._copies: dict[tuple[BuildName, bool], PatchedTree] = {}
         self._unpatched: dict[tuple[BuildName, frozenset[tuple[str, bytes]]], BuiltSuite] = {}
+        # By the name of a wrong code: whether the project's tests catch it as they are.
+        self._caught: dict[str, bool] = {}
+        # All that the build "mutants" holds.
+        self.mutants: Sequence[Mutant] = ()
 
-    def patch(self, files: Files) -> Patch:
+    def patch(self, aim: Aim, files: Files) -> Patch:
         text, added = patch_of(self._project.tree, files)
         if not text:
             raise Rejected("Nothing is changed.")
-        return Patch(text, added, sorted(files))
+        return Patch(aim, text, added, sorted(files))
 
     def unpatched(
         self, name: BuildName, code: Code = _COMMIT, emptied: Mapping[str, bytes] = {}
@@ -74,7 +84,7 @@ class Proof:
     def _whole(self, name: BuildName) -> BuiltSuite:
         project, deadline = self._project, time.monotonic() + BUILD_SECONDS
         with phase(self._tell, "Building the project's tests for the proof"):
-            build = named_build(name, project.builds)
+            build = named_build(name, project.builds, mutants=self.mutants)
             assert build
             suite = find_suite(build, project.settings.project_tests) or Suite("commands", ())
             return BuiltSuite(suite, build, project.settings, deadline, self._cleanup)
@@ -112,7 +122,7 @@ class Proof:
 
     def likely_cases(self, aim: Aim, suite: BuiltSuite, files: Files) -> Iterator[Case]:
         """The cases that may run what the files add: new or edited ones, else the nearest first."""
-        old, project = self.unpatched(aim.build).cases, self._project
+        project = self._project
         stems, near = {Path(path).stem for path in files}, set(project.near_cases)
 
         def rank(case: Case) -> tuple[bool, bool]:
@@ -121,15 +131,57 @@ class Proof:
             return not (is_named or (place and place.path in files)), case.name not in near
 
         deadline = time.monotonic() + _SEEKING_SECONDS
-        cases = [c for n, c in suite.cases.items() if n not in old or project.top + n in files]
-        for case in cases or sorted(suite.cases.values(), key=rank):
+        for case in self.new_cases(aim, suite, files) or sorted(suite.cases.values(), key=rank):
             if time.monotonic() < deadline:
                 yield case
 
-    def prove(self, aim: Aim, files: Files) -> Patch:
-        """Raises `Rejected`."""
+    def compiled_sources(self, name: BuildName) -> set[str]:
+        """Those of the programs that are built before any test is run."""
+        build = self.unpatched(name).build
+        manifest = replace(build.manifest, modules=tuple(find_modules(build.tree)))
+        return set(LineMap.of(Build(build.key, build.folder, manifest), None).files)
+
+    def new_cases(self, aim: Aim, suite: BuiltSuite, files: Files) -> list[Case]:
+        old, top = self.unpatched(aim.build).cases, self._project.top
+        return [
+            case for name, case in suite.cases.items() if name not in old or top + name in files
+        ]
+
+    def is_caught(self, aim: Aim) -> bool:
+        """Whether the project's tests fail on the wrong code with no patch."""
+        if aim.may_be_caught and aim.bad.name not in self._caught:
+            running = phase(self._tell, f"Running the project's tests on {aim.bad.name}")
+            with self.built("plain", aim.bad, {}) as bad, running:
+                runs = PatchRuns(self.unpatched, aim, "plain", {}, bad, set())
+                try:
+                    runs.unbroken(self._nearest_first(bad), _CATCHING_SECONDS)
+                    self._caught[aim.bad.name] = False
+                except Rejected:
+                    self._caught[aim.bad.name] = True
+                    self._tell(f"The project's tests already catch {aim.bad.name}")
+        return self._caught.get(aim.bad.name, False)
+
+    def uncaught(self, aims: Iterable[Aim]) -> list[Aim]:
+        """Without those that the project's tests have been seen to catch."""
+        return [aim for aim in aims if not self._caught.get(aim.bad.name)]
+
+    def _nearest_first(self, suite: BuiltSuite) -> list[Case]:
+        near = set(self._project.near_cases)
+        return sorted(suite.cases.values(), key=lambda case: case.name not in near)
+
+    def prove(self, aims: Sequence[Aim], files: Files) -> Patch:
+        """For the first of the aims that it meets. Raises `Rejected`."""
         files = {path: formatted(self._project, path, content) for path, content in files.items()}
-        patch = self.patch(files)
+        reasons = []
+        for aim in self.uncaught(aims):
+            try:
+                return self._proved(aim, files)
+            except OffTarget as reason:
+                reasons.append(reason)
+        raise reasons[0] if reasons else OffTarget("The project's tests catch that already.")
+
+    def _proved(self, aim: Aim, files: Files) -> Patch:
+        patch = self.patch(aim, files)
         if patch.added_lines > ADDED_LINES:
             raise Rejected(f"The patch adds {patch.added_lines} lines, and may add {ADDED_LINES}.")
         self._tell(f"Proving a patch to {', '.join(patch.paths)}")
@@ -142,14 +194,15 @@ class Proof:
                 raise Rejected(f"The test {min(lost)} is gone.")
             runs = PatchRuns(self.unpatched, aim, aim.build, emptied, good, words)
             witness = runs.witness(bad, self.likely_cases(aim, good, files))
+        if self.is_caught(aim):
+            raise OffTarget(f"The project's tests fail on {aim.bad.name} with no patch.")
         running = phase(self._tell, "Running the project's other tests with the patch")
         with self.built("plain", aim.good, files) as good, running:
             runs = PatchRuns(self.unpatched, aim, "plain", {}, good, words)
             if (emptied or aim.build != "plain") and witness in good.cases:
                 runs.passing(good.cases[witness])
-            near = set(self._project.near_cases)
-            others = sorted(good.cases.keys() - {witness}, key=lambda n: (n not in near, n))
-            ran = runs.unbroken([good.cases[name] for name in others])
+            others = [case for case in self._nearest_first(good) if case.name != witness]
+            ran = runs.unbroken(others, _OTHERS_SECONDS)
         evidence = f"With it, `{witness}` fails on {aim.bad.name} and passes on {aim.good.name}"
         evidence += ", when built with assertions and a sanitizer" * (aim.build != "plain")
         rest = "It breaks no other test"

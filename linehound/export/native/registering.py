@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
-from linehound.export.native.edits import Insertion
+from linehound.export.native.edits import Files, Insertion, inserted
 from linehound.export.native.project import Project
 from linehound.runtime.build.build_systems import shapes_configuration
 from linehound.runtime.source.git import is_source
@@ -35,6 +35,21 @@ def registrations(
                 for other in siblings
             ):
                 yield _copied(path, text, start, end, _renamed(entry, old, new))
+
+
+def named_like(
+    project: Project, words: list[str], stems: Collection[str], sample: str
+) -> tuple[str, Files]:
+    """The stem of a new file's name, and the files that list it as they do the sample."""
+    joint = max("-_", key="".join(stems).count)
+    # A runner may pick its inputs by how their names begin.
+    starts = (sample[: found.end()] for found in re.finditer(r"[_-]", sample))
+    shared = [start for start in starts if all(stem.startswith(start) for stem in stems)]
+    name = "".join(shared[-1:]) + joint.join(words)
+    while name in stems:
+        name += f"{joint}2"
+    listed = registrations(project, sample, name, {*stems} - {sample}) if sample[2:] else ()
+    return name, inserted(project, (each for each in listed if not is_source(each.path)))
 
 
 def _mentions(name: str, text: str) -> list[re.Match[str]]:

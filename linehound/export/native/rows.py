@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from linehound.export.native import code
-from linehound.export.native.aims import Aim
+from linehound.export.native.aims import Shown
 from linehound.export.native.code import STRINGS, callee, field, text_of
 from linehound.export.native.edits import Files, Insertion, inserted
 from linehound.export.native.neighbours import Neighbour, neighbours
@@ -19,7 +19,7 @@ from linehound.runtime.source.syntax import parts_of
 _NEIGHBOURS, _GUESSES, _FEWEST_ROWS, _MAX_BYTES = 3, 3, 3, 64
 
 
-def as_rows(project: Project, aim: Aim) -> Iterator[Files]:
+def as_rows(project: Project, aim: Shown) -> Iterator[Files]:
     test, calls, text = aim.choice.test, set[str](), None
     if test.source:
         root = code.parsed(test.source, test.files[test.source].decode(BYTES))
@@ -70,7 +70,7 @@ def _cells(row: Node) -> list[Node]:
     return cells if any(cell.type in STRINGS for cell in cells) else []
 
 
-def _rows(neighbour: Neighbour, rows: list[Node], text: str, aim: Aim) -> Iterator[Insertion]:
+def _rows(neighbour: Neighbour, rows: list[Node], text: str, aim: Shown) -> Iterator[Insertion]:
     """Copies of the last row, with the input in its first string, and a guess at the result."""
     columns = list(zip(*map(_cells, rows), strict=False))
     varying = [column for column in columns if len({*map(text_of, column)}) > 1]
@@ -98,7 +98,7 @@ def _rows(neighbour: Neighbour, rows: list[Node], text: str, aim: Aim) -> Iterat
             yield Insertion(neighbour.path, at, f"{indent}{row}{',' * is_listed}\n")
 
 
-def _guesses(column: tuple[Node, ...], aim: Aim) -> list[str]:
+def _guesses(column: tuple[Node, ...], aim: Shown) -> list[str]:
     """What the right side has printed, as the column would hold it, and then the rows' values."""
     line = aim.expected_line or aim.expected.stdout.text.strip().rpartition("\n")[2]
     values = [text_of(cell) for cell in reversed(column)]

@@ -1,5 +1,6 @@
 """Makes a draft a case: it asserts what tells the sides apart, and does only what that needs."""
 
+import functools
 import re
 from collections.abc import Callable, Iterator
 
@@ -35,26 +36,28 @@ _ONLY_READS = {
 _BLOCK = "compound_statement"
 
 
-def settled(project: Project, aim: Aim, draft: Draft, seen: Seen) -> Iterator[Files]:
+def settled(project: Project, aim: Aim, seen: Seen) -> Iterator[Files]:
     """The lean form, which may have lost a step that it needs, and then the whole one."""
+    draft = seen.draft
     path, neighbour = draft.neighbour.path, draft.neighbour
     block = code.block_of(path, draft.body)
     checks = list(observing(block, draft.is_program))
     observed = [each for _, own in checks for each in own]
     agreed = [n for n in sorted(seen.right) if seen.wrong.get(n) == {seen.right[n]}]
     # A commit that crashes may yet mean to change a result, so the parent's is no guide.
-    is_crash = aim.choice.kind == "regression"
+    is_crash = aim.is_regression
     differing = [] if is_crash else [n for n in sorted(seen.right) if n not in agreed]
     telling = [n for n in differing if n in seen.wrong] or differing[:1] * seen.is_cut_short
     # A failure may also come behind the last value, as a leak does.
-    is_late = not telling and (seen.is_cut_short or (aim.choice.trial.failure and seen.right))
+    is_late = not telling and (seen.is_cut_short or (aim.failure and seen.right))
     if not (telling or is_late):
         return
     telling = sorted(telling, key=lambda n: len(seen.right[n].text))[:_MOST_ASSERTIONS]
     telling = sorted(telling) or agreed[-1:]
     wanted = {n: _wanted(observed[n], seen.right[n], seen.wrong.get(n), seen) for n in telling}
     first = [(_function(block, observed[n].node), *wanted[n]) for n in telling[:1]]
-    words, style = names.words_for(project.subject, aim, *first), Style(path, project.texts)
+    words, style = names.words_for(project.subject, aim, *first), _style(project, path)
+    words = names.of_variant(neighbour.name, draft.change) if draft.change else words
     asserted = {
         observed[n].node: style.assertion(observed[n].node, value, " ".join(words), is_equal)
         for n, (value, is_equal) in wanted.items()
@@ -73,6 +76,11 @@ def settled(project: Project, aim: Aim, draft: Draft, seen: Seen) -> Iterator[Fi
     for body in dict.fromkeys(bodies):
         added = [*inclusions(draft, body), *neighbour.beside(project, words, body, draft.helpers)]
         yield inserted(project, added)
+
+
+@functools.lru_cache(4)
+def _style(project: Project, path: str) -> Style:
+    return Style(path, project.texts)
 
 
 def _wanted(

@@ -1,24 +1,32 @@
 """With no model: tries each way to add a test to the suite, the least intrusive first."""
 
 import itertools
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from linehound.export.native.aims import Aim
+from linehound.export.native.aims import Aim, Shown
 from linehound.export.native.data_files import DataFiles
 from linehound.export.native.dialogues import as_dialogue
 from linehound.export.native.drafts import drafts
 from linehound.export.native.edits import Files, Patch, Rejected
-from linehound.export.native.probing import probed
+from linehound.export.native.probing import Seen, probed
 from linehound.export.native.project import Project
-from linehound.export.native.proof import Proof
+from linehound.export.native.proof import ADDED_LINES, Proof
 from linehound.export.native.rows import as_rows
+from linehound.export.native.script_cases import as_script
 from linehound.export.native.settling import settled
-from linehound.phrases import Tell
+from linehound.export.native.shell_cases import as_command
+from linehound.export.native.variants import variants
+from linehound.phrases import Tell, count
+from linehound.targets import BuildName
 
 _FORMS_TRIED = 3
+# After so long, variants are tried on no further wrong code.
+_VARYING_SECONDS = 180.0
 
 
-def written(project: Project, proof: Proof, aim: Aim, tell: Tell) -> Patch | None:
+def written(project: Project, proof: Proof, aim: Shown, tell: Tell) -> Patch | None:
     """A patch is unproved only if the project has no test command, or it is for a corpus."""
     data = DataFiles(project, proof, aim, aim.input_name) if aim.input_name else None
     corpus = data.in_corpus() if data else None
@@ -30,35 +38,80 @@ def written(project: Project, proof: Proof, aim: Aim, tell: Tell) -> Patch | Non
             for way in (as_rows, as_dialogue) if proof.command else ():
                 yield from way(project, aim)
         if proof.command:
+            yield from as_script(project, aim)
+            yield from as_command(project, proof, aim)
             yield from _as_cases(project, proof, aim, tell)
             yield from data.by_itself() if data else ()
         yield from filter(None, [corpus])
 
     for files in ways():
         try:
-            return proof.prove(aim, files) if proof.command else _unproved(proof, aim, files)
+            return proof.prove([aim], files) if proof.command else _unproved(proof, aim, files)
         except Rejected as reason:
-            tell(f"Not added to {min(files)}: {str(reason).splitlines()[0]}")
+            _say_why_not(tell, min(files), reason)
     return _unproved(proof, aim, corpus) if corpus else None
 
 
-def _as_cases(project: Project, proof: Proof, aim: Aim, tell: Tell) -> Iterator[Files]:
+def varied(project: Project, proof: Proof, aims: Sequence[Aim], tell: Tell) -> Patch | None:
+    """A variant of one of the project's cases that meets one of the aims."""
+    # Its sanitizer sees a variant that is itself at fault.
+    build: BuildName = "mutants" if any(aim.mutant for aim in aims) else "after"
+    groups = variants(project, proof.compiled_sources(build))
+    deadline = time.monotonic() + _VARYING_SECONDS
+    for group in itertools.takewhile(lambda _: time.monotonic() < deadline, groups):
+        path = group[0].neighbour.path
+        tell(f"Trying {count(len(group), 'variant')} of the cases in {path}")
+        results = probed(project, proof, [replace(aim, build=build) for aim in aims], group, True)
+        try:
+            in_time = itertools.takewhile(lambda _: time.monotonic() < deadline, aims)
+            for aim, seen in sorted(zip(in_time, results, strict=False), key=_is_shown_unvaried):
+                forms = _shortest(project, aim, seen)
+                for files in forms if forms and not proof.is_caught(aim) else ():
+                    try:
+                        return proof.prove(aim.in_each_build, files)
+                    except Rejected as reason:
+                        _say_why_not(tell, path, reason)
+        except Rejected as reason:
+            _say_why_not(tell, path, reason)
+    return None
+
+
+def _is_shown_unvaried(result: tuple[Aim, Sequence[Seen]]) -> bool:
+    """If so, the project's own case most likely catches that code already."""
+    return any(seen.differs and not seen.draft.change for seen in result[1])
+
+
+def _as_cases(project: Project, proof: Proof, aim: Shown, tell: Tell) -> Iterator[Files]:
     for group in drafts(project, aim):
         path = group[0].neighbour.path
         tell(f"Trying the test beside those of {path}")
         try:
-            seen = probed(project, proof, aim, group)
+            (seen,) = probed(project, proof, [aim], group, False)
+            if not (forms := _shortest(project, aim, seen)):
+                raise Rejected("Nothing that it can assert there differs.")
+            yield from forms
         except Rejected as reason:
-            tell(f"Not added to {path}: {' '.join(str(reason).splitlines()[:2])}")
-            continue
-        each = [list(settled(project, aim, *pair)) for pair in zip(group, seen, strict=True)]
-        shortest = sorted(filter(None, each), key=lambda forms: len(forms[0][path]))
-        if not shortest:
-            tell(f"Not added to {path}: nothing that it can assert there differs.")
-        yield from itertools.islice(itertools.chain.from_iterable(shortest), _FORMS_TRIED)
+            _say_why_not(tell, path, reason)
+
+
+def _shortest(project: Project, aim: Aim, seen: Sequence[Seen]) -> list[Files]:
+    """The lean form of a draft may have lost a step that it needs, so its whole one follows."""
+
+    def added_lines(files: Files) -> int:
+        return sum(new.count(b"\n") - project.texts[p].count("\n") for p, new in files.items())
+
+    each = (
+        [f for f in settled(project, aim, one) if added_lines(f) <= ADDED_LINES] for one in seen
+    )
+    shortest = sorted(filter(None, each), key=lambda forms: added_lines(forms[0]))
+    return list(itertools.islice(itertools.chain.from_iterable(shortest), _FORMS_TRIED))
+
+
+def _say_why_not(tell: Tell, path: str, reason: Rejected) -> None:
+    tell(f"Not added to {path}: {' '.join(str(reason).splitlines()[:2])}")
 
 
 def _unproved(proof: Proof, aim: Aim, files: Files) -> Patch:
     result = f"Its input fails on {aim.bad.name} and passes on {aim.good.name}."
     evidence = f"{result} No test command of the project's was seen to run it."
-    return proof.patch(files)._replace(evidence=evidence)
+    return proof.patch(aim, files)._replace(evidence=evidence)

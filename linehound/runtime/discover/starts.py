@@ -174,7 +174,7 @@ class StartFinder:
             build = self._builds["after" if settings.uses("added-tests") else max(self._builds)]
             shared = set.intersection(*(set(version.programs) for version in sides))
             own = sorted(path for path in shared if not build.roles.is_test(path))
-            yield from shell_tests.commands_in(build, own)
+            yield from shell_tests.commands_in(build, own, self._subject.message)
 
     def _commands(self, samples: list[seeds.Seed], seconds: float, found: Found) -> list[_Driver]:
         subject = self._subject

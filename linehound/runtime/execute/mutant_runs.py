@@ -1,20 +1,46 @@
-"""Runs linehound's own tests against a mutant."""
+"""Makes the mutants' build, and runs linehound's own tests against a mutant."""
+
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from linehound.errors import ToolError
 from linehound.first_difference import first_difference
-from linehound.mutants import switch_of
+from linehound.mutants import Mutant, switch_of
 from linehound.runtime.build.built import Build
+from linehound.runtime.build.named import named_build
+from linehound.runtime.build.switchable import held_by
 from linehound.runtime.execute.runs import Run
 from linehound.runtime.execute.side import OneSide
+from linehound.runtime.source.slips import choose_mutants
 from linehound.settings import Settings
-from linehound.targets import ON_MUTANT, Version
+from linehound.targets import ON_MUTANT, Side, Subject, Version
+from linehound.tasks import MakeMutants
 from linehound.tests import Test
 from linehound.verdicts import Channel, Trial, compare, differing_channels
 
 # A mutant hangs if it takes so many times what the commit does, and at least this long.
 _HANG_FACTOR, _HANG_SECONDS = 10, 0.5
 _RERUNS = 2
+
+
+def make_mutants(
+    subject: Subject, builds: Mapping[Side, Build], task: MakeMutants, deadline: float | None
+) -> tuple[tuple[Mutant, ...], list[Mutant]]:
+    """All that were written into the build, and those that it holds."""
+    written = choose_mutants(subject, builds["after"].source_bytes, set(task.ran), task.may_undo)
+    targets = subject.sides["after"].targets
+    held = held_by(mutants_build(builds, written, deadline), written, targets) if written else []
+    return tuple(written), held
+
+
+def mutants_build(
+    builds: Mapping[Side, Build], written: Sequence[Mutant], deadline: float | None
+) -> Build:
+    build = named_build("mutants", builds, deadline=deadline, mutants=written)
+    if not build or (build.manifest.failure and not builds["after"].manifest.failure):
+        raise ToolError("their build failed")
+    return build
 
 
 class MutantRuns:

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from msgspec.structs import replace
 
 from linehound.runtime.execute.exchange import PORT, SOCKET, Server
-from linehound.runtime.suite.recording import Call
+from linehound.runtime.suite.recording import RECORDING, Call
 from linehound.tests import Command, Test
 
 _PATH = re.compile(r"(/src|/tmp|/work|\.\.?)/[\w./+-]*")
@@ -26,6 +26,8 @@ def seeds_of(calls: Iterable[Call], programs: Collection[str]) -> list[tuple[Tes
         # A launcher, such as one that limits a server's time, is no program to vary.
         is_launcher = any(PurePosixPath(call.arguments[at]).name in names for at in call.files)
         is_own = call.program in programs and (call.reached or not is_launcher)
+        # Nor is a framework's program, which linehound itself has told where to write its results.
+        is_own = is_own and not any(RECORDING in word for word in call.arguments)
         for test in filter(_is_fit, _tests_of(call) if is_own else ()):
             found.setdefault(test.identity(None), (call, test))
     turns: Counter[object] = Counter()

@@ -25,6 +25,7 @@ class Crossings:
         learnt = [option for usage in usages for option in usage.options]
         self._valued = {option.split()[0] for option in learnt if " " in option}
         self._flags = [option for option in learnt if not option.endswith("VALUE")]
+        self._told = re.findall(r"[\w-]+", subject.message)
         options = {option.removesuffix("VALUE").strip("-= ") for option in learnt}
         names = filter(_NAME.fullmatch, subject.dictionary)
         self._names = [name for name in names if name not in options][:_MAX_NAMES]
@@ -46,18 +47,19 @@ class Crossings:
                 yield replace(command, arguments=options + operands)
 
     def with_one_other_word(self) -> Iterator[Command]:
-        """The commonest come first, and last the options that no test gives."""
+        """First those that the commit's message names, and last the options that no test gives."""
         command, own = self._command, self._command.arguments
         counts = Counter(word for other in self._others for word in other.arguments)
         words = dict.fromkeys([*(word for word, _ in counts.most_common()), *self._flags])
         new = [word for word in words if word not in own and word not in self._valued]
-        options = [word for word in new if word.startswith("-")][:_MAX_OPTIONS]
+        options = [word for word in new if word.startswith("-")]
+        options = sorted(options, key=lambda word: word not in self._told)[:_MAX_OPTIONS]
         for word in options + [word for word in new if not word.startswith("-")][:_MAX_OPERANDS]:
+            yield replace(command, arguments=(word, *own) if word in options else (*own, word))
             for at in (
                 at for at, old in enumerate(own) if old.startswith("-") == (word in options)
             ):
                 yield _with_word(command, at, word)
-            yield replace(command, arguments=(word, *own) if word in options else (*own, word))
 
     def with_names(self, succeeds: Callable[[Command], bool]) -> Iterator[Command]:
         """The source's names serve as operands that the program knows by itself, and as values."""

@@ -4,13 +4,13 @@ A try is one run of one side, and of the other only if the first has anything to
 then stands out gets a trial.
 """
 
-import re
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from linehound.runtime.build.built import Build
+from linehound.runtime.execute.outputs import ADDRESS
 from linehound.runtime.execute.runner import Runner
 from linehound.runtime.execute.runs import Run
 from linehound.runtime.execute.sandboxes import Memory
@@ -19,7 +19,6 @@ from linehound.runtime.vary.script_seeds import Script
 from linehound.settings import Settings
 from linehound.targets import Side, Subject, other_side
 
-_ADDRESS = re.compile(rb"0x[0-9a-f]{6,}")
 _MAX_COMPARED_BYTES = 1 << 16
 # A try may take this long, and so many times the quickest run on top.
 _LEAST_SECONDS, _SLOWER = 0.04, 10
@@ -167,4 +166,4 @@ def _ending(run: Run) -> object:
 def _outputs(run: Run) -> list[bytes]:
     """Their words in no order, since a language seldom says in which order a table is listed."""
     whole = b" ".join((run.stdout, run.stderr, *run.files.values()))[:_MAX_COMPARED_BYTES]
-    return sorted(_ADDRESS.sub(b"0x", whole).split())
+    return sorted(ADDRESS.sub(b"@", whole).split())

@@ -94,12 +94,14 @@ class Variations:
         if trial.is_cut_short:
             return
         sought, series = self._environment.sought_by(test), list[Iterator[Variation]]()
+        is_varied = trial.is_near and self._uses("variations")
+        if is_varied:
+            series += self._of_command(test, others)
         if self._uses("environment"):
             groups = switched_on(test, sought)
             series.append(Variation("environment", group, members=each) for group, each in groups)
             series.append(_by("environment", self._environment.variations(test, sought, others)))
-        if trial.is_near and self._uses("variations"):
-            series += self._of_command(test, others)
+        if is_varied:
             for name, text in (texts | self._environment.data_of(test, sought)).items():
                 # With other literals, an assertion that fails on one side would pass for a refusal.
                 if len(text) <= _SHORT_BYTES and b"\0" not in text and not scripts.asserts(text):
@@ -119,10 +121,10 @@ class Variations:
             tried = self._bench.try_edited(replace(test, command=command), limit, "outputs")
             return bool(tried and any(run.ended_by == "exit 0" for run in tried.sides.values()))
 
+        yield _by("variations", tests(crossings.with_one_other_word()))
         if test.command in others and self._uses("test-commands"):
             yield _by("test-commands", tests(crossings.with_other_operands()))
             yield _by("test-commands", tests(crossings.with_other_options(test.command)))
-        yield _by("variations", tests(crossings.with_one_other_word()))
         yield _by("variations", tests(crossings.with_names(succeeds)))
 
     def _with_other_literals(self, test: Test, name: str, text: bytes) -> Iterator[Test]:

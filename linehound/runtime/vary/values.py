@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 Span = tuple[int, int]
 
@@ -11,6 +11,7 @@ _LITERAL = re.compile(
 )
 # What follows the key in a file of settings.
 _SETTING = re.compile(rb"^[\w.-]+ ?[=:] ?([^\r\n]+)", re.MULTILINE)
+_PLAIN = re.compile(r"[!#-&(-Z_a-z]+")
 _BOUNDARIES = (0, 1, -1, 255, 256, 65536, 2147483647, -2147483647)
 _PEERS = 3
 
@@ -21,26 +22,26 @@ def literals_in(text: bytes) -> list[Span]:
 
 
 def with_other_literals(
-    text: bytes, spans: Sequence[Span], words: Iterable[str]
+    text: bytes, spans: Sequence[Span], words: Sequence[str]
 ) -> Iterator[bytes]:
     """Each text has one literal replaced. Their order is random, but always the same.
 
     `words` are the strings and constants around the change.
     """
     chance = random.Random(0)
-    # These need no escape between any kind of quotes.
-    plain = [word.encode() for word in words if re.fullmatch(r"[!#-&(-Z_a-z]+", word)]
     literals = [text[start:end] for start, end in spans]
     edits = []
     for (start, end), literal in zip(spans, literals, strict=True):
         peers = [other for other in chance.choices(literals, k=_PEERS) if other[0] == literal[0]]
-        values = dict.fromkeys([literal, *_others(literal, plain), *peers])
+        values = dict.fromkeys([literal, *other_literals(literal, words), *peers])
         edits += [(start, end, value) for value in list(values)[1:]]
     chance.shuffle(edits)
     return (text[:start] + value + text[end:] for start, end, value in edits)
 
 
-def _others(literal: bytes, words: Sequence[bytes]) -> list[bytes]:
+def other_literals(literal: bytes, around: Sequence[str]) -> list[bytes]:
+    # These need no escape between any kind of quotes.
+    words = [word.encode() for word in filter(_PLAIN.fullmatch, around)]
     if literal.isdigit():
         limits = [int(word) + step for word in filter(bytes.isdigit, words) for step in (0, 1)]
         return [b"%d" % n for n in (int(literal) - 1, int(literal) + 1, *_BOUNDARIES, *limits[:6])]

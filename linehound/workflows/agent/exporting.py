@@ -9,8 +9,8 @@ from linehound.config.loading import is_inside
 from linehound.config.trust import Trust
 from linehound.errors import UsageError
 from linehound.export.folder import RUNNER
-from linehound.export.native.aims import InDoubt
 from linehound.export.native.edits import Edit, Rejected
+from linehound.export.native.findings import InDoubt
 from linehound.export.native.proof import ADDED_LINES
 from linehound.phrases import Doing, Tell, count, fenced
 from linehound.report.patch import NEEDLESS, applying
@@ -94,8 +94,10 @@ def _how_to_write(error: Unwritten) -> str:
             f"{UNWRITTEN} No command was found that runs the project's tests. Set `project-tests` "
             "in linehound.toml and call `retest`, or leave out `native`."
         )
-    aim = error.aim
-    demands = f"It must pass on {aim.good.name}, and fail on {aim.bad.name}.\n"
+    if not error.aims:
+        return f"{UNWRITTEN} Try a test that runs the changed lines first."
+    wrong = ", or on ".join(dict.fromkeys(aim.bad.name for aim in error.aims))
+    demands = f"It must pass on {error.aims[0].good.name}, and fail on {wrong}.\n"
     demands += f"The suite is run by: {error.command}"
     return (
         f"{UNWRITTEN} Write it yourself, in the suite's style and in at most {ADDED_LINES} lines, "

@@ -94,6 +94,16 @@ piped_body() {
     prog --count "$unknown"
     cp prog elsewhere
 }
+written_body() {
+    printf 'a\tb\0' >$tmp/made; echo c >>$tmp/made
+    prog -m "$tmp/made" 2>made
+    cat >rules <<'END'
+it's $(100%)
+END
+    prog --rules=rules <<-END
+	text
+	END
+}
 """
 
 
@@ -104,6 +114,8 @@ def test_commands_are_read_from_a_shell_suite(tmp_path):
     assert {str(test.command): test.files for _, test in found} == {
         "THEME_PATH=tests/light:tests/dark prog --newer a '>' '$1'": {},
         "MODE=2 prog -q < stdin": {"stdin": b"word\n"},
+        "prog -m made": {"made": b"a\tb\0c\n"},
+        "prog --rules=rules < stdin": {"rules": b"it's $(100%)\n", "stdin": b"text\n"},
         "prog -f tests/dark/theme.conf": {"tests/dark/theme.conf": b"black\n"},
         "prog -x < tests/light/theme.conf": {"tests/light/theme.conf": b"white\n"},
     }

@@ -1,0 +1,111 @@
+"""The wrong code that the project's tests may let pass: the parent, and mutants of the commit.
+
+A search often ends before it has made or tried its mutants, so that is made up for here.
+"""
+
+import contextlib
+import functools
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from linehound.export.choosing import Choice
+from linehound.export.native.aims import Aim, Code, Shown, build_for
+from linehound.export.native.findings import SHRINKING_SECONDS, readable
+from linehound.export.native.project import Project
+from linehound.mutants import Mutant
+from linehound.phrases import Tell
+from linehound.policies.mutation import making, wants_mutants
+from linehound.runtime.build.progress import phase
+from linehound.runtime.execute.minimiser import shrink_test
+from linehound.runtime.execute.mutant_runs import MutantRuns, make_mutants, mutants_build
+from linehound.signs import purpose_of
+from linehound.state.mutants import ENOUGH_INPUTS, Fate
+from linehound.storage.stored import StoredRun
+from linehound.tests import Test
+from linehound.verdicts import Trial
+
+# So long is given to finding, for one mutant, a test of the run that catches it.
+_SEEKING_SECONDS = 4.0
+
+
+class Gaps:
+    def __init__(
+        self, project: Project, run: StoredRun, is_parent_caught: bool, tell: Tell
+    ) -> None:
+        self._project, self._run, self._tell = project, run, tell
+        # A commit that is to change nothing must not be held to a difference.
+        is_meant = purpose_of(run.state) not in ("nothing", "tidying")
+        parent = Aim(good=project.commit, bad=project.parent, may_be_caught=True)
+        self.parent = [parent] if is_meant and not is_parent_caught else []
+        # All that the build "mutants" holds, once `mutants` has been asked for.
+        self.written = run.state.mutants.written
+
+    @functools.cached_property
+    def mutants(self) -> list[Aim]:
+        """First those that the project's tests are known to miss."""
+        state, project = self._run.state, self._project
+        standings = state.mutant_standings()
+        missed = [*standings.get("ours-alone", ()), *standings.get("missed", ())]
+        unsure = [*standings.get("ours", ()), *standings.get("untried", ())]
+        if wants_mutants(state) and not self.written and (task := making(state, math.inf)):
+            with phase(self._tell, "Building mutants of the changed lines"):
+                self.written, held = make_mutants(project.subject, project.builds, task, None)
+            unsure = list(map(Fate, held))
+        return [self._aim_at(fate.mutant, fate in unsure) for fate in missed + unsure]
+
+    def shown(
+        self, is_caught: Callable[[Aim], bool], cleanup: contextlib.ExitStack
+    ) -> Iterator[Shown]:
+        """The mutants that only a test of the run catches, each with a small one."""
+        if not self.mutants:
+            return
+        project = self._project
+        runs = MutantRuns(mutants_build(project.builds, self.written, None), project.settings)
+        cleanup.callback(runs.close)
+        for aim in self.mutants:
+            assert aim.mutant
+            trial_of = functools.partial(runs.trial, "", number=aim.mutant.number)
+            deadline = time.monotonic() + _SEEKING_SECONDS
+            for test in self._tests_reaching(aim.mutant):
+                if (trial := trial_of(test)) and trial.differences not in ((), ("stderr",)):
+                    if not is_caught(aim):
+                        yield _shown(aim, test, trial, trial_of)
+                    break
+                if time.monotonic() > deadline:
+                    break
+
+    def _aim_at(self, mutant: Mutant, may_be_caught: bool) -> Aim:
+        text = self._project.build.source_bytes(mutant.line.path)
+        edited = text[: mutant.start] + mutant.replacement.encode() + text[mutant.end :]
+        bad = Code(f"the mutant at {mutant}", {mutant.line.path: edited})
+        return Aim(good=self._project.commit, bad=bad, mutant=mutant, may_be_caught=may_be_caught)
+
+    def _tests_reaching(self, mutant: Mutant) -> Iterator[Test]:
+        """The one that has caught it comes first, and then the small ones."""
+        state = self._run.state
+        known = state.mutants.fates.get(mutant.number, Fate(mutant)).inputs
+        untried = [
+            input_id
+            for input_id, trial in state.corpus.trials.items()
+            if trial.sides["after"].is_clean and input_id not in known.missed
+            if {*trial.reached} & {*mutant.reached_by}
+        ]
+        untried.sort(key=lambda input_id: state.corpus.inputs[input_id].size)
+        caught = [known.caught.input] if known.caught else []
+        tests = self._run.tests([*caught, *untried[:ENOUGH_INPUTS]])
+        return map(state.subject.completed, tests.values())
+
+
+def _shown(aim: Aim, test: Test, caught: Trial, trial_of: functools.partial[Trial | None]) -> Shown:
+    def holds(other: Test) -> bool:
+        trial = trial_of(other)
+        return bool(trial and trial.differences == caught.differences)
+
+    deadline = time.monotonic() + SHRINKING_SECONDS
+    test = readable(shrink_test(test, holds, lambda: time.monotonic() > deadline, False), holds)
+    # In its trial the commit is the side before, as the right side of a suspicion is.
+    choice = Choice("suspicion", trial_of(test) or caught, test, "", frozenset(), True)
+    shown = Shown(**vars(aim), choice=choice, trial_of=trial_of)
+    return replace(shown, build=build_for(choice))
