@@ -148,7 +148,7 @@ def _keeping(result: Result, export: list[str]) -> Iterator[Sentence]:
     found = wording.telling(result)
     if result.patch:
         yield Sentence("Add a test to your suite:", patch.applying(result.patch))
-    elif patch.catch_everything(result) and not patch.has_missed_mutants(result):
+    elif patch.catch_everything(result) and not patch.has_open_mutants(result):
         yield Sentence(patch.NEEDLESS)
     elif result.project_tests and patch.has_something_to_show(result):
         yield Sentence("Get a patch for your own tests:", shell_line([*export, "--native"]))

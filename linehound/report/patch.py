@@ -45,8 +45,10 @@ def has_something_to_show(result: Result) -> bool:
     )
 
 
-def has_missed_mutants(result: Result) -> bool:
-    return bool(result.mutants and result.mutants.missed and not result.regression)
+def has_open_mutants(result: Result) -> bool:
+    """Whether a test may yet be written for one."""
+    mutants = result.mutants
+    return bool(mutants and (mutants.missed or mutants.untried) and not result.regression)
 
 
 def catch_everything(result: Result) -> bool:
@@ -54,5 +56,6 @@ def catch_everything(result: Result) -> bool:
     suite, mutants = result.project_tests, result.mutants
     if suite and suite.regressions:
         return True
-    is_guarded = mutants and 0 < mutants.caught == mutants.caught_by_project_tests
+    theirs = mutants.caught_by_project_tests if mutants and not mutants.untried else 0
+    is_guarded = mutants and 0 < mutants.caught == theirs
     return bool(catch_differences(result) or is_guarded) and not has_something_to_show(result)

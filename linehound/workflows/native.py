@@ -29,7 +29,7 @@ from linehound.report.patch import (
     PATCH_FILE,
     catch_differences,
     catch_everything,
-    has_missed_mutants,
+    has_open_mutants,
 )
 from linehound.report.result import read_result
 from linehound.runtime.llm.backends import open_model
@@ -75,7 +75,7 @@ def export_native(
     if more:
         raise UsageError(f"--native takes one run. Name one, such as {run.folder}")
     result = read_result(run)
-    if (is_guarded := catch_everything(result)) and not has_missed_mutants(result):
+    if (is_guarded := catch_everything(result)) and not has_open_mutants(result):
         return None
     findings = findings_of(run, catch_differences(result), given.accept)
     if result.kind != "commit" or "before" not in run.state.subject.sides:

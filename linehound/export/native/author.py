@@ -54,5 +54,6 @@ class Author:
         return self._first_written(itertools.islice(shown, _PROVED_MUTANTS))
 
     def _first_written(self, aims: Iterable[Shown]) -> Patch | None:
-        patches = (written(self._project, self._proof, aim, self._tell) for aim in aims)
+        uncaught = (aim for aim in aims if not (self._proof.command and self._proof.is_caught(aim)))
+        patches = (written(self._project, self._proof, aim, self._tell) for aim in uncaught)
         return next(filter(None, patches), None)

@@ -6,7 +6,7 @@ import tarfile
 from linehound.export.native.aims import Aim
 from linehound.export.native.edits import Files
 from linehound.export.native.patch_runs import CASE_SECONDS, run_case
-from linehound.export.native.project import BYTES, Project
+from linehound.export.native.project import Project
 from linehound.export.native.proof import Proof
 from linehound.export.proving import files_of_tar
 from linehound.first_difference import shared_ends
@@ -34,12 +34,8 @@ def with_expected_files(project: Project, proof: Proof, aim: Aim, files: Files) 
 
 def _grown(project: Project, outputs: list[bytes]) -> Files:
     """The longest of the tests' files of which an output is a copy with one insertion."""
-    paths = sorted(
-        filter(project.is_script_or_data, project.texts), key=lambda p: -len(project.texts[p])
-    )
-    for path in paths:
-        old = project.texts[path].encode(BYTES)
+    for path, old in sorted(project.contents.items(), key=lambda pair: -len(pair[1])):
         for new in (output for output in outputs if len(output) > len(old) > 0):
-            if sum(shared_ends(old, new)) == len(old):
+            if sum(shared_ends(old, new)) == len(old) and project.is_script_or_data(path):
                 return {path: new}
     return {}

@@ -63,6 +63,9 @@ def aims_of(
     bench = Testbench(project.subject, project.builds, project.settings)
     cleanup.callback(bench.close)
     trial_of = functools.partial(bench.try_edited, timeout=project.settings.timeout)
+    suite, roles = run.state.suite, project.build.roles
+    is_suite_unfinished = bool(suite.waiting or suite.stopped)
+    has_new_tests = any(map(roles.is_test, project.subject.touched))
     quoted = [found for choice in findings if (found := _as_quoted(run, choice))]
     for choice in [*quoted[:1], *_of_each_program(findings)][:_MOST_FINDINGS]:
         sides = project.commit, project.parent
@@ -70,7 +73,14 @@ def aims_of(
         # What is in doubt may be no fault once the input is another.
         if choice not in quoted and choice.kind != "suspicion" and project.settings.minimise_for:
             choice = _shrunk(bench, choice, choice.trial.input in run.state.shrunk)
-        yield Shown(good=good, bad=bad, build=build_for(choice), choice=choice, trial_of=trial_of)
+        yield Shown(
+            good=good,
+            bad=bad,
+            build=build_for(choice),
+            may_be_caught=is_suite_unfinished and (choice.good == "before" or has_new_tests),
+            choice=choice,
+            trial_of=trial_of,
+        )
 
 
 def _of_each_program(choices: list[Choice]) -> list[Choice]:

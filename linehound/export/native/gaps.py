@@ -5,6 +5,7 @@ A search often ends before it has made or tried its mutants, so that is made up 
 
 import contextlib
 import functools
+import itertools
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -23,11 +24,13 @@ from linehound.runtime.execute.mutant_runs import MutantRuns, make_mutants, muta
 from linehound.signs import purpose_of
 from linehound.state.mutants import ENOUGH_INPUTS, Fate
 from linehound.storage.stored import StoredRun
-from linehound.tests import Test
+from linehound.tests import Test, is_code
 from linehound.verdicts import Trial
 
 # So long is given to finding, for one mutant, a test of the run that catches it.
-_SEEKING_SECONDS = 4.0
+_SEEKING_SECONDS = 5.0
+# So many of the smallest inputs are edited, if they are this short.
+_EDITED, _EDITED_BYTES = 3, 40
 
 
 class Gaps:
@@ -79,23 +82,33 @@ class Gaps:
     def _aim_at(self, mutant: Mutant, may_be_caught: bool) -> Aim:
         text = self._project.build.source_bytes(mutant.line.path)
         edited = text[: mutant.start] + mutant.replacement.encode() + text[mutant.end :]
-        bad = Code(f"the mutant at {mutant}", {mutant.line.path: edited})
+        bad = Code(f"the mutant at {mutant.line} (`{mutant.edit}`)", {mutant.line.path: edited})
         return Aim(good=self._project.commit, bad=bad, mutant=mutant, may_be_caught=may_be_caught)
 
     def _tests_reaching(self, mutant: Mutant) -> Iterator[Test]:
-        """The one that has caught it comes first, and then the small ones."""
+        """The one that has caught it comes first, and then the small ones and their edits."""
         state = self._run.state
         known = state.mutants.fates.get(mutant.number, Fate(mutant)).inputs
-        untried = [
+        reaching = [
             input_id
             for input_id, trial in state.corpus.trials.items()
-            if trial.sides["after"].is_clean and input_id not in known.missed
-            if {*trial.reached} & {*mutant.reached_by}
+            if trial.sides["after"].is_clean and {*trial.reached} & {*mutant.reached_by}
         ]
-        untried.sort(key=lambda input_id: state.corpus.inputs[input_id].size)
+        reaching.sort(key=lambda input_id: state.corpus.inputs[input_id].size)
         caught = [known.caught.input] if known.caught else []
-        tests = self._run.tests([*caught, *untried[:ENOUGH_INPUTS]])
-        return map(state.subject.completed, tests.values())
+        stored = self._run.tests([*caught, *reaching[:ENOUGH_INPUTS]])
+        tests = {input_id: state.subject.completed(test) for input_id, test in stored.items()}
+        edited = (each for input_id in reaching[:_EDITED] for each in _edits_of(tests[input_id]))
+        untried = (test for input_id, test in tests.items() if input_id not in known.missed)
+        return (test for turn in itertools.zip_longest(untried, edited) for test in turn if test)
+
+
+def _edits_of(test: Test) -> Iterator[Test]:
+    """A slip in a bound often shows one byte away from the shortest input that comes to it."""
+    for name, content in test.files.items():
+        is_short = len(content) <= _EDITED_BYTES and not is_code(name)
+        for at, new in itertools.product(range(len(content) * is_short), (b"", b"1", b"a")):
+            yield test.with_files({name: content[:at] + new + content[at + 1 :]})
 
 
 def _shown(aim: Aim, test: Test, caught: Trial, trial_of: functools.partial[Trial | None]) -> Shown:

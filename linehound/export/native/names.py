@@ -8,7 +8,7 @@ from linehound.roles import words_in
 from linehound.runtime.source.names import bare_name
 from linehound.targets import Subject
 
-_WORDS = re.compile(r"[A-Z]+\d*(?![a-z])|[A-Za-z][a-z]*\d*|\d+")
+_WORDS = re.compile(r"(?:\b[a-z])?[A-Z]+\d*(?![a-z])|[A-Za-z][a-z]*\d*|\d+")
 _AROUND_A_TITLE = re.compile(r"^(\[[^]]*\] *|[\w/.()-]+: +)*(fix(es|ed)? +)?|\(?#\d+\)?", re.I)
 _SMALL = ("a", "an", "the")
 _JOINING = (
@@ -32,9 +32,9 @@ def words_for(
     if not (aim.good.files or aim.mutant or subject.work) and is_telling:
         return _fitted(title)
     failure, (function, value, is_equal) = aim.failure, check or ("", None, True)
-    function = function or _changed_function(subject, aim)
     if failure:
-        return _fitted([function, "without", failure.kind])
+        return _fitted([_changed_function(subject, aim), "without", failure.kind])
+    function = function or _changed_function(subject, aim)
     if value is None:
         if not isinstance(aim, Shown):
             return _fitted([function])

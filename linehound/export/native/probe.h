@@ -17,7 +17,12 @@ extern int linehound_fork(void) __asm__("fork");
 extern int linehound_wait(int, int *, int) __asm__("waitpid");
 extern unsigned linehound_alarm(unsigned, unsigned) __asm__("ualarm");
 extern void linehound_exit(int) __asm__("_exit");
+extern int linehound_duplicate(int, int) __asm__("dup2");
+extern int linehound_flush(void *) __asm__("fflush");
 extern char *linehound_getenv(const char *) __asm__("getenv");
+
+/* O_WRONLY, O_CREAT and O_APPEND. */
+#define LINEHOUND_APPENDING 02101
 
 /* Whether this is a new process for that draft. One that has jumped out of its own ends here.
    Some runners repeat each case many times, and a draft has only the first turn. */
@@ -29,23 +34,29 @@ static int linehound_is_for(int draft) {
     if (is_child) linehound_exit(0);
     if (has_run[draft] || (chosen && chosen[draft] != '1')) return 0;
     has_run[draft] = 1;
+    linehound_flush(0);
     if ((child = linehound_fork())) {
         if (child > 0) linehound_wait(child, 0, 0);
         return 0;
     }
+    linehound_duplicate(linehound_open(LINEHOUND_NOTES "-said", LINEHOUND_APPENDING, 0644), 1);
+    linehound_duplicate(1, 2);
+    linehound_print(1, "\nlinehound-draft %d\n", draft);
     linehound_alarm(300000, 0);
     return is_child = 1;
 }
 
-static void linehound_leave(int *status) { linehound_exit(*status); }
+static void linehound_leave(int *status) {
+    linehound_flush(0);
+    linehound_exit(*status);
+}
 
 /* Opens a block, at whose end the process ends. */
 #define LINEHOUND_APART(draft) \
     if (linehound_is_for(draft)) { int linehound_status __attribute__((cleanup(linehound_leave))) = 0;
 
-/* The flags are O_WRONLY, O_CREAT and O_APPEND. */
 #define LINEHOUND_NOTE(...) { \
-    int file = linehound_open(LINEHOUND_NOTES, 02101, 0644); \
+    int file = linehound_open(LINEHOUND_NOTES, LINEHOUND_APPENDING, 0644); \
     linehound_print(file, __VA_ARGS__); \
     linehound_close(file); \
 }

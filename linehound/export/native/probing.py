@@ -14,7 +14,7 @@ from linehound.export.native.assertions import Kind, Value, observing
 from linehound.export.native.drafts import Draft
 from linehound.export.native.edits import Files, Insertion, NotCompiled, Rejected, inserted
 from linehound.export.native.patch_runs import CASE_SECONDS, in_batches
-from linehound.export.native.project import Project
+from linehound.export.native.project import BYTES, Project
 from linehound.export.native.proof import Proof
 from linehound.mutants import switch_of
 from linehound.runtime.build.built import SOURCE
@@ -185,21 +185,33 @@ class _Probe:
     ) -> _Notes:
         view, notes = suite.first_view, _Notes()
         # A build may have run the tests of an earlier probe.
-        view.ask(f"rm -f {_NOTES}")
+        view.ask(f"rm -f {_NOTES}*")
         likely = self._proof.likely_cases(self._aim, suite, self._added)
         are_new = bool(self._proof.new_cases(self._aim, suite, self._added))
         for cases in in_batches(likely) if are_new and self._apart else ([c] for c in likely):
             for rerun in range(runs):
                 view.run(cases, seconds, rerun, variables=variables)
                 said = view.ask(f"head -c {_MAX_NOTES_BYTES} {_NOTES}; rm -f {_NOTES}")
-                for at, kind, text in re.findall(r"(?m)^(\d{1,6}) (\w+) (\S*)$", said.decode("l1")):
+                for at, kind, text in re.findall(
+                    r"(?m)^(\d{1,6}) (\w+) (\S*)$", said.decode(BYTES)
+                ):
                     for number, key in self._keys[int(at) : int(at) + 1]:
                         notes.setdefault(number, defaultdict(set))[key].add(_value(kind, text))
                 if not said:
                     break
             if notes and not are_new:
                 break
+        for number in self._complaining(suite) if self._apart else ():
+            notes.get(number, {}).pop(_ENDED, None)
         return notes
+
+    def _complaining(self, suite: BuiltSuite) -> Iterator[int]:
+        """A check in a helper may fail and go on, and its framework then prints the place."""
+        said = suite.first_view.ask(f"head -c {_MAX_NOTES_BYTES} {_NOTES}-said").decode(BYTES)
+        _, *parts = re.split(r"\nlinehound-draft (\d{1,6})\n", said)
+        place = re.compile(rf"{re.escape(Path(self.drafts[0].neighbour.path).name)}[:(]\d")
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        return (int(number) for number, text in pairs if place.search(text))
 
     def _noting(self, number: int, draft: Draft, names: list[str]) -> str:
         def note(key: int | str, expression: str, is_truth: bool = False) -> str:

@@ -52,10 +52,15 @@ class Project:
         return self.build.roles.is_test(path) and not is_source(path)
 
     @functools.cached_property
-    def texts(self) -> dict[str, str]:
-        """The texts of the tests and of the build files, by their paths."""
+    def contents(self) -> dict[str, bytes]:
+        """Those of the tests and of the build files, by their paths."""
         is_test, files = self.build.roles.is_test, self.tree.files
         paths = (path for path in self.paths if is_test(path) or shapes_configuration(path))
         plain = sorted((p for p in paths if files[p].mode != SYMLINK), key=lambda p: p.count("/"))
-        read = self.tree.read(plain[:_MAX_FILES], _MAX_BYTES)
-        return {path: content.decode(BYTES) for path, content in read if b"\0" not in content}
+        return dict(self.tree.read(plain[:_MAX_FILES], _MAX_BYTES))
+
+    @functools.cached_property
+    def texts(self) -> dict[str, str]:
+        return {
+            p: content.decode(BYTES) for p, content in self.contents.items() if 0 not in content
+        }

@@ -4,16 +4,17 @@ import itertools
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from linehound.export.native import names
 from linehound.export.native.aims import Shown
 from linehound.export.native.edits import Files, Insertion, inserted
 from linehound.export.native.expected_files import with_expected_files
+from linehound.export.native.paragraphs import PARAGRAPH, titled
 from linehound.export.native.project import BYTES, Project
 from linehound.export.native.proof import Proof
-from linehound.export.native.registering import registrations
+from linehound.runtime.build.built import matching_programs
 from linehound.runtime.discover.shell_tests import ShellTests, printf_format
 from linehound.tests import INPUT, Test
 
@@ -25,9 +26,6 @@ _ARGUMENTS = re.compile(rf"(?:{_GAP}+(?!\d>){_WORD})*(?:{_GAP}*<{_GAP}*{_WORD})?
 _WRITES = re.compile(rf"\b(?P<text>(?:printf|echo) +{_WORD}) *(?:> *(?P<file>{_WORD})|\|)")
 _SUBSTITUTION = re.compile(r'"(\$\(.*?\)|`.*?`)"')
 _LINE = re.compile(r"(?:.*\\\r?\n)*.*\n")
-_PARAGRAPH = re.compile(r"(?:[ \t]*\S.*\n)+")
-_TITLE = re.compile(r"""(?<=# ).+|(?<=["'])[A-Za-z][^"'$\\]* [^"'$\\]*(?=["'])""")
-_FUNCTION = re.compile(r"(?:function +)?(\w+) *\(\)")
 
 _Edit = tuple[int, int, str]
 
@@ -46,7 +44,9 @@ def as_command(project: Project, proof: Proof, aim: Shown) -> Iterator[Files]:
     test = aim.choice.test
     if test.source or test.earlier or test.fails_an_allocation:
         return
-    shell = ShellTests(project.build, [project.build.find_program(test.command.program)])
+    shell = ShellTests(
+        project.build, matching_programs(test.command.program, project.build.programs)
+    )
     samples = sorted(_samples(project, shell), key=lambda sample: _distance(project, sample, test))
     copies = (_Copy(project, aim, shell, sample).files() for sample in samples[:_SAMPLES])
     for files, says_all in itertools.islice(filter(None, copies), _FORMS_TRIED):
@@ -55,7 +55,7 @@ def as_command(project: Project, proof: Proof, aim: Shown) -> Iterator[Files]:
 
 def _samples(project: Project, shell: ShellTests) -> Iterator[_Sample]:
     for path in shell.scripts:
-        for paragraph in _PARAGRAPH.finditer(text := project.texts.get(path, "")):
+        for paragraph in PARAGRAPH.finditer(text := project.texts.get(path, "")):
             tests = list(shell.tests_in(paragraph[0], path))
             if len(tests) == 1 and paragraph.start() and paragraph[0].count("\n") <= _MAX_LINES:
                 yield _Sample(path, paragraph.end(), paragraph[0], tests[0], True)
@@ -84,8 +84,7 @@ def _distance(project: Project, sample: _Sample, test: Test) -> tuple[int, ...]:
 
 
 def _tracked(project: Project, content: bytes) -> str | None:
-    text = content.decode(BYTES)
-    return next((path for path, known in project.texts.items() if known == text), None)
+    return next((path for path, known in project.contents.items() if known == content), None)
 
 
 class _Copy:
@@ -111,7 +110,14 @@ class _Copy:
         text = self._sample.text
         for start, end, new in sorted(self._edits, reverse=True):
             text = text[:start] + new + text[end:]
-        return inserted(self._project, self._titled(text)), says_all
+        return inserted(self._project, self._placed(text)), says_all
+
+    def _placed(self, text: str) -> Iterable[Insertion]:
+        sample, project = self._sample, self._project
+        copy = Insertion(sample.path, sample.end, text)
+        if sample.is_paragraph and text.partition("\n")[0] == sample.text.partition("\n")[0]:
+            return titled(project, copy, names.words_for(project.subject, self._aim))
+        return [copy._replace(text="\n" * sample.is_paragraph + text)]
 
     def _arguments(self, program: re.Match[str]) -> _Edit | None:
         test, old = self._aim.choice.test, _ARGUMENTS.match(self._text, program.end())
@@ -159,7 +165,7 @@ class _Copy:
         return next(line.span() for line in _LINE.finditer(self._text) if line.end() > offset)
 
     def _expect(self) -> bool | None:
-        """Puts our output where the sample has its own. None if its status would not be ours."""
+        """Puts our output where the sample has its own. None if ours cannot stand there."""
         aim, text = self._aim, self._text
         if not (trial := aim.trial_of(self._sample.test)):
             return False
@@ -182,49 +188,12 @@ class _Copy:
                     new = new.replace("'", r"'\''")
                 elif text[: found.start()].rpartition("\n")[2].strip():
                     new = _quoted(new)
+                elif re.search(r"[$`]", new):
+                    # A here-document may expand it.
+                    return None
                 self._edits.append((*found.span(), new.replace("\n", newline)))
                 return True
         return False
-
-    def _titled(self, text: str) -> Iterator[Insertion]:
-        """A paragraph gets the next number, or a name or title of its own."""
-        sample, whole = self._sample, self._project.texts[self._sample.path]
-        words, at = names.words_for(self._project.subject, self._aim), sample.end
-        head, _, rest = text.partition("\n")
-        is_titled = sample.is_paragraph and sample.text.startswith(f"{head}\n")
-        heads = {p.end(): p[0].partition("\n")[0] for p in _PARAGRAPH.finditer(whole) if is_titled}
-        numbered = {end: h for end, h in heads.items() if _outline(h) == _outline(head) != h}
-        if is_titled and (function := _FUNCTION.match(head)):
-            functions = [found[1] for found in map(_FUNCTION.match, heads.values()) if found]
-            old, *others = _without_affixes([function[1], *functions])
-            head = head.replace(old, "_".join(words), 1)
-            for was in dict.fromkeys((old, function[1])):
-                siblings = {was.replace(old, other) for other in others} - {was}
-                listed = registrations(
-                    self._project, was, was.replace(old, "_".join(words)), siblings
-                )
-                yield from (each for each in listed if not _FUNCTION.match(each.text))
-        elif len(numbered) > 1 and re.search(r"\d", head):
-            at = max(numbered, key=lambda end: int(re.findall(r"\d+", numbered[end])[0]))
-            head = re.sub(r"\d+", lambda number: str(int(number[0]) + 1), numbered[at], count=1)
-        elif is_titled:
-            head = _TITLE.sub(" ".join(words), head, count=1)
-        yield Insertion(sample.path, at, "\n" * sample.is_paragraph + f"{head}\n{rest}")
-
-
-def _outline(line: str) -> str:
-    """It is the same for lines that differ in a number, and in the length of a rule."""
-    return re.sub(r"(\W)\1+", r"\1", re.sub(r"\d+", "0", line))
-
-
-def _without_affixes(functions: Sequence[str]) -> list[str]:
-    """Without a first or last word that most of them share with the first."""
-    parts = [name.split("_") for name in functions]
-    for at in (0, -1):
-        shared = [each for each in parts if each[1:] and each[at] == parts[0][at]]
-        for each in shared if 2 * len(shared) > len(parts) > 2 else ():
-            del each[at]
-    return ["_".join(each) for each in parts]
 
 
 def _quote_around(before: str) -> str:

@@ -32,14 +32,14 @@ def written(project: Project, proof: Proof, aim: Shown, tell: Tell) -> Patch | N
     corpus = data.in_corpus() if data else None
 
     def ways() -> Iterator[Files]:
-        # These expect all that the right side prints.
-        if aim.choice.expects_stdout:
-            yield from data.with_expected_output() if data else ()
-            for way in (as_rows, as_dialogue) if proof.command else ():
-                yield from way(project, aim)
+        # Some forms expect all that the right side prints.
+        is_output_right = aim.choice.expects_stdout
+        yield from data.with_expected_output() if data and is_output_right else ()
         if proof.command:
             yield from as_script(project, aim)
             yield from as_command(project, proof, aim)
+            for way in (as_rows, as_dialogue) if is_output_right else ():
+                yield from way(project, aim)
             yield from _as_cases(project, proof, aim, tell)
             yield from data.by_itself() if data else ()
         yield from filter(None, [corpus])

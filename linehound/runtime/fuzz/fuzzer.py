@@ -150,7 +150,7 @@ class Fuzzer:
                 for supervisor in self._supervisors:
                     give_way(supervisor.process_id)
         # Once the second has ended, only an Executor can compare the finds.
-        self._supervisors[1:] = (each for each in self._supervisors[1:] if not each.wait(0))
+        self._supervisors[1:] = (each for each in self._supervisors[1:] if not each.wait(0.001))
         hangs = self._new_in("hangs")[: max(0, _HANGS_PER_ROUND - self._hangs)]
         self._hangs += len(hangs)
         queue = self._new_in("queue")
