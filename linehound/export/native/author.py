@@ -13,7 +13,7 @@ from linehound.export.native.writing import varied, written
 from linehound.phrases import Tell
 
 # Each costs a compilation.
-_PROVED_MUTANTS = 3
+_PROVED_MUTANTS, _CHECKED_MUTANTS = 3, 10
 
 
 class Author:
@@ -50,7 +50,8 @@ class Author:
         aims, proof.mutants = [*gaps.parent, *gaps.mutants], gaps.written
         if aims and (patch := varied(self._project, proof, aims, self._tell)):
             return patch
-        shown = gaps.shown(proof.is_caught, cleanup)
+        ours = itertools.islice(gaps.shown(cleanup), _CHECKED_MUTANTS)
+        shown = (shrunk() for aim, shrunk in ours if not proof.is_caught(aim))
         return self._first_written(itertools.islice(shown, _PROVED_MUTANTS))
 
     def _first_written(self, aims: Iterable[Shown]) -> Patch | None:

@@ -95,7 +95,8 @@ class DataFiles:
 
     def in_corpus(self) -> Files | None:
         folder = _corpus(self._project.paths, self._command.program, self._suffix)
-        if not (folder and self._aim.choice.is_bug):
+        is_new = self._content not in self._project.contents.values()
+        if not (folder and is_new and self._aim.choice.is_bug):
             return None
         return {f"{folder}/{'-'.join(self._words)}{self._suffix}": self._content}
 

@@ -85,7 +85,7 @@ def _turns(aim: Shown) -> list[_Turn]:
             re.findall(rb".*\n|.+", printed.get(number, "").encode()),
         )
         for number, step in enumerate(test.steps, 1)
-        if step.is_send
+        if step.messages
     ]
     are_lines = all(said.endswith(b"\n") for turn in turns for said in (turn[0], *turn.replies))
     return turns if are_lines and len(output.text.encode()) == output.size else []

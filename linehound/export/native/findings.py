@@ -15,7 +15,7 @@ from linehound.runtime.execute.testbench import Testbench
 from linehound.storage.stored import StoredRun
 from linehound.tests import Test, is_code
 
-SHRINKING_SECONDS = 10
+SHRINKING_SECONDS = 30
 _MOST_FINDINGS = 4
 _NOISE = re.compile(rb"[^\t\n -~]")
 _MAX_NOISE = 40
@@ -64,7 +64,7 @@ def aims_of(
     cleanup.callback(bench.close)
     trial_of = functools.partial(bench.try_edited, timeout=project.settings.timeout)
     suite, roles = run.state.suite, project.build.roles
-    is_suite_unfinished = bool(suite.waiting or suite.stopped)
+    is_suite_unfinished = bool(suite.waiting or suite.stopped or not suite.listed)
     has_new_tests = any(map(roles.is_test, project.subject.touched))
     quoted = [found for choice in findings if (found := _as_quoted(run, choice))]
     for choice in [*quoted[:1], *_of_each_program(findings)][:_MOST_FINDINGS]:
@@ -108,9 +108,10 @@ def _as_quoted(run: StoredRun, choice: Choice) -> Choice | None:
     return None
 
 
-def _shrunk(bench: Testbench, choice: Choice, is_small: bool) -> Choice:
+def _shrunk(bench: Testbench, choice: Choice, is_minimised: bool) -> Choice:
     test, trial = choice.test, choice.trial
-    if not is_small:
+    # The run may have had too little time for it.
+    if not is_minimised or (test.size > _TELLING_BYTES and not test.source):
         test, trial = minimise(bench, test, trial, SHRINKING_SECONDS) or (test, trial)
     plain = readable(test, lambda other: trial.is_shown_by(bench.try_once(other)))
     return choice._replace(test=plain, trial=trial if plain == test else bench.prove(plain))

@@ -1,6 +1,7 @@
 """The wrong code that the project's tests may let pass: the parent, and mutants of the commit.
 
-A search often ends before it has made or tried its mutants, so that is made up for here.
+A report shows only a few mutants, and a search often ends before it has tried them. Here there are
+as many as one build may hold.
 """
 
 import contextlib
@@ -8,7 +9,7 @@ import functools
 import itertools
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from linehound.export.choosing import Choice
@@ -21,8 +22,9 @@ from linehound.policies.mutation import making, wants_mutants
 from linehound.runtime.build.progress import phase
 from linehound.runtime.execute.minimiser import shrink_test
 from linehound.runtime.execute.mutant_runs import MutantRuns, make_mutants, mutants_build
+from linehound.runtime.source.slips import MOST_MUTANTS
 from linehound.signs import purpose_of
-from linehound.state.mutants import ENOUGH_INPUTS, Fate
+from linehound.state.mutants import ENOUGH_INPUTS, Fate, Standing
 from linehound.storage.stored import StoredRun
 from linehound.tests import Test, is_code
 from linehound.verdicts import Trial
@@ -43,25 +45,34 @@ class Gaps:
         parent = Aim(good=project.commit, bad=project.parent, may_be_caught=True)
         self.parent = [parent] if is_meant and not is_parent_caught else []
         # All that the build "mutants" holds, once `mutants` has been asked for.
-        self.written = run.state.mutants.written
+        self.written: Sequence[Mutant] = ()
+        # What the run knows of its own mutants, by their edits.
+        self._fates = {
+            _edit_of(fate.mutant): (standing, fate)
+            for standing, fates in run.state.mutant_standings().items()
+            for fate in fates
+        }
 
     @functools.cached_property
     def mutants(self) -> list[Aim]:
         """First those that the project's tests are known to miss."""
         state, project = self._run.state, self._project
-        standings = state.mutant_standings()
-        missed = [*standings.get("ours-alone", ()), *standings.get("missed", ())]
-        unsure = [*standings.get("ours", ()), *standings.get("untried", ())]
-        if wants_mutants(state) and not self.written and (task := making(state, math.inf)):
-            with phase(self._tell, "Building mutants of the changed lines"):
-                self.written, held = make_mutants(project.subject, project.builds, task, None)
-            unsure = list(map(Fate, held))
-        return [self._aim_at(fate.mutant, fate in unsure) for fate in missed + unsure]
+        if not (wants_mutants(state) and (task := making(state, math.inf))):
+            return []
+        with phase(self._tell, "Building mutants of the changed lines"):
+            self.written, held = make_mutants(
+                project.subject, project.builds, task, None, MOST_MUTANTS
+            )
+        standings = {mutant: self._known(mutant)[0] for mutant in held}
+        missed = [m for m in held if standings[m] in ("ours-alone", "missed")]
+        unsure = [m for m in held if standings[m] in ("ours", "untried")]
+        return [self._aim_at(mutant, mutant in unsure) for mutant in missed + unsure]
 
-    def shown(
-        self, is_caught: Callable[[Aim], bool], cleanup: contextlib.ExitStack
-    ) -> Iterator[Shown]:
-        """The mutants that only a test of the run catches, each with a small one."""
+    def _known(self, mutant: Mutant) -> tuple[Standing, Fate]:
+        return self._fates.get(_edit_of(mutant), ("untried", Fate(mutant)))
+
+    def shown(self, cleanup: contextlib.ExitStack) -> Iterator[tuple[Aim, Callable[[], Shown]]]:
+        """The mutants that a test of the run catches, each with a way to make that test small."""
         if not self.mutants:
             return
         project = self._project
@@ -73,8 +84,7 @@ class Gaps:
             deadline = time.monotonic() + _SEEKING_SECONDS
             for test in self._tests_reaching(aim.mutant):
                 if (trial := trial_of(test)) and trial.differences not in ((), ("stderr",)):
-                    if not is_caught(aim):
-                        yield _shown(aim, test, trial, trial_of)
+                    yield aim, functools.partial(_shown, aim, test, trial, trial_of)
                     break
                 if time.monotonic() > deadline:
                     break
@@ -88,7 +98,7 @@ class Gaps:
     def _tests_reaching(self, mutant: Mutant) -> Iterator[Test]:
         """The one that has caught it comes first, and then the small ones and their edits."""
         state = self._run.state
-        known = state.mutants.fates.get(mutant.number, Fate(mutant)).inputs
+        known = self._known(mutant)[1].inputs
         reaching = [
             input_id
             for input_id, trial in state.corpus.trials.items()
@@ -98,12 +108,19 @@ class Gaps:
         caught = [known.caught.input] if known.caught else []
         stored = self._run.tests([*caught, *reaching[:ENOUGH_INPUTS]])
         tests = {input_id: state.subject.completed(test) for input_id, test in stored.items()}
-        edited = (each for input_id in reaching[:_EDITED] for each in _edits_of(tests[input_id]))
+        edited = (
+            each for input_id in reaching[:_EDITED] for each in _bytes_changed(tests[input_id])
+        )
         untried = (test for input_id, test in tests.items() if input_id not in known.missed)
         return (test for turn in itertools.zip_longest(untried, edited) for test in turn if test)
 
 
-def _edits_of(test: Test) -> Iterator[Test]:
+def _edit_of(mutant: Mutant) -> object:
+    """It is the same whatever other mutants are made."""
+    return mutant.line, mutant.start, mutant.end, mutant.replacement
+
+
+def _bytes_changed(test: Test) -> Iterator[Test]:
     """A slip in a bound often shows one byte away from the shortest input that comes to it."""
     for name, content in test.files.items():
         is_short = len(content) <= _EDITED_BYTES and not is_code(name)

@@ -92,7 +92,9 @@ class Neighbour(NamedTuple):
         others = {self._name_of(other)[0] for other in self.cases} - {old[0]}
         listed = registrations(project, old[0], name, others, is_needed=not case.is_macro)
         outside = (i for i in listed if i.path != self.path or not case.start < i.at <= tail.end())
-        return [Insertion(self.path, tail.end(), added), *outside]
+        is_static = "static" in text[case.start : old.start()].split()
+        visible = (each for each in outside if each.path == self.path or not is_static)
+        return [Insertion(self.path, tail.end(), added), *visible]
 
     def _inside(self, words: list[str], body: str, helpers: str) -> list[Insertion]:
         """Adds the case as a block of `main`, behind the last of its assertions and blocks."""
@@ -133,11 +135,17 @@ def _is_long(name: str) -> bool:
 
 def closest_cases(project: Project) -> list[Neighbour]:
     """With no test to go by: the short cases that run the change, and are named most like it."""
-    topic = _topic(project)
-    cases = (each for each in neighbours(project, ()) if each.body.count("\n") <= COPIED_LINES)
-    # The `main` of a runner checks nothing itself.
-    cases = (each for each in cases if CHECKS.search(each.body))
-    return sorted(cases, key=lambda each: (not each.is_near, -len(topic & {*words_in(each.name)})))
+    # A word of a name may be part of a longer one.
+    topic = " ".join(_topic(project))
+    cases = [each for each in neighbours(project, ()) if each.body.count("\n") <= COPIED_LINES]
+    cases = [each for each in cases if CHECKS.search(each.body)]
+    # Beside other cases, a `main` is only their runner.
+    cases = [each for each in cases if each.name != "main"] or cases
+
+    def rank(case: Neighbour) -> tuple[bool, int]:
+        return not case.is_near, -sum(word in topic for word in words_in(case.name) if word[2:])
+
+    return sorted(cases, key=rank)
 
 
 def _topic(project: Project) -> set[str]:

@@ -74,18 +74,32 @@ def probed(
         patience = _VARIANTS_SECONDS if apart else CASE_SECONDS
         if not (right := probe.notes(good, 2, patience, {})):
             raise Rejected("The project's tests do not run the new case.")
-        whole = {number for number, notes in right.items() if _ENDED in notes}
-        chosen = "".join("01"[number in whole] for number in range(len(probe.drafts)))
+        whole = [number for number in sorted(right) if _ENDED in right[number]]
         patience = min(patience, _HANG_SECONDS)
+
+        def seen(suite: BuiltSuite, switch: Mapping[str, str], numbers: list[int]) -> list[Seen]:
+            chosen = "".join("01"[number in numbers] for number in range(len(probe.drafts)))
+            notes = probe.notes(suite, 1, patience, {"LINEHOUND_DRAFTS": chosen, **switch})
+            return [_seen(probe.drafts[n], right[n], notes.get(n, {})) for n in numbers]
+
+        def differing(suite: BuiltSuite, switch: Mapping[str, str], some: list[int]) -> list[int]:
+            results = seen(suite, switch, some) if some else []
+            return [number for number, each in zip(some, results, strict=True) if each.differs]
+
         for aim in aims:
-            variables = {"LINEHOUND_DRAFTS": chosen}
-            if aim.mutant and aim.build == "mutants":
-                variables[switch_of(aim.mutant.number)] = "1"
-                wrong = probe.notes(good, 1, patience, variables)
-            else:
-                with proof.built(aim.build, aim.bad, probe.files) as bad:
-                    wrong = probe.notes(bad, 1, patience, variables)
-            yield [_seen(probe.drafts[n], right[n], wrong.get(n, {})) for n in sorted(whole)]
+            with contextlib.ExitStack() as built:
+                if aim.mutant and aim.build == "mutants":
+                    bad, switch = good, {switch_of(aim.mutant.number): "1"}
+                else:
+                    bad = built.enter_context(proof.built(aim.build, aim.bad, probe.files))
+                    switch = {}
+                numbers = whole
+                if apart:
+                    # Of so many, some differ by chance, or by what another has left behind.
+                    numbers = differing(bad, switch, whole)
+                    numbers = sorted({*numbers} - {*differing(good, {}, numbers)})
+                results = seen(bad, switch, numbers) if numbers else []
+            yield results
 
 
 def _compiled(

@@ -42,7 +42,7 @@ class _Sample(NamedTuple):
 
 def as_command(project: Project, proof: Proof, aim: Shown) -> Iterator[Files]:
     test = aim.choice.test
-    if test.source or test.earlier or test.fails_an_allocation:
+    if test.source or test.earlier:
         return
     shell = ShellTests(
         project.build, matching_programs(test.command.program, project.build.programs)

@@ -22,12 +22,17 @@ from linehound.phrases import Tell, count
 from linehound.targets import BuildName
 
 _FORMS_TRIED = 3
-# After so long, variants are tried on no further wrong code.
-_VARYING_SECONDS = 180.0
+# Each costs a compilation and a run of the project's tests.
+_LIKELY_CAUGHT = 5
+# After so long, the variants of one file are tried on no further wrong code.
+_VARYING_SECONDS = 150.0
 
 
 def written(project: Project, proof: Proof, aim: Shown, tell: Tell) -> Patch | None:
     """A patch is unproved only if the project has no test command, or it is for a corpus."""
+    if aim.choice.test.fails_an_allocation:
+        tell("The test needs an allocation to fail, and only a case of `export` arranges that.")
+        return None
     data = DataFiles(project, proof, aim, aim.input_name) if aim.input_name else None
     corpus = data.in_corpus() if data else None
 
@@ -54,31 +59,40 @@ def written(project: Project, proof: Proof, aim: Shown, tell: Tell) -> Patch | N
 
 def varied(project: Project, proof: Proof, aims: Sequence[Aim], tell: Tell) -> Patch | None:
     """A variant of one of the project's cases that meets one of the aims."""
-    # Its sanitizer sees a variant that is itself at fault.
-    build: BuildName = "mutants" if any(aim.mutant for aim in aims) else "after"
-    groups = variants(project, proof.compiled_sources(build))
-    deadline = time.monotonic() + _VARYING_SECONDS
-    for group in itertools.takewhile(lambda _: time.monotonic() < deadline, groups):
-        path = group[0].neighbour.path
-        tell(f"Trying {count(len(group), 'variant')} of the cases in {path}")
-        results = probed(project, proof, [replace(aim, build=build) for aim in aims], group, True)
-        try:
-            in_time = itertools.takewhile(lambda _: time.monotonic() < deadline, aims)
-            for aim, seen in sorted(zip(in_time, results, strict=False), key=_is_shown_unvaried):
-                forms = _shortest(project, aim, seen)
-                for files in forms if forms and not proof.is_caught(aim) else ():
-                    try:
-                        return proof.prove(aim.in_each_build, files)
-                    except Rejected as reason:
-                        _say_why_not(tell, path, reason)
-        except Rejected as reason:
-            _say_why_not(tell, path, reason)
+    for aim, seen in _variants_seen(project, proof, aims, tell):
+        forms = _shortest(project, aim, seen)
+        for files in forms if forms and not proof.is_caught(aim) else ():
+            try:
+                return proof.prove(aim.in_each_build, files)
+            except Rejected as reason:
+                _say_why_not(tell, min(files), reason)
     return None
 
 
-def _is_shown_unvaried(result: tuple[Aim, Sequence[Seen]]) -> bool:
-    """If so, the project's own case most likely catches that code already."""
-    return any(seen.differs and not seen.draft.change for seen in result[1])
+def _variants_seen(
+    project: Project, proof: Proof, aims: Sequence[Aim], tell: Tell
+) -> Iterator[tuple[Aim, list[Seen]]]:
+    """What an unvaried case tells apart comes last, since that case most likely catches it."""
+    # Its sanitizer sees a variant that is itself at fault.
+    build: BuildName = "mutants" if any(aim.mutant for aim in aims) else "after"
+    last: list[tuple[Aim, list[Seen]]] = []
+    for group in variants(project, proof.compiled_sources(build)):
+        if not (left := [aim for aim in aims if all(aim is not other for other, _ in last)]):
+            break
+        path, first = group[0].neighbour.path, list[tuple[Aim, list[Seen]]]()
+        tell(f"Trying {count(len(group), 'variant')} of the cases in {path}")
+        deadline = time.monotonic() + _VARYING_SECONDS
+        results = probed(project, proof, [replace(aim, build=build) for aim in left], group, True)
+        try:
+            for aim, seen in zip(left, results, strict=True):
+                is_unvaried = any(each.differs and not each.draft.change for each in seen)
+                (last if is_unvaried else first).append((aim, seen))
+                if time.monotonic() > deadline:
+                    break
+        except Rejected as reason:
+            _say_why_not(tell, path, reason)
+        yield from first
+    yield from last[:_LIKELY_CAUGHT]
 
 
 def _as_cases(project: Project, proof: Proof, aim: Shown, tell: Tell) -> Iterator[Files]:

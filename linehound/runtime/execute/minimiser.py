@@ -120,6 +120,12 @@ def _with_smaller_file(
 
 def _with_a_part_less(test: Test) -> Iterator[Test]:
     steps = test.steps
+    # Each try starts a server, and mostly one connection shows all.
+    sends = [step for step in steps if step.is_send]
+    if not all(send.messages for send in sends):
+        yield test.with_steps([step for step in steps if step.messages or not step.is_send])
+    for send in reversed(sends) if sends[2:] else ():
+        yield test.with_steps([step for step in steps if step is send or not step.is_send])
     fewer = [(at, ()) for at in reversed(range(len(steps))) if test.earlier]
     shorter = [(at, (each,)) for at, step in enumerate(steps) for each in _shorter(step)]
     for at, instead in (*fewer, *shorter):
