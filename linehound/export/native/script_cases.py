@@ -33,7 +33,7 @@ _FORMS = (
 _AROUND_CODE = re.compile(
     rb".*?(?:%b ?\(\)|\(\) ?=>) ?\{? *(?P<subject>.+?)(?:(?: ?\}| end)\)?)?" % FUNCTION
 )
-_ERROR = re.compile(rb"\b[A-Z]\w*(?:Error|Exception)\b")
+_ERROR = re.compile(rb"\b(?:[A-Z]\w*)?(?:Error|Exception)\b")
 # Some runners compare what a script prints with its comments.
 _EXPECTING = re.compile(rb"\) +((?://|#|--) *(?:\w+:|=>) )")
 _COMMENT = re.compile(rb"^(?://|#|--) ", re.MULTILINE)
@@ -85,9 +85,10 @@ def _checked(aim: Shown, path: str, text: bytes, kin: Mapping[str, bytes]) -> by
         forms = _expecting_an_error(aim, text, checks)
     else:
         forms = itertools.chain([text], _asserting(aim, text, printer, checks))
-    silent = re.compile(rb"^[ \t]*%b ?\(.*\);?[ \t\r]*\n" % re.escape(printer), re.MULTILINE)
+    prints = re.compile(rb"^([ \t]*)%b ?\((.*)\)(;?[ \t\r]*\n)" % re.escape(printer), re.MULTILINE)
     for form in itertools.islice(forms, _TRIES):
-        for script in dict.fromkeys([silent.sub(b"", form), form]):
+        # What is printed may be needed for its effect.
+        for script in dict.fromkeys([prints.sub(b"", form), prints.sub(rb"\1\2\3", form), form]):
             if _tells(aim, path, script := _imports_for(script, kin.values()) + script):
                 return script
     return None
