@@ -92,7 +92,7 @@ def export_native(
                 "Found no command that runs the project's tests, so no patch could be proved. "
                 f"Give it with --project-tests, or {_WITHOUT}."
             )
-        gaps = Gaps(project, run, catch_differences(result), tell)
+        gaps = Gaps(project, run, result, tell)
         author = Author(project, proof, aims_of(project, run, findings, cleanup), gaps, tell)
         if edits:
             patch: Patch | None = proof.prove(author.aims(), applied(project, edits))

@@ -47,7 +47,8 @@ class Author:
         proof, gaps = self._proof, self._gaps
         if self._is_at_fault or not proof.command:
             return None
-        aims, proof.mutants = [*gaps.parent, *gaps.mutants], gaps.written
+        aims = [*gaps.parent, *gaps.mutants]
+        proof.mutants = gaps.written
         if aims and (patch := varied(self._project, proof, aims, self._tell)):
             return patch
         ours = itertools.islice(gaps.shown(cleanup), _CHECKED_MUTANTS)

@@ -1,7 +1,6 @@
 """The wrong code that the project's tests may let pass: the parent, and mutants of the commit.
 
-A report shows only a few mutants, and a search often ends before it has tried them. Here there are
-as many as one build may hold.
+A search often ends before it has made or tried its mutants, so that is made up for here.
 """
 
 import contextlib
@@ -9,9 +8,10 @@ import functools
 import itertools
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from linehound.errors import ToolError
 from linehound.export.choosing import Choice
 from linehound.export.native.aims import Aim, Code, Shown, build_for
 from linehound.export.native.findings import SHRINKING_SECONDS, readable
@@ -19,12 +19,13 @@ from linehound.export.native.project import Project
 from linehound.mutants import Mutant
 from linehound.phrases import Tell
 from linehound.policies.mutation import making, wants_mutants
+from linehound.report.model import Result
+from linehound.report.patch import catch_differences
 from linehound.runtime.build.progress import phase
 from linehound.runtime.execute.minimiser import shrink_test
 from linehound.runtime.execute.mutant_runs import MutantRuns, make_mutants, mutants_build
-from linehound.runtime.source.slips import MOST_MUTANTS
 from linehound.signs import purpose_of
-from linehound.state.mutants import ENOUGH_INPUTS, Fate, Standing
+from linehound.state.mutants import ENOUGH_INPUTS, Fate
 from linehound.storage.stored import StoredRun
 from linehound.tests import Test, is_code
 from linehound.verdicts import Trial
@@ -36,40 +37,38 @@ _EDITED, _EDITED_BYTES = 3, 40
 
 
 class Gaps:
-    def __init__(
-        self, project: Project, run: StoredRun, is_parent_caught: bool, tell: Tell
-    ) -> None:
+    def __init__(self, project: Project, run: StoredRun, result: Result, tell: Tell) -> None:
         self._project, self._run, self._tell = project, run, tell
-        # A commit that is to change nothing must not be held to a difference.
+        # A difference may be a fault if the commit is to change nothing, or has one already.
         is_meant = purpose_of(run.state) not in ("nothing", "tidying")
+        is_meant &= result.verdict not in ("broken", "suspicious")
         parent = Aim(good=project.commit, bad=project.parent, may_be_caught=True)
-        self.parent = [parent] if is_meant and not is_parent_caught else []
+        self.parent = [parent] if is_meant and not catch_differences(result) else []
         # All that the build "mutants" holds, once `mutants` has been asked for.
-        self.written: Sequence[Mutant] = ()
-        # What the run knows of its own mutants, by their edits.
-        self._fates = {
-            _edit_of(fate.mutant): (standing, fate)
-            for standing, fates in run.state.mutant_standings().items()
-            for fate in fates
-        }
+        self.written = run.state.mutants.written
 
     @functools.cached_property
     def mutants(self) -> list[Aim]:
         """First those that the project's tests are known to miss."""
+        standings = self._run.state.mutant_standings()
+        missed, unsure = (
+            [fate.mutant for kind, fates in standings.items() if kind in kinds for fate in fates]
+            for kinds in (("ours-alone", "missed"), ("ours", "untried"))
+        )
+        unsure = unsure if self.written else self._made()
+        return [self._aim_at(mutant, mutant in unsure) for mutant in missed + unsure]
+
+    def _made(self) -> list[Mutant]:
         state, project = self._run.state, self._project
         if not (wants_mutants(state) and (task := making(state, math.inf))):
             return []
-        with phase(self._tell, "Building mutants of the changed lines"):
-            self.written, held = make_mutants(
-                project.subject, project.builds, task, None, MOST_MUTANTS
-            )
-        standings = {mutant: self._known(mutant)[0] for mutant in held}
-        missed = [m for m in held if standings[m] in ("ours-alone", "missed")]
-        unsure = [m for m in held if standings[m] in ("ours", "untried")]
-        return [self._aim_at(mutant, mutant in unsure) for mutant in missed + unsure]
-
-    def _known(self, mutant: Mutant) -> tuple[Standing, Fate]:
-        return self._fates.get(_edit_of(mutant), ("untried", Fate(mutant)))
+        try:
+            with phase(self._tell, "Building mutants of the changed lines"):
+                self.written, held = make_mutants(project.subject, project.builds, task, None)
+        except ToolError as error:
+            self._tell(f"Mutants were left out: {error}.")
+            return []
+        return held
 
     def shown(self, cleanup: contextlib.ExitStack) -> Iterator[tuple[Aim, Callable[[], Shown]]]:
         """The mutants that a test of the run catches, each with a way to make that test small."""
@@ -98,7 +97,7 @@ class Gaps:
     def _tests_reaching(self, mutant: Mutant) -> Iterator[Test]:
         """The one that has caught it comes first, and then the small ones and their edits."""
         state = self._run.state
-        known = self._known(mutant)[1].inputs
+        known = state.mutants.fates.get(mutant.number, Fate(mutant)).inputs
         reaching = [
             input_id
             for input_id, trial in state.corpus.trials.items()
@@ -113,11 +112,6 @@ class Gaps:
         )
         untried = (test for input_id, test in tests.items() if input_id not in known.missed)
         return (test for turn in itertools.zip_longest(untried, edited) for test in turn if test)
-
-
-def _edit_of(mutant: Mutant) -> object:
-    """It is the same whatever other mutants are made."""
-    return mutant.line, mutant.start, mutant.end, mutant.replacement
 
 
 def _bytes_changed(test: Test) -> Iterator[Test]:

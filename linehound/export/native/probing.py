@@ -114,7 +114,8 @@ def _compiled(
     patches = "\n".join(change.patch for change in project.subject.changes)
     tests = "\n".join(project.texts.values())
     names = [name for name in dict.fromkeys(_GIVEN_CONSTANT.findall(patches)) if name in tests]
-    for turn in itertools.count(1):
+    tries = _COMPILATIONS
+    while True:
         probe = _Probe(project, proof, aim, drafts, names, apart)
         try:
             return probe, cleanup.enter_context(proof.built(aim.build, aim.good, probe.files))
@@ -123,10 +124,9 @@ def _compiled(
             blamed = {(line - _FIRST_LINE) // _LINES_OF_ONE for line in lines}
             # The neighbour may not see the commit's constants.
             left = [draft for number, draft in enumerate(drafts) if names or number not in blamed]
-            if turn == _COMPILATIONS or not (names or 0 < len(left) < len(drafts)):
+            if not (tries := tries - 1) or not (names or 0 < len(left) < len(drafts)):
                 raise
             drafts, names = left, []
-    raise AssertionError
 
 
 def _seen(

@@ -58,7 +58,7 @@ class Proof:
         self.command = find_test_command(project.build, project.settings.project_tests)
         self._folder = cleanup.enter_context(temporary_folder("patch-", cache.root().resolve()))
         self._units: Path | None = None
-        self._copies: dict[tuple[BuildName, bool], PatchedTree] = {}
+        self._copies: dict[tuple[BuildName, bool, bool], PatchedTree] = {}
         self._unpatched: dict[tuple[BuildName, frozenset[tuple[str, bytes]]], BuiltSuite] = {}
         # By the name of a wrong code: whether the project's tests catch it as they are.
         self._caught: dict[str, bool] = {}
@@ -94,7 +94,8 @@ class Proof:
         self, name: BuildName, code: Code, files: Mapping[str, bytes]
     ) -> Iterator[BuiltSuite]:
         """Only its first view is sure to hold these files."""
-        if (key := (name, bool(code.files))) not in self._copies:
+        # The parent may differ in a header, and to go from it to a mutant would compile all again.
+        if (key := (name, bool(code.files), code == self._project.parent)) not in self._copies:
             self._copies[key] = self._new_copy(self.unpatched(name))
         with contextlib.ExitStack() as cleanup:
             yield self._copies[key].built_with({**code.files, **files}, cleanup)

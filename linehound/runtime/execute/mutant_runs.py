@@ -12,7 +12,7 @@ from linehound.runtime.build.named import named_build
 from linehound.runtime.build.switchable import held_by
 from linehound.runtime.execute.runs import Run
 from linehound.runtime.execute.side import OneSide
-from linehound.runtime.source.slips import USUAL_COUNT, choose_mutants
+from linehound.runtime.source.slips import choose_mutants
 from linehound.settings import Settings
 from linehound.targets import ON_MUTANT, Side, Subject, Version
 from linehound.tasks import MakeMutants
@@ -25,15 +25,11 @@ _RERUNS = 2
 
 
 def make_mutants(
-    subject: Subject,
-    builds: Mapping[Side, Build],
-    task: MakeMutants,
-    deadline: float | None,
-    fewest: int = USUAL_COUNT,
+    subject: Subject, builds: Mapping[Side, Build], task: MakeMutants, deadline: float | None
 ) -> tuple[tuple[Mutant, ...], list[Mutant]]:
     """All that were written into the build, and those that it holds."""
     read = builds["after"].source_bytes
-    written = choose_mutants(subject, read, set(task.ran), task.may_undo, fewest)
+    written = choose_mutants(subject, read, set(task.ran), task.may_undo)
     targets = subject.sides["after"].targets
     held = held_by(mutants_build(builds, written, deadline), written, targets) if written else []
     return tuple(written), held

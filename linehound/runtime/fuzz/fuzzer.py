@@ -150,7 +150,7 @@ class Fuzzer:
                 for supervisor in self._supervisors:
                     give_way(supervisor.process_id)
         # Once the second has ended, only an Executor can compare the finds.
-        self._supervisors[1:] = (each for each in self._supervisors[1:] if not each.wait(0.001))
+        self._supervisors[1:] = filter(_is_running, self._supervisors[1:])
         hangs = self._new_in("hangs")[: max(0, _HANGS_PER_ROUND - self._hangs)]
         self._hangs += len(hangs)
         queue = self._new_in("queue")
@@ -220,6 +220,12 @@ class Fuzzer:
         if self._executions or (reason and _BAD_SEEDS.search(reason[1])):
             return f"AFL++ stopped: {reason[1].strip() if reason else 'no reason given'}"
         return f"AFL++ could not start: {(reason[1] if reason else said).strip()[-600:]}"
+
+
+def _is_running(supervisor: Supervisor) -> bool:
+    with contextlib.suppress(ConnectionError):
+        return not supervisor.wait(0.001)
+    return False
 
 
 def _path_of(name: str) -> str:

@@ -20,8 +20,7 @@ from linehound.runtime.source.slips.sites import is_off_limits, is_worth_a_mutan
 from linehound.runtime.source.slips.undoing import hunks_undone
 from linehound.targets import FileChange, Line, Side, Subject
 
-USUAL_COUNT, MOST_MUTANTS = 7, 20
-_LINES_FOR_ONE, _MOST_ON_A_LINE = 4, 3
+_USUAL_COUNT, _MOST, _LINES_FOR_ONE, _MOST_ON_A_LINE = 7, 20, 4, 3
 _SHOWN_CHARACTERS, _SHOWN_CONTEXT = 70, 25
 # It takes about a second to find the slips in so many lines, and only a few are chosen.
 _MAX_LINES = 2500
@@ -32,11 +31,7 @@ Places = Collection[tuple[Side, Line]]
 
 
 def choose_mutants(
-    subject: Subject,
-    read: Callable[[str], bytes],
-    ran: Places,
-    may_undo: bool = True,
-    fewest: int = USUAL_COUNT,
+    subject: Subject, read: Callable[[str], bytes], ran: Places, may_undo: bool = True
 ) -> list[Mutant]:
     """`read` gives a file of the commit. Lines that a test `ran` come first."""
     roles, targets = subject.sides["after"].roles, set(subject.executable_targets())
@@ -55,7 +50,7 @@ def choose_mutants(
         for path, change in own.items()
         for kind, mutant in _mutants_of(change, read(path), examined[path], targets, may_undo)
     }
-    wanted = min(MOST_MUTANTS, max(fewest, len({m.line for m in found}) // _LINES_FOR_ONE))
+    wanted = min(_MOST, max(_USUAL_COUNT, len({m.line for m in found}) // _LINES_FOR_ONE))
     used, chosen = Counter[object](), list[Mutant]()
 
     def rank(mutant: Mutant) -> tuple[int, ...]:
