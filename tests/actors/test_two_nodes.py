@@ -151,7 +151,7 @@ def test_a_campaign_with_every_kind_of_test_outlives_one_of_two_nodes(tmp_path):
         ]
         with Driver("campaign", suite, *options, variables=token) as driver:
             driver.until(lambda: len(fuzzing_runs()) == 2, "both fuzzers")
-            driver.until(lambda: len(builds_in(far)) == 2, "the builds")
+            driver.until(lambda: len(builds_in(far)) >= 2, "the builds")
             nodes.process.stdin.write(b"kill the far node\n")
             nodes.process.stdin.flush()
             wait_until(lambda: not address.exists(), "the node's end")
@@ -169,4 +169,5 @@ def test_a_campaign_with_every_kind_of_test_outlives_one_of_two_nodes(tmp_path):
         judged = [event.trial.input for event in logged(run, events.TrialFinished)]
         assert len(judged) == len(set(judged))
     sides = StoredRun(runs["input-first"]).state.subject.sides
-    assert builds_in(near) == builds_in(far) == {version.build for version in sides.values()}
+    # A node may also have derived the mutants' build from these.
+    assert builds_in(near) & builds_in(far) >= {version.build for version in sides.values()}

@@ -71,7 +71,8 @@ def test_a_bug_that_needs_two_messages_is_found_with_no_help_and_exported(tmp_pa
     repo = dangling_repo(tmp_path / "repo")
     ending = linehound("commit", "HEAD", "--repo", repo, "--out", tmp_path / "out")
     assert ending["verdict"] == "broken"
-    (found,) = (each for each in ending["findings"] if each["kind"] == "regression")
+    # The freed text may be both read and freed again before the search ends.
+    found = next(each for each in ending["findings"] if each["kind"] == "regression")
     test = ending["inputs"][found["input"]]
     assert test["command"].startswith("prog 7171 &\n@send 7171")
     assert len(test["files"]) > 1

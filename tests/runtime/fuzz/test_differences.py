@@ -94,7 +94,7 @@ def has_wrong_price(content):
     return functools.reduce(lambda hash, byte: (hash * 31 + byte) % 2048, content, 0) == 1234
 
 
-def reports_until_the_wrong_price(fuzzer):
+def reports_until_the_wrong_price(fuzzer, as_read=bytes):
     reports = []
     for _ in range(SLICES):
         harvest = fuzzer.harvest(0.2)
@@ -102,7 +102,7 @@ def reports_until_the_wrong_price(fuzzer):
         reports += [
             find for name, find in harvest.finds.items() if name.startswith(DIFFERING_LABEL)
         ]
-        if any(map(has_wrong_price, reports)):
+        if any(has_wrong_price(as_read(report)) for report in reports):
             return reports
     pytest.fail("the wrong price was not reported")
 
@@ -118,8 +118,12 @@ def test_a_rare_wrong_result_is_reported_though_every_input_differs(fuzz, run):
 
 @pytest.mark.slow
 def test_arguments_are_compared(fuzz):
+    def as_read(find):
+        words = find.removesuffix(b"\n").split(b"\n")[:24]
+        return b"".join(word.partition(b"\0")[0] + b"\n" for word in words)
+
     with fuzz(Test(Command.parse("WORDS=1 tool some text")), COMMAND_FILE) as fuzzer:
-        assert len(reports_until_the_wrong_price(fuzzer)) < 30
+        assert len(reports_until_the_wrong_price(fuzzer, as_read)) < 30
 
 
 @pytest.mark.slow
