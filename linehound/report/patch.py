@@ -40,9 +40,8 @@ def has_something_to_show(result: Result) -> bool:
     kinds = ("regression",) if catch_differences(result) else ("regression", "fixed", "difference")
     shown = filter(shows_outwardly, result.findings)
     is_found = any(finding.kind in kinds or finding.doubt for finding in shown)
-    return is_found or bool(
-        (mutants := result.mutants) and mutants.caught > mutants.caught_by_project_tests
-    )
+    mutants = result.mutants
+    return is_found or bool(mutants and mutants.caught > mutants.caught_by_project_tests)
 
 
 def has_open_mutants(result: Result) -> bool:

@@ -325,6 +325,17 @@ def test_no_patch_is_offered_for_mutants_that_the_projects_tests_turn_out_to_cat
     assert (ending.status, ending["patch"]) == (0, None) and "already catch" in ending.stderr
 
 
+@pytest.mark.slow
+def test_a_commit_whose_own_test_the_run_has_not_tried_gets_no_second_one(tmp_path):
+    repo = library(tmp_path, "test.c", PLAIN, sides=(WIDTH % "0", NARROW))
+    commit(repo, {"width.c": WIDE, "tests/test.c": PLAIN.replace('"ab") == 2', '"\\t") == 8')})
+    (test := tmp_path / "test.c").write_text(ONE_CALL)
+    linehound("check", "HEAD", "--repo", repo, "--test", test, "--out", tmp_path / "out")
+    ending = linehound("export", tmp_path / "out", "--native")
+    assert (ending.status, ending["patch"]) == (0, None)
+    assert "already catch the parent" in ending.stderr
+
+
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):
     files = {"Makefile": f"{MAKEFILE}check: prog\n\tsh tests/all.sh\n", "tests/all.sh": SUITE}

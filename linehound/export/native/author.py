@@ -25,11 +25,15 @@ class Author:
         self._findings = itertools.chain(filter(None, [self._first]), findings)
         # Beside a fault of the commit, nothing else is worth a patch.
         self._is_at_fault = bool(self._first and self._first.choice.good == "before")
+        # Whether a test of the run has caught what the project's do not.
+        self._has_more = False
 
     @property
     def is_needless(self) -> bool:
-        """Whether the project's tests have turned out to catch all the wrong code there is."""
-        return bool(self._all_aims()) and not self.aims()
+        """Whether the project's tests catch the parent and all that ours do, or simply all."""
+        parent = self._gaps.parent
+        is_guarded = self._gaps.is_parent_caught or (parent and not self._proof.uncaught(parent))
+        return bool((is_guarded and not self._has_more) or (self._all_aims() and not self.aims()))
 
     def aims(self) -> list[Aim]:
         """Those for which somebody else may write the test, the best first."""
@@ -56,6 +60,9 @@ class Author:
         return self._first_written(itertools.islice(shown, _PROVED_MUTANTS))
 
     def _first_written(self, aims: Iterable[Shown]) -> Patch | None:
-        uncaught = (aim for aim in aims if not (self._proof.command and self._proof.is_caught(aim)))
-        patches = (written(self._project, self._proof, aim, self._tell) for aim in uncaught)
-        return next(filter(None, patches), None)
+        for aim in aims:
+            if not (self._proof.command and self._proof.is_caught(aim)):
+                self._has_more = True
+                if patch := written(self._project, self._proof, aim, self._tell):
+                    return patch
+        return None

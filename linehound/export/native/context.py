@@ -47,10 +47,8 @@ class Context:
         functions = (each.function.name for each in project.subject.sides["after"].functions)
         words = set(map(bare_name, (*(choice.trial.calls if choice else ()), *functions)))
         near = {place.path for place in project.near_places}
-        is_compiled, closest = (
-            not choice or bool(choice.test.source),
-            closest_cases(project)[:_CASES],
-        )
+        is_compiled = not choice or bool(choice.test.source)
+        closest = closest_cases(project)[:_CASES]
         drafted = self._draft.paths if self._draft else []
 
         def likelihood(name: str) -> tuple[int, ...]:
@@ -60,16 +58,9 @@ class Context:
             mentions = sum(word in text for word in words) * is_compiled
             is_like = is_code and is_source(name) == is_compiled
             is_telling = is_changed and (is_code or "\n$" in text)
-            holds = sum(case.path == path for case in closest if case.is_near or is_compiled)
-            return (
-                path in drafted,
-                is_telling,
-                holds,
-                path in near,
-                is_like,
-                mentions,
-                "test" in name,
-            )
+            cases = sum(case.path == path for case in closest if case.is_near or is_compiled)
+            nearness = cases, path in near, is_like, mentions, "test" in name
+            return path in drafted, is_telling, *nearness
 
         readable = (name for name in self._names if top + name in project.texts)
         best = sorted(readable, key=likelihood, reverse=True)[:_EXCERPTS]

@@ -43,7 +43,8 @@ class Gaps:
         is_meant = purpose_of(run.state) not in ("nothing", "tidying")
         is_meant &= result.verdict not in ("broken", "suspicious")
         parent = Aim(good=project.commit, bad=project.parent, may_be_caught=True)
-        self.parent = [parent] if is_meant and not catch_differences(result) else []
+        self.is_parent_caught = catch_differences(result)
+        self.parent = [parent] if is_meant and not self.is_parent_caught else []
         # All that the build "mutants" holds, once `mutants` has been asked for.
         self.written = run.state.mutants.written
 

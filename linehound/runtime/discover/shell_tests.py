@@ -49,7 +49,7 @@ class _Simple(NamedTuple):
 def commands_in(build: Build, programs: Collection[str], told: str = "") -> list[tuple[str, Test]]:
     """Each test comes with its script's path. The sets of options and variables take turns.
 
-    Of equals, those come first that have rare options or escapes which are `told` of.
+    Before all others come those with an option or an escape that is `told` of, the rarest first.
     """
     shell, named = ShellTests(build, programs), {*_TELLING.findall(told)}
     found: dict[str, tuple[int, str, Test]] = {}
