@@ -9,7 +9,7 @@ import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 from linehound.runtime.build.built import Build
@@ -49,7 +49,8 @@ class _Simple(NamedTuple):
 def commands_in(build: Build, programs: Collection[str], told: str = "") -> list[tuple[str, Test]]:
     """Each test comes with its script's path. The sets of options and variables take turns.
 
-    Before all others come those with an option or an escape that is `told` of, the rarest first.
+    Every second one has an option or an escape that is `told` of, the rarest first. The others
+    matter as much, since a commit often breaks what it does not speak of.
     """
     shell, named = ShellTests(build, programs), {*_TELLING.findall(told)}
     found: dict[str, tuple[int, str, Test]] = {}
@@ -62,9 +63,12 @@ def commands_in(build: Build, programs: Collection[str], told: str = "") -> list
             found.setdefault(test.identity(None), (turns[kind], printable(path), test))
     own = {key: named & {*_TELLING.findall(each[2].command_text)} for key, each in found.items()}
     counts = Counter(word for words in own.values() for word in words)
-    keys = sorted(found, key=lambda key: (not own[key], found[key][0]))[:_MAX_COMMANDS]
-    keys.sort(key=lambda key: -math.fsum(1 / counts[word] for word in own[key]))
-    return [found[key][1:] for key in keys]
+    usual = sorted(found, key=lambda key: found[key][0])
+    telling = sorted(
+        filter(own.get, usual), key=lambda k: -math.fsum(1 / counts[w] for w in own[k])
+    )
+    keys = dict.fromkeys(key for pair in zip_longest(usual, telling) for key in pair if key)
+    return [found[key][1:] for key in keys][:_MAX_COMMANDS]
 
 
 class ShellTests:
