@@ -135,7 +135,10 @@ def test_export_writes_through_no_link(repo, tmp_path):
         [Case("one", "", "key", {"key": b"private"})], repo / "second", False, print
     )
     link(repo, "one.patch", outside / "planted")
-    assert (case.name, _save(Patch(b"x", 1, []), repo, "one")) == ("one-2", repo / "one-2.patch")
+    assert (case.name, _save(Patch(None, b"x", 1, []), repo, "one")) == (
+        "one-2",
+        repo / "one-2.patch",
+    )
     assert [file.name for file in outside.iterdir()] == ["key"]
 
 
