@@ -18,7 +18,7 @@ import time
 from pathlib import Path
 
 from mcp import Client, StdioServerParameters
-from speed import Subject, plain_build, subject_named
+from speed_subjects import Subject, plain_build, subject_named
 
 from linehound.tests import Command
 

@@ -86,13 +86,13 @@ def export_native(
     started = replace(started, settings=replace(started.settings, project_tests=tests))
     project = Project(started, stored_builds(started, tell), run.state.suite)
     with contextlib.ExitStack() as cleanup:
-        proof = Proof(project, cleanup, tell)
+        gaps = Gaps(project, run, result, tell)
+        proof = Proof(project, gaps, cleanup, tell)
         if (edits or given.has_model or not findings) and not proof.command:
             raise UsageError(
                 "Found no command that runs the project's tests, so no patch could be proved. "
                 f"Give it with --project-tests, or {_WITHOUT}."
             )
-        gaps = Gaps(project, run, result, tell)
         author = Author(project, proof, aims_of(project, run, findings, cleanup), gaps, tell)
         if edits:
             patch: Patch | None = proof.prove(author.aims(), applied(project, edits))

@@ -12,6 +12,7 @@ from tree_sitter import Node
 from linehound.export.native import code
 from linehound.export.native.code import STRINGS, callee, field, is_constant, text_of
 from linehound.roles import words_in
+from linehound.runtime.library.cases import ASSERTING
 from linehound.runtime.source import syntax
 from linehound.runtime.source.names import included_by
 from linehound.runtime.source.syntax import parts_of
@@ -20,7 +21,7 @@ from linehound.runtime.source.syntax import parts_of
 Form = Literal["truth", "falsity", "number", "text", "string", "unless"]
 Kind = Literal["truth", "signed", "unsigned", "real", "text", "string"]
 
-_VERB = re.compile(r"\w*assert|expect|check|require|verify")
+_VERB = re.compile(rf"\w*assert|{ASSERTING}")
 _EQUAL = {"eq", "equal", "equals", "streq"}
 _COMPARING = {*_EQUAL, "ne", "neq", "strne", "gt", "ge", "lt", "le"}
 _OF_NUMBERS = {"int", "long", "integer", "msg", "message"}

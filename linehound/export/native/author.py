@@ -52,7 +52,6 @@ class Author:
         if self._is_at_fault or not proof.command:
             return None
         aims = [*gaps.parent, *gaps.mutants]
-        proof.mutants = gaps.written
         if aims and (patch := varied(self._project, proof, aims, self._tell)):
             return patch
         ours = itertools.islice(gaps.shown(cleanup), _CHECKED_MUTANTS)

@@ -4,8 +4,6 @@ import math
 import os
 import posixpath
 import re
-import shlex
-import tarfile
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
@@ -19,7 +17,7 @@ from linehound.export.native.edits import Files
 from linehound.export.native.project import BYTES, LINES_OF_ONE_TEST, Project
 from linehound.export.native.proof import Proof
 from linehound.export.native.registering import named_like
-from linehound.export.proving import files_of_tar
+from linehound.export.native.written_files import mark_start, written_files
 from linehound.runtime.build.built import SOURCE
 from linehound.runtime.source.git import is_source
 from linehound.runtime.suite.view import BuiltSuite
@@ -31,10 +29,6 @@ _CORPUS = re.compile(r"corp(us|ora)|seeds?\b|crash|testcases|regressions?\b|\bin
 _LAYOUTS, _SAMPLES = 3, 3
 # By so many of its last lines, the output for a file of many tests is found in the expected one.
 _ENDING_LINES = 20
-_RECORDING = """cd {folder} && touch /tmp/start && sleep 0.02 && mkdir /tmp/said
-{command} >/tmp/said/stdout 2>/tmp/said/stderr
-find . -type f -newer /tmp/start -size -4M | head -n 9 | tar -cf - -T - -C /tmp/said stdout stderr
-"""
 
 
 class _Layout(NamedTuple):
@@ -154,11 +148,10 @@ class DataFiles:
         folder = f"{SOURCE}/{place.parent if way.is_in_folder else project.top}"
         command = way.command.with_input_at(posixpath.relpath(f"{SOURCE}/{path}", folder))
         command = replace(command, program=(program := f"{SOURCE}/{built}"))
-        said = suite.first_view.ask(_RECORDING.format(folder=shlex.quote(folder), command=command))
-        try:
-            found = {n.replace(place.stem, INPUT): data for n, data in files_of_tar(said).items()}
-        except tarfile.TarError:
+        mark_start(suite)
+        if not (written := written_files(suite, folder, str(command))):
             return {}
+        found = {name.replace(place.stem, INPUT): data for name, data in written.items()}
         streams = [found.pop(name, b"") for name in ("stdout", "stderr")]
         found = {"both": b"".join(streams), "stdout": streams[0], "stderr": streams[1]} | found
         naming = rb"(?m)^\S*%b(?=:)" % re.escape(os.fsencode(posixpath.basename(built)))

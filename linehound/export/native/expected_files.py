@@ -1,34 +1,26 @@
 """Brings a file of expected output up to date, as a maintainer would: from a run of the suite."""
 
 import itertools
-import tarfile
 
 from linehound.export.native.aims import Aim
 from linehound.export.native.edits import Files
 from linehound.export.native.patch_runs import CASE_SECONDS, run_case
 from linehound.export.native.project import Project
 from linehound.export.native.proof import Proof
-from linehound.export.proving import files_of_tar
+from linehound.export.native.written_files import mark_start, written_files
 from linehound.first_difference import shared_ends
-from linehound.runtime.build.built import SOURCE
 
 _CASES_TRIED = 5
-_MARK = f"{SOURCE}/linehound-started"
-_WRITTEN = f"find {SOURCE} -type f -newer {_MARK} -size -2M | head -n 200 | tar -cf - -T -"
 
 
 def with_expected_files(project: Project, proof: Proof, aim: Aim, files: Files) -> Files:
     """A case that fails with these files may leave its output: an expected one, and some more."""
     with proof.built(aim.build, aim.good, files) as suite:
         for case in itertools.islice(proof.likely_cases(aim, suite, files), _CASES_TRIED):
-            suite.first_view.ask(f"touch {_MARK} && sleep 0.02")
-            if run_case(suite, case, CASE_SECONDS).ending == "failed":
-                try:
-                    written = files_of_tar(suite.first_view.ask(_WRITTEN))
-                except tarfile.TarError:
-                    continue
-                if grown := _grown(project, list(written.values())):
-                    return grown | files
+            mark_start(suite)
+            has_failed = run_case(suite, case, CASE_SECONDS).ending == "failed"
+            if has_failed and (grown := _grown(project, list(written_files(suite).values()))):
+                return grown | files
     return files
 
 

@@ -11,6 +11,8 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from more_itertools import interleave_longest
+
 from linehound.errors import ToolError
 from linehound.export.choosing import Choice
 from linehound.export.native.aims import Aim, Code, Shown, build_for
@@ -112,7 +114,7 @@ class Gaps:
             each for input_id in reaching[:_EDITED] for each in _bytes_changed(tests[input_id])
         )
         untried = (test for input_id, test in tests.items() if input_id not in known.missed)
-        return (test for turn in itertools.zip_longest(untried, edited) for test in turn if test)
+        return interleave_longest(untried, edited)
 
 
 def _bytes_changed(test: Test) -> Iterator[Test]:

@@ -12,13 +12,13 @@ from linehound.export.native.edits import Insertion
 from linehound.export.native.project import BYTES, Project
 from linehound.export.native.registering import registrations
 from linehound.roles import words_in
-from linehound.runtime.library.cases import Case, cases_in
+from linehound.runtime.library.cases import ASSERTING, Case, cases_in
 from linehound.runtime.source.names import bare_name, name_weights
 from linehound.runtime.source.syntax import parts_of
 from linehound.tests import SOURCE_SUFFIXES, is_harness
 
 COPIED_LINES = 80
-CHECKS = re.compile(r"(assert|expect|check|require|verify|fail)\w* ?\(", re.IGNORECASE)
+CHECKS = re.compile(rf"({ASSERTING}|fail)\w* ?\(", re.IGNORECASE)
 _PARSED_FILES = 6
 _NAME_IN_MACRO = re.compile(r'(?<=")(?:\\.|[^"\\])+(?=")|\w+(?=\s*\)\s*\Z)')
 _NAME_OF_FUNCTION = re.compile(r"\w+(?=\s*\()")
@@ -100,7 +100,7 @@ class Neighbour(NamedTuple):
         """Adds the case as a block of `main`, behind the last of its assertions and blocks."""
         block = code.block_of(self.path, self.text[self.case.body : self.case.end])
         statements = parts_of(block)
-        is_check = re.compile(r"assert|check|expect|require|verify|\A\{", re.IGNORECASE).search
+        is_check = re.compile(rf"{ASSERTING}|\A\{{", re.IGNORECASE).search
         checks = [each for each in statements if is_check(code.text_of(each))]
         last = checks[-1].end_byte if checks else 1
         at = self.text.find("\n", self.case.body + last) + 1

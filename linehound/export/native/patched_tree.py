@@ -6,8 +6,6 @@ import posixpath
 import re
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from linehound.export.native.edits import (
     Files,
     NotCompiled,
@@ -17,7 +15,7 @@ from linehound.export.native.project import Project
 from linehound.folders import temporary_folder
 from linehound.runtime.build import build_log
 from linehound.runtime.build.built import SOURCE, Build
-from linehound.runtime.build.line_map import find_modules
+from linehound.runtime.build.line_map import with_current_modules
 from linehound.runtime.build.named import remove_compiled
 from linehound.runtime.build.workshop import BUILD_SECONDS, Workshop
 from linehound.runtime.sandbox.bubblewrap import Mount
@@ -56,8 +54,7 @@ class PatchedTree:
             is_ours = rejected & {*map(posixpath.basename, files)}
             if is_ours or ((rejected or is_unlinked) and not self._had_errors):
                 raise NotCompiled(f"The tests do not compile.\n{_errors_in(log)}")
-        manifest = replace(manifest, modules=tuple(find_modules(build.tree)))
-        build, suite = Build(build.key, build.folder, manifest), self._suite._replace(build="")
+        build, suite = with_current_modules(build), self._suite._replace(build="")
         return BuiltSuite(suite, build, self._project.settings, math.inf, cleanup)
 
     def _may_be_included(self, path: str) -> bool:

@@ -25,14 +25,13 @@ from linehound.export.native.edits import (
     patch_of,
 )
 from linehound.export.native.formatting import formatted
+from linehound.export.native.gaps import Gaps
 from linehound.export.native.patch_runs import CASE_SECONDS, PatchRuns, run_case
 from linehound.export.native.patched_tree import PatchedTree
 from linehound.export.native.project import Project
 from linehound.folders import copy_tree, temporary_folder
-from linehound.mutants import Mutant
 from linehound.phrases import Tell
-from linehound.runtime.build.built import Build
-from linehound.runtime.build.line_map import LineMap, find_modules
+from linehound.runtime.build.line_map import LineMap, with_current_modules
 from linehound.runtime.build.named import named_build
 from linehound.runtime.build.progress import phase
 from linehound.runtime.build.workshop import BUILD_SECONDS
@@ -53,8 +52,10 @@ _COMMIT = Code("the commit")
 class Proof:
     """`cleanup` removes its builds."""
 
-    def __init__(self, project: Project, cleanup: contextlib.ExitStack, tell: Tell) -> None:
-        self._project, self._cleanup, self._tell = project, cleanup, tell
+    def __init__(
+        self, project: Project, gaps: Gaps, cleanup: contextlib.ExitStack, tell: Tell
+    ) -> None:
+        self._project, self._gaps, self._cleanup, self._tell = project, gaps, cleanup, tell
         self.command = find_test_command(project.build, project.settings.project_tests)
         self._folder = cleanup.enter_context(temporary_folder("patch-", cache.root().resolve()))
         self._units: Path | None = None
@@ -62,8 +63,6 @@ class Proof:
         self._unpatched: dict[tuple[BuildName, frozenset[tuple[str, bytes]]], BuiltSuite] = {}
         # By the name of a wrong code: whether the project's tests catch it as they are.
         self._caught: dict[str, bool] = {}
-        # All that the build "mutants" holds.
-        self.mutants: Sequence[Mutant] = ()
 
     def patch(self, aim: Aim, files: Files) -> Patch:
         text, added = patch_of(self._project.tree, files)
@@ -84,7 +83,7 @@ class Proof:
     def _whole(self, name: BuildName) -> BuiltSuite:
         project, deadline = self._project, time.monotonic() + BUILD_SECONDS
         with phase(self._tell, "Building the project's tests for the proof"):
-            build = named_build(name, project.builds, mutants=self.mutants)
+            build = named_build(name, project.builds, mutants=self._gaps.written)
             assert build
             suite = find_suite(build, project.settings.project_tests) or Suite("commands", ())
             return BuiltSuite(suite, build, project.settings, deadline, self._cleanup)
@@ -138,9 +137,7 @@ class Proof:
 
     def compiled_sources(self, name: BuildName) -> set[str]:
         """Those of the programs that are built before any test is run."""
-        build = self.unpatched(name).build
-        manifest = replace(build.manifest, modules=tuple(find_modules(build.tree)))
-        return set(LineMap.of(Build(build.key, build.folder, manifest), None).files)
+        return set(LineMap.of(with_current_modules(self.unpatched(name).build), None).files)
 
     def new_cases(self, aim: Aim, suite: BuiltSuite, files: Files) -> list[Case]:
         old, top = self.unpatched(aim.build).cases, self._project.top

@@ -25,7 +25,9 @@ _READ, _STYLES, _TRIES = 40, 3, 120
 # In a template they stand for what is checked, and for the value that it must have.
 _SUBJECT, _VALUE = b"\0", b"\1"
 _LITERAL = rb"(?:-?\d[\w.]*|true|false|%b)" % STRING
-_CHECK = re.compile(rb"^[ \t]*((?:assert|check|expect)\w* ?\()(.*)\)(;?)[ \t\r]*$", re.MULTILINE)
+# In scripts, "require" imports.
+_CHECKER = rb"(?:assert|check|expect)\w*"
+_CHECK = re.compile(rb"^[ \t]*(%b ?\()(.*)\)(;?)[ \t\r]*$" % _CHECKER, re.MULTILINE)
 _FORMS = (
     re.compile(rb"(?P<subject>[^=]+?)(?:, *| ===? )(?P<value>%b)" % _LITERAL),
     re.compile(rb"(?P<value>%b), *(?P<subject>[^,=]+)" % _LITERAL),
@@ -62,7 +64,7 @@ def _kin(project: Project, text: bytes) -> dict[str, bytes]:
     """The project's scripts in the language of ours. Those with its rarest words come first."""
     own, found = {*re.findall(rb"\w{3,}", text)}, defaultdict[str, dict[str, set[bytes]]](dict)
     for path in filter(project.is_script_or_data, project.texts):
-        content, suffix = project.texts[path].encode(BYTES), posixpath.splitext(path)[1]
+        content, suffix = project.contents[path], posixpath.splitext(path)[1]
         if suffix and (scripts.asserts(content) or _EXPECTING.search(content)):
             found[suffix][path] = own.intersection(re.findall(rb"\w{3,}", content))
     group = max(found.values(), key=lambda group: len(set().union(*group.values())), default={})
@@ -70,7 +72,7 @@ def _kin(project: Project, text: bytes) -> dict[str, bytes]:
     if 2 * len(counts) < max(1, len(own)):
         return {}
     ranked = sorted(group, key=lambda path: -math.fsum(1 / counts[word] for word in group[path]))
-    return {path: project.texts[path].encode(BYTES) for path in ranked[:_READ]}
+    return {path: project.contents[path] for path in ranked[:_READ]}
 
 
 def _checked(aim: Shown, path: str, text: bytes, kin: Mapping[str, bytes]) -> bytes | None:
@@ -86,10 +88,11 @@ def _checked(aim: Shown, path: str, text: bytes, kin: Mapping[str, bytes]) -> by
     else:
         forms = itertools.chain([text], _asserting(aim, text, printer, checks))
     prints = re.compile(rb"^([ \t]*)%b ?\((.*)\)(;?[ \t\r]*\n)" % re.escape(printer), re.MULTILINE)
+    imports = _imports_in(kin.values())
     for form in itertools.islice(forms, _TRIES):
         # What is printed may be needed for its effect.
         for script in dict.fromkeys([prints.sub(b"", form), prints.sub(rb"\1\2\3", form), form]):
-            if _tells(aim, path, script := _imports_for(script, kin.values()) + script):
+            if _tells(aim, path, script := _imports_for(script, imports) + script):
                 return script
     return None
 
@@ -164,14 +167,19 @@ def _arguments(text: bytes, start: int) -> tuple[list[bytes], int]:
     return [], start
 
 
-def _imports_for(script: bytes, kin: Iterable[bytes]) -> bytes:
-    """For each check that it calls and does not define, the shortest line that imports it."""
+def _imports_in(kin: Iterable[bytes]) -> list[scripts.Statement]:
+    """The shortest come first."""
+    heads = (b"\n".join(text.split(b"\n")[:_READ]) for text in kin)
+    imports = (each for head in heads for each in scripts.statements(head) if each.is_import)
+    return sorted(imports, key=lambda each: len(each.text))
+
+
+def _imports_for(script: bytes, imports: Iterable[scripts.Statement]) -> bytes:
+    """For each check that it calls and does not define, the first line that imports it."""
     defined = {name for each in scripts.statements(script) for name in each.defined}
-    lacking = {*re.findall(rb"\b(?:assert|check|expect)\w*", script)} - defined
-    heads = (b"\n".join(text.split(b"\n")[:_READ]) for text in kin) if lacking else ()
-    imports = [each for head in heads for each in scripts.statements(head) if each.is_import]
+    lacking = {*re.findall(rb"\b" + _CHECKER, script)} - defined
     lines = b""
-    for each in sorted(imports, key=lambda each: len(each.text)):
+    for each in imports:
         own = each.defined & {*NAME.findall(re.sub(STRING, b"", each.text))}
         if own & lacking and not own & defined:
             lines, lacking, defined = lines + each.text, lacking - own, defined | own

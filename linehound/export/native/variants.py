@@ -8,6 +8,7 @@ import itertools
 import re
 from collections.abc import Collection, Iterator
 
+from more_itertools import interleave_longest
 from tree_sitter import Node
 
 from linehound.export.native import code
@@ -45,8 +46,7 @@ def _of_case(project: Project, neighbour: Neighbour) -> Iterator[Draft]:
     yield Draft(neighbour, body)
     block = code.block_of(neighbour.path, body)
     kinds = (_fewer_steps(block), _fewer_lines(block), _other_values(project, block))
-    turns = (edit for turn in itertools.zip_longest(*kinds) for edit in turn if edit)
-    for node, new, said in itertools.islice(turns, _OF_A_CASE):
+    for node, new, said in itertools.islice(interleave_longest(*kinds), _OF_A_CASE):
         change = " ".join(re.findall(r"\w+", re.sub(r"\\\w", " ", said))[: _WORDS_OF_AN_EDIT + 1])
         yield Draft(neighbour, code.rewritten(body, [(node, new)]), change=change)
 
@@ -79,8 +79,7 @@ def _other_values(project: Project, block: Node) -> Iterator[_Edit]:
                 if (new := other.decode(BYTES)) != old and len(new) <= _MAX_LITERAL:
                     yield node, new, f"with {re.sub('^-', 'minus ', new.strip(chr(34))) or 'none'}"
 
-    series = map(edits, _inputs(block))
-    return (edit for turn in itertools.zip_longest(*series) for edit in turn if edit)
+    return interleave_longest(*map(edits, _inputs(block)))
 
 
 def _inputs(block: Node) -> list[Node]:

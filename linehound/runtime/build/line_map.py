@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from linehound.errors import ToolError
@@ -40,6 +41,12 @@ def find_modules(tree: Path) -> Iterator[Module]:
                 has_lines = elf.get_section_by_name(_LINES) is not None
                 size = path.stat().st_size
                 yield Module(name, note.data()[-20:].hex(), is_program, size, has_lines)
+
+
+def with_current_modules(build: Build) -> Build:
+    """For a tree in which more has been built since its manifest was written."""
+    manifest = replace(build.manifest, modules=tuple(find_modules(build.tree)))
+    return Build(build.key, build.folder, manifest)
 
 
 @dataclass(frozen=True)

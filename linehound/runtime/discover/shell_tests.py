@@ -9,8 +9,10 @@ import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from itertools import groupby, zip_longest
+from itertools import groupby
 from typing import NamedTuple
+
+from more_itertools import interleave_longest
 
 from linehound.runtime.build.built import Build
 from linehound.runtime.llm.guard import is_ours
@@ -67,7 +69,7 @@ def commands_in(build: Build, programs: Collection[str], told: str = "") -> list
     telling = sorted(
         filter(own.get, usual), key=lambda k: -math.fsum(1 / counts[w] for w in own[k])
     )
-    keys = dict.fromkeys(key for pair in zip_longest(usual, telling) for key in pair if key)
+    keys = dict.fromkeys(interleave_longest(usual, telling))
     return [found[key][1:] for key in keys][:_MAX_COMMANDS]
 
 

@@ -6,9 +6,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, islice, takewhile, zip_longest
+from itertools import chain, islice, takewhile
 from pathlib import PurePosixPath
 from typing import NamedTuple
+
+from more_itertools import interleave_longest
 
 from linehound.events import Origin
 from linehound.runtime.build.built import Build
@@ -97,7 +99,7 @@ class StartFinder:
             return found
         given = [seed for seed in loose if seed.origin != "repository"]
         made = [seed for seed in loose if seed.origin == "repository"]
-        samples = [seed for pair in zip_longest(own, made) for seed in pair if seed]
+        samples = list(interleave_longest(own, made))
         quotations = [seed for seed in (*given, *samples) if seed.is_quotation]
         if task.source == "commands":
             drivers = self._commands([*given, *samples, seeds.PLAIN], task.seconds, found)

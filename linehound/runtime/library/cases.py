@@ -17,7 +17,9 @@ from linehound.runtime.source.names import included_by
 from linehound.tests import Test
 
 _FUNCTION = re.compile(rb"(?:static\s+)?(?:void\s+\w+\s*\((?:void)?|int\s+main\s*\([^)]*)\)\s*")
-_ASSERTS = re.compile(rb"assert|check|expect|require|verify", re.IGNORECASE)
+# The name of a test framework's assertion holds one of these.
+ASSERTING = "assert|check|expect|require|verify"
+_ASSERTS = re.compile(ASSERTING.encode(), re.IGNORECASE)
 # An old assertion proves nothing of new values, so it only prints. Frameworks print line numbers
 # too, and those must not depend on the side.
 _BEFORE_A_CASE = rb"""

@@ -8,6 +8,8 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from more_itertools import interleave_longest
+
 from linehound.phrases import first_few, shorten
 from linehound.runtime import callgraph
 from linehound.runtime.build.built import Build
@@ -153,7 +155,7 @@ def _callers(functions: Sequence[Function], build: Build) -> Iterator[str]:
             shown = listing(excerpt(build, caller, numbers), _CALLER_LINES)
             yield f"{caller.path}, {caller.name}{called}:\n{shown}"
 
-    return filter(None, itertools.chain(*itertools.zip_longest(*map(of, functions))))
+    return interleave_longest(*map(of, functions))
 
 
 def _mentions(names: Sequence[str], texts: Sequence[tuple[str, str]]) -> Iterator[str]:

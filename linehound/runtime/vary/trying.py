@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from more_itertools import interleave_longest
 from msgspec.structs import replace
 
 from linehound.runtime.build.built import Build
@@ -106,8 +107,7 @@ class Variations:
                 # With other literals, an assertion that fails on one side would pass for a refusal.
                 if len(text) <= _SHORT_BYTES and b"\0" not in text and not scripts.asserts(text):
                     series.append(_by("variations", self._with_other_literals(test, name, text)))
-        for turn in itertools.zip_longest(*series):
-            yield from filter(None, turn)
+        yield from interleave_longest(*series)
 
     def _of_command(self, test: Test, others: Sequence[Command]) -> Iterator[Iterator[Variation]]:
         """Each series varies it in one way."""
