@@ -31,6 +31,8 @@ int main(int argc, char **argv) {
 """
 AFTER = BEFORE.replace("WIDTH, word", "WIDTH / 8, word")
 MANUAL = "Values are printed\nin full, by show.\n"
+# By itself, the second stands in main.c too.
+IN_TWO_LINES = "values are printed in full, by\nQuote: show"
 FAULT = "A value of more than four letters is now cut short."
 
 
@@ -47,7 +49,7 @@ def review(tmp_path_factory):
     replies = [
         claiming("Names stay whole.", "name abcdef\n", "made up") + block("Done.\n", "stop"),
         claiming("Short values stay.", "value ab\n")
-        + claiming("Values stay whole.", "value abcdef and more\n", "values are printed in full"),
+        + claiming("Values stay whole.", "value abcdef and more\n", IN_TWO_LINES),
         block("No doubt is left.\n", "stop"),
     ]
     opinions = [
@@ -78,6 +80,8 @@ def test_a_refutation_goes_back_to_the_model_and_the_review_goes_on(review):
     assert "both versions behave the same" in third and "The judge upholds this" in third
     assert "NOT found" in first_case and "--- README:1\n" in second_case
     assert "Short values" not in second_case
+    (quote,) = ending["findings"][0]["claim"]["quotes"]
+    assert (quote["text"], quote["place"]) == ("values are printed in full, by show", "README:1")
     assert ending["usage"]["calls"] == 5
 
 

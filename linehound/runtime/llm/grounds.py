@@ -25,7 +25,15 @@ def text_files(build: Build) -> Iterator[tuple[str, str]]:
 
 def checked(claim: Claim, message: str, builds: Mapping[Side, Build]) -> Claim:
     """Adds the place of each quotation that the message or a file of either side holds."""
-    return replace(claim, quotes=tuple(_located(quote, message, builds) for quote in claim.quotes))
+    quotes: list[Quote] = []
+    for quote in claim.quotes:
+        # A passage may be quoted line by line, and its last few words stand in many places.
+        joined = quotes and _located(Quote(f"{quotes[-1].text} {quote.text}"), message, builds)
+        if joined and joined.place:
+            quotes[-1] = joined
+        else:
+            quotes.append(_located(quote, message, builds))
+    return replace(claim, quotes=tuple(quotes))
 
 
 def _located(quote: Quote, message: str, builds: Mapping[Side, Build]) -> Quote:
