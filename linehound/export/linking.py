@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from linehound.runtime.build.build_systems import BUILD_FOLDER
 from linehound.runtime.build.built import SOURCE, Build
 from linehound.runtime.library.compiling import code_of, compile_test, units_of
+from linehound.runtime.library.flags import FOLDER_OPTIONS
 from linehound.runtime.library.library import Library
 from linehound.runtime.library.parts import parts_of
 from linehound.runtime.source.names import included_by
@@ -16,7 +17,6 @@ from linehound.tests import C_SUFFIXES, Test, has_main
 
 # steps.sh puts the build's folder in its place.
 _BUILD = "@BUILD@"
-_FOLDER_OPTIONS = ("-iquote", "-idirafter", "-isystem")
 # Those that steps.sh gives itself, or that only our own builds need.
 _NEEDLESS = re.compile(r"-[DU](NDEBUG|_GLIBCXX_ASSERTIONS|_LIBCPP_HARDENING_MODE)\b.*")
 _SINGLE_LIBRARIES = 4
@@ -67,7 +67,7 @@ class Linking:
         folders: dict[str, str] = {}
         others = list(standard)
         for word in words:
-            if not word.startswith("-I") and word not in _FOLDER_OPTIONS:
+            if not word.startswith("-I") and word not in FOLDER_OPTIONS:
                 others += [word] * (word != "-D_DEFAULT_SOURCE" or bool(standard))
                 continue
             option, path = ("-I", word[2:]) if word.startswith("-I") else (word, next(words, ""))

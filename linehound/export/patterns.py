@@ -1,5 +1,6 @@
 """Turns what a program wrote in several runs into a short text that all of them match."""
 
+import io
 import re
 import time
 from collections.abc import Sequence
@@ -100,7 +101,7 @@ def cut(pattern: str, other: str | None) -> str:
 
 
 def _lines(text: str) -> list[str]:
-    return re.findall(r"[^\n]*\n|[^\n]+", text)
+    return io.StringIO(text).readlines()
 
 
 def _undated(line: str) -> str:

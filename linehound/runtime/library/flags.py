@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from linehound.runtime.build.built import SOURCE, Build, CompileCommand
 from linehound.runtime.library.parts import Parts
 
-_FOLDER_OPTIONS = ("-I", "-isystem", "-iquote", "-idirafter")
+FOLDER_OPTIONS = ("-I", "-isystem", "-iquote", "-idirafter")
 # Macros, and options that change types or calling conventions.
 _SHAPING = re.compile(
     r"-[DU](?!__(DATE|TIME|TIMESTAMP)__).+|-m(?!llvm).+|-pthread|-stdlib=.+"
@@ -72,6 +72,6 @@ def _folders_named(parts: Parts) -> Iterator[str]:
 def _folders_of(command: CompileCommand) -> Iterator[str]:
     words = iter(command.flags)
     for word in words:
-        if option := next(filter(word.startswith, _FOLDER_OPTIONS), None):
+        if option := next(filter(word.startswith, FOLDER_OPTIONS), None):
             folder = word.removeprefix(option) or next(words, "")
             yield os.path.normpath(os.path.join(command.directory, folder))

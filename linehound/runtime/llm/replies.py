@@ -1,5 +1,6 @@
 """Reads a model's reply: its fenced blocks are claims, tests, scripts and questions."""
 
+import io
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -196,7 +197,7 @@ def _candidates(
 
 def blocks(reply: str) -> Iterator[Block]:
     """Closed blocks outside the model's reasoning, byte for byte, with their last line end."""
-    lines = re.findall(r"[^\n]*\n|[^\n]+", after_reasoning(reply))
+    lines = io.StringIO(after_reasoning(reply)).readlines()
     at = 0
     while at < len(lines):
         opening = _FENCE.fullmatch(lines[at])
