@@ -11,7 +11,6 @@ from linehound.report import mutants, patch, places, project_tests, wording
 from linehound.report.model import FailureResult, FindingResult, LineResult, Result
 from linehound.report.text import shell_line
 from linehound.targets import side_names
-from linehound.tasks import BUDGET_SPENT
 
 _FINDINGS, _REASONS, _QUOTED_CHARACTERS = 3, 6, 70
 
@@ -128,7 +127,7 @@ def _next(result: Result) -> Iterator[Sentence]:
     elif wording.of_kind(result, "difference") and not wording.of_kind(result, "fixed"):
         yield Sentence("See that the new behaviour is what you meant.")
     has_tried = result.usage.trials or result.usage.calls or result.regression
-    if result.finished and not has_tried and result.stopped != BUDGET_SPENT.reason:
+    if result.finished and not has_tried and not result.ran_out_of_time:
         yield Sentence(
             "Give linehound something to search from: a command with `--run`, a C or C++ program "
             "with `--test`, or a `--model`."

@@ -10,6 +10,7 @@ from linehound.project_tests import SuiteResult
 from linehound.settings import Goal
 from linehound.storage.campaign import Grade
 from linehound.targets import Side, SubjectKind, Work
+from linehound.tasks import BUDGET_SPENT
 from linehound.verdicts import Channel, Claim, FindingKind, FirstDifference, Outcome
 
 RunOutcome = Outcome | Literal["error", "not-run"]
@@ -267,6 +268,15 @@ class Result(Struct, frozen=True, kw_only=True):
     @property
     def tested(self) -> bool:
         return self.finished and self.error is None
+
+    @property
+    def ran_out_of_time(self) -> bool:
+        return self.stopped == BUDGET_SPENT.reason
+
+    @property
+    def budget_hint(self) -> str:
+        """To follow a sentence on what was left undone."""
+        return " A longer `--budget` may help." * self.ran_out_of_time
 
 
 class Estimate(Struct, frozen=True):

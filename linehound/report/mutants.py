@@ -51,7 +51,7 @@ def overview(result: Result) -> Iterator[str]:
         yield f"The JSON and the page have {len(rest)} more that no test noticed."
     if mutants.untried:
         rest_of = count(mutants.untried, "more mutant" if mutants.total else "mutant")
-        yield f"{rest_of} could not be tried against all tests. A longer `--budget` may help."
+        yield f"{rest_of} could not be tried against all tests.{result.budget_hint}"
 
 
 def missed_by_line(result: Result) -> dict[tuple[str | None, int], list[tuple[str, str]]]:

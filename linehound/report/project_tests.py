@@ -8,7 +8,7 @@ from linehound.project_tests import HANG, Obstacle, ProjectTest, Standing, Suite
 from linehound.report import places
 from linehound.report.model import Result
 from linehound.report.text import duration
-from linehound.targets import Side, side_names, with_side_names
+from linehound.targets import side_names, with_side_names
 
 _NAMES, _FRAMES = 5, 6
 # Of tests with these standings, not all the lines that they run are known.
@@ -71,8 +71,7 @@ def overview(result: Result) -> list[str]:
     tally = ", ".join(f"{number} {what}" for what, number in counts.items() if number)
     ran = f"{len(suite.tests):,} of {suite.total:,} ran"
     head = f"Of the project's own tests, {ran} in {duration(suite.seconds)}: {tally}."
-    added = _added_tests(suite, side_names(result.work))
-    return [head, *_lines(result, suite), *added]
+    return [head, *_lines(result, suite), *_added_tests(result, suite)]
 
 
 def notes(result: Result) -> list[str]:
@@ -113,7 +112,8 @@ def _lines(result: Result, suite: SuiteResult) -> Iterator[str]:
         yield f"{they} ran {'every' if ran else 'no'} {'measured ' * is_partial}{which} line."
 
 
-def _added_tests(suite: SuiteResult, names: dict[Side, str]) -> Iterator[str]:
+def _added_tests(result: Result, suite: SuiteResult) -> Iterator[str]:
+    names = side_names(result.work)
     old, new = names["before"], names["after"]
     subject = f"The tests that {new} adds or changes"
     failing = (f"{test.name} {_how(test.on_old_code)}" for test in suite.tests if test.on_old_code)
@@ -124,7 +124,7 @@ def _added_tests(suite: SuiteResult, names: dict[Side, str]) -> Iterator[str]:
         case "fail-once":
             yield (
                 f"In one run without the change, {failed}. There was no time to see whether that "
-                "repeats. A longer --budget may help."
+                f"repeats.{result.budget_hint}"
             )
         case "fail-instrumented":
             yield (
@@ -139,7 +139,7 @@ def _added_tests(suite: SuiteResult, names: dict[Side, str]) -> Iterator[str]:
         case "not-built":
             yield f"{subject} do not build on {old}."
         case "unknown":
-            yield f"{subject} could not all be tried on {old}. A longer --budget may help."
+            yield f"{subject} could not all be tried on {old}.{result.budget_hint}"
 
 
 def _how(run: TestRun) -> str:

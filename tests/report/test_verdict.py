@@ -12,7 +12,7 @@ from linehound.announced import Announced
 from linehound.conclusion import ENOUGH_TESTS
 from linehound.phrases import MESSAGE_BREAK
 from linehound.project_tests import ProjectTest, SuiteResult, TestRun
-from linehound.report import write_overview, write_reports
+from linehound.report import project_tests, write_overview, write_reports
 from linehound.report.result import read_result
 from linehound.storage.sql import query
 from linehound.targets import Api, Declaration, Excerpt, Function, Line, Target
@@ -380,6 +380,20 @@ def test_a_commit_that_expects_more_of_its_tests_promises_nothing(
     log.add(events.SuiteListed(SuiteResult(command="make test", added_tests=on_old_code)))
     log.trial(b"x", ran("1"), ran("2"))
     assert answer(log)[0] == verdict
+
+
+@pytest.mark.parametrize("on_old_code", ["unknown", "fail-once"])
+@pytest.mark.parametrize(
+    ("stop", "would_help"), [(tasks.BUDGET_SPENT, True), (tasks.Stop("a bug is confirmed"), False)]
+)
+def test_a_longer_budget_is_advised_only_if_it_was_spent(tmp_path, on_old_code, stop, would_help):
+    log = searched(tmp_path)
+    test = ProjectTest("parse_all", "passes", dict.fromkeys(ALL, TestRun("passed")))
+    suite = SuiteResult(command="make test", total=1, tests=(test,), added_tests=on_old_code)
+    log.add(events.SuiteListed(suite))
+    log.add(events.Decided(stop))
+    said = project_tests.overview(read_result(log.finish()))[-1]
+    assert said.endswith(". A longer `--budget` may help.") == would_help
 
 
 def test_the_most_doubtful_difference_comes_first(tmp_path):
