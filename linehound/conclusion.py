@@ -178,9 +178,12 @@ def _weighed(state: State, findings: list[Finding], lines: list[ChangedLine]) ->
     opinions = [f.opinion for f in findings if f.kind == "difference" and not f.accepted]
     if open_ones := sum(not (opinion and opinion.clears) for opinion in opinions):
         flaws.append(f"{count(open_ones, 'difference')} showed, which no judge has cleared.")
-    own = state.suite.result.tests if state.suite.result else ()
+    suite = state.suite.result
+    own = suite.tests if suite else ()
     if blind := sum(test.runs_change and test.standing == "fails-on-both" for test in own):
         flaws.append(f"{count(blind, 'project test')} ran the change and failed on both sides.")
+    if suite and (rest := suite.only_instrumented):
+        flaws.append(f"{count(rest, 'project test')} did not run in the project's own build.")
     if state.settings.goal == "reproduce":
         old = side_names(state.subject.work)["before"]
         flaws.append(f"The search was aimed at {old}'s bug, and not at a new one.")

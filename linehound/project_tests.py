@@ -160,6 +160,8 @@ class SuiteResult(Struct, frozen=True, kw_only=True):
     reproductions: tuple[str, ...] = ()
     # The tests that the commit is known to add or change.
     changed: tuple[str, ...] = ()
+    # How many tests pass near the change with our flags, and never ran in the project's own build.
+    only_instrumented: int = 0
 
     @property
     def regressions(self) -> list[ProjectTest]:

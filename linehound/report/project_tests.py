@@ -71,6 +71,11 @@ def overview(result: Result) -> list[str]:
     tally = ", ".join(f"{number} {what}" for what, number in counts.items() if number)
     ran = f"{len(suite.tests):,} of {suite.total:,} ran"
     head = f"Of the project's own tests, {ran} in {duration(suite.seconds)}: {tally}."
+    if suite.only_instrumented and not result.regression:
+        head += (
+            f" Of those that passed, {suite.only_instrumented:,} ran only with linehound's flags, "
+            f"and may still fail in the project's own build.{result.budget_hint}"
+        )
     return [head, *_lines(result, suite), *_added_tests(result, suite)]
 
 

@@ -46,7 +46,11 @@ class State:
         self.varied = Variations()
         self.sequences, self.exchanges = Rounds(), Rounds()
         self.test_scripts = Rounds(is_spent=True)
-        self.suite = Suite(self.settings.goal != "find", bool(self.subject.executable_targets()))
+        self.suite = Suite(
+            seeks_fixes=self.settings.goal != "find",
+            has_targets=bool(self.subject.executable_targets()),
+            has_parent="before" in self.subject.sides,
+        )
         self.mutants = Mutants()
         self.usage = Usage()
         self.attempts: dict[int, Attempt] = {}

@@ -56,6 +56,7 @@ class Suite:
 
     seeks_fixes: bool
     has_targets: bool
+    has_parent: bool
     # How often the tests were asked for, and whether an answer came, even if it was "none".
     listings: int = 0
     is_answered: bool = False
@@ -157,7 +158,7 @@ class Suite:
                 self.too_slow[name] = None
             if self.changed and is_near and _passes(trial):
                 self.guards[name] = None
-            if _passes(trial) and (is_near or not self.has_targets):
+            if self.has_parent and _passes(trial) and (is_near or not self.has_targets):
                 self.to_run_plainly[name] = None
 
     @property
@@ -197,6 +198,7 @@ class Suite:
             problem=self.listed.result.problem or self.problem,
             seconds=round(self.seconds, 2),
             reproductions=tuple(sorted({*fixed, *guarding})) if self.seeks_fixes else (),
+            only_instrumented=len(self.to_run_plainly),
         )
 
     def _failures_on_old_code(self) -> tuple[OnOldCode | None, list[Trial]]:

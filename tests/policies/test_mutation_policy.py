@@ -95,6 +95,7 @@ def test_mutants_give_no_sign_its_strength(is_caught, evidence):
         search.finish(task_id, events.MutantTried(task_id, (), (), caught))
     else:
         miss(search), miss(search)
+    search.state.suite.to_run_plainly.clear()
     search.state.tally.runs_of_line["after", TARGET] = search.state.usage.executions = 100
     line = ChangedLine("after", TARGET, "reached", None, by_project_tests=True)
     conclusion = conclude(search.state, [], [line], events.RunFinished("reached", None))

@@ -39,11 +39,11 @@ def searched(folder, subject=None, tests=1, origin="fuzzer", **settings):
     return log
 
 
-def with_suite(log, standing="passes", total=1, runs_change=True):
+def with_suite(log, standing="passes", total=1, runs_change=True, **more):
     runs = dict.fromkeys(ALL, TestRun("passed"))
     test = ProjectTest("parse_all", standing, runs, runs_change=runs_change)
     lines = tuple((side, line) for side in ALL for line in ALL[side])
-    result = SuiteResult(command="make test", total=total, tests=(test,), reached=lines)
+    result = SuiteResult(command="make test", total=total, tests=(test,), reached=lines, **more)
     log.add(events.SuiteListed(result))
     return log
 
@@ -94,6 +94,14 @@ def test_no_sign_says_how_strong_its_evidence_is(tmp_path, tests, origin, has_su
     result = read_result((with_suite(log) if has_suite else log).finish())
     assert (result.verdict, result.evidence) == ("no-sign", evidence)
     assert f"at least {tests} compared test" in result.reasons[0]
+
+
+@pytest.mark.parametrize(("untried", "evidence"), [(0, "moderate"), (1, "weak")])
+def test_a_test_that_never_ran_in_the_projects_own_build_is_a_gap(tmp_path, untried, evidence):
+    log = with_suite(searched(tmp_path, tests=ENOUGH_TESTS), only_instrumented=untried)
+    result = read_result(log.finish())
+    assert (result.verdict, result.evidence) == ("no-sign", evidence)
+    assert any("the project's own build" in reason for reason in result.reasons) == bool(untried)
 
 
 def test_a_test_that_fails_on_both_sides_is_no_evidence(tmp_path):

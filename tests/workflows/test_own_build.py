@@ -1,5 +1,7 @@
 """What only the project's own build, its data or a single program's status can show."""
 
+import math
+
 import pytest
 from projects import INCLUDES, commit, make_repo
 from suites import run, standings
@@ -75,6 +77,17 @@ def test_a_test_that_fails_on_the_parent_reproduces_its_bug(change):
     stored, result = change({"one.c": CODE}, calling(""), goal="reproduce", require="bug")
     assert result.reproductions == ("make check",)
     assert (stored.summary.outcome, stored.summary.exit_status) == ("bug", 0)
+
+
+def test_a_pass_with_our_flags_alone_is_told_as_such(change, monkeypatch):
+    stored, result = change(calling("value = 1;"))
+    assert not result.only_instrumented
+    assert "own build" not in " ".join(overview(read_result(stored)))
+
+    monkeypatch.setattr("linehound.policies.suite._plain_seconds", lambda state: math.inf)
+    stored, result = change(calling("assert(fill(&value));"))
+    assert (standings(result), result.only_instrumented) == ({"make check": "passes"}, 1)
+    assert "may still fail in the project's own build" in overview(read_result(stored))[0]
 
 
 SLOW = "\n#if __has_feature(address_sanitizer)\nraise(SIGALRM);\n#endif\n"
