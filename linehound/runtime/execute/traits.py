@@ -1,6 +1,7 @@
 """Finds what marks a difference between two runs that both come to their end."""
 
 import re
+import string
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
@@ -25,6 +26,9 @@ _MAX_COMPARED_BYTES = 1 << 18
 # An output that is shorter than this may be read back by chance.
 _SHORTEST_DOCUMENT = 4
 _SHIFTED = Memory(is_shifted=True)
+_QUOTES = b"'\"`"
+_RUNS = [run.encode() for run in (string.ascii_lowercase, string.ascii_uppercase, string.digits)]
+_RESPELT = bytes.maketrans(b"".join(_RUNS), b"".join(run[1:] + run[:1] for run in _RUNS))
 
 
 class Traits:
@@ -53,7 +57,8 @@ class Traits:
             yield "emptied"
         for name, (gone, come) in changes.items():
             is_complaint = name == "stderr" or after.status != 0 or any(map(_BLAME.match, gone))
-            if not come and _is_lost(gone, *pairs[name], list(data.values()), is_complaint):
+            lost = not come and _lost(gone, *pairs[name], list(data.values()), is_complaint)
+            if lost and self._copies_one(test, data, name, lost):
                 yield "lost"
             file = min(data) if len(data) == 1 and not (is_complaint or test.has_server) else None
             if file and self._is_unreadable(test, file, name, pairs[name]):
@@ -61,6 +66,15 @@ class Traits:
         # A server's replies hold the time and its process's id.
         if not test.has_server and self._is_unsteady(test, pairs):
             yield "unsteady"
+
+    def _copies_one(
+        self, test: Test, data: Mapping[str, bytes], output: str, names: set[bytes]
+    ) -> bool:
+        """A word of the program's own is still printed when the input spells it otherwise."""
+        words = re.compile(b"|".join(sorted(name.strip(_QUOTES) for name in names)))
+        respelt = {n: words.sub(lambda w: w[0].translate(_RESPELT), t) for n, t in data.items()}
+        again = _outputs(self._sides["before"].run(test.with_files(respelt))).get(output, b"")
+        return any(name not in again for name in names)
 
     def _is_unreadable(self, test: Test, file: str, output: str, both: tuple[bytes, ...]) -> bool:
         """Whether only the parent, given what it has written, writes the same again."""
@@ -124,10 +138,10 @@ def _gains_an_address(old: bytes, new: bytes) -> bool:
     return is_even and len(ADDRESS.findall(new)) > len(ADDRESS.findall(old))
 
 
-def _is_lost(
+def _lost(
     gone: Counter[bytes], old: bytes, new: bytes, data: list[bytes], is_complaint: bool
-) -> bool:
-    """Whether a name that the parent copies from the input is nowhere in the commit's output.
+) -> set[bytes]:
+    """The names that the input and the parent's output hold, and the commit's output does not.
 
     To stop at another place changes what a complaint quotes, and how many there are. So one counts
     only if it remains, and has lost the program's own words about that name as well.
@@ -135,7 +149,7 @@ def _is_lost(
     names = {name for token in gone for name in _NAME.findall(token)}
     # In a complaint, quotes mark even the shortest word as a name.
     names |= {name for name in _QUOTED_NAME.findall(old) if is_complaint and name not in new}
-    copied = {name for name in names if any(name.strip(b"'\"`") in text for text in data)}
+    copied = {name for name in names if any(name.strip(_QUOTES) in text for text in data)}
     if is_complaint and (copied == names or old.count(b"\n") != new.count(b"\n")):
-        return False
-    return any(name not in new for name in copied)
+        return set()
+    return {name for name in copied if name not in new}
