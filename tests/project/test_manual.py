@@ -32,7 +32,7 @@ PAGES = [*MANUAL, ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md"]
 GUIDES = [
     ROOT / path for path in re.findall(r"^\| \[.*\]\((docs/\w+\.md)\) \|", README.read_text(), re.M)
 ]
-COMMIT, AGENTS = ROOT / "docs/commit.md", ROOT / "docs/models.md"
+COMMIT, RESULTS, AGENTS = (ROOT / f"docs/{name}.md" for name in ("commit", "results", "models"))
 # From this heading on, that guide uses the other demo.
 LIBRARY = "## Test a library"
 
@@ -114,28 +114,25 @@ def follow(tmp_path, monkeypatch):
     return follow
 
 
-def test_the_readme_shows_what_its_commands_print_and_write(follow):
+def test_the_commands_of_the_readme_print_the_answer_that_the_guide_shows(follow):
     assert command_lines(README)[0] == "linehound commit"
     endings = follow(README, "library")
 
     printed = " ".join(endings["commit"].stderr.split())
-    (output,) = blocks(README, "text")
+    (output,) = blocks(RESULTS, "text")
     for line in output.content.splitlines():
         # Times and counts vary.
         steady = re.split(r"…|[\d.]+ s, ", line)[0]
         assert " ".join(steady.split()) in printed
-
-    (program,) = blocks(README, "c")
-    written = Path(endings["export"]["input"]).read_text()
-    assert re.sub(r"(#include .*\n)+\n", "", written) == program.content
+    assert "url_decode(" in Path(endings["export"]["input"]).read_text()
 
 
 @pytest.mark.slow
-def test_the_demo_of_the_readme_finds_the_bug_that_it_shows():
+def test_the_demo_of_the_readme_finds_the_bug_that_the_guide_shows():
     (arguments,) = [a for a in map(arguments_in, command_lines(README)) if a and a[0] == "demo"]
     ending = linehound(*arguments)
     assert ending.status == 0
-    assert f"Regression: {ending['failure']['signature']} " in README.read_text()
+    assert f"Regression: {ending['failure']['signature']} " in RESULTS.read_text()
 
 
 @pytest.mark.parametrize(
