@@ -44,7 +44,8 @@ A, B, C = (f"unit_tests: {name}" for name in "abc")
 def ran(repo, files):
     """The state of the suite once all the cases of a new commit have run, each alone."""
     commit(repo, files)
-    settings, suite = Settings(repo=str(repo)), Suite(seeks_fixes=False, has_targets=True)
+    settings = Settings(repo=str(repo))
+    suite = Suite(seeks_fixes=False, has_targets=True, has_parent=True)
     prepared = Preparer(settings, print, guided=True).commit("HEAD")
     with contextlib.closing(SuiteBench(prepared.subject, prepared.builds, settings)) as bench:
         suite.found(bench.listed(600))

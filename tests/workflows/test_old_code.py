@@ -25,7 +25,7 @@ TOO_SLOW = [(SIDES, STOPPED, STOPPED, 0), (ON_OLD_CODE, FAILS, STOPPED, 0)]
     ],
 )
 def test_only_a_repeated_failure_that_the_commit_gets_past_guards_it(trials, said):
-    suite = Suite(seeks_fixes=True, has_targets=True)
+    suite = Suite(seeks_fixes=True, has_targets=True, has_parent=True)
     suite.found(SuiteListed(SuiteResult(command="make test"), ("new",), ("new",)))
     for pair, before, after, reruns in trials:
         trial = compare("new", {"before": before, "after": after}, "find")
